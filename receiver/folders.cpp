@@ -6,8 +6,6 @@ namespace ptx::receiver {
 namespace {
 
 constexpr std::uint16_t kOwner = 0700;
-/// From this many on, one sync of the whole disk beats one for each.
-constexpr std::size_t kManyFolders = 16;
 
 }  // namespace
 
@@ -43,7 +41,7 @@ void finish_folders(const Job& job, const Outcomes& outcomes) {
 }
 
 void sync_folders(const fs::Directory& root, std::set<std::string> folders) {
-  if (folders.empty() || (folders.size() >= kManyFolders && root.sync_whole_disk())) return;
+  if (folders.empty() || (folders.size() >= fs::kManyToSync && root.sync_whole_disk())) return;
   // Backwards, so that the parents that this adds are still ahead.
   fs::Confined tree(root);
   for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {

@@ -11,8 +11,6 @@
 namespace ptx::receiver {
 namespace {
 
-/// From this many files on, one sync of the whole disk beats one for each.
-constexpr std::size_t kManyFiles = 16;
 constexpr std::string_view kNameTaken =
     "something else took its name, or this disk does not tell it from another name in the transfer";
 
@@ -126,7 +124,7 @@ void Publisher::make_durable(std::vector<Item>& items) {
     std::erase_if(items, [&](const Item& item) { return !outcomes_.is_pending(item.entry); });
   };
   const fs::Directory& root = *job_.destination.root();
-  const bool at_once = items.size() >= kManyFiles && whole_disk_sync_works_;
+  const bool at_once = items.size() >= fs::kManyToSync && whole_disk_sync_works_;
   prepare_all(!at_once);
   if (at_once && !root.sync_whole_disk()) {
     whole_disk_sync_works_ = false;

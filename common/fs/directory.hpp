@@ -11,6 +11,9 @@ namespace ptx::fs {
 enum class Access { read, write, write_or_create };
 enum class IfPresent { refuse, replace };
 
+/// From this many files or folders on, one Directory::sync_whole_disk() beats a sync of each.
+inline constexpr std::size_t kManyToSync = 16;
+
 /// A held directory handle. Every `name` is one path component, and no method follows a link, so nothing done through
 /// a Directory can reach outside it. Thread-safe. Failures throw SystemError.
 class Directory {

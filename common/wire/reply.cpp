@@ -29,9 +29,9 @@ crypto::Nonce nonce_of(std::uint64_t frame) {
   return nonce;
 }
 
-[[noreturn]] void give_up() { throw Error(ErrorKind::link, "a reply was damaged on the way"); }
-
 }  // namespace
+
+void reject_damaged_reply() { throw Error(ErrorKind::link, "a reply was damaged on the way"); }
 
 ReplyWriter::ReplyWriter(const crypto::Code& code, const RequestId& request, const Salt& salt)
     : cipher_(reply_key(code, request, salt)), buffer_(salt.begin(), salt.end()), used_(salt.size()) {}
@@ -86,7 +86,7 @@ void ReplyReader::feed(ByteView bytes, const std::function<void(const Frame&)>& 
 void ReplyReader::take_length(ByteView field) {
   std::size_t length = 0;
   for (std::size_t i = 0; i < kLengthBytes; ++i) length |= std::size_t{field[i]} << (8 * i);
-  if (length <= crypto::kTagBytes || length > most_frame_bytes_) give_up();
+  if (length <= crypto::kTagBytes || length > most_frame_bytes_) reject_damaged_reply();
   expect(Part::frame, length);
 }
 
@@ -95,7 +95,7 @@ void ReplyReader::take_frame(MutableByteView sealed, const std::function<void(co
   if (!plain) {
     damaged_bytes_ += sealed.size();
     // Two in a row means that the framing itself is lost.
-    if (last_was_damaged_) give_up();
+    if (last_was_damaged_) reject_damaged_reply();
     last_was_damaged_ = true;
     return;
   }

@@ -10,6 +10,9 @@ namespace ptx::wire {
 
 using Salt = std::array<std::uint8_t, 16>;
 
+/// Throws ErrorKind::link, for a reply that lost something that it cannot do without.
+[[noreturn]] void reject_damaged_reply();
+
 /// Turns frames into a reply's bytes.
 class ReplyWriter {
  public:

@@ -12,8 +12,6 @@ namespace {
 
 constexpr std::uint32_t kAwaitChangeMs = 60'000;
 
-[[noreturn]] void damaged() { throw Error(ErrorKind::link, "a reply was damaged on the way"); }
-
 [[noreturn]] void refuse_listing() {
   throw Malformed("refused a list of files that is not what the sender announced. Check that it runs a released ptx");
 }
@@ -117,12 +115,12 @@ std::shared_ptr<const Listing> SenderSource::list(bool await_change) {
     }
   }
   if (!incoming_) ask(*line_, session_.stop(), wire::List{listing_id_, await_change ? kAwaitChangeMs : 0}, take);
-  if (!incoming_) damaged();
+  if (!incoming_) wire::reject_damaged_reply();
   if (listing_ && incoming_->id == listing_id_) {
     incoming_.reset();
     return listing_;
   }
-  if (incoming_bytes_.size() < incoming_->size) damaged();
+  if (incoming_bytes_.size() < incoming_->size) wire::reject_damaged_reply();
 
   const Bytes encoded = std::exchange(incoming_bytes_, {});
   listing_id_ = std::exchange(incoming_, std::nullopt)->id;
@@ -137,7 +135,7 @@ void SenderSource::take_listing_frame(const wire::Frame& frame, codec::Decoder& 
     incoming_bytes_.clear();
     incoming_ = *head;
   } else if (const auto* piece = std::get_if<wire::ListingPiece>(&frame)) {
-    if (!incoming_ || piece->offset != incoming_bytes_.size()) damaged();
+    if (!incoming_ || piece->offset != incoming_bytes_.size()) wire::reject_damaged_reply();
     const std::size_t size = std::min<std::size_t>(wire::kListingPieceBytes, incoming_->size - piece->offset);
     incoming_bytes_.resize(piece->offset + size);
     if (size == 0 || !decoder.decode(piece->encoded, {}, MutableByteView(incoming_bytes_).last(size))) refuse_listing();
@@ -153,7 +151,7 @@ void SenderSource::confirm(const Receipt& receipt) {
   if (!listing_) return;
   // The frame that was lost may have been a Stale.
   if (!ask(*line_, session_.stop(), wire::Done{listing_id_, listing_->header().run, receipt}, [](const auto&) {})) {
-    damaged();
+    wire::reject_damaged_reply();
   }
 }
 
