@@ -38,9 +38,9 @@ ByteView ChunkStore::read(Side side, const std::string& path, std::uint64_t offs
 
 bool ChunkStore::copy_if_equal(Side side, const std::string& path, std::uint64_t offset, const Check& check) {
   const ChunkPlace place = job_.listing.place_of(check.chunk);
-  // A short chunk matches another file only where that ends too. Otherwise a sender could read the file out, by
-  // guessing one more byte of it with each entry.
-  const bool must_end = side == Side::published && place.size < job_.listing.chunk_size();
+  // A short chunk matches a file only where that ends too. Otherwise a sender could read the file out, by guessing one
+  // more byte of it with each entry or listing.
+  const bool must_end = place.size < job_.listing.chunk_size();
   ByteView bytes;
   try {
     bytes = read(side, path, offset, place.size + (must_end ? 1 : 0));

@@ -265,6 +265,15 @@ TEST_F(HostileSender, CannotConfirmAGuessAtPartOfAChunk) {
   EXPECT_EQ(chunks_requested(sender.transport), 1U) << "a right guess is fetched, as a wrong one would be";
 }
 
+TEST_F(HostileSender, CannotConfirmAGuessAtPartOfAnUnfinishedFile) {
+  const std::string known = noise(100 * kChunk, 1);
+  write_tree(out, {{".ptx-partial/" + receiver::Destination::partial_name("run/private.db"), known + "PIN 1234"}});
+  write_file(run + "/private.db", known + "P");
+  MemorySender sender({run});
+  EXPECT_TRUE(arrived(receive_over(sender.transport, options)));
+  EXPECT_EQ(chunks_requested(sender.transport), 1U) << "a right guess is fetched, as a wrong one would be";
+}
+
 TEST_F(HostileSender, CannotConfirmAGuessAtPartOfABase) {
   const std::string known = noise(100 * kChunk, 1);
   const std::string guess = noise(1000, 2);
