@@ -105,19 +105,28 @@ class Engine {
     }
   }
 
+  std::vector<bool> select(const Listing& listing) {
+    std::vector<bool> selected = filter_.select(listing.entries());
+    // In a watch, what the globs are meant for may be yet to come.
+    if (listing.header().series != Series::single || listing.size() == 0) return selected;
+    GlobAudit audit(session_.options().include, session_.options().exclude);
+    for (const Entry& entry : listing.entries()) audit.see(entry.path);
+    for (const std::string& complaint : audit.complaints()) session_.notice_once(Severity::warning, complaint);
+    if (std::find(selected.begin(), selected.end(), true) == selected.end()) {
+      throw Error(ErrorKind::usage,
+                  "--include and --exclude leave nothing to receive. See what there is with --dry-run");
+    }
+    return selected;
+  }
+
   Summary run_round(const Listing& listing) {
     const Job job{listing, source_, destination_, session_, mode_, history_};
-    const std::vector<bool> selected = filter_.select(listing.entries());
+    const std::vector<bool> selected = select(listing);
     Tally tally;
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       if (!selected[entry]) continue;
       if (job.writes()) destination_.check_dot_name(listing[entry].path);
       tally.add(listing[entry]);
-    }
-    if (listing.header().series == Series::single && listing.size() != 0 &&
-        std::find(selected.begin(), selected.end(), true) == selected.end()) {
-      throw Error(ErrorKind::usage,
-                  "--include and --exclude leave nothing to receive. See what there is with --dry-run");
     }
     if (std::exchange(announced_, tally) != tally) session_.overview({tally.files, tally.bytes});
     session_.meter().set_activity(Activity::checking);

@@ -125,14 +125,22 @@ void FileFlow::begin_shorter_file(EntryIndex entry) {
 
 /// What remains to be shown is that the last, short chunk of the existing file is right too. So that one comes first.
 void FileFlow::complete_existing(EntryIndex entry) {
-  if (!job_.writes()) return drop(entry, Fate::missing, "it is shorter than at the source");
   if (policy_.is_alias(entry)) return drop(entry, Fate::different, kAlias);
   const std::uint64_t size = inventory_[entry].existing->size;
   const std::uint32_t chunk_size = job_.listing.chunk_size();
   const bool proven = size == 0 || (size % chunk_size == 0 && job_.source.whole_file_check(entry) == nullptr);
+  if (!job_.writes()) return drop(entry, Fate::missing, explain_shorter(entry, proven));
   if (proven) return build(entry);
   on_probation_[entry] = true;
   build(entry, job_.listing.chunks_of(entry).begin + static_cast<ChunkIndex>((size - 1) / chunk_size));
+}
+
+std::string FileFlow::explain_shorter(EntryIndex entry, bool is_proven_start) const {
+  std::string shorter = "it is shorter than at the source";
+  if (job_.mode == Mode::verify) return shorter;
+  if (is_proven_start) return shorter + ", and would be completed";
+  return shorter + (policy_.may_replace(entry) ? ", and would be replaced"
+                                               : ", and would be completed if it was cut off, or else left alone");
 }
 
 bool FileFlow::passes_gate(const ChunkPlace& place, ChunkStore& store) {

@@ -45,6 +45,7 @@ class FileFlow {
   void begin_file(EntryIndex entry);
   void begin_shorter_file(EntryIndex entry);
   void complete_existing(EntryIndex entry);
+  [[nodiscard]] std::string explain_shorter(EntryIndex entry, bool is_proven_start) const;
   void build(EntryIndex entry, std::optional<ChunkIndex> gate = std::nullopt);
   void replace_or_refuse(EntryIndex entry);
   void refuse_partly_built(EntryIndex entry);

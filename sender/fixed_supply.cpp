@@ -34,6 +34,7 @@ struct FixedSupply::Change {
 FixedSupply::FixedSupply(const std::vector<Root>& roots, const RunId& run, std::uint32_t chunk_size, Session& session)
     : session_(session) {
   Scan found = scan(roots, session, session.stop());
+  for (const std::string& complaint : found.glob_complaints) session.notice(Severity::warning, complaint);
   if (found.entries.empty()) throw Error(ErrorKind::usage, "--include and --exclude leave nothing to send. Check them");
   if (chunk_size == 0) chunk_size = chunk_size_for(Tally::of(found.entries).bytes);
   snapshot_ = std::make_shared<const Snapshot>(

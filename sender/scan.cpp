@@ -45,11 +45,14 @@ struct Child {
 class Scanner {
  public:
   Scanner(Session& session, const Stop& stop)
-      : session_(session), stop_(stop), filter_(session.options().include, session.options().exclude) {}
+      : session_(session),
+        stop_(stop),
+        filter_(session.options().include, session.options().exclude),
+        audit_(session.options().include, session.options().exclude) {}
 
   void add_root(const Root& root) {
     root_ = &root;
-    if (filter_.excludes(root.name)) return;
+    if (is_excluded(root.name)) return;
     try {
       const std::optional<fs::Status> status = retrying([&] { return fs::status_of(root.disk_path); });
       if (status) {
@@ -63,9 +66,10 @@ class Scanner {
   }
 
   Scan finish() && {
+    scan_.glob_complaints = audit_.complaints();
     if (session_.options().include.empty()) return std::move(scan_);
     const std::vector<bool> selected = filter_.select(scan_.entries);
-    Scan kept;
+    Scan kept{.glob_complaints = scan_.glob_complaints};
     for (std::size_t i = 0; i < selected.size(); ++i) {
       if (selected[i]) kept.add(std::move(scan_.entries[i]), std::move(scan_.files[i]));
     }
@@ -76,6 +80,11 @@ class Scanner {
   template <typename Operation>
   auto retrying(Operation operation) -> decltype(operation()) {
     return despite_flaky_disk(session_.clock(), stop_, operation);
+  }
+
+  bool is_excluded(std::string_view path) {
+    audit_.see(path);
+    return filter_.excludes(path);
   }
 
   void skip(const std::string& path, std::string reason) { scan_.add(skipped_entry(path, std::move(reason))); }
@@ -131,7 +140,7 @@ class Scanner {
     for (std::string& name : names) {
       stop_.check();
       if (name.starts_with('.') && ascii_lower(name) == kPartialFolder) continue;
-      if (!session_.options().exclude.empty() && filter_.excludes(fs::join(path, name))) continue;
+      if (is_excluded(fs::join(path, name))) continue;
       Child child{.name = std::move(name)};
       try {
         if (!retrying([&] { return examine(folder, child); })) continue;
@@ -195,6 +204,7 @@ class Scanner {
   Session& session_;
   const Stop& stop_;
   Filter filter_;
+  GlobAudit audit_;
   const Root* root_ = nullptr;
   Scan scan_;
 };

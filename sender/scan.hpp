@@ -27,6 +27,7 @@ std::string disk_path_of(const std::vector<Root>& roots, std::string_view path);
 struct Scan {
   std::vector<Entry> entries;                      ///< Each folder before its contents, names in natural order.
   std::vector<std::shared_ptr<SourceFile>> files;  ///< Beside `entries`; null for all but files.
+  std::vector<std::string> glob_complaints;
 
   void add(Entry entry, std::shared_ptr<SourceFile> file = nullptr);
 };

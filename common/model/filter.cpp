@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx {
@@ -81,6 +82,26 @@ std::vector<bool> Filter::select(std::span<const Entry> entries) const {
     if (entries[i].is_folder() && needed_folders.contains(entries[i].path)) selected[i] = true;
   }
   return selected;
+}
+
+GlobAudit::GlobAudit(const std::vector<std::string>& include, const std::vector<std::string>& exclude) {
+  for (const std::string& glob : include) suspects_.push_back({"--include " + quote(glob), Filter({glob}, {})});
+  for (const std::string& glob : exclude) suspects_.push_back({"--exclude " + quote(glob), Filter({glob}, {})});
+}
+
+void GlobAudit::see(std::string_view path) {
+  if (example_.find('/') == std::string::npos) example_ = path;
+  std::erase_if(suspects_, [&](const Suspect& suspect) { return suspect.filter.wants(path); });
+}
+
+std::vector<std::string> GlobAudit::complaints() const {
+  std::vector<std::string> complaints;
+  complaints.reserve(suspects_.size());
+  for (const Suspect& suspect : suspects_) {
+    complaints.push_back(
+        cat(suspect.as_given, " has no effect. Globs match paths as they arrive, such as ", quote(example_)));
+  }
+  return complaints;
 }
 
 }  // namespace ptx

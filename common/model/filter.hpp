@@ -32,6 +32,26 @@ class Filter {
   std::vector<Glob> exclude_;
 };
 
+/// Finds the globs that match nothing. Such a slip would move gigabytes that were not wanted, or leave out a file that
+/// was, in silence.
+class GlobAudit {
+ public:
+  GlobAudit(const std::vector<std::string>& include, const std::vector<std::string>& exclude);
+
+  void see(std::string_view path);
+  /// A sentence for each glob that has matched no path so far.
+  [[nodiscard]] std::vector<std::string> complaints() const;
+
+ private:
+  struct Suspect {
+    std::string as_given;
+    Filter filter;
+  };
+
+  std::vector<Suspect> suspects_;
+  std::string example_;
+};
+
 /// How a skipped entry's detail starts when it stands for a folder whose contents are unknown.
 inline constexpr std::string_view kUnlistedFolder = "the folder could not be listed";
 

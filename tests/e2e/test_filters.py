@@ -54,6 +54,21 @@ def test_filters_choose_what_moves(ptx, link, run, out, end, flags, expected):
     assert counted.bytes_total < size + 30 * KB
 
 
+@pytest.mark.parametrize("end", ["sender", "receiver"])
+def test_a_glob_that_matches_nothing_is_pointed_out(ptx, run, out, end):
+    flags = ["--exclude", run / "step-1", "--exclude", "logs", "--include", "*.pt", "--include", "*.bin"]
+    sender = ptx.send(*(flags if end == "sender" else []), run)
+    receiver = ptx.receive(*(flags if end == "receiver" else []), sender.code, "-o", out)
+
+    assert receiver.finish()["files"] == sender.finish()["files"] == 4
+    advice = "has no effect. Globs match paths as they arrive, such as 'run/config.json'"
+    warnings = (sender if end == "sender" else receiver).events_of("notice", severity="warning")
+    assert [warning["text"] for warning in warnings] == [
+        f"--include '*.bin' {advice}",
+        f"--exclude '{run}/step-1' {advice}",
+    ]
+
+
 def test_a_receiver_cannot_include_what_the_sender_excludes(ptx, run, out):
     sender = ptx.send(run, "--exclude", "optimizer.pt")
     ptx.receive(sender.code, "-o", out, "--include", "*.pt").finish()
@@ -101,6 +116,24 @@ def test_a_dry_run_tells_what_is_held_from_what_would_move(ptx, run, out):
         "run/step-2/logs/config.json": "missing",
     }
     assert read_tree(out) == before
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "outlook"),
+    [
+        (b"", [], "completed"),
+        (b"my own notes", [], "completed if it was cut off, or else left alone"),
+        (b"my own notes", ["--overwrite"], "replaced"),
+    ],
+)
+def test_a_dry_run_tells_what_would_become_of_a_shorter_file(ptx, run, out, content, flags, outlook):
+    make_tree(out, {"run/config.json": content})
+
+    looker = ptx.receive(ptx.send(run).code, "-o", out, "-n", *flags)
+
+    looker.finish()
+    (report,) = looker.events_of("file", path="run/config.json")
+    assert report["reason"] == f"it is shorter than at the source, and would be {outlook}"
 
 
 def test_a_senders_dry_run_needs_no_relay(ptx, link, run):
