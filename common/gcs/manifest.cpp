@@ -1,8 +1,11 @@
 #include "common/gcs/manifest.hpp"
 
+#include <utility>
+
 #include "common/base/binary.hpp"
 #include "common/base/text.hpp"
 #include "common/gcs/download.hpp"
+#include "common/gcs/names.hpp"
 
 namespace ptx::gcs {
 namespace {
@@ -117,6 +120,9 @@ std::string Manifest::watch_mark(std::string_view path) const {
 }
 
 StoredManifest fetch_manifest(Connection& connection, const std::string& name) {
+  constexpr int kMostMisses = 5;
+  Generation missed = 0;
+  int misses = 0;
   for (Backoff backoff;; connection.session().clock().sleep(backoff.next(), connection.stop())) {
     const std::optional<Object> object = connection.stat(name);
     if (!object) return {};
@@ -127,6 +133,12 @@ StoredManifest fetch_manifest(Connection& connection, const std::string& name) {
       return {.generation = object->generation, .fault = error.what()};
     } catch (const Refusal& refusal) {
       if (refusal.status() != 404) throw;  // Otherwise it has just been rewritten.
+    }
+    misses = std::exchange(missed, object->generation) == object->generation ? misses + 1 : 1;
+    if (misses == kMostMisses) {
+      throw Refusal(404, cat("cannot read ", quote(Location{connection.bucket().name(), name}.url()),
+                             " (status 404, though the bucket says that it exists). Check any proxy, and "
+                             "STORAGE_EMULATOR_HOST if it is set, then run this again"));
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "common/gcs/names.hpp"
 
+#include <algorithm>
+
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/hash.hpp"
@@ -62,5 +64,14 @@ std::optional<std::string_view> prefix_of_manifest(std::string_view name) {
 }
 
 bool is_substitute_name(std::string_view name) { return is_in_own_folder(name) && name.ends_with(kSubstituteEnding); }
+
+std::string quote_some(std::span<const std::string> names) {
+  constexpr std::size_t kShown = 8;
+  std::string text;
+  for (const std::string& name : names.first(std::min(names.size(), kShown))) {
+    text += cat(text.empty() ? "" : ", ", quote(name));
+  }
+  return names.size() > kShown ? cat(text, " and ", names.size() - kShown, " more") : text;
+}
 
 }  // namespace ptx::gcs

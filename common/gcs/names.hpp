@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -29,5 +30,8 @@ std::string object_name(std::string_view prefix, std::string_view path);
 std::optional<std::string_view> prefix_of_manifest(std::string_view name);
 /// Whether object_name() made this name up.
 bool is_substitute_name(std::string_view name);
+
+/// For a message: the first few names, quoted, and how many more there are.
+std::string quote_some(std::span<const std::string> names);
 
 }  // namespace ptx::gcs

@@ -1,6 +1,7 @@
 #include "receiver/sources/bucket.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "common/base/text.hpp"
@@ -48,7 +49,10 @@ class BucketSource final : public Source {
     std::uint32_t revision = 0;
   };
 
+  void survey_afresh();
   void await_new_manifest();
+  void notice_awaited();
+  void hold_on_to_watches();
   void publish();
 
   Session& session_;
@@ -59,6 +63,8 @@ class BucketSource final : public Source {
   const RunId run_ = crypto::random<RunId>();
   std::unordered_map<std::string, Version> versions_;  ///< By path, for every file that has been listed.
   Duration poll_interval_ = kFirstPollInterval;
+  std::set<std::string> watched_manifests_;  ///< Those of the watches that are being followed.
+  std::vector<std::string> awaited_;
 
   BucketSurvey survey_;
   // These three describe survey_, and the last two point into it.
@@ -71,10 +77,17 @@ std::shared_ptr<const Listing> BucketSource::list(bool await_change) {
   if (await_change && listing_ && listing_->header().series == Series::watching) {
     await_new_manifest();
   } else {
-    survey_ = survey_bucket(connection_, location_.name);
+    const bool first = !listing_;
+    survey_afresh();
     publish();
+    if (first) notice_awaited();
   }
   return listing_;
+}
+
+void BucketSource::survey_afresh() {
+  survey_ = survey_bucket(connection_, location_.name);
+  hold_on_to_watches();
 }
 
 void BucketSource::await_new_manifest() {
@@ -84,19 +97,51 @@ void BucketSource::await_new_manifest() {
     session_.clock().sleep(poll_interval_, session_.stop());
     poll_interval_ = std::min(poll_interval_ * 5 / 4, kLongestPollInterval);
     if (!follow_watches(connection_, location_.name, survey_)) continue;
+    hold_on_to_watches();
     poll_interval_ = kFirstPollInterval;
     const auto is_watching = [](const auto& named) { return named.second.manifest.series == Series::watching; };
     if (std::none_of(survey_.manifests.begin(), survey_.manifests.end(), is_watching)) {
-      survey_ = survey_bucket(connection_, location_.name);  // The last listing must not rest on old sightings.
+      survey_afresh();  // The last listing must not rest on old sightings.
     }
     publish();
+  }
+  if (listing_ != before || awaited_.empty()) return;
+  // The watch may have died after committing files that it will never record.
+  survey_afresh();
+  publish();
+  notice_awaited();
+}
+
+void BucketSource::notice_awaited() {
+  if (awaited_.empty()) return;
+  session_.notice_once(Severity::note,
+                       cat("left out until the watch has finished uploading them: ", gcs::quote_some(awaited_)));
+}
+
+/// A plain send marks a manifest as its own, though the watch may still be running and will then take it back. The
+/// records tell: a plain send that comes after a finished watch leaves none that is marked as watched.
+void BucketSource::hold_on_to_watches() {
+  const auto is_watched = [](const auto& named) { return named.second.watched; };
+  for (auto& [name, stored] : survey_.manifests) {
+    gcs::Manifest& manifest = stored.manifest;
+    if (manifest.series != Series::single || !watched_manifests_.contains(name)) continue;
+    if (std::none_of(manifest.records.begin(), manifest.records.end(), is_watched)) continue;
+    manifest.series = Series::watching;
+    session_.notice_once(Severity::warning,
+                         "another send has written here, but the watch has not finished, so ptx goes on following it. "
+                         "If its machine is gone, press Ctrl-C and run this again");
   }
 }
 
 void BucketSource::publish() {
   const Filter filter(session_.options().include, session_.options().exclude);
   Catalog catalog = make_catalog(location_, survey_, on_watch_, filter);
+  awaited_ = std::move(catalog.awaited);
+  watched_manifests_.clear();
   if (catalog.series == Series::watching) {
+    for (const auto& [name, stored] : survey_.manifests) {
+      if (stored.manifest.series == Series::watching) watched_manifests_.insert(name);
+    }
     session_.notice_once(Severity::note,
                          "a watch is writing to this bucket, and ptx will follow it until it finishes. "
                          "If its machine is gone, press Ctrl-C once everything has arrived");

@@ -125,6 +125,7 @@ class Cataloguer {
   const Filter& filter_;
   Series series_ = Series::single;
   std::vector<Item> items_;
+  std::vector<std::string> awaited_;
   std::map<std::string, std::size_t, std::less<>> recorded_;  ///< From a name to its item.
   std::unordered_set<const gcs::Object*> accounted_for_;
 };
@@ -144,6 +145,7 @@ Catalog Cataloguer::run() {
   put_in_order();
 
   Catalog catalog{series_, choose_chunk_size()};
+  catalog.awaited = std::move(awaited_);
   catalog.entries.reserve(items_.size());
   for (Item& item : items_) {
     const bool hashed =
@@ -218,8 +220,8 @@ void Cataloguer::withhold_what_is_not_whole() {
     if (on_watch_ == OnWatch::look_once || !(item.pending || item.absent)) continue;
     const Item* checkpoint = checkpoint_above(item.entry.path);
     if (item.followed && std::exchange(item.pending, false)) {
-      // A loose file's last version stays on offer.
-      if (checkpoint != nullptr || item.content == nullptr)
+      // A loose file's last version stays on offer, and one that is committed need not wait for its record.
+      if (checkpoint != nullptr || item.object == nullptr)
         hidden.insert((checkpoint != nullptr ? *checkpoint : item).entry.path);
     } else if (checkpoint != nullptr && filter_.wants(local_path(item.entry.path))) {
       broken.try_emplace(checkpoint->entry.path, cat(quote(fs::name_of(item.entry.path)), ": ",
@@ -230,6 +232,11 @@ void Cataloguer::withhold_what_is_not_whole() {
     items_[recorded_.at(name)] = {
         skipped(name, cat(kUnlistedFolder, " in full (", fault, "); to get the rest of this checkpoint, receive ",
                           quote(gcs::Location{location_.bucket, name}.url())))};
+  }
+  for (const std::string& name : hidden) {
+    const bool may_hold_more = items_[recorded_.at(name)].entry.is_folder();
+    std::string path = local_path(name);
+    if (may_hold_more ? !filter_.excludes(path) : filter_.wants(path)) awaited_.push_back(std::move(path));
   }
   recorded_.clear();
   if (hidden.empty() && broken.empty()) return;

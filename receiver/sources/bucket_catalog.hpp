@@ -17,8 +17,9 @@ struct Catalog {
 
   Series series = Series::single;
   std::uint32_t chunk_size = kDefaultChunk;
-  std::vector<Entry> entries;  ///< Their paths start with the last component of the location.
-  std::vector<Place> places;   ///< Beside `entries`.
+  std::vector<Entry> entries;        ///< Their paths start with the last component of the location.
+  std::vector<Place> places;         ///< Beside `entries`.
+  std::vector<std::string> awaited;  ///< The files and checkpoints that are left out until a watch has finished them.
 };
 
 /// What is not uploaded, was replaced or cannot be written safely becomes a `skipped` entry that says so, and an

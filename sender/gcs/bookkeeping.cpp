@@ -1,7 +1,6 @@
 #include "sender/gcs/bookkeeping.hpp"
 
 #include "common/base/text.hpp"
-#include "common/fs/path.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -9,16 +8,6 @@ namespace {
 constexpr std::string_view kOtherKind = "the bucket has something else of this name; add --overwrite to replace it";
 constexpr std::string_view kImmovable =
     "the bucket has something else of this name; delete that, or send to a new prefix";
-
-/// Whether the record stands for something that a receiver can get.
-bool is_delivered(const gcs::Record& record) {
-  return record.entry.kind == EntryKind::file ? record.content.has_value() : record.entry.kind != EntryKind::skipped;
-}
-
-bool has_records_beneath(const gcs::Manifest& manifest, const std::string& path) {
-  const auto next = manifest.records.lower_bound(path + '/');
-  return next != manifest.records.end() && fs::is_beneath(next->first, path);
-}
 
 bool may_replace(const gcs::Manifest& manifest, const gcs::Record& record, bool overwrite) {
   return overwrite || !is_delivered(record) || (record.watched && manifest.series == Series::watching);
@@ -31,8 +20,25 @@ Entry as_recorded(Entry entry) {
 
 }  // namespace
 
-ListedPaths::ListedPaths(const Listing& listing) : is_folder_(listing.size()) {
-  for (const Entry& entry : listing.entries()) is_folder_.emplace(entry.path, entry.is_folder());
+bool is_delivered(const gcs::Record& record) {
+  return record.entry.kind == EntryKind::file ? record.content.has_value() : record.entry.kind != EntryKind::skipped;
+}
+
+bool has_records_beneath(const gcs::Manifest& manifest, const std::string& path) {
+  const auto next = manifest.records.lower_bound(path + '/');
+  return next != manifest.records.end() && fs::is_beneath(next->first, path);
+}
+
+bool is_checkpoint(const gcs::Manifest& manifest, std::string_view path) {
+  const gcs::Record* record = manifest.find(path);
+  return record != nullptr && record->entry.kind == EntryKind::checkpoint;
+}
+
+bool is_in_checkpoint(const gcs::Manifest& manifest, std::string_view path) {
+  for (auto above = fs::parent_of(path); !above.empty(); above = fs::parent_of(above)) {
+    if (is_checkpoint(manifest, above)) return true;
+  }
+  return false;
 }
 
 Outcome judge_objectless(const gcs::Manifest& manifest, const Entry& entry, bool object_in_the_way, bool overwrite) {
@@ -58,7 +64,9 @@ std::optional<std::string> obstacle_to_file(const gcs::Manifest& manifest, const
 }
 
 bool announce(gcs::Manifest& manifest, const Entry& entry) {
-  if (entry.kind == EntryKind::checkpoint) manifest.records.try_emplace(entry.path, gcs::Record{as_recorded(entry)});
+  if (entry.kind == EntryKind::checkpoint) {
+    manifest.records.try_emplace(entry.path, gcs::Record{.entry = as_recorded(entry), .watched = true});
+  }
   if (entry.kind != EntryKind::file) return false;
   const auto [place, added] = manifest.records.try_emplace(entry.path);
   gcs::Record& record = place->second;
@@ -82,25 +90,11 @@ void settle(gcs::Manifest& manifest, const Entry& entry, Outcome outcome) {
     if (stays_checkpoint) record.entry.kind = EntryKind::checkpoint;
   } else if (!added && is_delivered(record)) {
     // An old version whose replacement failed stays pending, since its neighbours may be new.
-    record.pending = outcome.status == FileStatus::undelivered;
+    record.pending = record.pending || outcome.status == FileStatus::undelivered;
   } else {
     const EntryKind kind = entry.kind == EntryKind::file ? EntryKind::file : EntryKind::skipped;
     const std::string detail = cat(entry.kind == EntryKind::skipped ? "" : "it was not uploaded: ", outcome.reason);
     record = {{.path = entry.path, .kind = kind, .detail = detail.substr(0, kMostPathBytes)}};
-  }
-}
-
-void retire_unlisted(gcs::Manifest& manifest, const ListedPaths& listed, const Filter& filter) {
-  for (auto place = manifest.records.begin(); place != manifest.records.end();) {
-    auto& [path, record] = *place;
-    bool forget = false;
-    if ((record.pending || !is_delivered(record)) && !listed.has(path)) {
-      const bool dropped = filter.excludes(path) || (listed.has_folder(fs::parent_of(path)) && filter.wants(path));
-      forget = dropped && !is_delivered(record);
-      // An old version stays pending, since its neighbours may have been replaced already.
-      record.pending = record.pending && !dropped && is_delivered(record);
-    }
-    place = forget ? manifest.records.erase(place) : std::next(place);
   }
 }
 

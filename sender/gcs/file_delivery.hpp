@@ -17,6 +17,8 @@ struct FileJob {
   const gcs::Manifest& manifest;
 };
 
+/// Whether the name is free, or has an object that this run may replace. It may have to read a log to tell.
+bool may_upload(gcs::Connection& connection, const FileJob& job);
 /// Leaves an object that is right already, and otherwise uploads the file if the options allow. Throws gcs::Refusal.
 Outcome deliver_file(gcs::Connection& connection, FileJob job, RoundProgress& progress);
 

@@ -28,13 +28,13 @@ gcs::Generation Handled::generation_of(const std::string& path) const {
   return found == latest_.end() ? 0 : found->second.generation;
 }
 
-Receipt Handled::receipt_for(const Listing& listing) const {
+Receipt Handled::receipt_for(const Listing& listing, const Ranges& doubtful) const {
   Receipt receipt{.bytes_reused = bytes_reused_};
   for (EntryIndex index = 0; index < listing.size(); ++index) {
     const std::optional<FileStatus> status = status_of(listing[index]);
     if (!status || status == FileStatus::different) receipt.verdict = Verdict::incomplete;
     if (!status) continue;
-    extend(is_held(*status) ? receipt.held : receipt.declined, index);
+    extend(is_held(*status) && !contains(doubtful, index) ? receipt.held : receipt.declined, index);
     if (is_held(*status)) receipt.tally.add(listing[index]);
   }
   return receipt;

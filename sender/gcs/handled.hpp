@@ -19,7 +19,8 @@ class Handled {
   /// Of the latest version that this run found or put in the bucket, or 0.
   [[nodiscard]] gcs::Generation generation_of(const std::string& path) const;
 
-  [[nodiscard]] Receipt receipt_for(const Listing& listing) const;
+  /// What is in `doubtful` counts as dealt with, but never as held.
+  [[nodiscard]] Receipt receipt_for(const Listing& listing, const Ranges& doubtful) const;
   /// Covers every path of every round. It leaves out what a Meter counts.
   [[nodiscard]] Result result() const;
 

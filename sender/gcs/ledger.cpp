@@ -12,6 +12,7 @@ namespace {
 /// Cloud Storage sustains one write a second to a name. A short upload's two writes take their chance of a 429.
 constexpr Duration kWriteInterval = 1s;
 constexpr int kUnpacedWrites = 2;
+constexpr int kMostRefusals = 3;
 
 }  // namespace
 
@@ -34,21 +35,65 @@ gcs::StoredManifest ManifestLedger::fetch(gcs::Connection& connection) {
 
 void ManifestLedger::save(gcs::Connection& connection) {
   Clock& clock = connection.session().clock();
-  for (;;) {
+  for (int refusals = 0; refusals < kMostRefusals;) {
     MemoryPayload payload(manifest_.encode());
     const Hash hash = hash_of(payload.read(0));
     if (hash == stored_hash_) return;
     if (writes_++ >= kUnpacedWrites) clock.sleep(written_at_ + kWriteInterval - clock.now(), connection.stop());
     const std::optional<gcs::Object> written = upload(connection, {name_, generation_}, payload);
     written_at_ = clock.now();
-    connection.session().meter().note_progress();
     if (written) {
+      connection.session().meter().note_progress();
       generation_ = written->generation;
       stored_hash_ = hash;
       return;
     }
+    const gcs::Generation expected = generation_;
     merge(manifest_, fetch(connection).manifest);
+    refusals = generation_ == expected ? refusals + 1 : 0;
   }
+  throw Error(ErrorKind::remote,
+              cat("cannot write ", quote(gcs::Location{connection.bucket().name(), name_}.url()),
+                  " (status 412, though nobody else has changed it). Check the policies of the bucket and its "
+                  "organization, and any proxy, then run this again"));
+}
+
+void Ledgers::open(const Listing& listing) {
+  std::vector<std::string_view> roots;
+  for (const Entry& entry : listing.entries()) {
+    if (by_root_.try_emplace(std::string(root_name(entry.path))).second) roots.push_back(root_name(entry.path));
+  }
+  gcs::run_in_lanes(bucket_, roots.size(), [&](gcs::Connection& connection, std::size_t i) {
+    by_root_.find(roots[i])->second =
+        std::make_unique<ManifestLedger>(connection, gcs::manifest_name(prefix_, roots[i]));
+  });
+}
+
+void Ledgers::save() {
+  if (bucket_.session().options().dry_run) return;
+  std::vector<ManifestLedger*> ledgers;
+  ledgers.reserve(by_root_.size());
+  for (auto& [root, ledger] : by_root_) ledgers.push_back(ledger.get());
+  gcs::run_in_lanes(bucket_, ledgers.size(),
+                    [&](gcs::Connection& connection, std::size_t index) { ledgers[index]->save(connection); });
+}
+
+void Ledgers::for_each(const std::function<void(gcs::Manifest&)>& visit) {
+  for (auto& [root, ledger] : by_root_) visit(ledger->manifest());
+}
+
+gcs::Manifest& Ledgers::manifest_for(std::string_view path) {
+  return by_root_.find(root_name(path))->second->manifest();
+}
+
+const gcs::Manifest& Ledgers::manifest_for(std::string_view path) const {
+  return by_root_.find(root_name(path))->second->manifest();
+}
+
+std::size_t Ledgers::record_count() const {
+  std::size_t count = 0;
+  for (const auto& [root, ledger] : by_root_) count += ledger->manifest().records.size();
+  return count;
 }
 
 }  // namespace ptx::sender

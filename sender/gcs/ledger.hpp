@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+
 #include "common/gcs/connection.hpp"
 #include "common/gcs/manifest.hpp"
 
@@ -12,7 +15,8 @@ class ManifestLedger {
   ManifestLedger(gcs::Connection& connection, std::string name);
 
   [[nodiscard]] gcs::Manifest& manifest() { return manifest_; }
-  /// Writes the manifest if it has changed, keeping what another sender has added.
+  /// Writes the manifest if it has changed, keeping what another sender has added. Throws ErrorKind::remote if
+  /// the write keeps being refused.
   void save(gcs::Connection& connection);
 
  private:
@@ -24,6 +28,29 @@ class ManifestLedger {
   Hash stored_hash_{};  ///< Of the manifest in that generation.
   Instant written_at_;
   int writes_ = 0;
+};
+
+/// The manifests of all the roots that one run sends to a prefix. The const methods may run on several threads at once.
+class Ledgers {
+ public:
+  Ledgers(gcs::Bucket& bucket, std::string prefix) : bucket_(bucket), prefix_(std::move(prefix)) {}
+
+  /// Fetches those that the listing needs and that are not here yet.
+  void open(const Listing& listing);
+  /// Writes those that have changed, unless this is a dry run.
+  void save();
+  void for_each(const std::function<void(gcs::Manifest&)>& visit);
+
+  /// `path` must be from a listing that was opened.
+  [[nodiscard]] gcs::Manifest& manifest_for(std::string_view path);
+  [[nodiscard]] const gcs::Manifest& manifest_for(std::string_view path) const;
+  [[nodiscard]] std::size_t record_count() const;
+  [[nodiscard]] const std::string& prefix() const { return prefix_; }
+
+ private:
+  gcs::Bucket& bucket_;
+  std::string prefix_;
+  std::map<std::string, std::unique_ptr<ManifestLedger>, std::less<>> by_root_;
 };
 
 }  // namespace ptx::sender

@@ -1,25 +1,20 @@
 #include "sender/gcs/send_to_bucket.hpp"
 
 #include <algorithm>
-#include <map>
-#include <set>
-#include <unordered_map>
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/gcs/names.hpp"
 #include "sender/gcs/bookmarks.hpp"
-#include "sender/gcs/file_delivery.hpp"
-#include "sender/gcs/handled.hpp"
-#include "sender/gcs/ledger.hpp"
+#include "sender/gcs/courier.hpp"
+#include "sender/gcs/leftovers.hpp"
+#include "sender/gcs/removal_guard.hpp"
 
 namespace ptx::sender {
 namespace {
 
 constexpr int kMostRelistings = 3;
 constexpr Duration kPollInterval = 200ms;
-
-std::string_view root_of(std::string_view path) { return fs::take_component(path); }
 
 class BucketSender {
  public:
@@ -28,26 +23,22 @@ class BucketSender {
         options_(options),
         session_(session),
         location_(gcs::Location::parse(options.destination)),
-        bucket_(location_.bucket, session) {}
+        bucket_(location_.bucket, session),
+        ledgers_(bucket_, location_.name),
+        guard_(bucket_, location_.name) {}
 
   Result run();
 
  private:
   void send_round(const Snapshot& snapshot, bool may_relist);
   void report_overview(const Listing& listing);
-  void open_ledgers(const Listing& listing);
-  void take_inventory(const Listing& listing, std::size_t files_to_do);
-  void announce_files(const Listing& listing, const std::vector<EntryIndex>& work);
-  void send_batch(const Snapshot& snapshot, std::span<const EntryIndex> batch, bool may_relist,
-                  RoundProgress& progress);
-  Outcome send_entry(gcs::Connection& connection, const Snapshot& snapshot, EntryIndex index, RoundProgress& progress);
-  std::optional<gcs::Object> find_object(gcs::Connection& connection, const Entry& entry, const std::string& name);
+  void take_over_manifests(const Listing& listing);
+  void announce_files(const Listing& listing, std::span<const Task> tasks);
+  void send_batch(const Listing& listing, Courier& courier, std::span<Task> batch, bool may_relist);
   void report(const Entry& entry, const Outcome& outcome);
-  void save_manifests();
   void commit(const Snapshot& snapshot);
+  void warn_of_leftovers();
   [[nodiscard]] Result result() const;
-
-  gcs::Manifest& manifest_for(std::string_view path) { return ledgers_.find(root_of(path))->second->manifest(); }
 
   Supply& supply_;
   const SendOptions& options_;
@@ -55,12 +46,13 @@ class BucketSender {
   gcs::Location location_;
   gcs::Bucket bucket_;
 
-  std::map<std::string, std::unique_ptr<ManifestLedger>, std::less<>> ledgers_;  ///< By root.
-  /// The objects beneath the roots as this round began, by name, if it was worth listing them.
-  std::optional<std::unordered_map<std::string, gcs::Object>> inventory_;
+  Ledgers ledgers_;
+  RemovalGuard guard_;
   Handled handled_;
   std::optional<Tally> overview_;
+  std::vector<std::string> leftovers_;  ///< What earlier uploads left unfinished, and this one does not take up.
   bool relist_wanted_ = false;
+  bool resend_wanted_ = false;  ///< Another round is due even if the source does not change.
 };
 
 Result BucketSender::run() {
@@ -75,24 +67,29 @@ Result BucketSender::run() {
   for (int relistings = 0;;) {
     const std::shared_ptr<const Snapshot> snapshot = supply_.latest(session_.stop());
     const bool watching = snapshot->listing.header().series == Series::watching && !options_.dry_run;
-    if (watching && snapshot == sent) {
+    if (watching && snapshot == sent && !resend_wanted_) {
       session_.meter().set_activity(Activity::watching, supply_.idle_reason().value_or(""));
       session_.meter().note_progress();
       session_.clock().sleep(kPollInterval, session_.stop());
       continue;
     }
     send_round(*snapshot, watching || relistings++ < kMostRelistings);
-    if (!watching && !relist_wanted_) return result();
+    if (!watching && !relist_wanted_ && !resend_wanted_) break;
     sent = snapshot;
   }
+  ledgers_.for_each([&](gcs::Manifest& manifest) {
+    if (manifest.series == Series::watching) manifest.series = Series::last_round;
+  });
+  ledgers_.save();
+  warn_of_leftovers();
+  return result();
 }
 
 void BucketSender::send_round(const Snapshot& snapshot, bool may_relist) {
   const Listing& listing = snapshot.listing;
-  const Series series = listing.header().series;
   report_overview(listing);
-  open_ledgers(listing);
-  relist_wanted_ = false;
+  take_over_manifests(listing);
+  relist_wanted_ = resend_wanted_ = false;
 
   std::vector<EntryIndex> work;
   Tally to_do;
@@ -104,33 +101,32 @@ void BucketSender::send_round(const Snapshot& snapshot, bool may_relist) {
     if (!handled) to_do.add(listing[index]);
   }
   RoundProgress progress(session_.meter(), overview_->bytes - to_do.bytes, overview_->bytes);
-  take_inventory(listing, to_do.files);
-  announce_files(listing, work);
+  Courier courier(bucket_, options_, supply_, snapshot, ledgers_, handled_, progress);
+  std::vector<Task> tasks = courier.plan(work, to_do.files);
+  announce_files(listing, tasks);
 
   // A checkpoint that has files to send ends a batch, so that it is safe before the next one is begun.
-  auto begin = work.cbegin();
-  for (auto next = begin; next != work.cend(); ++next) {
-    if (next < begin || listing[*next].kind != EntryKind::checkpoint) continue;
-    const auto end = std::lower_bound(next, work.cend(), listing.subtree_of(*next).end);
-    if (std::none_of(next, end, [&](EntryIndex index) { return listing[index].kind == EntryKind::file; })) continue;
-    send_batch(snapshot, {std::exchange(begin, end), end}, may_relist, progress);
+  auto begin = tasks.begin();
+  for (auto next = begin; next != tasks.end(); ++next) {
+    if (next < begin || listing[next->index].kind != EntryKind::checkpoint) continue;
+    const Range checkpoint = listing.subtree_of(next->index);
+    const auto end = std::find_if(next, tasks.end(), [&](const Task& task) { return task.index >= checkpoint.end; });
+    if (std::none_of(next, end, [&](const Task& task) { return listing[task.index].kind == EntryKind::file; }))
+      continue;
+    send_batch(listing, courier, {std::exchange(begin, end), end}, may_relist);
     commit(snapshot);
   }
-  send_batch(snapshot, {begin, work.cend()}, may_relist, progress);
-  if (series == Series::last_round && !relist_wanted_) {
-    for (auto& [root, ledger] : ledgers_) ledger->manifest().series = series;
-  }
+  send_batch(listing, courier, {begin, tasks.end()}, may_relist);
   commit(snapshot);
-  inventory_.reset();
 }
 
 void BucketSender::report_overview(const Listing& listing) {
   const Tally tally = Tally::of(listing.entries());
   if (std::exchange(overview_, tally) == tally) return;
   const std::span<const Entry> entries = listing.entries();
-  const std::string_view root = entries.empty() ? "" : root_of(entries.front().path);
+  const std::string_view root = entries.empty() ? "" : root_name(entries.front().path);
   const bool one_root = !entries.empty() && std::all_of(entries.begin(), entries.end(), [&](const Entry& entry) {
-    return root_of(entry.path) == root;
+    return root_name(entry.path) == root;
   });
   const gcs::Location source{location_.bucket, one_root ? fs::join(location_.name, root) : location_.name};
   std::string command = "ptx receive " + shell_word(source.url());
@@ -139,114 +135,57 @@ void BucketSender::report_overview(const Listing& listing) {
   session_.overview({.files = tally.files, .bytes = tally.bytes, .command = command});
 }
 
-void BucketSender::open_ledgers(const Listing& listing) {
-  std::vector<std::string_view> roots;
-  for (const Entry& entry : listing.entries()) {
-    if (ledgers_.try_emplace(std::string(root_of(entry.path))).second) roots.push_back(root_of(entry.path));
-  }
-  gcs::run_in_lanes(bucket_, roots.size(), [&](gcs::Connection& connection, std::size_t i) {
-    ledgers_.find(roots[i])->second =
-        std::make_unique<ManifestLedger>(connection, gcs::manifest_name(location_.name, roots[i]));
-  });
-}
-
-void BucketSender::take_inventory(const Listing& listing, std::size_t files_to_do) {
-  // Listing this many objects costs about as much as asking for one.
-  constexpr std::size_t kListedPerLookUp = 100;
-  std::size_t recorded = 0;
-  for (auto& [root, ledger] : ledgers_) recorded += ledger->manifest().records.size();
-  if (files_to_do * kListedPerLookUp <= recorded) return;
-
-  std::set<std::string_view> folders;
-  for (const Entry& entry : listing.entries()) {
-    if (root_of(entry.path) != entry.path) folders.insert(root_of(entry.path));
-  }
-  const std::vector<std::string_view> roots(folders.begin(), folders.end());
-  inventory_.emplace();
-  std::mutex mutex;
-  gcs::run_in_lanes(bucket_, roots.size(), [&](gcs::Connection& connection, std::size_t i) {
-    connection.list(fs::join(location_.name, roots[i]) + '/', [&](gcs::Object object) {
-      const std::lock_guard lock(mutex);
-      std::string name = std::move(object.name);
-      inventory_->emplace(std::move(name), std::move(object));
-    });
-  });
-}
-
-void BucketSender::announce_files(const Listing& listing, const std::vector<EntryIndex>& work) {
+void BucketSender::take_over_manifests(const Listing& listing) {
+  ledgers_.open(listing);
+  const Series series = listing.header().series;
   const ListedPaths listed(listing);
   const Filter filter(options_.include, options_.exclude);
-  for (auto& [root, ledger] : ledgers_) {
+  leftovers_.clear();
+  ledgers_.for_each([&](gcs::Manifest& manifest) {
     // What a finished watch left is a result, and the next watch has no more right to replace it than anyone.
-    if (ledger->manifest().series == Series::last_round) {
-      for (auto& [path, record] : ledger->manifest().records) record.watched = false;
+    if (manifest.series == Series::last_round) {
+      for (auto& [path, record] : manifest.records) record.watched = false;
     }
-    ledger->manifest().series = listing.header().series == Series::single ? Series::single : Series::watching;
-    retire_unlisted(ledger->manifest(), listed, filter);
-  }
-  bool any = false;
-  for (const EntryIndex index : work) {
-    const Entry& entry = listing[index];
-    any = announce(manifest_for(entry.path), entry) || any;
-  }
-  if (any) save_manifests();
-}
-
-void BucketSender::send_batch(const Snapshot& snapshot, std::span<const EntryIndex> batch, bool may_relist,
-                              RoundProgress& progress) {
-  // The lanes only read the manifests and handled_, which change once they are through.
-  std::vector<Outcome> outcomes(batch.size());
-  gcs::run_in_lanes(bucket_, batch.size(), [&](gcs::Connection& connection, std::size_t i) {
-    outcomes[i] = send_entry(connection, snapshot, batch[i], progress);
-    outcomes[i].relist = outcomes[i].relist && may_relist && !options_.dry_run;
-    report(snapshot.listing[batch[i]], outcomes[i]);
+    manifest.series = series == Series::single ? Series::single : Series::watching;
+    if (options_.overwrite) {
+      for (const std::string& path : forget_excluded(manifest, filter)) {
+        session_.notice(Severity::warning, cat(options_.dry_run ? "would give" : "giving", " up on ", quote(path),
+                                               ", which an earlier upload did not finish"));
+      }
+    }
+    // What a watch does not list may yet settle.
+    if (series == Series::watching) return;
+    for (std::string& path : retire_unlisted(manifest, listed, filter)) leftovers_.push_back(std::move(path));
   });
-  for (std::size_t i = 0; i < batch.size(); ++i) {
-    const Entry& entry = snapshot.listing[batch[i]];
-    Outcome& outcome = outcomes[i];
+}
+
+void BucketSender::announce_files(const Listing& listing, std::span<const Task> tasks) {
+  bool any = false;
+  for (const Task& task : tasks) {
+    const Entry& entry = listing[task.index];
+    if (!task.spares_record && announce(ledgers_.manifest_for(entry.path), entry)) any = true;
+  }
+  if (any) ledgers_.save();
+}
+
+void BucketSender::send_batch(const Listing& listing, Courier& courier, std::span<Task> batch, bool may_relist) {
+  // The lanes only read the manifests and handled_, which change once they are through.
+  gcs::run_in_lanes(bucket_, batch.size(), [&](gcs::Connection& connection, std::size_t i) {
+    courier.carry_out(connection, batch[i]);
+    Outcome& outcome = batch[i].outcome.value();
+    outcome.relist = outcome.relist && may_relist && !options_.dry_run;
+    report(listing[batch[i].index], outcome);
+  });
+  for (Task& task : batch) {
+    const Entry& entry = listing[task.index];
+    gcs::Manifest& manifest = ledgers_.manifest_for(entry.path);
+    Outcome& outcome = task.outcome.value();
     handled_.add(entry, outcome);
+    if (outcome.created && is_in_checkpoint(manifest, entry.path)) guard_.note_created(entry.path);
     relist_wanted_ = relist_wanted_ || outcome.relist;
-    if (!outcome.relist) settle(manifest_for(entry.path), entry, std::move(outcome));
+    if (is_held(outcome.status) || (!outcome.relist && !task.spares_record))
+      settle(manifest, entry, std::move(outcome));
   }
-}
-
-Outcome BucketSender::send_entry(gcs::Connection& connection, const Snapshot& snapshot, EntryIndex index,
-                                 RoundProgress& progress) {
-  const Entry& entry = snapshot.listing[index];
-  const gcs::Manifest& manifest = manifest_for(entry.path);
-  const std::string name = gcs::object_name(location_.name, entry.path);
-  std::optional<gcs::Object> existing = find_object(connection, entry, name);
-  if (entry.kind != EntryKind::file) {
-    Outcome outcome = judge_objectless(manifest, entry, existing.has_value(), options_.overwrite);
-    if (options_.dry_run && outcome.status == FileStatus::delivered) outcome.status = FileStatus::missing;
-    return outcome;
-  }
-  if (auto obstacle = obstacle_to_file(manifest, entry, options_.overwrite)) {
-    progress.move(0, entry.size);
-    return {FileStatus::different, *std::move(obstacle)};
-  }
-  session_.meter().set_file(entry.path);
-  supply_.will_send(snapshot, index);
-  return deliver_file(connection,
-                      {.entry = entry,
-                       .file = snapshot.files[index],
-                       .chunk_size = snapshot.listing.chunk_size(),
-                       .object_name = name,
-                       .existing = std::move(existing),
-                       .own_generation = handled_.generation_of(entry.path),
-                       .manifest = manifest},
-                      progress);
-}
-
-std::optional<gcs::Object> BucketSender::find_object(gcs::Connection& connection, const Entry& entry,
-                                                     const std::string& name) {
-  if (inventory_ && entry.path != root_of(entry.path) && !gcs::is_substitute_name(name)) {
-    const auto found = inventory_->find(name);
-    return found == inventory_->end() ? std::nullopt : std::optional(found->second);
-  }
-  const std::optional<FileStatus> before = handled_.status_of(entry);
-  if (entry.kind == EntryKind::skipped || (before && is_held(*before))) return std::nullopt;
-  return connection.stat(name);
 }
 
 void BucketSender::report(const Entry& entry, const Outcome& outcome) {
@@ -256,19 +195,28 @@ void BucketSender::report(const Entry& entry, const Outcome& outcome) {
   session_.report({entry.path, entry.size, outcome.status, printable(outcome.reason)});
 }
 
-void BucketSender::save_manifests() {
+/// The supply may delete what it is told is held, so the manifests come first, and then a fresh look at the objects.
+void BucketSender::commit(const Snapshot& snapshot) {
   if (options_.dry_run) return;
-  std::vector<ManifestLedger*> ledgers;
-  ledgers.reserve(ledgers_.size());
-  for (auto& [root, ledger] : ledgers_) ledgers.push_back(ledger.get());
-  gcs::run_in_lanes(bucket_, ledgers.size(),
-                    [&](gcs::Connection& connection, std::size_t index) { ledgers[index]->save(connection); });
+  ledgers_.save();
+  Ranges doubtful;
+  if (options_.watch && options_.watch->remove_sent) {
+    for (const auto& [index, outcome] : guard_.recheck(snapshot.listing, handled_)) {
+      report(snapshot.listing[index], outcome);
+      handled_.add(snapshot.listing[index], outcome);
+      resend_wanted_ = resend_wanted_ || outcome.relist;
+    }
+    doubtful = guard_.find_possible_aliases(snapshot, handled_);
+  }
+  supply_.acknowledge(snapshot, handled_.receipt_for(snapshot.listing, doubtful));
 }
 
-/// The supply may delete what it is told is held, so the manifests come first.
-void BucketSender::commit(const Snapshot& snapshot) {
-  save_manifests();
-  if (!options_.dry_run) supply_.acknowledge(snapshot, handled_.receipt_for(snapshot.listing));
+void BucketSender::warn_of_leftovers() {
+  if (leftovers_.empty()) return;
+  session_.notice(
+      Severity::warning,
+      cat("receivers will go on reporting what an earlier upload left unfinished: ", gcs::quote_some(leftovers_),
+          ". Send that again, or give it up by sending with --overwrite and an --exclude that matches it"));
 }
 
 Result BucketSender::result() const {

@@ -5,9 +5,13 @@ import os
 import signal
 import time
 
-from tests.support.buckets import URL, on_nth
+import pytest
+
+from tests.support.buckets import MANIFEST, URL, on_nth, problems
 from tests.support.gcs_mock import error_response, json_response
 from tests.support.trees import KB, assert_same, make_tree
+from tests.support.waiting import wait_until
+from tests.support.watching import finish, wait_for_delivery
 
 RUN = URL + "/run"
 ALWAYS = range(9999)
@@ -18,6 +22,31 @@ def watch_until(user, run, path):
     sender = user.send(run, URL, "--watch", "--settle", 0.1)
     sender.wait_for("file", path=path)
     return sender
+
+
+def watch_until_sent(user, run, *flags, url=URL):
+    time.sleep(0.15)
+    sender = user.send(run, url, "--watch", "--settle", 0.1, *flags)
+    wait_for_delivery(sender, time.time())
+    return sender
+
+
+def checkpoint(version):
+    files = {"model.bin": b"model " + version, "optimizer.pt": b"optimizer " + version, "trainer_state.json": b"{}"}
+    return {f"checkpoint-1/{name}": content for name, content in files.items()}
+
+
+def block(gcs, name):
+    gcs.intercept = on_nth("small", ALWAYS, lambda _: error_response(503), name)
+
+
+def kill(sender, gcs):
+    sender.kill()
+    gcs.intercept = lambda _: None
+
+
+def warnings(process):
+    return "\n".join(event["text"] for event in process.events_of("notice", severity="warning"))
 
 
 def test_a_failed_replacement_does_not_pass_for_a_whole_upload(user, gcs, tmp_path, out):
@@ -52,6 +81,129 @@ def test_a_checkpoint_that_died_half_way_up_makes_way_for_its_successor(user, gc
     sender.finish()
     user.receive(RUN, "-o", out).finish()
     assert_same(second, out / "run/checkpoint-1")
+
+
+def test_a_moved_prefix_keeps_its_results(user, gcs, tmp_path):
+    finish(watch_until_sent(user, make_tree(tmp_path / "vm1/run", {**checkpoint(b"A"), "final.pt": b"A"})))
+    for name in list(gcs.store.objects):
+        old = gcs.store.objects.pop(name)
+        gcs.store.put(name.replace("backup/", "moved/"), old.data, old.metadata)
+    second = make_tree(tmp_path / "vm2/run", {**checkpoint(b"BB"), "final.pt": b"BB"})
+    finish(watch_until_sent(user, second, url="gs://bkt/moved"), 4)
+    assert gcs.store.objects["moved/run/checkpoint-1/model.bin"].data == b"model A"
+    assert gcs.store.objects["moved/run/final.pt"].data == b"A"
+
+
+def test_a_finished_watchs_log_may_only_grow(user, gcs, tmp_path, out):
+    start = b"a line\n" * KB
+    first = make_tree(tmp_path / "vm1/run", {"train.log": start, "scores.csv": b"first"})
+    finish(watch_until_sent(user, first))
+    second = make_tree(tmp_path / "vm2/run", {"train.log": start + b"more", "scores.csv": b"the second"})
+    assert list(problems(finish(watch_until_sent(user, second, "--chunk-size", "4KiB"), 4))) == ["run/scores.csv"]
+    user.receive(RUN, "-o", out).finish()
+    assert_same(make_tree(first, {"train.log": start + b"more"}), out / "run")
+
+
+@pytest.mark.parametrize("watching", [True, False])
+def test_a_half_replaced_checkpoint_stays_unfinished_until_it_is_overwritten(user, gcs, tmp_path, out, watching):
+    run = make_tree(tmp_path / "run", checkpoint(b"1"))
+    sender = watch_until_sent(user, run) if watching else user.send(run, URL).finish()
+    block(gcs, "optimizer.pt")
+    make_tree(run, checkpoint(b"2"))
+    sender = sender if watching else user.send(run, URL, "--overwrite")
+    wait_until(lambda: gcs.store.objects["backup/run/checkpoint-1/model.bin"].data == b"model 2", "the new model")
+    kill(sender, gcs)
+    if watching:
+        finish(watch_until_sent(user, run), 4)
+    else:
+        user.send(run, URL).finish(4)
+    user.receive(RUN, "-o", out / "early").finish(4)
+
+    user.send(run, URL, "--overwrite").finish()
+    user.receive(RUN, "-o", out).finish()
+    assert_same(run, out / "run")
+
+
+@pytest.mark.parametrize("ending", ["watch", "plain", "killed"])
+def test_another_experiment_adds_nothing_to_a_checkpoint(user, gcs, tmp_path, out, ending):
+    first = make_tree(tmp_path / "vm1/run", {"checkpoint-1/adapter.bin": b"A", "checkpoint-1/trainer_state.json": b"1"})
+    finish(watch_until_sent(user, first))
+    second = make_tree(tmp_path / "vm2/run", checkpoint(b"B"))
+    if ending == "watch":
+        finish(watch_until_sent(user, second), 4)
+    elif ending == "killed":
+        block(gcs, "checkpoint-2/trainer_state.json")
+        sender = user.send(make_tree(second, {"checkpoint-2/trainer_state.json": b"2"}), URL)
+        wait_until(lambda: gcs.count("small", 503), "an upload")
+        kill(sender, gcs)
+    else:
+        user.send(second, URL).finish(4)
+    user.receive(RUN + "/checkpoint-1", "-o", out).finish()
+    assert_same(first / "checkpoint-1", out / "checkpoint-1")
+
+
+@pytest.mark.parametrize("replacing", [True, False])
+def test_a_file_that_was_cut_off_is_forgotten_only_on_request(user, gcs, tmp_path, out, replacing):
+    run = make_tree(tmp_path / "run", {"a": b"a1", "b": b"b1"})
+    if replacing:
+        user.send(run, URL).finish()
+        make_tree(run, {"a": b"a, again", "b": b"b, again"})
+    block(gcs, "run/b")
+    sender = user.send(run, URL, "--overwrite")
+    sender.wait_for("file", path="run/a")
+    kill(sender, gcs)
+    (run / "b").unlink()
+    for flags, exit_code in ((["--overwrite"], 4), (["--exclude", "b"], 4), (["--overwrite", "--exclude", "b"], 0)):
+        sender = user.send(run, URL, *flags)
+        sender.finish()
+        assert "'run/b'" in warnings(sender)
+        user.receive(RUN, "-o", out).finish(exit_code)
+
+
+def test_a_watch_on_a_new_machine_keeps_what_the_last_one_lost(user, gcs, tmp_path, out):
+    block(gcs, "shard-2")
+    kill(watch_until(user, make_tree(tmp_path / "vm1/run", {"shard-1": b"1", "shard-2": b"2"}), "run/shard-1"), gcs)
+    sender = watch_until_sent(user, make_tree(tmp_path / "vm2/run", {"train.log": b"again"}))
+    finish(sender)
+    assert "'run/shard-2'" in warnings(sender)
+    assert list(problems(user.receive(RUN, "-o", out).finish(4))) == ["run/shard-2"]
+
+
+def test_a_dead_watchs_committed_files_arrive_and_the_rest_are_named(user, gcs, tmp_path, out):
+    block(gcs, "shard-2")
+    kill(watch_until(user, make_tree(tmp_path / "run", {"shard-1": b"1", "shard-2": b"2"}), "run/shard-1"), gcs)
+    receiver = user.receive(RUN, "-o", out)
+    receiver.wait_for("notice", lambda event: event["text"].endswith(": 'run/shard-2'"))
+    receiver.wait_for("file", path="run/shard-1", status="delivered")
+    assert (out / "run/shard-1").read_bytes() == b"1"
+
+
+@pytest.mark.parametrize("watch_ends_first", [True, False])
+def test_only_the_end_of_the_watch_ends_its_follower(user, gcs, tmp_path, out, watch_ends_first):
+    run = make_tree(tmp_path / "run", {"a": b"a"})
+    sender = watch_until_sent(user, run)
+    receiver = user.receive(RUN, "-o", out)
+    receiver.wait_for("progress", activity="watching")
+    if watch_ends_first:
+        receiver.signal(signal.SIGSTOP)
+        finish(sender)
+        user.send(run, URL).finish()
+        receiver.signal(signal.SIGCONT)
+    else:
+        user.send(run, URL).finish()
+        receiver.wait_for("notice", lambda event: "the watch has not finished" in event["text"])
+        make_tree(run, {"b": b"b"})
+        finish(sender)
+    receiver.finish()
+    assert_same(run, out / "run")
+
+
+@pytest.mark.parametrize(("kind", "status"), [("small", 412), ("media", 404)])
+def test_a_manifest_that_is_refused_for_no_reason_is_an_error(user, gcs, tmp_path, kind, status):
+    run = make_tree(tmp_path / "run", {"a": b"a"})
+    user.send(run, URL).finish()
+    gcs.intercept = on_nth(kind, ALWAYS, lambda _: error_response(status), MANIFEST)
+    assert f"status {status}" in user.send(make_tree(run, {"b": b"b"}), URL).finish(1)["message"]
 
 
 def test_a_list_without_checksums_is_made_up_for(user, gcs, tmp_path, out):

@@ -2,8 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include "sender/gcs/leftovers.hpp"
+
 namespace ptx::sender {
 namespace {
+
+using Paths = std::vector<std::string>;
 
 Entry folder(std::string path) { return {.path = std::move(path), .kind = EntryKind::folder}; }
 Entry link(std::string path, std::string target) {
@@ -34,30 +38,52 @@ TEST(Bookkeeping, AFailureKeepsTheEarlierVersionOrRecordsItsReason) {
   EXPECT_FALSE(manifest.find("new")->pending);
 }
 
-TEST(Bookkeeping, UnsentFilesAreForgottenOnlyIfExcludedOrDroppedFromAListedFolder) {
+TEST(Bookkeeping, AClashLeavesAHalfReplacedFilePending) {
   gcs::Manifest manifest;
-  for (const char* path : {"r/dropped.pt", "r/lost/a.pt", "r/lost/excluded.pt", "r/unasked.txt"})
-    announce(manifest, {.path = path});
-  settle(manifest, {.path = "r/stored.pt"}, stored_as(1));
-  const Listing listing({}, {folder("r")});
-  retire_unlisted(manifest, ListedPaths(listing), Filter({"*.pt"}, {"excluded.pt"}));
-
-  std::vector<std::string> kept;
-  kept.reserve(manifest.records.size());
-  for (const auto& [path, record] : manifest.records) kept.push_back(record.pending ? "pending" : path);
-  EXPECT_EQ(kept, (std::vector<std::string>{"r/lost/a.pt", "r/stored.pt", "r/unasked.txt"}));
+  settle(manifest, {.path = "a"}, stored_as(1));
+  announce(manifest, {.path = "a", .size = 5});
+  settle(manifest, {.path = "a", .size = 5}, {FileStatus::different});
+  EXPECT_TRUE(manifest.find("a")->pending);
 }
 
-TEST(Bookkeeping, ALostFolderThatWasHalfReplacedStaysUnfinished) {
+TEST(Bookkeeping, OnlyWhatStandsForNoDataIsDroppedUnasked) {
   gcs::Manifest manifest;
-  for (const char* path : {"r/log", "r/lost/old"}) {
+  for (const char* path : {"r/dropped", "r/dropped.tmp", "r/excluded", "r/lost/a.tmp"})
+    announce(manifest, {.path = path});
+  for (const auto& [path, why] : {std::pair{"r/pipe", "it is a pipe"}, {"r/unread", "the source cannot read it"}}) {
+    settle(manifest, {.path = path, .kind = EntryKind::skipped}, {FileStatus::undelivered, why});
+  }
+  const Listing listing({}, {folder("r")});
+  EXPECT_EQ(retire_unlisted(manifest, ListedPaths(listing), Filter({}, {"excluded"})),
+            (Paths{"r/dropped", "r/excluded", "r/lost/a.tmp", "r/unread"}));
+  EXPECT_EQ(manifest.records.size(), 4U);
+  EXPECT_EQ(*manifest.find("r/dropped"), gcs::Record{{.path = "r/dropped"}});
+}
+
+TEST(Bookkeeping, AnOldVersionStaysPendingUnlessItIsALooseLog) {
+  gcs::Manifest manifest;
+  announce(manifest, {.path = "r/c", .kind = EntryKind::checkpoint});
+  for (const char* path : {"r/c/vocab.txt", "r/log", "r/lost/old", "r/model"}) {
     settle(manifest, {.path = path}, stored_as(1));
     announce(manifest, {.path = path, .size = 5});
   }
-  const Listing listing({}, {folder("r")});
-  retire_unlisted(manifest, ListedPaths(listing), Filter({}, {}));
+  const Listing listing({}, {folder("r"), folder("r/c")});
+  for (const std::string& path : retire_unlisted(manifest, ListedPaths(listing), Filter({}, {}))) {
+    EXPECT_TRUE(manifest.find(path)->pending);
+  }
   EXPECT_FALSE(manifest.find("r/log")->pending);
-  EXPECT_TRUE(manifest.find("r/lost/old")->pending);
+  EXPECT_EQ(forget_excluded(manifest, Filter({}, {"r"})), (Paths{"r/c/vocab.txt", "r/lost/old", "r/model"}));
+  EXPECT_EQ(manifest.find("r/model")->content, gcs::Content{1});
+  EXPECT_FALSE(manifest.find("r/model")->pending);
+}
+
+TEST(Bookkeeping, AForgottenCheckpointLeavesNoEmptyFolder) {
+  gcs::Manifest manifest;
+  announce(manifest, {.path = "r/c", .kind = EntryKind::checkpoint});
+  for (const char* path : {"r/c/a", "r/other"}) announce(manifest, {.path = path});
+  EXPECT_EQ(forget_excluded(manifest, Filter({}, {"c"})), Paths{"r/c/a"});
+  EXPECT_EQ(manifest.find("r/c"), nullptr);
+  EXPECT_NE(manifest.find("r/other"), nullptr);
 }
 
 TEST(Bookkeeping, AWatchReplacesOnlyItsOwnLinks) {

@@ -55,6 +55,15 @@ TEST_F(CatalogTest, AWatchOffersWholeCheckpointsNewestFirst) {
   EXPECT_EQ(catalog.series, Series::watching);
 }
 
+TEST_F(CatalogTest, WhatAWatchHasNotFinishedIsAwaitedIfItIsWanted) {
+  add_watched_run();
+  add_pending("run/model");
+  add_pending("run/optimizer");
+  exclude = {"optimizer"};
+  paths("p/run");
+  EXPECT_EQ(catalog.awaited, (Paths{"run/checkpoint-11", "run/model"}));
+}
+
 TEST_F(CatalogTest, ACheckpointThatLacksAFileIsNamedAsAWhole) {
   add_watched_run();
   manifest().series = Series::last_round;
