@@ -112,6 +112,7 @@ class Cataloguer {
   void add_recorded(const std::string& manifest_name, const gcs::StoredManifest& stored);
   void add_foreign();
   void withhold_what_is_not_whole();
+  void note_awaited(const Entry& entry);
   [[nodiscard]] Item* checkpoint_above(std::string_view name);
   [[nodiscard]] std::string local_path(std::string_view name) const;
   void make_paths_local();
@@ -233,11 +234,7 @@ void Cataloguer::withhold_what_is_not_whole() {
         skipped(name, cat(kUnlistedFolder, " in full (", fault, "); to get the rest of this checkpoint, receive ",
                           quote(gcs::Location{location_.bucket, name}.url())))};
   }
-  for (const std::string& name : hidden) {
-    const bool may_hold_more = items_[recorded_.at(name)].entry.is_folder();
-    std::string path = local_path(name);
-    if (may_hold_more ? !filter_.excludes(path) : filter_.wants(path)) awaited_.push_back(std::move(path));
-  }
+  for (const std::string& name : hidden) note_awaited(items_[recorded_.at(name)].entry);
   recorded_.clear();
   if (hidden.empty() && broken.empty()) return;
   std::erase_if(items_, [&](const Item& item) {
@@ -246,6 +243,11 @@ void Cataloguer::withhold_what_is_not_whole() {
     }
     return false;
   });
+}
+
+void Cataloguer::note_awaited(const Entry& entry) {
+  std::string path = local_path(entry.path);
+  if (entry.is_folder() ? !filter_.excludes(path) : filter_.wants(path)) awaited_.push_back(std::move(path));
 }
 
 std::string Cataloguer::local_path(std::string_view name) const {

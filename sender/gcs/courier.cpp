@@ -112,8 +112,8 @@ void Courier::keep_from_mixing(Range checkpoint, std::span<Task> tasks) {
 
 /// The outcome for the rest of a checkpoint, if one of its files is not known to match the object that has its name.
 std::optional<Outcome> Courier::find_clash(Range checkpoint, std::span<const Task> tasks) const {
-  const Outcome other_version{FileStatus::different,
-                              "the bucket has another version of this checkpoint; add --overwrite to replace it"};
+  Outcome other_version{FileStatus::different,
+                        "the bucket has another version of this checkpoint; add --overwrite to replace it"};
   for (EntryIndex index = checkpoint.begin; index < checkpoint.end; ++index) {
     const Entry& entry = listing_[index];
     if (entry.kind == EntryKind::file && handled_.status_of(entry) == FileStatus::different) return other_version;

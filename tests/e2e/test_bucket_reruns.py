@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 
@@ -167,6 +168,21 @@ def test_a_watch_on_a_new_machine_keeps_what_the_last_one_lost(user, gcs, tmp_pa
     finish(sender)
     assert "'run/shard-2'" in warnings(sender)
     assert list(problems(user.receive(RUN, "-o", out).finish(4))) == ["run/shard-2"]
+
+
+def test_a_checkpoint_that_was_rotated_away_stays_named_until_it_is_given_up(user, gcs, tmp_path, out):
+    run = make_tree(tmp_path / "run", {**checkpoint(b"1"), "train.log": b"step 1"})
+    block(gcs, "optimizer.pt")
+    kill(watch_until(user, run, "run/checkpoint-1/model.bin"), gcs)
+    shutil.rmtree(run / "checkpoint-1")
+    user.send(run, URL, "--exclude", "checkpoint-*").finish()
+    assert list(problems(user.receive(RUN, "-o", out).finish(4))) == ["run/checkpoint-1"]
+
+    user.send(run, URL, "--overwrite", "--exclude", "checkpoint-1").finish()
+    for stored in gcs.store.starting_with("backup/run/checkpoint-1/"):
+        del gcs.store.objects[stored.name]
+    user.receive(RUN, "-o", out).finish()
+    assert_same(run, out / "run")
 
 
 def test_a_dead_watchs_committed_files_arrive_and_the_rest_are_named(user, gcs, tmp_path, out):
