@@ -1,12 +1,11 @@
 #include "sender/watch/tracker.hpp"
 
-#include <tuple>
 #include <utility>
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "sender/chunk_reader.hpp"
-#include "sender/watch/trainer.hpp"
+#include "sender/flaky_disk.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -16,6 +15,10 @@ constexpr std::size_t kMostUnitsHeld = 2;
 constexpr std::size_t kMostFilesHeld = 512;
 constexpr std::uint64_t kSmallestFileHeld = kMiB;
 const std::string kLost = "it was deleted at the source before it could be sent";
+constexpr std::string_view kReadyFileAdvice = ". If your trainer writes no such file, use --ready-file NAME or none";
+constexpr std::string_view kReplacesRemoved =
+    "it would replace the only copy of a different checkpoint, which --remove-sent removed here. Send it to another "
+    "place, or to replace that copy, start the watch again ";
 
 /// A folder's time moves with every temporary in it, and says nothing that its contents do not.
 bool is_same_version(const Member& known, const Member& found) {
@@ -23,20 +26,6 @@ bool is_same_version(const Member& known, const Member& found) {
   if (!known.file || !found.file) return !known.file && !found.file;
   const std::optional<Trouble> trouble = known.file->trouble();
   return found.file->listed().unchanged_since(known.file->listed()) && !(trouble && trouble->relist);
-}
-
-bool has_trouble(const Unit& unit) {
-  return std::any_of(unit.members.begin(), unit.members.end(),
-                     [](const Member& member) { return !member.answered && member.file && member.file->trouble(); });
-}
-
-/// When anything in the unit was last written, by the disk's own account.
-std::int64_t last_write_ns(const Unit& unit) {
-  std::int64_t last = 0;
-  for (const Member& member : unit.members) {
-    last = std::max({last, member.entry.mtime_ns, member.file ? member.file->listed().ctime_ns : 0});
-  }
-  return last;
 }
 
 /// Splits a scan into units. Temporaries are left out, but for a hash of the state of those inside a checkpoint.
@@ -83,7 +72,7 @@ void Tracker::update(Scan scan, WallTime began, bool finishing, const Stop& stop
 void Tracker::take_unit(std::vector<Member> found, const Hash& temporaries) {
   Unit& unit = units_[found.front().entry.path];
   // A checkpoint that has lost files is being deleted, and the whole of it is still to be had.
-  if (unit.held && unit.is_owed() && found.size() < unit.members.size() && !has_trouble(unit)) return;
+  if (unit.held && unit.is_owed() && found.size() < unit.members.size() && !unit.has_trouble()) return;
   unit.seen_in_scan = scans_;
   if (std::exchange(unit.hidden, false)) news_ = true;
   const std::uint32_t revisions_before = revisions_;
@@ -101,15 +90,20 @@ void Tracker::take_unit(std::vector<Member> found, const Hash& temporaries) {
     // A trainer that also writes something is renaming or saving again, and not deleting.
     unit.dwindling = (unit.dwindling || std::any_of(unit.members.begin(), unit.members.end(), is_gone)) &&
                      std::none_of(found.begin(), found.end(), is_new);
+    unit.read_error = unit.find_read_error();
+    if (!unit.read_error.empty()) {
+      session_.notice_once(Severity::warning, cat(quote(unit.top().path), " will be tried again: ", unit.read_error));
+    }
     unit.members = std::move(found);
     unit.held = false;
+    ready_file_seen_ = ready_file_seen_ || (unit.is_checkpoint() && unit.has_file(options_.ready_file));
   }
   set_state(unit, Unit::State::settling);
   unit.unfinished_at = last_scan_began_;
   unit.changed_at = session_.clock().now();
   if (scans_ != 1) return;
   // What was there at the start has been quiet for as long as its times say.
-  const auto age = std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(last_write_ns(unit));
+  const auto age = std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(unit.last_write_ns());
   unit.changed_at -= std::clamp<Duration>(age, Duration::zero(), options_.settle);
 }
 
@@ -157,62 +151,91 @@ void Tracker::note_absence(Units::iterator& place) {
   }
   ++place;
   if (out_of_sight || unit.state == Unit::State::lost) return;
-  if (unit.held && !has_trouble(unit)) {
+  if (unit.held && !unit.has_trouble()) {
     unit.state = Unit::State::lingering;
   } else {
-    lose(unit);
+    release(unit);
+    give_up(unit, Unit::State::lost, kLost);
   }
 }
 
-void Tracker::lose(Unit& unit) {
-  release(unit);
-  unit.state = Unit::State::lost;
-  unit.hindrance = kLost;
-  news_ = true;
-  session_.report({unit.top().path, 0, FileStatus::undelivered, kLost});
+void Tracker::give_up(Unit& unit, Unit::State state, const std::string& why) {
+  if (unit.state == state && unit.hindrance == why) return;
+  set_state(unit, state);
+  unit.hindrance = why;
+  unit.unreported = !by_code_ && !unit.hidden;
+  if (!unit.unreported) session_.report({unit.top().path, 0, FileStatus::undelivered, why});
 }
 
 void Tracker::set_state(Unit& unit, Unit::State state) {
-  const auto is_listed = [&] { return unit.is_offered() || unit.is_beyond_help(); };
-  news_ = news_ || is_listed();
+  news_ = news_ || !unit.is_waiting();
   unit.state = state;
-  news_ = news_ || is_listed();
+  unit.unreported = false;
+  if (!unit.is_waiting()) news_ = unit.was_listed = true;
 }
 
 /// Finds out whether a quiet checkpoint can go, and says why if it cannot.
-bool Tracker::is_hindered(Unit& unit) {
-  const std::string& path = unit.top().path;
+bool Tracker::is_hindered(Unit& unit, const Stop& stop) {
+  if (!is_finished(unit, stop)) return true;
+  const auto withhold = [&](const std::string& why) {
+    give_up(unit, Unit::State::withheld, why);
+    return true;
+  };
+  for (const Member& member : unit.members) {
+    const Entry& entry = member.entry;
+    if (stands_for_unread_data(entry)) return withhold(cannot_go_without(entry.path, entry.detail));
+  }
+  try {
+    ChunkReader reader(session_.clock(), stop, chunk_size_);
+    if (session_.options().overwrite || !removals_.clashes_with(unit, reader)) return false;
+    return withhold(cat(kReplacesRemoved, by_code_ ? "and give its receiver --overwrite" : "with --overwrite"));
+  } catch (const Unreadable& error) {
+    return withhold(cat("it cannot be compared with the removed checkpoint of its name: ", error.what()));
+  }
+}
+
+bool Tracker::is_finished(Unit& unit, const Stop& stop) {
+  const bool failed_last_time = std::exchange(unit.may_recover, false);
   if (unit.dwindling && !unit.is_owed()) {
     unit.hindrance = "is being deleted";
     set_state(unit, Unit::State::unfinished);
-    return true;
+    return false;
   }
-  if (const std::optional<std::string> why = why_unfinished(disk_path_of(roots_, path), options_.ready_file)) {
-    if (std::exchange(unit.hindrance, *why) != *why) {
-      session_.notice(Severity::warning, cat(quote(path), " is waiting: it ", *why,
-                                             ". If your trainer writes no such file, use --ready-file NAME or none"));
-    }
-    set_state(unit, Unit::State::unfinished);
-    return true;
+  try {
+    const auto look = [&] { return readiness_of(disk_path_of(roots_, unit.top().path), options_.ready_file); };
+    const Readiness readiness = failed_last_time ? look() : despite_flaky_disk(session_.clock(), stop, look);
+    // A filter may keep the ready file out of every scan.
+    ready_file_seen_ = ready_file_seen_ || readiness != Readiness::no_ready_file;
+    if (readiness == Readiness::finished) return true;
+    wait_for_ready_file(unit, readiness);
+  } catch (const fs::SystemError& error) {
+    const std::string why = cannot_go_without(options_.ready_file, "the source cannot read it: " + error.reason());
+    give_up(unit, Unit::State::withheld, why);
+    unit.may_recover = error.may_pass();
   }
-  const auto unread = std::find_if(unit.members.begin(), unit.members.end(),
-                                   [](const Member& member) { return stands_for_unread_data(member.entry); });
-  if (unread == unit.members.end()) return false;
-  unit.hindrance =
-      cat("it cannot go whole without ", quote(fs::name_of(unread->entry.path)), ": ", unread->entry.detail);
-  set_state(unit, Unit::State::unreadable);
-  if (reports_files_) session_.report({path, 0, FileStatus::undelivered, unit.hindrance});
-  return true;
+  return false;
+}
+
+void Tracker::wait_for_ready_file(Unit& unit, Readiness readiness) {
+  const std::string name = printable(options_.ready_file);
+  const std::string why = readiness == Readiness::no_ready_file ? cat("has no ", name, " yet")
+                                                                : cat("has a ", name, " that does not parse yet");
+  set_state(unit, Unit::State::unfinished);
+  if (std::exchange(unit.hindrance, why) == why) return;
+  session_.notice(
+      Severity::warning,
+      cat(quote(unit.top().path), " is waiting: it ", why,
+          ready_file_seen_ ? "" : ". No checkpoint has had one so far, so none is being sent", kReadyFileAdvice));
 }
 
 void Tracker::judge(Unit& unit, bool finishing, const Stop& stop) {
-  if (unit.state == Unit::State::ready || unit.state == Unit::State::unreadable) return;
+  if (unit.state == Unit::State::ready || (unit.state == Unit::State::withheld && !unit.may_recover)) return;
   const Member& first = unit.members.front();
   const bool quiet = session_.clock().now() - unit.changed_at >= options_.settle;
   const bool log = first.file && first.file->is_log();
   if (!quiet && first.entry.kind != EntryKind::folder && !(finishing && log)) return;
 
-  if (unit.is_checkpoint() && is_hindered(unit)) return;
+  if (unit.is_checkpoint() && is_hindered(unit, stop)) return;
   if (log && !quiet) {
     try {
       ChunkReader(session_.clock(), stop, chunk_size_).pin(first.file);
@@ -222,45 +245,45 @@ void Tracker::judge(Unit& unit, bool finishing, const Stop& stop) {
   }
   set_state(unit, Unit::State::ready);
   unit.dwindling = false;
-  if (!reports_files_) return;
+  if (!by_code_) return;
   for (const Member& member : unit.members) {
     if (member.entry.kind != EntryKind::skipped) continue;
     session_.report({member.entry.path, 0, FileStatus::undelivered, printable(member.entry.detail)});
   }
 }
 
+void Tracker::begin_last_round() {
+  for (auto& [path, unit] : units_) {
+    if (!unit.is_waiting()) continue;
+    if (!ready_file_seen_ && unit.state == Unit::State::unfinished && unit.is_owed()) {
+      give_up(unit, Unit::State::withheld,
+              cat("it has no ", printable(options_.ready_file), ", and no checkpoint had one", kReadyFileAdvice));
+    } else {
+      // A trainer that is stopped may well leave a new checkpoint half written, and that is no failure.
+      unit.promised = !unit.is_checkpoint() || (unit.was_listed && (unit.is_owed() || unit.dwindling));
+    }
+  }
+}
+
 Scan Tracker::offer(Series series) {
   news_ = false;
-  // Checkpoints go by their step, which copying a run does not disturb, and whole runs by their latest write.
-  std::map<std::string_view, std::int64_t> run_times;
-  std::vector<const Unit*> offered;
+  std::vector<const Unit*> listed;
   for (auto& [path, unit] : units_) {
-    if (unit.hidden || (!unit.is_offered() && !unit.is_beyond_help() && !unit.promised)) continue;
+    if (unit.hidden || (unit.is_waiting() && !unit.promised)) continue;
     unit.promised = series == Series::last_round;
-    offered.push_back(&unit);
-    if (!unit.is_checkpoint()) continue;
-    std::int64_t& time = run_times[fs::parent_of(path)];
-    time = std::max(time, last_write_ns(unit));
+    listed.push_back(&unit);
   }
-  const auto precedence = [&](const Unit* unit) -> std::tuple<int, std::int64_t, std::uint64_t> {
-    const Entry& top = unit->top();
-    if (top.kind == EntryKind::folder) return {2, 0, 0};
-    if (!unit->is_checkpoint()) return {0, top.mtime_ns, 0};
-    return {1, run_times[fs::parent_of(top.path)], checkpoint_step(fs::name_of(top.path)).value()};
-  };
-  std::sort(offered.begin(), offered.end(), [&](const Unit* a, const Unit* b) {
-    return precedence(a) != precedence(b) ? precedence(a) > precedence(b) : a->top().path < b->top().path;
-  });
+  put_in_sending_order(listed);
 
   Scan scan;
-  for (const Unit* unit : offered) {
-    if (!unit->is_offered()) {
-      Entry entry = skipped_entry(unit->top().path, unit->is_beyond_help() ? unit->hindrance : kChanged.reason);
+  for (const Unit* unit : listed) {
+    if (unit->is_offered()) {
+      for (const Member& member : unit->members) scan.add(member.entry, member.file);
+    } else {
+      Entry entry = unit->stand_in();
       // Another revision than any that the receiver may have settled.
       entry.revision = ++revisions_;
       scan.add(std::move(entry));
-    } else {
-      for (const Member& member : unit->members) scan.add(member.entry, member.file);
     }
   }
   return scan;
@@ -276,7 +299,11 @@ Unit* Tracker::unit_with(std::string_view path) {
 void Tracker::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {
   const Listing& listing = snapshot.listing;
   std::map<std::uint32_t, EntryIndex> by_revision;
-  for (EntryIndex entry = 0; entry < listing.size(); ++entry) by_revision.emplace(listing[entry].revision, entry);
+  for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
+    by_revision.emplace(listing[entry].revision, entry);
+    if (listing[entry].kind != EntryKind::skipped || !contains(receipt.declined, entry)) continue;
+    if (const auto named = units_.find(listing[entry].path); named != units_.end()) named->second.unreported = false;
+  }
 
   for (auto& [path, unit] : units_) {
     for (Member& member : unit.members) {
@@ -287,7 +314,7 @@ void Tracker::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {
       const std::optional<Trouble> trouble = member.file && !held ? member.file->trouble() : std::nullopt;
       // A receipt's ranges may be cut short, but `complete` covers whatever the source could supply.
       const bool answered = held || declined || (trouble ? !trouble->relist : receipt.verdict == Verdict::complete);
-      if (reports_files_ && answered && !member.answered && !member.entry.is_folder()) {
+      if (by_code_ && answered && !member.answered && !member.entry.is_folder()) {
         const Entry& entry = member.entry;
         if (held) {
           session_.report({entry.path, entry.size});
@@ -334,6 +361,7 @@ void Tracker::release(Unit& unit) {
 }
 
 void Tracker::forget(const std::string& path) {
+  removals_.add(units_.at(path));
   units_.erase(path);
   ++forgotten_;
   news_ = true;

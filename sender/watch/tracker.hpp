@@ -4,6 +4,8 @@
 #include <map>
 
 #include "sender/supply.hpp"
+#include "sender/watch/removals.hpp"
+#include "sender/watch/trainer.hpp"
 #include "sender/watch/unit.hpp"
 
 namespace ptx::sender {
@@ -14,10 +16,15 @@ class Tracker {
  public:
   using Units = std::map<std::string, Unit, std::less<>>;
 
-  /// `reports_files` is for a transport that does not itself report what became of each file.
-  Tracker(const std::vector<Root>& roots, const WatchOptions& options, std::uint32_t chunk_size, bool reports_files,
+  /// `by_code` is false for a bucket, whose uploader itself reports what became of each file.
+  Tracker(const std::vector<Root>& roots, const WatchOptions& options, std::uint32_t chunk_size, bool by_code,
           Session& session)
-      : roots_(roots), options_(options), chunk_size_(chunk_size), reports_files_(reports_files), session_(session) {}
+      : roots_(roots),
+        options_(options),
+        chunk_size_(chunk_size),
+        by_code_(by_code),
+        session_(session),
+        removals_(chunk_size) {}
 
   /// Takes in a scan that began at `began`. When `finishing`, logs go as they are, without settling.
   void update(Scan scan, WallTime began, bool finishing, const Stop& stop);
@@ -26,12 +33,13 @@ class Tracker {
   void hold(std::string_view path);
   /// For a unit that this watch removed.
   void forget(const std::string& path);
+  /// Decides which of the units that are still waiting must arrive or be named. The others stay behind.
+  void begin_last_round();
 
   [[nodiscard]] std::uint64_t units_forgotten() const { return forgotten_; }
 
   /// Whether offer() would differ from last time.
   [[nodiscard]] bool has_news() const { return news_; }
-  /// Folders, then checkpoints from the newest, then other files from the newest.
   Scan offer(Series series);
 
   [[nodiscard]] const Units& units() const { return units_; }
@@ -39,11 +47,15 @@ class Tracker {
 
  private:
   void take_unit(std::vector<Member> found, const Hash& temporaries);
-  bool is_hindered(Unit& unit);
   bool carry_over(Unit& unit, std::vector<Member>& found);
   void note_absence(Units::iterator& place);
   void lose(Unit& unit);
   void judge(Unit& unit, bool finishing, const Stop& stop);
+  bool is_hindered(Unit& unit, const Stop& stop);
+  bool is_finished(Unit& unit, const Stop& stop);
+  void wait_for_ready_file(Unit& unit, Readiness readiness);
+  /// Has the unit named as undelivered. `state` is withheld or lost.
+  void give_up(Unit& unit, Unit::State state, const std::string& why);
   void set_state(Unit& unit, Unit::State state);
   [[nodiscard]] const Unit* unit_above(std::string_view path) const;
   Unit* unit_with(std::string_view path);
@@ -52,9 +64,10 @@ class Tracker {
   const std::vector<Root>& roots_;
   const WatchOptions& options_;
   const std::uint32_t chunk_size_;
-  const bool reports_files_;
+  const bool by_code_;
   Session& session_;
   Units units_;
+  Removals removals_;
   std::deque<std::string> held_checkpoints_;
   std::deque<std::string> held_files_;
   std::uint64_t scans_ = 0;
@@ -62,6 +75,7 @@ class Tracker {
   std::uint32_t revisions_ = 0;
   std::optional<WallTime> last_scan_began_;
   bool news_ = true;
+  bool ready_file_seen_ = false;
 };
 
 }  // namespace ptx::sender

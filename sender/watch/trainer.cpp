@@ -48,15 +48,16 @@ bool is_temporary(std::string_view name) {
                      [&](std::string_view part) { return name.find(part) != std::string_view::npos; });
 }
 
-std::optional<std::string> why_unfinished(const std::string& folder, const std::string& ready_file) {
-  if (ready_file.empty()) return std::nullopt;
+Readiness readiness_of(const std::string& folder, const std::string& ready_file) {
+  if (ready_file.empty()) return Readiness::finished;
   const std::string path = fs::join(folder, ready_file);
   try {
-    if (!fs::status_of(path)) return cat("has no ", printable(ready_file), " yet");
-    if (!ready_file.ends_with(".json") || nlohmann::json::accept(read_python_json(path))) return std::nullopt;
-    return cat("has a ", printable(ready_file), " that does not parse yet");
+    if (!fs::status_of(path)) return Readiness::no_ready_file;
+    const bool parses = !ready_file.ends_with(".json") || nlohmann::json::accept(read_python_json(path));
+    return parses ? Readiness::finished : Readiness::does_not_parse;
   } catch (const fs::SystemError& error) {
-    return cat("has a ", printable(ready_file), " that cannot be read (", error.reason(), ")");
+    if (!error.is_absence()) throw;
+    return Readiness::no_ready_file;
   }
 }
 

@@ -16,8 +16,11 @@ std::optional<std::uint64_t> checkpoint_step(std::string_view name);
 /// Whether writers use such a name for something that they will rename or delete.
 bool is_temporary(std::string_view name);
 
-/// Why the checkpoint in `folder` is not finished, or nothing if it is. A `ready_file` that ends in .json must parse.
-std::optional<std::string> why_unfinished(const std::string& folder, const std::string& ready_file);
+enum class Readiness : std::uint8_t { no_ready_file, does_not_parse, finished };
+
+/// How far the checkpoint in `folder` has come. A `ready_file` that ends in .json must parse.
+/// Throws fs::SystemError if that cannot be known.
+Readiness readiness_of(const std::string& folder, const std::string& ready_file);
 
 /// The name of the checkpoint that the trainer's state in `folder` records as best, or "" if it records none.
 /// Throws fs::SystemError if that cannot be known.

@@ -23,17 +23,18 @@ std::string why_waiting(const Unit& unit) {
   return unit.state == Unit::State::settling ? path + " is still changing" : cat(path, ' ', unit.hindrance);
 }
 
-/// Whether it names a file as changing, or has turned out to.
-bool may_improve(const Snapshot& snapshot) {
-  for (EntryIndex entry = 0; entry < snapshot.listing.size(); ++entry) {
-    const std::optional<Trouble> trouble = snapshot.files[entry] ? snapshot.files[entry]->trouble() : std::nullopt;
-    if (trouble ? trouble->relist : snapshot.listing[entry].detail == kChanged.reason) return true;
-  }
-  return false;
+bool needs_relisting(const Snapshot& snapshot) {
+  return std::any_of(snapshot.files.begin(), snapshot.files.end(), [](const std::shared_ptr<SourceFile>& file) {
+    const std::optional<Trouble> trouble = file ? file->trouble() : std::nullopt;
+    return trouble && trouble->relist;
+  });
 }
 
-bool is_waiting(const Unit& unit) {
-  return unit.state == Unit::State::settling || unit.state == Unit::State::unfinished;
+bool has_waiting_promise(const Tracker::Units& units) {
+  return std::any_of(units.begin(), units.end(), [](const auto& named) {
+    const Unit& unit = named.second;
+    return unit.promised && unit.is_waiting() && !unit.hidden;
+  });
 }
 
 }  // namespace
@@ -80,6 +81,8 @@ Duration WatchSupply::look() {
   tripwire_.reset();
   if (found.entries.size() >= kLargeTree) tripwire_.emplace(roots_, found);
   scan_due_at_ = {};
+  // Leaves out the tracker's reading, whose length says nothing of the next scan.
+  const Duration scan_took = clock.now() - scan_began;
 
   lock.lock();
   // The scan may have seen a checkpoint that has been removed since, and that would then seem lost.
@@ -92,12 +95,13 @@ Duration WatchSupply::look() {
   if (finishing && !finish_by_) finish_by_ = now + options_.settle;
   if (finishing && header_.series == Series::watching && (!settled || now >= *finish_by_)) {
     header_.series = Series::last_round;
+    tracker_.begin_last_round();
     name_what_stays_behind();
   }
   publish();
 
-  Instant next = now + poll_interval(now - scan_began, options_.settle);
-  if (settled) next = std::min(next, std::max(*settled, now + std::max(kShortestPoll / 4, 10 * (now - scan_began))));
+  Instant next = now + poll_interval(scan_took, options_.settle);
+  if (settled) next = std::min(next, std::max(*settled, now + std::max(kShortestPoll / 4, 10 * scan_took)));
   if (!settled) scan_due_at_ = now + kLongestWithoutScan;
   return next - now;
 }
@@ -113,7 +117,7 @@ std::optional<Instant> WatchSupply::next_settled() const {
 
 void WatchSupply::name_what_stays_behind() {
   for (const auto& [path, unit] : tracker_.units()) {
-    if (is_waiting(unit)) session_.notice(Severity::warning, "not sent: " + why_waiting(unit));
+    if (unit.is_waiting() && !unit.promised) session_.notice(Severity::warning, "not sent: " + why_waiting(unit));
   }
 }
 
@@ -125,6 +129,7 @@ void WatchSupply::publish() {
     published_series_ = header_.series;
     const std::lock_guard lock(mutex_);
     snapshot_ = std::move(snapshot);
+    names_a_waiting_unit_ = has_waiting_promise(tracker_.units());
   }
   show_backlog();
 }
@@ -134,8 +139,10 @@ void WatchSupply::show_backlog() {
   bool idle = header_.series == Series::watching;
   const Unit* waiting = nullptr;
   for (const auto& [path, unit] : tracker_.units()) {
-    if (is_waiting(unit) && (waiting == nullptr || unit.is_checkpoint())) waiting = &unit;
-    if (unit.is_beyond_help() || unit.state == Unit::State::unfinished || !unit.is_owed()) continue;
+    if (unit.is_waiting() && (waiting == nullptr || unit.is_checkpoint())) waiting = &unit;
+    const bool to_come = !unit.is_beyond_help() && unit.state != Unit::State::unfinished && unit.is_owed();
+    // Whoever waits for this time must have heard of every failure before it.
+    if (!to_come && (!unit.unreported || unit.hidden)) continue;
     idle = idle && !unit.is_offered();
     delivered_until = std::min(delivered_until, unit.unfinished_at);
   }
@@ -152,7 +159,8 @@ std::shared_ptr<const Snapshot> WatchSupply::latest(const Stop& stop) {
     std::unique_lock lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
     const bool last = snapshot_->listing.header().series == Series::last_round;
-    if (!last || !may_improve(*snapshot_) || session_.clock().now() >= until) return snapshot_;
+    const bool may_improve = last && (names_a_waiting_unit_ || needs_relisting(*snapshot_));
+    if (!may_improve || session_.clock().now() >= until) return snapshot_;
     lock.unlock();
     session_.clock().sleep(kShortestPoll, stop);
   }

@@ -47,6 +47,7 @@ class WatchSupply final : public Supply {
 
   mutable std::mutex mutex_;  ///< Guards this group.
   std::shared_ptr<const Snapshot> snapshot_;
+  bool names_a_waiting_unit_ = false;  ///< Of `snapshot_`.
   std::optional<std::string> idle_reason_;
   std::exception_ptr failure_;
 

@@ -219,6 +219,7 @@ def test_a_checkpoint_that_is_rotated_away_unsent_is_named_at_both_ends(route, s
     sender.signal(signal.SIGINT)
     for end in (sender, receiver):
         assert list(problems(end.finish(4))) == ["run/checkpoint-2"]
+    assert len(sender.events_of("file", path="run/checkpoint-2", status="undelivered")) == 1
     assert not (route.copy / "checkpoint-2").exists()
 
 

@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import signal
 import time
 
 import pytest
 
+from tests.support.buckets import problems
 from tests.support.trees import KB, MB, Link, assert_same, make_tree
 from tests.support.watching import by_code, finish, save_checkpoint, wait_for_delivery
 
@@ -159,3 +161,48 @@ def test_a_new_run_keeps_its_checkpoint_beside_an_old_runs_higher_steps(route):
         save_checkpoint(route.run, step)
     finish(sender)
     assert sorted(os.listdir(route.run)) == checkpoints(200, 5000)
+
+
+def test_a_removed_checkpoint_is_not_replaced_when_training_starts_again(route):
+    kept = save_checkpoint(route.run, 1)
+    sender, receiver = route.watch(*REMOVE_ALL), route.follow()
+    sender.wait_for("file", path="run/checkpoint-1", status="removed")
+    route.wait_for_checkpoint(kept)
+    other = {"model.bin": 300 * KB, "trainer_state.json": (kept / "trainer_state.json").read_bytes()}
+    again = make_tree(route.run / "checkpoint-1", other, seed=99)
+    refusal = sender.wait_for("file", path="run/checkpoint-1", status="undelivered")
+    assert ("again with --overwrite" if route.bucket else "its receiver --overwrite") in refusal["reason"]
+    sender.signal(signal.SIGINT)
+    assert list(problems(sender.finish(4))) == ["run/checkpoint-1"]
+    receiver.finish(4)
+    assert_same(kept, route.copy / "checkpoint-1")
+
+    # The advice works.
+    if route.bucket:
+        finish(route.watch("--overwrite"))
+    else:
+        route.watch().signal(signal.SIGINT)
+    route.follow("--overwrite").finish()
+    assert (route.copy / "checkpoint-1/model.bin").read_bytes() == (again / "model.bin").read_bytes()
+
+
+def test_a_removed_checkpoint_may_be_copied_back(route):
+    kept = save_checkpoint(route.run, 1, 3 * MB)
+    sender, receiver = route.watch(*REMOVE_ALL), route.follow()
+    sender.wait_for("file", path="run/checkpoint-1", status="removed")
+    shutil.copytree(kept, route.run / "checkpoint-1", copy_function=shutil.copyfile)
+    finish(sender)
+    receiver.finish()
+    assert removed(sender) == ["run/checkpoint-1"] * 2
+    assert_same(kept, route.copy / "checkpoint-1")
+
+
+@pytest.mark.parametrize("route", ["bucket"], indirect=True)
+def test_overwrite_lets_a_watch_replace_what_it_removed(route):
+    save_checkpoint(route.run, 1)
+    sender = route.watch(*REMOVE_ALL, "--overwrite")
+    sender.wait_for("file", path="run/checkpoint-1", status="removed")
+    again = save_checkpoint(route.run, 1, KB)
+    finish(sender)
+    route.follow().finish()
+    assert_same(again, route.copy / "checkpoint-1")
