@@ -296,14 +296,19 @@ Unit* Tracker::unit_with(std::string_view path) {
   return nullptr;
 }
 
-void Tracker::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {
-  const Listing& listing = snapshot.listing;
-  std::map<std::uint32_t, EntryIndex> by_revision;
+/// The uploader declines a skipped entry once it has reported it.
+void Tracker::note_reports(const Listing& listing, const Receipt& receipt) {
   for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
-    by_revision.emplace(listing[entry].revision, entry);
     if (listing[entry].kind != EntryKind::skipped || !contains(receipt.declined, entry)) continue;
     if (const auto named = units_.find(listing[entry].path); named != units_.end()) named->second.unreported = false;
   }
+}
+
+void Tracker::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {
+  const Listing& listing = snapshot.listing;
+  std::map<std::uint32_t, EntryIndex> by_revision;
+  for (EntryIndex entry = 0; entry < listing.size(); ++entry) by_revision.emplace(listing[entry].revision, entry);
+  note_reports(listing, receipt);
 
   for (auto& [path, unit] : units_) {
     for (Member& member : unit.members) {

@@ -56,6 +56,7 @@ class Tracker {
   void wait_for_ready_file(Unit& unit, Readiness readiness);
   /// Has the unit named as undelivered. `state` is withheld or lost.
   void give_up(Unit& unit, Unit::State state, const std::string& why);
+  void note_reports(const Listing& listing, const Receipt& receipt);
   void set_state(Unit& unit, Unit::State state);
   [[nodiscard]] const Unit* unit_above(std::string_view path) const;
   Unit* unit_with(std::string_view path);
