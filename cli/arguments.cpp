@@ -43,38 +43,53 @@ bool is_address(std::string_view word) {
   return end != std::string_view::npos && end != 0 && word.find('/') == end + 1;
 }
 
+/// CLI11 reads a language into words: it unpacks "[a,b]", ends a command at "++", and gives "--flag=" the next word.
+/// A NUL at the end, which no real argument has, hides a word from all three.
+std::string shielded(std::string word) {
+  if (word.ends_with(']') || word.ends_with('+') || word.ends_with('=')) word += '\0';
+  return word;
+}
+
+std::string unshielded(std::string value) {
+  if (value.ends_with('\0')) value.pop_back();
+  return value;
+}
+
 /// Declares the commands and flags, and fills in Arguments from them.
 class Parser {
  public:
   Parser() {
-    app_.footer(kExamples);
     app_.set_version_flag("--version", cat("ptx ", version()));
     app_.require_subcommand(0, 1);
-    declare_send(command("send", Command::send, "Send files and folders")->footer(kSendExamples));
-    CLI::App* receive = command("receive", Command::receive, "Receive them, or resume")->footer(kReceiveExamples);
+    declare_send(command("send", Command::send, "Send files and folders", kSendExamples));
+    CLI::App* receive = command("receive", Command::receive, "Receive them, or resume", kReceiveExamples);
     declare_source(receive, "A code, gs://BUCKET/NAME or a plain stream's URL");
     declare_writing(receive, arguments_.receive, "Replace files that differ; only their differing chunks move");
     receive->add_flag("--extract", arguments_.receive.extract, "Unpack .tar, .tar.gz and .tgz files once verified");
     receive->add_option("--sha256", arguments_.receive.sha256, "The digest that a plain stream must have")
         ->type_name("HEX");
-    declare_source(
-        command("verify", Command::verify, "Compare a copy with its source; write nothing")->footer(kVerifyExamples),
-        "A code or gs://BUCKET/NAME");
+    declare_source(command("verify", Command::verify, "Compare a copy with its source; write nothing", kVerifyExamples),
+                   "A code or gs://BUCKET/NAME");
     command("code", Command::code, "Print a fresh code, for --code or PTX_CODE");
 #ifdef PTX_HAVE_RELAY
     const auto relay = std::make_shared<RelayArguments>();
     declare_relay_flags(*command("relay", Command::relay, "Run a relay that speaks Piping Server's protocol"), *relay);
     arguments_.run_relay = [relay] { return run_relay(*relay); };
 #endif
+    for (CLI::App* declared : app_.get_subcommands({})) {
+      for (CLI::Option* option : declared->get_options()) option->transform(unshielded);
+    }
   }
 
   Arguments parse(int argc, const char* const* argv) && {
+    std::vector<std::string> last_first;
+    for (int i = argc - 1; i > 0; --i) last_first.push_back(shielded(argv[i]));
     try {
-      app_.parse(argc, argv);
+      app_.parse(last_first);
     } catch (const CLI::CallForVersion& request) {
       return {.help = cat(request.what(), '\n')};
     } catch (const CLI::CallForHelp&) {
-      return {.help = app_.help()};
+      return {.help = help_text()};
     } catch (const CLI::ParseError& error) {
       throw Error(ErrorKind::usage, cat(printable(error.what()), ". See `ptx --help`"));
     }
@@ -87,8 +102,29 @@ class Parser {
   }
 
  private:
-  CLI::App* command(const char* name, Command which, const char* summary) {
-    return app_.add_subcommand(name, summary)->callback([this, which] { arguments_.command = which; });
+  CLI::App* command(const char* name, Command which, const char* summary, std::string_view examples = "") {
+    return app_.add_subcommand(name, summary)->preparse_callback([this, which, examples](std::size_t /*words*/) {
+      arguments_.command = which;
+      examples_ = examples;
+    });
+  }
+
+  /// The examples are no footer, because CLI11 would reflow them.
+  [[nodiscard]] std::string help_text() const {
+    std::string text = app_.help();
+    text.erase(text.find_last_not_of('\n') + 1);
+    return cat(text, examples_.empty() ? "" : "\n\n", examples_, '\n');
+  }
+
+  /// Collects words one by one. Bound to a vector, CLI11 would take "{}", "%%" and "" for marks of its own.
+  static CLI::Option* listed(CLI::App* app, const char* name, const char* type, std::vector<std::string>& words,
+                             const char* help) {
+    return app->add_option(name, CLI::callback_t(), help)
+        ->type_name(type)
+        ->expected(1, -1)
+        ->allow_extra_args(name[0] != '-')
+        ->take_all()
+        ->each([&words](const std::string& word) { words.push_back(word); });
   }
 
   /// A flag whose value goes through `parse`. Given twice, the last one counts.
@@ -106,13 +142,10 @@ class Parser {
     app->add_option("--server,--relay", options.server, "The relay (PTX_SERVER, or else https://ppng.io)")
         ->type_name("URL")
         ->take_last();
-    app->add_option("--code", code_, "Use this code (PTX_CODE keeps it out of `ps`)")->type_name("CODE")->take_last();
-    app->add_option("--include", options.include, "Transfer only what matches; may be repeated")
-        ->type_name("GLOB")
-        ->allow_extra_args(false);
-    app->add_option("--exclude", options.exclude, "Leave out what matches; may be repeated")
-        ->type_name("GLOB")
-        ->allow_extra_args(false);
+    const auto as_typed = [](const std::string& text, std::string_view /*flag*/) { return text; };
+    parsed(app, "--code", "CODE", code_, as_typed, "Use this code (PTX_CODE keeps it out of `ps`)");
+    listed(app, "--include", "GLOB", options.include, "Transfer only what matches; may be repeated");
+    listed(app, "--exclude", "GLOB", options.exclude, "Leave out what matches; may be repeated");
     app->add_option("--streams", options.streams, "Parallel connections, 1 to 32 (adapts to the link)")
         ->type_name("N")
         ->check(CLI::Range(1, 32).description(""))
@@ -141,8 +174,7 @@ class Parser {
 
   void declare_send(CLI::App* app) {
     SendOptions& send = arguments_.send;
-    app->add_option("PATH", arguments_.paths, "Files and folders, then perhaps gs://BUCKET/PREFIX or a relay's URL")
-        ->type_name("");
+    listed(app, "PATH", "", arguments_.paths, "Files and folders, then perhaps gs://BUCKET/PREFIX or a relay's URL");
     declare_shared(app, send);
     declare_writing(app, send, "Replace objects in a bucket that differ");
     const auto parse_chunk_size = [](std::string_view text, std::string_view flag) {
@@ -175,7 +207,7 @@ class Parser {
   }
 
   void declare_source(CLI::App* app, const char* help) {
-    app->add_option("SOURCE", source_words_, help)->type_name("");
+    listed(app, "SOURCE", "", source_words_, help);
     app->add_option("-o,--output", arguments_.receive.directory, "The destination folder (.)")
         ->type_name("DIR")
         ->take_last();
@@ -209,6 +241,7 @@ class Parser {
 
   CLI::App app_{"ptx gets large files across bad links: encrypted, verified, and resuming by itself.", "ptx"};
   Arguments arguments_;
+  std::string_view examples_ = kExamples;
   std::vector<std::string> source_words_;
   std::optional<std::string> code_;
   bool watching_ = false;

@@ -1,4 +1,5 @@
 // What the command line reads and shows.
+#include "cli/arguments.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/units.hpp"
@@ -11,6 +12,52 @@ namespace ptx::test {
 namespace {
 
 using namespace std::chrono_literals;
+
+using Words = std::vector<std::string>;
+
+cli::Arguments parse(const Words& words) {
+  std::vector<const char*> argv{"ptx"};
+  for (const std::string& word : words) argv.push_back(word.c_str());
+  return cli::parse_arguments(static_cast<int>(argv.size()), argv.data());
+}
+
+TEST(Arguments, ValuesArriveAsTyped) {
+  const Words odd{"[final]", "[]",    "[a,b]", "[[aa]]", "[0-9]*.p[ty]", "{}", "%%",     "++", "",    "a,b",
+                  "'a'",     "\"a\"", "`a`",   " a ",    "a\\n",         "a=", "send.x", "-",  "code"};
+  for (const std::string& word : odd) {
+    SCOPED_TRACE(word);
+    EXPECT_EQ(parse({"send", word}).paths, Words{word});
+    EXPECT_EQ(parse({"send", "--", word}).paths, Words{word});
+    for (const std::string& next : odd) EXPECT_EQ(parse({"send", word, next}).paths, (Words{word, next}));
+
+    const cli::Arguments sending = parse({"send", "--include", word, "a", "--exclude=" + word, "b", "--exclude", word,
+                                          "--watch", "--ready-file", word, "--cacert=" + word, "c"});
+    EXPECT_EQ(sending.paths, (Words{"a", "b", "c"}));
+    EXPECT_EQ(sending.send.include, Words{word});
+    EXPECT_EQ(sending.send.exclude, (Words{word, word}));
+    EXPECT_EQ(sending.send.watch.value_or(WatchOptions()).ready_file, word);
+    EXPECT_EQ(sending.send.ca_file, word);
+
+    const cli::Arguments receiving = parse({"receive", "-o", "first", "x", word, "-o", word});
+    EXPECT_EQ(receiving.source, "x" + word);
+    EXPECT_EQ(receiving.receive.directory, word);
+  }
+  EXPECT_EQ(parse({"receive", "x", "-o[[aa]]"}).receive.directory, "[[aa]]");
+}
+
+TEST(Arguments, AnEmptyCodeIsRefused) {
+  for (const Words& words : {Words{"send", "--code", "", "run"}, Words{"send", "--code=", "run"}}) {
+    EXPECT_TRUE(fails_with(ErrorKind::usage, "--code is empty", [&] { parse(words); }));
+  }
+}
+
+TEST(Arguments, HelpEndsWithItsOwnExamplesAsTheyAreLaidOut) {
+  EXPECT_TRUE(parse({"verify", "--help"})
+                  .help.ends_with("\n\nExamples:\n  ptx verify CODE -o models\n"
+                                  "  ptx verify gs://bucket/prefix/run -o models\n"));
+  EXPECT_TRUE(parse({"--help"}).help.ends_with("stopped by signal N.\n"));
+  EXPECT_EQ(parse({"code", "--help"}).help.find("Examples"), std::string::npos);
+}
 
 TEST(Units, SizesAsPeopleTypeThem) {
   for (const auto& [text, bytes] : std::vector<std::pair<std::string, std::uint64_t>>{{"1", 1},
