@@ -74,12 +74,22 @@ bool Doorkeeper::listen(http::Client& client, const std::string& url, Duration i
     return false;
   }
   if (const auto* other = std::get_if<wire::Ping>(&request->body)) {
-    hear(*other);
+    const bool foreign = other->run != own_.run;
+    if (foreign) hear(*other);
     if (put) piping::linger(client, *put, clock, grace);
+    put.reset();
+    if (foreign) answer(client, url);
   } else {
     admit_(*std::move(request));
   }
   return true;
+}
+
+/// Leaves a ping at the door for another sender's next GET. If the door were reopened at once, the other would find it
+/// taken every time, and never hear of this one.
+void Doorkeeper::answer(http::Client& client, const std::string& url) {
+  const http::Call put(client, ping(url));
+  piping::linger(client, put, session_.clock(), std::min<Duration>(session_.stall_timeout(), Backoff::kLongest + 1s));
 }
 
 http::Request Doorkeeper::ping(const std::string& url) {
@@ -89,7 +99,6 @@ http::Request Doorkeeper::ping(const std::string& url) {
 
 void Doorkeeper::hear(const wire::Ping& other) {
   std::unique_lock lock(mutex_);
-  if (other.run == own_.run) return;
   // Any ping could be an old one, replayed. One that names this run comes from a sender that is alive.
   const bool alive = other.heard == own_.run;
   const bool earlier = std::tie(other.started_ms, other.run) < std::tie(own_.started_ms, own_.run);

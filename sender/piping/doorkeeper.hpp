@@ -18,6 +18,7 @@ class Doorkeeper {
 
  private:
   bool listen(http::Client& client, const std::string& url, Duration idle_limit);
+  void answer(http::Client& client, const std::string& url);
   [[nodiscard]] http::Request ping(const std::string& url);
   void hear(const wire::Ping& other);
 

@@ -1,8 +1,11 @@
 """Mistakes get one clear error and the exit code of their kind."""
 
+import contextlib
+
 import pytest
 
 from tests.support.ptx import dead_port
+from tests.support.ptx_relay import PtxRelay
 from tests.support.trees import write_random
 from tests.support.web import LoginPage
 
@@ -120,6 +123,18 @@ def test_a_url_that_is_no_relay(either_end, status):
         message = failure(either_end(server=site.url), 1, "remote")
     assert site.url in message
     assert "<html>" not in message
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["Piping Server", "ptx relay"])
+def test_a_second_sender_leaves_though_the_first_is_nearer_the_relay(ptx, relay, link, model, out, own):
+    with PtxRelay() if own else contextlib.nullcontext(relay) as server:
+        first = ptx.send(model, "--stall-timeout", 15, server=server.url)
+        ptx.receive(first.code, "-o", out, "--dry-run", server=server.url).finish()
+        far = link(server.url, round_trip=0.1)
+        second = ptx.send(model, "--code", first.code, "--timeout", 10, server=far.url)
+        assert "another sender" in failure(second, 1, "remote")
+        ptx.receive(first.code, "-o", out, server=server.url).finish()
+        first.finish()
 
 
 def test_timeout_without_a_peer(either_end):
