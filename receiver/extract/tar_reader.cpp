@@ -21,22 +21,29 @@ constexpr std::uint64_t kDiskBlock = 4 * kKiB;
 /// What archive_errno() gives for a fault that has no errno. A name that cannot be converted has one.
 constexpr int kMiscellaneous = -1;
 
-/// Puts this thread in the C locale while it lasts. libarchive converts and normalises pax names for the locale. In
-/// this one only ASCII converts, and any other name is left as it was stored.
-class PlainLocale {
- public:
-  PlainLocale() {
-    static const locale_t plain = ::newlocale(LC_ALL_MASK, "C", nullptr);
-    if (plain == nullptr) throw std::bad_alloc();
-    earlier_ = ::uselocale(plain);
+/// glibc before 2.35 may have no UTF-8 locale. There the C locale serves, because that iconv refuses whatever is not
+/// ASCII, where Apple's would put a question mark.
+locale_t new_utf8_locale() {
+  for (const char* name : {"C.UTF-8", "en_US.UTF-8", "C"}) {
+    if (const locale_t locale = ::newlocale(LC_CTYPE_MASK, name, nullptr)) return locale;
   }
-  ~PlainLocale() { ::uselocale(earlier_); }
-  PlainLocale(const PlainLocale&) = delete;
-  PlainLocale& operator=(const PlainLocale&) = delete;
+  throw std::bad_alloc();
+}
 
- private:
-  locale_t earlier_;
-};
+/// libarchive converts pax names from UTF-8 for the locale, and leaves one as it was stored only if that fails. No
+/// option stops it. But a reader keeps the first character set that it sees, and one converter for each pair of sets.
+/// So this has it make the one from UTF-8 to UTF-8 as if for writing, which is a plain copy: made for reading, it would
+/// compose or decompose accents.
+void keep_names_as_stored(archive* reader) {
+  static const locale_t utf8 = new_utf8_locale();
+  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new2(reader), archive_entry_free);
+  if (!entry) throw std::bad_alloc();
+  archive_entry_copy_pathname(entry.get(), "name");
+  const locale_t earlier = ::uselocale(utf8);
+  const bool converted = archive_entry_pathname_utf8(entry.get()) != nullptr;
+  ::uselocale(earlier);
+  if (!converted) throw std::bad_alloc();
+}
 
 std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
 
@@ -85,6 +92,7 @@ Member member_of(archive_entry* header) {
 TarReader::TarReader(const fs::File& file, Session& session)
     : session_(session), file_size_(file.status().size), bytes_(file), archive_(archive_read_new(), archive_read_free) {
   if (!archive_) throw std::bad_alloc();
+  keep_names_as_stored(archive_.get());
   const auto read = [](archive*, void* self, const void** buffer) noexcept -> la_ssize_t {
     auto& reader = *static_cast<TarReader*>(self);
     try {
@@ -118,7 +126,6 @@ void TarReader::fail() const {
 }
 
 std::optional<Member> TarReader::next_member() {
-  const PlainLocale locale;
   archive_entry* header = nullptr;
   const int code = archive_read_next_header(archive_.get(), &header);
   if (read_failure_) fail();

@@ -10,6 +10,7 @@ import uuid
 
 import pytest
 
+from tests.e2e.preload import preload
 from tests.support.archives import AWKWARD_TREE, BSD_TAR, GNU_TAR, hard_link, member, symlink, tar_of
 from tests.support.trees import KB, MB, Link, assert_same, make_tree, snapshot
 
@@ -66,6 +67,28 @@ def test_archives_from_both_tars_open(extract, tmp_path, out, tar, flags, name):
     assert (out / "run/empty folder").stat().st_mtime == 1_500_000_000
     assert sorted(os.listdir(out)) == [name, "run"]
     assert (out / name).read_bytes() == archive
+
+
+# As Apple's does since macOS 14.
+SUBSTITUTING_ICONV = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+void* iconv_open(const char* to, const char* from) {
+  void* (*real)(const char*, const char*) = dlsym(RTLD_NEXT, "iconv_open");
+  char lenient[100];
+  snprintf(lenient, sizeof lenient, "%s//TRANSLIT", to);
+  return real(lenient, from);
+}
+"""
+
+
+@pytest.mark.linux
+def test_names_keep_their_bytes_where_iconv_substitutes(extract, tmp_path, out):
+    names = ["caf\u00e9", "cafe\u0301", "\u6a21\u578b", "\u6570\u636e", "\udcff", "\udcfe"]
+    source = make_tree(tmp_path / "run", {**dict.fromkeys(names, 10), "link": Link(names[2])})
+    extract(pack(GNU_TAR, tmp_path, "--format=pax", "run"), name="a.tar", env=preload(tmp_path, SUBSTITUTING_ICONV))
+    assert_same(source, out / "run")
 
 
 @pytest.mark.parametrize(("tar", "flags"), [(GNU_TAR, ["-S"]), (GNU_TAR, ["-S", "--format=pax"]), (BSD_TAR, [])])
