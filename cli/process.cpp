@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
+#include <string>
 #include <thread>
 
 #include "common/base/clock.hpp"
@@ -26,6 +29,21 @@ void prepare_process() {
     ::setrlimit(RLIMIT_NOFILE, &limit);
   }
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
+}
+
+void stay_awake() {
+#ifdef __APPLE__
+  posix_spawnattr_t attributes{};
+  if (::posix_spawnattr_init(&attributes) != 0) return;
+  // It inherits no pipe to hold open, and in a group of its own it outlasts the Ctrl-C that asks a watch to finish.
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_CLOEXEC_DEFAULT | POSIX_SPAWN_SETPGROUP);
+  std::array<std::string, 4> words{"/usr/bin/caffeinate", "-i", "-w", std::to_string(::getpid())};
+  const std::array<char*, 5> argv{words[0].data(), words[1].data(), words[2].data(), words[3].data(), nullptr};
+  const std::array<char*, 1> no_environment{};
+  pid_t child = 0;
+  ::posix_spawn(&child, argv[0], nullptr, &attributes, argv.data(), no_environment.data());
+  ::posix_spawnattr_destroy(&attributes);
+#endif
 }
 
 void handle_interrupts(std::function<void(int signal)> handle) {

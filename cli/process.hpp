@@ -9,6 +9,9 @@ namespace ptx::cli {
 /// the soft limit on open files, and ignores SIGPIPE.
 void prepare_process();
 
+/// On macOS, holds off idle sleep until this process ends, if it can. Closing the lid still sleeps.
+void stay_awake();
+
 /// From now on calls `handle` on a thread of its own for each SIGINT and SIGTERM. Call it before any other thread
 /// starts. A notebook's stop button may signal twice, so a repeat within a moment counts once.
 void handle_interrupts(std::function<void(int signal)> handle);

@@ -36,6 +36,7 @@ class Transfer {
   }
 
   [[noreturn]] void run() {
+    stay_awake();
     handle_interrupts([this](int signal) { interrupt(signal); });
     try {
       const Result result = call_library();
