@@ -19,6 +19,11 @@ std::string files_and_size(std::uint64_t files, std::uint64_t bytes) {
   return cat(count_of(files, "file"), ", ", format_size(bytes));
 }
 
+/// For a dry run. Only the reason tells a replacement from a clash that even --overwrite leaves alone.
+bool would_move(const FileReport& report) {
+  return report.status == FileStatus::missing || report.reason == "it would be replaced";
+}
+
 class TextOutput final : public Output {
  public:
   explicit TextOutput(const Arguments& arguments)
@@ -71,7 +76,7 @@ class TextOutput final : public Output {
       const bool to_send = command_ == Command::send && report.status == FileStatus::missing;
       const std::string status(to_send ? "to send" : word_for(report.status));
       const std::string size = format_size(report.size);
-      if (report.status == FileStatus::missing) missing_.add(report.size);
+      if (would_move(report)) moving_.add(report.size);
       clear_progress();
       write_out(cat(status, std::string(21 - status.size() - size.size(), ' '), size, "  ", path, reason, '\n'));
     } else if (good || report.status == FileStatus::removed) {
@@ -119,7 +124,7 @@ class TextOutput final : public Output {
                                      : cat("The copy is not identical: ", problems, "; ", what, " match.");
     }
     if (lists_files_) {
-      return cat("Dry run: of ", what, ", ", files_and_size(missing_.files, missing_.bytes), " would move.");
+      return cat("Dry run: of ", what, ", ", files_and_size(moving_.files, moving_.bytes), " would move.");
     }
     const auto seconds = std::chrono::ceil<std::chrono::seconds>(result.elapsed);
     return cat(command_ == Command::send ? "Sent " : "Received ", what, " in ", format_duration(seconds), ": ",
@@ -147,7 +152,7 @@ class TextOutput final : public Output {
   Instant logged_at_ = std::chrono::steady_clock::now();
   std::string logged_reason_;
   std::set<std::string> named_;
-  Count missing_;
+  Count moving_;
 };
 
 }  // namespace

@@ -118,6 +118,13 @@ def test_the_line_says_why_it_reconnects(ptx, cell, link, run, out):
     assert receiver.wait_for(r"(?i)\r[^\r\n]*reconnecting\W+\w+")
 
 
+def test_a_dry_run_counts_what_it_would_replace(ptx, tmp_path, out):
+    sender = ptx.send(make_tree(tmp_path / "run", {"new": b"1", "changed": b"22", "blocked": b"4444"}))
+    make_tree(out, {"run/changed": b"xx", "run/blocked": None})
+    assert "1 file, 1 B would move" in ptx.run("receive", sender.code, "-o", out, "-n").stderr
+    assert "2 files, 3 B would move" in ptx.run("receive", sender.code, "-o", out, "-n", "--overwrite").stderr
+
+
 def test_quiet_prints_only_the_command(ptx, run, out):
     sender = ptx.start("send", "-q", run)
     receiver = ptx.start("receive", "-q", sender.wait_for_text(COMMAND)[1], "-o", out)
