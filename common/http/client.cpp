@@ -147,6 +147,11 @@ void Call::State::add_header(const std::string& line) {
 void Call::State::configure_connection() {
   Client::State& shared = *client.state_;
   set(CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+  // Ending a call would otherwise wait for a name lookup that hangs. Despite its name, all that this does is to detach
+  // the lookup's thread, which frees what it holds when it ends. An older library may refuse it.
+  curl_easy_setopt(easy.get(), CURLOPT_QUICK_EXIT, 1L);
+#endif
   // Over HTTP/2 a relay is far slower, and a sender that dies looks like one that finished.
   set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   set(CURLOPT_BUFFERSIZE, kBufferBytes);
@@ -269,6 +274,10 @@ void Client::State::collect_finished_calls() const {
 Client::Client(Context& context, const Stop& stop) : state_(std::make_unique<State>(context, stop)) {
   if (!state_->multi) throw std::bad_alloc();
   curl_multi_setopt(state_->multi.get(), CURLMOPT_MAXCONNECTS, 3L);
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+  // From this version on, the threads that look names up belong to the multi handle.
+  curl_multi_setopt(state_->multi.get(), CURLMOPT_QUICK_EXIT, 1L);
+#endif
 }
 
 Client::~Client() = default;

@@ -4,7 +4,8 @@
 // before they return. Transfers share no state, so one process can run any number at once.
 //
 // Cancellation. Keep a copy of Options::control and call cancel() on it from any thread. The transfer throws an Error
-// of kind `cancelled` within a second, and keeps what it has received.
+// of kind `cancelled` within a second, and keeps what it has received. It takes longer if it is blocked on a dead
+// mount or, with libcurl before 7.87, on a name lookup. A later libcurl leaves the lookup to end on its own thread.
 //
 // The library never prints, exits or installs a signal handler. Later releases may append struct members and
 // enumerators, so set options by name and give every switch a default.
@@ -90,8 +91,9 @@ struct FileReport {
 
 enum class Severity { detail, note, warning };
 
-/// Event callbacks, all optional. They run on the transfer's threads, one at a time, and hold the transfer up while
-/// they do. An exception from one ends the transfer and is rethrown to the caller.
+/// Event callbacks, all optional. They run one at a time, so a slow one holds the transfer up: on_progress on the
+/// calling thread, and the others on the transfer's threads. An exception from one ends the transfer and is rethrown to
+/// the caller.
 struct Observer {
   std::function<void(const Overview&)> on_overview;
   std::function<void(const Progress&)> on_progress;
@@ -118,7 +120,7 @@ class Control {
 /// Options that both ends share.
 struct Options {
   std::string server = "https://ppng.io";            ///< The relay for transfers by code.
-  std::string ca_file;                               ///< Empty: SSL_CERT_FILE, then CURL_CA_BUNDLE, then the system's.
+  std::string ca_file;                               ///< Empty: SSL_CERT_FILE plus CURL_CA_BUNDLE, else the system's.
   std::string billing_project;                       ///< The project that pays for a requester-pays bucket.
   std::vector<std::string> include;                  ///< Globs. If any is given, only what matches is transferred.
   std::vector<std::string> exclude;                  ///< Globs to leave out. They win over `include`.

@@ -3,11 +3,13 @@
 import contextlib
 import re
 import socket
+import subprocess
 import time
 from urllib.parse import urlsplit
 
 import pytest
 
+from tests.e2e.preload import preload
 from tests.support.trees import KB, MB, assert_same, write_random
 from tests.support.waiting import wait_until
 from tests.support.web import LOGIN_PAGE, LoginPage
@@ -207,3 +209,12 @@ def test_a_request_from_a_dead_receiver_does_no_harm(ptx, link, arrives, model, 
     dying.silence()
     dead.kill()
     arrives(ptx.send(model, "--code", code), ptx.receive(code, "-o", out))
+
+
+@pytest.mark.linux
+def test_a_name_lookup_that_hangs_does_not_hold_up_the_end(ptx, model, tmp_path):
+    if subprocess.run(["pkg-config", "--atleast-version=7.87", "libcurl"], check=False).returncode:
+        pytest.skip("libcurl before 7.87 cannot leave a lookup behind")
+    hanging = preload(tmp_path, "#include <unistd.h>\nint getaddrinfo() { for (;;) pause(); }")
+    sender = ptx.send(model, "--timeout", 0.5, server="http://relay.invalid", env=hanging)
+    assert "gave up" in sender.finish(3)["message"]
