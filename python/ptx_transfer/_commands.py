@@ -10,7 +10,7 @@ from ptx_transfer._display import choose_display
 from ptx_transfer._errors import UsageError
 from ptx_transfer._options import Options, ReceiveOptions, SendOptions, StrPath, WatchOptions, flags, local_path
 from ptx_transfer._reports import Result
-from ptx_transfer._transfer import Transfer, Watch
+from ptx_transfer._transfer import Transfer, Watch, take_over
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -49,8 +49,10 @@ def send(
 
     Without `code` or PTX_CODE it makes a fresh code. It shows the command for the other machine unless `quiet`, and
     returns once everything is confirmed. With `background` it returns a Transfer as soon as the code is known.
+    It first stops any sender of this process that is using the same code.
     """
     arguments = ["send", "--json", *flags(options, SendOptions), *_route(paths, to, code)]
+    _free_code(to, code)
     transfer = Transfer(arguments, code, choose_display(quiet=quiet, background=background))
     return transfer._wait_for_overview() if background else transfer.wait()
 
@@ -115,6 +117,7 @@ def watch(
 ) -> Watch:
     """Starts sending what is in `paths` and whatever is written there later, in the background. Otherwise as send()."""
     arguments = ["send", "--json", "--watch", *flags(options, WatchOptions), *_route(paths, to, code)]
+    _free_code(to, code)
     return Watch(arguments, code, choose_display(quiet=quiet, background=True))._wait_for_overview()
 
 
@@ -128,6 +131,12 @@ def _route(paths: StrPath | Iterable[StrPath], to: str | None, code: str | None)
         raise UsageError("give either `to` or `code`: a bucket or URL needs no code")
     sources = [paths] if isinstance(paths, str | os.PathLike) else paths
     return [*map(local_path, sources), *([to] if to else [])]
+
+
+def _free_code(to: str | None, code: str | None) -> None:
+    """A notebook's cell that is run again drops its handle on a sender, which would keep the code and the receiver."""
+    if to is None and (chosen := code or os.environ.get("PTX_CODE")):
+        take_over(chosen)
 
 
 def _read(words: list[str], source: str, directory: StrPath, *, background: bool, quiet: bool) -> Result | Transfer:

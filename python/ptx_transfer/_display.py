@@ -4,6 +4,7 @@ import collections
 import contextlib
 import datetime
 import html
+import logging
 import shutil
 import sys
 import time
@@ -13,6 +14,9 @@ from ptx_transfer._reports import Progress, Result, printable
 
 _SECONDS_BETWEEN_DRAWS = 0.5
 _NOTES_IN_VIEW = 5
+
+# Not warnings.warn(), which a filter can turn into an exception on the thread that follows the transfer.
+_log = logging.getLogger("ptx_transfer")
 
 
 def _size(count: float) -> str:
@@ -49,7 +53,7 @@ def _summary(outcome: Result | Error) -> str:
 
 
 class Display:
-    """Shows nothing. A display is called by one thread at a time, and its texts are already printable."""
+    """Shows only warnings. A display is called by one thread at a time, and its texts are already printable."""
 
     def command(self, command: str) -> None:
         pass
@@ -59,6 +63,9 @@ class Display:
 
     def note(self, text: str) -> None:
         pass
+
+    def warning(self, text: str) -> None:
+        _log.warning("ptx: %s", text)
 
     def end(self, outcome: Result | Error) -> None:
         pass
@@ -78,6 +85,9 @@ class _Console(Display):
 
     def note(self, text: str) -> None:
         self._write(f"ptx: {text}\n")
+
+    def warning(self, text: str) -> None:
+        self.note(text)
 
     def end(self, outcome: Result | Error) -> None:
         self.note(_summary(outcome))
@@ -111,6 +121,10 @@ class _Notebook(Display):
 
     def note(self, text: str) -> None:
         self._notes.append(text)
+
+    def warning(self, text: str) -> None:
+        self.note(text)
+        super().warning(text)  # Notes scroll away, and Colab may not redraw a cell that has ended.
 
     def end(self, outcome: Result | Error) -> None:
         self._command = self._bar = ""

@@ -24,11 +24,11 @@ class RemoteError(Error):
 
 
 class LinkError(Error):
-    """The transfer gave up on its connection. The same call resumes it."""
+    """The transfer gave up on its connection. Another call resumes it, and the message says how."""
 
 
 class CancelledError(Error):
-    """The transfer was stopped. The same call resumes it."""
+    """The transfer was stopped. Another call resumes it, and the message says how."""
 
 
 class IncompleteError(Error):

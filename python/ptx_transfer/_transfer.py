@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import math
 import os
+import re
 import signal
 import threading
 import time
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _SECONDS_TO_STOP = 2.0  # ptx stops within one.
+# How the program's messages end when a transfer can be resumed.
+_SHELL_ADVICE = re.compile(r"(To resume, run the same command with --code .*|Run the same command again to resume)$")
+_LOOKALIKES = str.maketrans("OIL", "011")
 
 _running: set[Transfer] = set()
 os.register_at_fork(after_in_child=_running.clear)
@@ -32,10 +36,26 @@ def _cancel_all() -> None:
         transfer.cancel()
 
 
+def _hide(code: str | None, text: str) -> str:
+    """A code must not be saved with a notebook's output, or in a log."""
+    return text.replace(code, "YOUR-CODE") if code else text
+
+
+def take_over(code: str) -> None:
+    """Ends this process's senders under `code`, however it is spelt. Their receivers wait for the next one."""
+
+    def plain(text: str) -> str:
+        return "".join(filter(str.isalnum, text)).upper().translate(_LOOKALIKES)
+
+    for transfer in list(_running):
+        if transfer.code and plain(transfer.code) == plain(code):
+            transfer._give_way()
+
+
 class Transfer:
     """A transfer that runs in the background until it ends, is cancelled or the interpreter exits. Thread-safe.
 
-    A `with` block waits for it at the end, or cancels it on an exception.
+    A `with` block waits for it at the end, or cancels it on an exception. A forked child can do neither.
     """
 
     def __init__(self, arguments: Sequence[str], code: str | None, display: Display) -> None:
@@ -48,6 +68,8 @@ class Transfer:
         self._verdict: Event = {}  # The result or error event.
         self._outcome: Result | Error | None = None
         self._cancelled = False
+        self._replaced = False
+        self._owner = os.getpid()
         self._process = Process(arguments, code)
         _running.add(self)
         follower = threading.Thread(target=self._follow, name="ptx", daemon=True)
@@ -88,6 +110,8 @@ class Transfer:
 
     def cancel(self) -> None:
         """Stops the transfer and returns once its process is gone. What has arrived is kept."""
+        if self._inherited:
+            return
         self._cancelled = True
         try:
             # A watch takes its first signal as a request to finish, and a quick repeat of that signal as an echo.
@@ -105,14 +129,25 @@ class Transfer:
     def __exit__(self, exception_type: type[BaseException] | None, *_: object) -> None:
         if exception_type:
             self.cancel()
-        elif not self._cancelled:
+        elif not self._cancelled and not self._inherited:
             self._conclude()
 
     def __repr__(self) -> str:
         return f"<ptx_transfer.{type(self).__name__}: {'ended' if self.done else self._progress.activity}>"
 
+    @property
+    def _inherited(self) -> bool:
+        """A forked child has the handle, but not the thread that would tell it of the end."""
+        return os.getpid() != self._owner
+
     def _conclude(self) -> None:
         self.wait()
+
+    def _give_way(self) -> None:
+        """Unlike cancel(), leaves a watch no moment to dismiss its receiver, and makes its `with` block raise."""
+        self._replaced = True
+        self._process.signal(signal.SIGKILL)
+        self._wait_until(lambda: False)
 
     def _wait_for_overview(self) -> Self:
         """Makes a sender's code available, and a wrong argument an exception of the call that passed it."""
@@ -124,6 +159,8 @@ class Transfer:
 
     def _wait_until(self, condition: Callable[[], bool], timeout: float | None = None) -> None:
         """Also returns when the transfer ends."""
+        if self._inherited and not self.done:
+            raise Error("only the process that started a transfer can wait for it")
         with self._changed:
             if not self._changed.wait_for(lambda: self.done or condition(), timeout):
                 raise TimeoutError(f"the transfer is still {self._progress.activity} {self._progress.reason}".strip())
@@ -148,7 +185,7 @@ class Transfer:
         except Exception as cause:
             self._process.signal(signal.SIGKILL)
             self._process.reap()
-            outcome = Error(f"could not follow ptx: {cause!r}. Call again to resume")
+            outcome = Error(f"could not follow ptx: {cause!r}. {self._how_to_resume()}")
             outcome.__cause__ = cause
         else:
             outcome = self._judge(self._process.reap())
@@ -169,24 +206,27 @@ class Transfer:
             case "result":
                 self._verdict = event
             case "error":
-                self._verdict = {**event, "message": self._hide_code(event["message"], self.code)}
+                message = _SHELL_ADVICE.sub(self._how_to_resume(), event["message"])
+                self._verdict = {**event, "message": _hide(self.code, message)}
 
     def _show(self, event: Event) -> None:
         match event:
             case {"event": "overview", "command": command} if command != self.command:
-                self._display.command(self._hide_code(command, event.get("code")))
+                self._display.command(_hide(event.get("code"), command) if self._code_is_kept else command)
             case {"event": "progress"}:
                 self._display.progress(progress_from(event))
-            case {"event": "notice", "text": text} if not self._cancelled:
-                self._display.note(self._hide_code(text, self.code))
+            case {"event": "notice", "severity": severity, "text": text} if not self._cancelled:
+                show = self._display.warning if severity == "warning" else self._display.note
+                show(_hide(self.code, text))
             case {"event": "file", "status": "undelivered" | "different"}:
                 self._display.note(str(problem_from(event)))
             case {"event": "file", "status": "removed", "path": path}:
                 self._display.note(f"removed {printable(path)}, which is confirmed at the destination")
 
-    def _hide_code(self, text: str, code: str | None) -> str:
-        """A code that the user keeps for reuse must not be saved with a notebook's output, or in a log."""
-        return text.replace(code, "YOUR-CODE") if code and self._code_is_kept else text
+    def _how_to_resume(self) -> str:
+        if not self.code or self._code_is_kept:
+            return "Call again to resume"
+        return "To resume, call again and run the new command on the other machine, or pass the old code as `code`"
 
     def _judge(self, status: int) -> Result | Error:
         match self._verdict:
@@ -196,10 +236,12 @@ class Transfer:
                 return IncompleteError(map(problem_from, problems), result_from(self._verdict))
             case {"event": "error"}:
                 return error_from(self._verdict)
+        if self._replaced:
+            return CancelledError("stopped, because a later call took its place. A code serves one sender at a time")
         if self._cancelled:
-            return CancelledError("stopped. Call again to resume")
+            return CancelledError(f"stopped. {self._how_to_resume()}")
         if status < 0:
-            return Error(f"ptx was killed by signal {-status}. Call again to resume")
+            return Error(f"ptx was killed by signal {-status}. {self._how_to_resume()}")
         return Error(f"ptx exited with status {status} and no result. {self._process.last_words}".strip())
 
 
@@ -230,7 +272,10 @@ class Watch(Transfer):
             raise IncompleteError(problems.values())
 
     def finish(self, timeout: float | None = None) -> Result:
-        """Delivers what has been written, tells the receiver that nothing will follow, and ends like wait()."""
+        """Delivers what is ready, tells the receiver that nothing will follow, and ends like wait().
+
+        A checkpoint-N folder that lacks its ready file stays behind, with a warning.
+        """
         with self._changed:
             if not self._finishing:  # A second signal would cancel.
                 self._finishing = True

@@ -59,7 +59,7 @@ class SendCheckpoints(TrainerCallback):  # type: ignore[misc]
         os.makedirs(folder, exist_ok=True)
         code = self._code
         if (earlier := _watches.pop(folder, None)) and not earlier.done:
-            earlier.cancel()
+            earlier._give_way()
             if code is None and self._to is None and not os.environ.get("PTX_CODE"):
                 code = earlier.code  # Its receiver is still following.
         self.watch = _watches[folder] = watch(folder, self._to, code=code, quiet=self._quiet, **self._options)

@@ -100,6 +100,7 @@ def test_the_example_notebook(kernel, ptx, gcs, tmp_path, out):
     assert_same(run, out / "bucket" / run.name)
 
     receiver = ptx.receive(fixed_code, "-o", out / "watch")
+    kernel.run(cells["watch"])  # People run cells twice.
     for name in ("watch", "train", "finish"):
         kernel.run(cells.pop(name))
     receiver.finish()
@@ -131,11 +132,13 @@ def test_the_stop_button_stops_only_its_own_cell_and_a_dead_kernel_leaves_nothin
     assert len(background) == 2
 
     kernel.start("ptx_transfer.send('run')")
-    kernel.wait_for_page("ptx receive")
+    code = kernel.wait_for_page(r"ptx receive ([\w-]+)")[1]
     assert len(transfers_of(kernel.pid)) == 4
     kernel.manager.interrupt_kernel()
     assert kernel.join().startswith("KeyboardInterrupt")
     assert transfers_of(kernel.pid) == background
+    kernel.wait_for_page("Not finished")
+    assert code not in kernel.pages[-1]
 
     for number, statement in enumerate(["time.sleep(60)", "watch.flush()"]):
         kernel.start(f"print('cell {number}', flush=True); {statement}")

@@ -108,6 +108,39 @@ def test_a_code_is_on_no_command_line_and_a_kept_one_is_not_shown(ptx, run, out,
     assert code not in shown + str(caught.value)
 
 
+def test_a_fresh_code_is_in_no_exception_and_the_advice_is_for_python(ptx, run):
+    sender = ptx_transfer.send(run, background=True, timeout=0.5)
+    with pytest.raises(ptx_transfer.LinkError, match=r"call again and run the new command .* `code`$") as caught:
+        sender.wait()
+    assert sender.code not in str(caught.value)
+    with pytest.raises(ptx_transfer.LinkError, match=r"\. Call again to resume$"):
+        ptx_transfer.send(run, code=sender.code, timeout=0.5)
+    with pytest.raises(ptx_transfer.LinkError, match=r"\. Call again to resume$"):
+        ptx_transfer.receive(ptx.new_code(), run, timeout=0.5)
+
+
+def test_a_sender_replaces_only_the_sender_that_has_its_code(run, out):
+    other = ptx_transfer.send(run, background=True)
+    old = ptx_transfer.watch(run, settle=0)
+    receiver = ptx_transfer.receive(old.code, out, background=True, stall_timeout=2)
+    old.flush(40)
+    os.environ["PTX_CODE"] = old.code.upper().replace("-", " ")
+    with pytest.raises(ptx_transfer.CancelledError, match="took its place"), old:
+        new = ptx_transfer.watch(run, settle=0, stall_timeout=2)
+    make_tree(run, {"later": b"1"})
+    new.finish(40)
+    receiver.wait(40)
+    assert_same(run, out / "run")
+    assert not other.done
+
+
+def test_a_quiet_watch_still_warns_of_what_it_leaves_behind(run, out, caplog):
+    make_tree(run, {"checkpoint-1/trainer_state.json": b"{}", "checkpoint-2/model.bin": b"2"})
+    with ptx_transfer.watch(run, settle=0, quiet=True) as watch:
+        ptx_transfer.receive(watch.code, out, background=True, quiet=True)
+    assert any("not sent" in message and "checkpoint-2" in message for message in caplog.messages)
+
+
 def test_a_cancelled_transfer_resumes(run, out, link):
     held = link()
     held.hold_at(MB)

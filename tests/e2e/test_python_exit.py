@@ -83,3 +83,14 @@ def test_a_transfer_outlives_a_forked_worker_and_the_thread_that_started_it(scri
     )
     ptx.receive(python.wait_for_text(r"(?m)^code (\S+)\n")[1], "-o", out).finish()
     python.finish(0)
+
+
+@pytest.mark.parametrize("leave", ["sys.exit()", "pass"])
+def test_a_forked_worker_leaves_a_with_block_at_once_and_the_transfer_goes_on(script, ptx, out, leave):
+    python = script(
+        "with ptx_transfer.send('run', background=True) as sender:\n"
+        f"    if os.fork() == 0: signal.alarm(20); {leave}\n"
+        "    else: print('worker', os.wait()[1], sender.code)"
+    )
+    ptx.receive(python.wait_for_text(r"(?m)^worker 0 (\S+)\n")[1], "-o", out).finish()
+    python.finish(0)
