@@ -6,6 +6,15 @@ _ptx_transfer() {
   local transfer='--help --server --relay --code --include --exclude --streams --limit-rate --stall-timeout --timeout
     --cacert --billing-project --json --quiet --verbose'
 
+  # Of --flag=value, only the value is completed. bash 4 and later make three words of it, and bash 3 one.
+  if [ "$word" = = ]; then
+    word=''
+  elif [ "$previous" = = ]; then
+    previous=${COMP_WORDS[COMP_CWORD - 2]}
+  elif [[ $word == --*=* ]]; then
+    previous=${word%%=*} word=${word#*=}
+  fi
+
   if [ "$COMP_CWORD" = 1 ]; then
     choices='send receive verify code relay --help --version'
   elif [ "$previous" = --compress ]; then
