@@ -18,5 +18,5 @@ jobs:
     container: debian:bookworm
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: scripts/cross.sh ${{ matrix.target }}
