@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "common/base/text.hpp"
 #include "common/fs/directory.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
+#include "common/model/links.hpp"
 #include "sender/flaky_disk.hpp"
 
 namespace ptx::sender {
@@ -22,37 +24,28 @@ bool is_drive_stub(std::string_view name) {
   return std::any_of(kEndings.begin(), kEndings.end(), [&](std::string_view ending) { return name.ends_with(ending); });
 }
 
-/// The way from `folder` to `target`, both relative to one root.
-std::string relative_path(std::string_view folder, std::string_view target) {
-  std::string way;
-  while (!folder.empty() && folder != target && !fs::is_beneath(target, folder)) {
-    way = fs::join(way, "..");
-    folder = fs::parent_of(folder);
-  }
-  target.remove_prefix(std::min(target.size(), folder.empty() ? 0 : folder.size() + 1));
-  if (!target.empty()) way = fs::join(way, target);
-  return way.empty() ? "." : way;
-}
-
 /// Something in a folder, as seen while the folder was open.
 struct Child {
   std::string name;
   fs::Status status;
   std::string link_target;
   std::string fault;
+  bool absent = false;
 };
 
 class Scanner {
  public:
-  Scanner(Session& session, const Stop& stop)
-      : session_(session),
+  Scanner(const std::vector<Root>& roots, Session& session, const Stop& stop, const PathTest& is_known)
+      : roots_(roots),
+        session_(session),
         stop_(stop),
+        is_known_(is_known),
         filter_(session.options().include, session.options().exclude),
         audit_(session.options().include, session.options().exclude) {}
 
   void add_root(const Root& root) {
     root_ = &root;
-    if (is_excluded(root.name)) return;
+    if (passes_over(root.name)) return;
     try {
       const std::optional<fs::Status> status = retrying([&] { return fs::status_of(root.disk_path); });
       if (status) {
@@ -82,9 +75,9 @@ class Scanner {
     return despite_flaky_disk(session_.clock(), stop_, operation);
   }
 
-  bool is_excluded(std::string_view path) {
+  bool passes_over(std::string_view path) {
     audit_.see(path);
-    return filter_.excludes(path);
+    return filter_.excludes(path) || (is_known_ && is_known_(path));
   }
 
   void skip(const std::string& path, std::string reason) { scan_.add(skipped_entry(path, std::move(reason))); }
@@ -122,7 +115,7 @@ class Scanner {
     const auto shorter = [](const Child& a, const Child& b) { return a.name.size() < b.name.size(); };
     if (const auto longest = std::max_element(children.begin(), children.end(), shorter); longest != children.end()) {
       if (const auto fault = fault_in_path(fs::join(path, longest->name))) {
-        skip(path, cat("a path in it cannot be sent: ", *fault));
+        skip(path, cat(kUnlistedFolder, ", since a path in it cannot be sent: ", *fault));
         return;
       }
     }
@@ -140,16 +133,32 @@ class Scanner {
     for (std::string& name : names) {
       stop_.check();
       if (name.starts_with('.') && ascii_lower(name) == kPartialFolder) continue;
-      if (is_excluded(fs::join(path, name))) continue;
-      Child child{.name = std::move(name)};
-      try {
-        if (!retrying([&] { return examine(folder, child); })) continue;
-      } catch (const fs::SystemError& error) {
-        child.fault = cat(kCannot, "examine it: ", error.reason());
-      }
-      children.push_back(std::move(child));
+      if (passes_over(fs::join(path, name))) continue;
+      examine_or_fault(folder, children.emplace_back(Child{.name = std::move(name)}));
     }
+    settle_absentees(disk_path, folder, children);
     return children;
+  }
+
+  /// A name with nothing behind it has just been deleted, unless the folder still lists it, as a failing mount does.
+  void settle_absentees(const std::string& disk_path, const fs::Directory& folder, std::vector<Child>& children) {
+    if (std::none_of(children.begin(), children.end(), std::mem_fn(&Child::absent))) return;
+    const std::vector<std::string> names = fs::Directory::open(disk_path).names();
+    const std::set<std::string_view> still_listed(names.begin(), names.end());
+    std::erase_if(children, [&](const Child& child) { return child.absent && !still_listed.contains(child.name); });
+    for (Child& child : children) {
+      if (child.absent) examine_or_fault(folder, child);
+      if (child.absent) child.fault = cat(kUnexamined, ": its folder lists it, and yet it is not found");
+    }
+  }
+
+  void examine_or_fault(const fs::Directory& folder, Child& child) {
+    try {
+      child.absent = !retrying([&] { return examine(folder, child); });
+    } catch (const fs::SystemError& error) {
+      child.absent = error.is_absence();
+      if (!child.absent) child.fault = cat(kUnexamined, ": ", error.reason());
+    }
   }
 
   /// Returns false if it has gone since the folder was listed.
@@ -177,11 +186,12 @@ class Scanner {
     }
     if (!status) {
       keep_link(path, child, child.link_target);
-    } else if (*target == root_->disk_path || fs::is_beneath(*target, root_->disk_path)) {
-      // An absolute target would point at the sender's tree, and not at the copy.
-      const std::string inside = root_->name + target->substr(root_->disk_path.size());
-      const bool absolute = child.link_target.starts_with('/');
-      keep_link(path, child, absolute ? relative_path(fs::parent_of(path), inside) : child.link_target);
+    } else if (const Root* home = root_that_keeps(*target, *status)) {
+      // A target that gets there by way of names that the copy lacks would dangle in it.
+      const std::optional<std::string> named = path_named_by(path, child.link_target);
+      const bool works = named && (*named == home->name || fs::is_beneath(*named, home->name));
+      keep_link(path, child,
+                works ? child.link_target : target_for(path, home->name + target->substr(home->disk_path.size())));
     } else if (status->kind == fs::Kind::directory) {
       skip(path, "it is a link to a folder outside what is being sent; send that folder too");
     } else {
@@ -193,6 +203,16 @@ class Scanner {
     }
   }
 
+  /// The root that a link to `target` can point into: its own, or for a folder any other too.
+  [[nodiscard]] const Root* root_that_keeps(const std::string& target, const fs::Status& status) const {
+    const auto holds = [&](const Root& root) {
+      return target == root.disk_path || fs::is_beneath(target, root.disk_path);
+    };
+    if (holds(*root_)) return root_;
+    const auto other = std::find_if(roots_.begin(), roots_.end(), holds);
+    return other != roots_.end() && status.kind == fs::Kind::directory ? &*other : nullptr;
+  }
+
   void keep_link(const std::string& path, const Child& child, std::string target) {
     scan_.add({.path = path,
                .kind = EntryKind::link,
@@ -201,8 +221,10 @@ class Scanner {
                .detail = std::move(target)});
   }
 
+  const std::vector<Root>& roots_;
   Session& session_;
   const Stop& stop_;
+  const PathTest& is_known_;
   Filter filter_;
   GlobAudit audit_;
   const Root* root_ = nullptr;
@@ -265,8 +287,8 @@ std::string disk_path_of(const std::vector<Root>& roots, std::string_view path) 
   return cat(root.disk_path, path.substr(root.name.size()));
 }
 
-Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop) {
-  Scanner scanner(session, stop);
+Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop, const PathTest& is_known) {
+  Scanner scanner(roots, session, stop, is_known);
   for (const Root& root : roots) scanner.add_root(root);
   return std::move(scanner).finish();
 }

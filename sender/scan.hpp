@@ -1,6 +1,7 @@
 // Finding what to send. Reads no file's contents.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -32,9 +33,12 @@ struct Scan {
   void add(Entry entry, std::shared_ptr<SourceFile> file = nullptr);
 };
 
+using PathTest = std::function<bool(std::string_view)>;
+
 /// Lists what the session's filters select. Whatever cannot be sent becomes a `skipped` entry that says why. A link
-/// that stays inside its root is kept, and one that leaves it for a file is listed as that file.
-Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop);
+/// that stays inside its root is kept, and one that leaves it for a file is listed as that file. Paths that
+/// `is_known` are passed over.
+Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop, const PathTest& is_known = nullptr);
 
 Entry file_entry(std::string path, const fs::Status& status);
 Entry skipped_entry(std::string path, std::string reason);

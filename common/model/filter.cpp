@@ -3,10 +3,12 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "common/model/links.hpp"
 
 namespace ptx {
 
@@ -43,6 +45,11 @@ bool matches_start(const std::vector<std::string>& glob, const std::vector<std::
   return true;
 }
 
+bool has_unknown_contents(const Entry& entry) {
+  return entry.kind == EntryKind::skipped &&
+         (entry.detail.starts_with(kUnlistedFolder) || entry.detail.starts_with(kUnexamined));
+}
+
 }  // namespace
 
 Filter::Filter(const std::vector<std::string>& include, const std::vector<std::string>& exclude)
@@ -69,19 +76,42 @@ bool Filter::wants(std::string_view path) const {
 
 std::vector<bool> Filter::select(std::span<const Entry> entries) const {
   std::vector<bool> selected(entries.size());
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    selected[i] = has_unknown_contents(entries[i]) ? !excludes(entries[i].path) : wants(entries[i].path);
+  }
+  if (include_.empty()) return selected;
+
+  select_link_targets(entries, selected);
   std::unordered_set<std::string_view> needed_folders;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    const Entry& entry = entries[i];
-    const bool unknown_contents = entry.kind == EntryKind::skipped && entry.detail.starts_with(kUnlistedFolder);
-    selected[i] = unknown_contents ? !excludes(entry.path) : wants(entry.path);
-    if (!selected[i] || include_.empty()) continue;
-    auto above = fs::parent_of(entry.path);
+    auto above = selected[i] ? fs::parent_of(entries[i].path) : "";
     while (!above.empty() && needed_folders.insert(above).second) above = fs::parent_of(above);
   }
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (entries[i].is_folder() && needed_folders.contains(entries[i].path)) selected[i] = true;
   }
   return selected;
+}
+
+/// In a Hugging Face cache, every file with a telling name is a link to a blob.
+void Filter::select_link_targets(std::span<const Entry> entries, std::vector<bool>& selected) const {
+  std::vector<std::size_t> links;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (selected[i] && entries[i].kind == EntryKind::link) links.push_back(i);
+  }
+  if (links.empty()) return;
+  std::unordered_map<std::string_view, std::size_t> candidates;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (!selected[i] && !entries[i].is_folder()) candidates.emplace(entries[i].path, i);
+  }
+  while (!links.empty()) {
+    const Entry& link = entries[links.back()];
+    links.pop_back();
+    const auto target = candidates.find(path_named_by(link.path, link.detail).value_or(""));
+    if (target == candidates.end() || selected[target->second] || excludes(target->first)) continue;
+    selected[target->second] = true;
+    if (entries[target->second].kind == EntryKind::link) links.push_back(target->second);
+  }
 }
 
 GlobAudit::GlobAudit(const std::vector<std::string>& include, const std::vector<std::string>& exclude) {

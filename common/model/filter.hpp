@@ -18,8 +18,8 @@ class Filter {
   [[nodiscard]] bool excludes(std::string_view path) const { return any_matches(exclude_, path); }
   /// Whether `path` is wanted for its own sake.
   [[nodiscard]] bool wants(std::string_view path) const;
-  /// Which entries to transfer: those that are wanted, the folders above them, and whatever was skipped at the source
-  /// and might have been a folder that holds something wanted.
+  /// Which entries to transfer: those that are wanted, the files that wanted links lead to unless they are excluded,
+  /// the folders above these, and whatever was skipped at the source and might be a folder that holds something wanted.
   [[nodiscard]] std::vector<bool> select(std::span<const Entry> entries) const;
 
  private:
@@ -27,6 +27,8 @@ class Filter {
 
   static std::vector<Glob> compile(const std::vector<std::string>& patterns);
   static bool any_matches(const std::vector<Glob>& globs, std::string_view path);
+
+  void select_link_targets(std::span<const Entry> entries, std::vector<bool>& selected) const;
 
   std::vector<Glob> include_;
   std::vector<Glob> exclude_;
@@ -54,5 +56,7 @@ class GlobAudit {
 
 /// How a skipped entry's detail starts when it stands for a folder whose contents are unknown.
 inline constexpr std::string_view kUnlistedFolder = "the folder could not be listed";
+/// How it starts when not even the kind of thing is known.
+inline constexpr std::string_view kUnexamined = "the source cannot examine it";
 
 }  // namespace ptx

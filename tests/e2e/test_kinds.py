@@ -54,6 +54,36 @@ def test_an_absolute_link_into_the_tree_points_into_the_copy(ptx, tmp_path, out)
     assert os.readlink(out / "run/links/last") == "../step/model.pt"
 
 
+def test_a_link_by_way_of_a_name_that_the_copy_lacks_works_in_the_copy(ptx, tmp_path, out):
+    make_tree(
+        tmp_path, {"exp-7/step/model.pt": 10, "exp-7/best": Link("../exp-7/step/model.pt"), "latest": Link("exp-7")}
+    )
+    transfer(ptx, tmp_path / "latest", out)
+    assert os.readlink(out / "latest/best") == "step/model.pt"
+
+
+def test_a_link_to_a_folder_that_is_sent_too_works_in_the_copy(ptx, tmp_path, out):
+    make_tree(tmp_path, {"disk/scratch/a": b"a", "run/scratch": Link("../disk/scratch")})
+    sender = ptx.send(tmp_path / "run", tmp_path / "disk/scratch")
+    ptx.receive(sender.code, "-o", out).finish()
+    sender.finish()
+    assert (out / "run/scratch/a").read_bytes() == b"a"
+
+
+@pytest.mark.parametrize("end", ["sender", "receiver"])
+def test_including_a_link_brings_the_file_that_it_leads_to(ptx, tmp_path, out, end):
+    links = {"model.safetensors": "../blobs/1", "README.md": "../blobs/2", "secret.safetensors": "../blobs/3"}
+    blobs = {"blobs/1": Link("0"), "blobs/0": b"weights", "blobs/2": b"text", "blobs/3": b"secret"}
+    hub = make_tree(tmp_path / "hub", {**blobs, **{f"main/{name}": Link(target) for name, target in links.items()}})
+    flags = ["--include", "*.safetensors", "--exclude", "3"]
+    sender = ptx.send(hub, *(flags if end == "sender" else []))
+
+    ptx.receive(sender.code, "-o", out, *(flags if end == "receiver" else [])).finish()
+
+    assert (out / "hub/main/model.safetensors").read_bytes() == b"weights"
+    assert sorted(os.listdir(out / "hub/blobs")) == ["0", "1"]
+
+
 def test_a_hugging_face_snapshot_arrives_as_files(ptx, tmp_path, out):
     hub = make_tree(tmp_path / "hub", {"blobs/h": b"{}", "snapshots/main/config.json": Link("../../blobs/h")})
 
@@ -91,6 +121,18 @@ def test_what_cannot_be_sent_is_named(ptx, tmp_path, out, name):
     for end in ends:
         assert problems(end) == {f"run/{name}": "undelivered"}
         assert end.finish(4)["problems"][0]["reason"]
+
+
+def test_a_folder_past_the_limit_of_depth_is_named(ptx, tmp_path, out):
+    deepest = "run" + "/d" * 255
+    make_tree(tmp_path, {f"{deepest}/too deep": 1, "run/a": b"first"})
+
+    ends = transfer(ptx, tmp_path / "run", out, "--include", "a", exit_code=4)
+
+    assert (out / "run/a").read_bytes() == b"first"
+    for end in ends:
+        assert problems(end) == {deepest: "undelivered"}
+        assert "more than 256 folders deep" in end.finish(4)["problems"][0]["reason"]
 
 
 def test_modes_and_times_are_kept_without_setuid(ptx, tmp_path, out):
