@@ -8,6 +8,9 @@
 namespace ptx::sender {
 namespace {
 
+/// After this many files, pauses for each of thousands more would only put off the news for hours.
+constexpr unsigned kFailuresOfADeadDisk = 4;
+
 [[noreturn]] void give_up(SourceFile& file, const Trouble& trouble) {
   file.set_trouble(trouble);
   throw Unreadable(trouble);
@@ -22,17 +25,20 @@ ChunkReader::Sample ChunkReader::sample(const std::shared_ptr<SourceFile>& file,
   const std::size_t size = std::min<std::uint64_t>(chunk_size_, file->listed().size - offset);
   if (buffer_.size() < size) buffer_.resize(size);
   const MutableByteView bytes(buffer_.data(), size);
+  const auto take = [&] {
+    // Cleared until the read succeeds, so that a retry opens the file afresh, as a remounted drive needs.
+    if (std::exchange(opened_for_, nullptr) != file) open_ = file->open();
+    if (open_->read_at(offset, bytes) != size) give_up(*file, kChanged);
+    const Sample taken{bytes, open_->status()};
+    opened_for_ = file;
+    failures_in_a_row_ = 0;
+    return taken;
+  };
   try {
-    return despite_flaky_disk(clock_, stop_, [&] {
-      // Cleared until the read succeeds, so that a retry opens the file afresh, as a remounted drive needs.
-      if (std::exchange(opened_for_, nullptr) != file) open_ = file->open();
-      if (open_->read_at(offset, bytes) != size) give_up(*file, kChanged);
-      const Sample taken{bytes, open_->status()};
-      opened_for_ = file;
-      return taken;
-    });
+    return failures_in_a_row_ < kFailuresOfADeadDisk ? despite_flaky_disk(clock_, stop_, take) : take();
   } catch (const fs::SystemError& error) {
     if (error.is_absence()) give_up(*file, kVanished);
+    if (error.may_pass()) ++failures_in_a_row_;
     give_up(*file, {"the source cannot read it: " + error.reason(), error.may_pass(), error.may_pass()});
   }
 }

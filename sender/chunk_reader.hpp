@@ -43,6 +43,7 @@ class ChunkReader {
   Clock& clock_;
   const Stop& stop_;
   std::uint32_t chunk_size_;
+  unsigned failures_in_a_row_ = 0;
   Bytes buffer_;
   std::shared_ptr<SourceFile> opened_for_;
   std::shared_ptr<const fs::File> open_;

@@ -1,8 +1,11 @@
 #include "sender/fixed_supply.hpp"
 
 #include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "common/base/text.hpp"
+#include "common/fs/path.hpp"
 #include "sender/chunk_reader.hpp"
 
 namespace ptx::sender {
@@ -23,6 +26,18 @@ std::optional<fs::Status> look_at(const SourceFile& file) {
   }
 }
 
+std::unordered_map<std::string_view, EntryIndex> index_by_path(const Listing& listing) {
+  std::unordered_map<std::string_view, EntryIndex> index(listing.size());
+  for (EntryIndex i = 0; i < listing.size(); ++i) index.emplace(listing[i].path, i);
+  return index;
+}
+
+/// Whether a scan's `found` should take the place of `listed`. What may have entries beneath it stays a folder.
+bool supersedes(const Entry& found, Entry listed) {
+  listed.revision = found.revision;
+  return found != listed && (found.is_folder() || !listed.is_folder());
+}
+
 }  // namespace
 
 struct FixedSupply::Change {
@@ -32,26 +47,69 @@ struct FixedSupply::Change {
 };
 
 FixedSupply::FixedSupply(const std::vector<Root>& roots, const RunId& run, std::uint32_t chunk_size, Session& session)
-    : session_(session) {
+    : roots_(roots), session_(session), afterlook_(roots) {
   Scan found = scan(roots, session, session.stop());
   for (const std::string& complaint : found.glob_complaints) session.notice(Severity::warning, complaint);
   if (found.entries.empty()) throw Error(ErrorKind::usage, "--include and --exclude leave nothing to send. Check them");
   if (chunk_size == 0) chunk_size = chunk_size_for(Tally::of(found.entries).bytes);
+  offer({.run = run, .chunk_size = chunk_size}, std::move(found));
+}
+
+void FixedSupply::offer(const ListingHeader& header, Scan all) {
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   snapshot_ = std::make_shared<const Snapshot>(
-      Snapshot{Listing({.run = run, .chunk_size = chunk_size}, std::move(found.entries)), std::move(found.files)});
-  looked_at_ = session.clock().now();
+      Snapshot{Listing(header, std::move(all.entries)), std::move(all.files), now.count()});
+  looked_at_ = session_.clock().now();
+}
+
+void FixedSupply::look_for_more() {
+  const std::lock_guard lock(mutex_);
+  afterlook_ = Afterlook(roots_);
+  if (session_.clock().now() - looked_at_ >= kFreshFor) intake_ = Intake::everything;
+}
+
+bool FixedSupply::disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) {
+  const std::lock_guard lock(mutex_);
+  if (!afterlook_.finds_unfinished(snapshot, receipt, stop)) return false;
+  intake_ = std::max(intake_, Intake::rest_of_folders);
+  looked_at_ = {};
+  return true;
 }
 
 std::shared_ptr<const Snapshot> FixedSupply::latest(const Stop& stop) {
   const std::lock_guard lock(mutex_);
   std::vector<Change> changes = find_changes(stop);
-  if (!changes.empty()) {
-    await_disk(changes, stop);
-    await_quiet(changes, stop);
-    snapshot_ = relist(changes, stop);
-    looked_at_ = session_.clock().now();
-  }
+  await_disk(changes, stop);
+  if (!changes.empty()) await_quiet(changes, stop);
+  Scan additions = find_additions(stop);
+  if (!changes.empty() || !additions.entries.empty()) relist(changes, std::move(additions), stop);
+  intake_ = Intake::nothing;
   return snapshot_;
+}
+
+/// What is new, and what has changed among the entries that are no files.
+Scan FixedSupply::find_additions(const Stop& stop) const {
+  if (intake_ == Intake::nothing) return {};
+  const auto listed = index_by_path(snapshot_->listing);
+  Scan found = scan(roots_, session_, stop, [&](std::string_view path) {
+    const auto known = listed.find(path);
+    return known != listed.end() && snapshot_->files[known->second] != nullptr;
+  });
+  Scan additions;
+  std::unordered_set<std::string_view> new_folders;
+  for (std::size_t i = 0; i < found.entries.size(); ++i) {
+    const Entry& entry = found.entries[i];
+    const auto known = listed.find(entry.path);
+    const bool wanted = known != listed.end() ? supersedes(entry, snapshot_->listing[known->second])
+                                              : intake_ == Intake::everything || afterlook_.completes_a_folder(entry) ||
+                                                    new_folders.contains(fs::parent_of(entry.path));
+    if (!wanted) continue;
+    if (entry.is_folder() && (known == listed.end() || !snapshot_->listing[known->second].is_folder())) {
+      new_folders.insert(entry.path);
+    }
+    additions.add(entry, std::move(found.files[i]));
+  }
+  return additions;
 }
 
 std::vector<FixedSupply::Change> FixedSupply::find_changes(const Stop& stop) const {
@@ -97,29 +155,41 @@ void FixedSupply::await_quiet(std::vector<Change>& changes, const Stop& stop) co
   }
 }
 
-std::shared_ptr<const Snapshot> FixedSupply::relist(const std::vector<Change>& changes, const Stop& stop) const {
+void FixedSupply::relist(const std::vector<Change>& changes, Scan additions, const Stop& stop) {
   const Listing& old = snapshot_->listing;
-  std::vector<Entry> entries(old.entries().begin(), old.entries().end());
-  std::vector<std::shared_ptr<SourceFile>> files = snapshot_->files;
-  ChunkReader reader(session_.clock(), stop, old.chunk_size());
-  for (const auto& [index, status, quiet] : changes) {
-    Entry& entry = entries[index];
-    std::shared_ptr<SourceFile>& file = files[index];
-    entry = status ? file_entry(entry.path, *status) : skipped_entry(entry.path, kVanished.reason);
-    entry.revision = old[index].revision + 1;
-    file = std::make_shared<SourceFile>(file->disk_path(), status.value_or(file->listed()));
-    if (!status) continue;
-    if (!quiet) {
-      file->set_trouble(kChanged);
-    } else if (file->is_log()) {
-      try {
-        reader.pin(file);
-      } catch (const Unreadable& error) {
-        session_.notice(Severity::detail, cat(quote(entry.path), ": ", error.what()));
-      }
+  Scan all{{old.entries().begin(), old.entries().end()}, snapshot_->files};
+  for (const Change& change : changes) apply(change, all, stop);
+  const auto listed = index_by_path(old);
+  for (std::size_t i = 0; i < additions.entries.size(); ++i) {
+    Entry& entry = additions.entries[i];
+    if (const auto known = listed.find(entry.path); known != listed.end()) {
+      entry.revision = old[known->second].revision + 1;
+      all.entries[known->second] = std::move(entry);
+      all.files[known->second] = std::move(additions.files[i]);
+    } else {
+      all.add(std::move(entry), std::move(additions.files[i]));
     }
   }
-  return std::make_shared<const Snapshot>(Snapshot{Listing(old.header(), std::move(entries)), std::move(files)});
+  offer(old.header(), std::move(all));
+}
+
+void FixedSupply::apply(const Change& change, Scan& all, const Stop& stop) const {
+  Entry& entry = all.entries[change.entry];
+  std::shared_ptr<SourceFile>& file = all.files[change.entry];
+  const std::uint32_t revision = entry.revision + 1;
+  entry = change.status ? file_entry(entry.path, *change.status) : skipped_entry(entry.path, kVanished.reason);
+  entry.revision = revision;
+  file = std::make_shared<SourceFile>(file->disk_path(), change.status.value_or(file->listed()));
+  if (!change.status) return;
+  if (!change.quiet || afterlook_.is_restless(entry.path)) {
+    file->set_trouble(kChanged);
+  } else if (file->is_log()) {
+    try {
+      ChunkReader(session_.clock(), stop, snapshot_->listing.chunk_size()).pin(file);
+    } catch (const Unreadable& error) {
+      session_.notice(Severity::detail, cat(quote(entry.path), ": ", error.what()));
+    }
+  }
 }
 
 }  // namespace ptx::sender

@@ -15,7 +15,7 @@ constexpr Duration kWatchPoll = 200ms;
 
 /// Calls `serve` with each chunk that exists, and names each file that turns out to be unreadable.
 template <typename Serve>
-void serve_chunks(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, Serve serve) {
+void serve_chunks(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, Session& session, Serve serve) {
   const Listing& listing = snapshot.listing;
   ChunkIndex chunk = 0;
   for (const Range& range : chunks) {
@@ -26,6 +26,10 @@ void serve_chunks(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet
         serve(chunk, entry, chunk - of_file.begin);
         ++chunk;
       } catch (const Unreadable& error) {
+        if (snapshot.files[entry]->trouble().value().disk_may_recover) {
+          session.notice_once(Severity::warning, cat("a file is failing, and will be tried again: ", error.what(),
+                                                     ". If it is on a mounted drive, check the mount"));
+        }
         outlet.send(wire::Unavailable{entry, error.relist(), error.what()});
         chunk = of_file.end;
       }
@@ -111,8 +115,23 @@ void Responder::hear(const wire::Request& request) {
   if (!offer) return;
   if (request.bytes_total != 0) session_.meter().set_position(request.bytes_done, request.bytes_total);
   const auto* done = std::get_if<wire::Done>(&request.body);
-  if (done != nullptr && done->run == offer->snapshot->listing.header().run)
+  if (done == nullptr || done->run != offer->snapshot->listing.header().run) return;
+  // One at a time, so that a Done that comes twice is never taken while the first is being refused.
+  const std::lock_guard judging(receipt_mutex_);
+  if (find_offer(*id) != offer) return;
+  if (done->receipt.verdict == Verdict::complete && !result() &&
+      supply_.disowns(*offer->snapshot, done->receipt, session_.stop())) {
+    withdraw(*id);
+  } else {
     take_receipt(*offer->snapshot, done->receipt);
+  }
+}
+
+/// The receiver is then told that its listing is stale, and lists again.
+void Responder::withdraw(const wire::ListingId& id) {
+  session_.notice(Severity::detail, "some of what arrived was still being written, so there is another round");
+  const std::lock_guard lock(mutex_);
+  std::erase_if(offers_, [&](const auto& offer) { return offer->id == id; });
 }
 
 void Responder::answer(const wire::Request& request, Outlet& outlet, const Stop& stop) {
@@ -134,6 +153,7 @@ void Responder::answer(const wire::Request& request, Outlet& outlet, const Stop&
 void Responder::list(const wire::List& request, Outlet& outlet, const Stop& stop) {
   Clock& clock = session_.clock();
   const Instant until = clock.now() + std::min<Duration>(std::chrono::milliseconds(request.wait_ms), kLongestWait);
+  if (request.known == wire::ListingId{}) supply_.look_for_more();
   std::shared_ptr<const Offer> offer = latest_offer(stop);
   while (offer->id == request.known && offer->snapshot->listing.header().series == Series::watching &&
          clock.now() < until) {
@@ -167,12 +187,13 @@ void Responder::send_hashes(const Snapshot& snapshot, const Ranges& chunks, Outl
     sent_at = clock.now();
     session_.meter().note_progress();
   };
-  serve_chunks(snapshot, chunks, outlet, [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
-    if (chunk != first + batch.size()) send_batch();
-    if (batch.empty()) first = chunk;
-    batch.push_back(reader.hash(snapshot.files[entry], chunk_of_file));
-    if (batch.size() == wire::kMostHashesInFrame || clock.now() - sent_at > kLongestBatch) send_batch();
-  });
+  serve_chunks(snapshot, chunks, outlet, session_,
+               [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
+                 if (chunk != first + batch.size()) send_batch();
+                 if (batch.empty()) first = chunk;
+                 batch.push_back(reader.hash(snapshot.files[entry], chunk_of_file));
+                 if (batch.size() == wire::kMostHashesInFrame || clock.now() - sent_at > kLongestBatch) send_batch();
+               });
   send_batch();
 }
 
@@ -184,23 +205,24 @@ void Responder::send_data(const Snapshot& snapshot, const wire::GetData& request
   // A whole reply may fit the relay's buffers, and the wait for the link then falls between requests.
   governor_.record({}, clock.now() - last_sent_at_.exchange(clock.now()));
   std::optional<EntryIndex> current;
-  serve_chunks(snapshot, request.chunks, outlet, [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
-    if (current != entry) {
-      current = entry;
-      supply_.will_send(snapshot, entry);
-      session_.meter().set_file(snapshot.listing[entry].path);
-    }
-    const ByteView bytes = reader.read(snapshot.files[entry], chunk_of_file);
-    const Instant began = clock.now();
-    const codec::Encoded encoded = governor_.admit()
-                                       ? encoder.encode(bytes, bases.read(entry, chunk_of_file, bytes.size()))
-                                       : codec::Encoded{codec::Coding::raw, bytes};
-    const Instant coded = clock.now();
-    outlet.send(wire::Chunk{chunk, encoded});
-    last_sent_at_ = clock.now();
-    governor_.record(coded - began, clock.now() - coded);
-    session_.meter().count_carried(bytes.size());
-  });
+  serve_chunks(
+      snapshot, request.chunks, outlet, session_, [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
+        if (current != entry) {
+          current = entry;
+          supply_.will_send(snapshot, entry);
+          session_.meter().set_file(snapshot.listing[entry].path);
+        }
+        const ByteView bytes = reader.read(snapshot.files[entry], chunk_of_file);
+        const Instant began = clock.now();
+        const codec::Encoded encoded = governor_.admit()
+                                           ? encoder.encode(bytes, bases.read(entry, chunk_of_file, bytes.size()))
+                                           : codec::Encoded{codec::Coding::raw, bytes};
+        const Instant coded = clock.now();
+        outlet.send(wire::Chunk{chunk, encoded});
+        last_sent_at_ = clock.now();
+        governor_.record(coded - began, clock.now() - coded);
+        session_.meter().count_carried(bytes.size());
+      });
 }
 
 void Responder::take_receipt(const Snapshot& snapshot, const Receipt& receipt) {

@@ -45,6 +45,8 @@ class Responder {
   std::shared_ptr<const Offer> latest_offer(const Stop& stop);
   [[nodiscard]] std::shared_ptr<const Offer> find_offer(const wire::ListingId& id) const;
 
+  void withdraw(const wire::ListingId& id);
+
   void list(const wire::List& request, Outlet& outlet, const Stop& stop);
   static void send_listing(const Offer& offer, std::size_t offset, Outlet& outlet);
   void send_hashes(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, const Stop& stop);
@@ -55,6 +57,7 @@ class Responder {
   Session& session_;
   CompressionGovernor governor_;
   std::atomic<Instant> last_sent_at_{};
+  std::mutex receipt_mutex_;
   mutable std::mutex mutex_;
   std::deque<std::shared_ptr<const Offer>> offers_;  ///< Newest first.
   std::optional<Result> result_;

@@ -13,6 +13,7 @@ namespace ptx::sender {
 struct Snapshot {
   Listing listing;
   std::vector<std::shared_ptr<SourceFile>> files;  ///< Beside the listing's entries; null for all but files.
+  std::int64_t listed_at_ns = 0;                   ///< On the clock that dates files.
 
   /// The entries that were skipped, or that have turned out to be unreadable, apart from those that the
   /// receipt says are held or unwanted.
@@ -27,6 +28,11 @@ class Supply {
   /// The files as they are now: the same object as last time if nothing has changed. A supply whose series is
   /// `watching` answers at once, so it can be polled. Any other may take seconds.
   virtual std::shared_ptr<const Snapshot> latest(const Stop& stop) = 0;
+  /// Call when a receiver starts, so that the next snapshot takes in whatever has appeared since the last.
+  virtual void look_for_more() {}
+  /// Ask before a transfer ends. True if some of what the destination holds has turned out to have been unfinished when
+  /// it was listed, and latest() has a better snapshot.
+  virtual bool disowns(const Snapshot& /*snapshot*/, const Receipt& /*receipt*/, const Stop& /*stop*/) { return false; }
   /// Call before reading a file's payload.
   virtual void will_send(const Snapshot& /*snapshot*/, EntryIndex /*entry*/) {}
   /// Passes on what the destination holds of a snapshot. A watch may delete what `receipt.held` names.

@@ -13,6 +13,7 @@ from tests.e2e.fixtures import problems, relay, transfer  # noqa: F401
 from tests.shim.model import read_tree
 from tests.shim.shim import Shim, delay, fail
 from tests.support.trees import KB, MB, assert_same, make_tree, sha256, write_random
+from tests.support.waiting import wait_until
 
 # More than the sockets between the two ends can hold, so the sender has some left to read when the link stops.
 LARGE = 48 * MB
@@ -191,6 +192,48 @@ def test_a_lasting_error_is_named(ptx, tmp_path, drive, out, fault, named):
     assert not (out / named).exists()
     for name in "az":
         assert_same(drive / name, out / "run" / name)
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("end", ["sender", "receiver"])
+@pytest.mark.parametrize("error", [errno.EIO, errno.ENOENT], ids=errno.errorcode.get)
+def test_a_folder_that_cannot_be_examined_is_named_despite_include(ptx, tmp_path, drive, out, error, end):
+    flags = ["--include", "*.pt", "--include", "a"]
+    disk = Shim(tmp_path, drive, fail("stat", error, ending="step"))
+    sender = ptx.send(drive, *(flags if end == "sender" else []), env=disk.env)
+    receiver = ptx.receive(sender.code, "-o", out, *(flags if end == "receiver" else []))
+
+    for process in receiver, sender:
+        process.finish(4)
+        assert problems(process) == {"run/step": "undelivered"}
+
+
+@pytest.mark.linux
+def test_a_folder_that_failed_at_the_start_is_listed_for_the_receiver(ptx, tmp_path, drive, out):
+    disk = Shim(tmp_path, drive, fail("list", errno.EIO, times=4, ending="step"))
+    sender = ptx.send(drive, env=disk.env)
+    sender.wait_for("progress", lambda event: event["reason"] == "for the receiver")
+    assert sender.wait_for("overview")["files"] == 2
+
+    # A scan stands for half a second, which is two of these.
+    wait_until(lambda: len(sender.events_of("progress", reason="for the receiver")) > 3, "the scan to age")
+    ptx.receive(sender.code, "-o", out).finish()
+
+    sender.finish()
+    assert_same(drive, out / "run")
+
+
+@pytest.mark.linux
+def test_a_dead_mount_is_reported_without_a_pause_for_each_file(ptx, tmp_path, out):
+    run = make_tree(tmp_path / "run", {f"{number}.pt": 10 for number in range(100)})
+    disk = Shim(tmp_path, run, fail("open", errno.ENOTCONN, ending=".pt"))
+    sender = ptx.send(run, env=disk.env)
+    ptx.receive(sender.code, "-o", out)
+
+    warning = sender.wait_for("notice", lambda event: event["severity"] == "warning")
+    assert os.strerror(errno.ENOTCONN) in warning["text"]
+    # With its pauses, each file would cost over a second.
+    wait_until(lambda: len(disk.hits) >= 100, "a try at every file")
 
 
 @pytest.mark.linux

@@ -17,6 +17,8 @@ void rewrite(const std::string& path, std::string_view content) {
   disk::last_write_time(path, before + 1s);
 }
 
+void age(const std::string& path) { disk::last_write_time(path, disk::last_write_time(path) - 1h); }
+
 class Reading : public Transfer {
  protected:
   std::shared_ptr<sender::SourceFile> list(const std::string& name) {
@@ -107,6 +109,16 @@ class ChangingSource : public Transfer {
     return receive_over(transport, options);
   }
 
+  /// Runs a transfer, calling `act` as each confirmation reaches the sender, with how many came before.
+  Result receive_while_confirming(MemorySender& sender, const std::function<void(unsigned)>& act) {
+    unsigned seen = 0;
+    MemoryTransport transport([&](const wire::Request& request, sender::Outlet& outlet, const Stop& stop) {
+      if (std::holds_alternative<wire::Done>(request.body)) act(seen++);
+      answering_with(sender.responder)(request, outlet, stop);
+    });
+    return receive_over(transport, options);
+  }
+
   void expect_both_ends_name(const std::string& path, const Result& result, const MemorySender& sender) const {
     for (const Result& end : {result, sender.responder.result().value()}) {
       ASSERT_EQ(end.problems.size(), 1U);
@@ -130,9 +142,77 @@ TEST_F(ChangingSource, RewrittenAfterAnyChunkArrivesAsOneVersion) {
       if (seen == chunk) rewrite(model, version(1));
     });
     EXPECT_TRUE(result.problems.empty());
-    EXPECT_TRUE(read_file(options.directory + "/run/checkpoint/model.pt") == version(chunk == 7 ? 0 : 1)) << chunk;
+    EXPECT_TRUE(read_file(options.directory + "/run/checkpoint/model.pt") == version(1)) << chunk;
     EXPECT_TRUE(sender.responder.result().value().problems.empty());
   }
+}
+
+TEST_F(ChangingSource, LongFinishedAndThenRewrittenArrivesAsItWas) {
+  age(model);
+  MemorySender sender({run});
+  EXPECT_TRUE(receive_while_confirming(sender, [&](unsigned) { write_file(model, version(1)); }).problems.empty());
+  EXPECT_TRUE(read_file(out + "/run/checkpoint/model.pt") == version(0));
+}
+
+TEST_F(ChangingSource, ListedWhileItsWriterPausedArrivesFinished) {
+  const std::string halfway = version(1).substr(0, 4 * kChunk);
+  for (const std::string& unfinished : {std::string(), halfway, halfway + version(0).substr(4 * kChunk)}) {
+    options.directory = folder / cat("out", unfinished.size());
+    rewrite(model, unfinished);
+    MemorySender sender({run});
+    EXPECT_TRUE(arrived(receive_while_confirming(sender, [&](unsigned seen) {
+      if (seen == 0) rewrite(model, version(1));
+    })));
+    EXPECT_TRUE(sender.responder.result().value().problems.empty());
+  }
+}
+
+TEST_F(ChangingSource, WrittenToAfterEveryArrivalIsNamed) {
+  MemorySender sender({run});
+  const Result result = receive_while_confirming(sender, [&](unsigned seen) { rewrite(model, version(seen + 1)); });
+  for (const Result& end : {result, sender.responder.result().value()}) {
+    ASSERT_EQ(end.problems.size(), 1U);
+    EXPECT_EQ(end.problems[0].path, "run/checkpoint/model.pt");
+  }
+}
+
+TEST_F(ChangingSource, FolderListedHalfFullArrivesWholeWithoutTheNextOne) {
+  age(run);
+  MemorySender sender({run});
+  const Result result = receive_while_confirming(sender, [&](unsigned seen) {
+    if (seen != 0) return;
+    write_tree(run, {{"checkpoint/optimizer.pt", "o"}, {"checkpoint/shards/0.pt", "s"}, {"next/model.pt", "n"}});
+    disk::last_write_time(run + "/checkpoint", disk::last_write_time(run + "/checkpoint") + 1s);
+  });
+  EXPECT_TRUE(result.problems.empty());
+  EXPECT_EQ(read_tree(out + "/run/checkpoint"), read_tree(run + "/checkpoint"));
+  EXPECT_FALSE(disk::exists(out + "/run/next"));
+}
+
+TEST_F(ChangingSource, FolderThatNeverStopsFillingDoesNotHoldTheTransferUp) {
+  MemorySender sender({run});
+  unsigned confirmations = 0;
+  const Result result = receive_while_confirming(sender, [&](unsigned seen) {
+    write_file(run + cat("/sample-", confirmations++), "new");
+    disk::last_write_time(run, disk::last_write_time(run) + 1s * (seen + 1));
+  });
+  EXPECT_TRUE(result.problems.empty());
+  EXPECT_EQ(confirmations, 4U);
+}
+
+TEST_F(ChangingSource, EachNewReceiverGetsWhatHasAppearedSince) {
+  write_tree(run, {{"best", "-> config.json"}});
+  MemorySender sender({run});
+  disk::remove(run + "/best");
+  write_tree(run, {{"best/model.pt", "b"}, {"checkpoint/optimizer.pt", "o"}, {"next/model.pt", "n"}});
+  sender.clock.advance(1h);
+  EXPECT_TRUE(arrived(receive_over(sender.transport, options)));
+
+  write_file(run + "/later", "l");
+  sender.clock.advance(1h);
+  const Result verdict = receive_over(sender.transport, options, receiver::Mode::verify);
+  ASSERT_EQ(verdict.problems.size(), 1U);
+  EXPECT_EQ(verdict.problems[0].path, "run/later");
 }
 
 TEST_F(ChangingSource, RewrittenShorterLeavesNoTailOfTheOldVersion) {
