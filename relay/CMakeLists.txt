@@ -2,11 +2,14 @@
 find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
 
 # Boost is compiled in two files only: Beast in http_syntax.cpp and Asio in server.cpp.
+ptx_layer(relay_syntax SOURCES form_reader.cpp http_syntax.cpp message.cpp USES ptx_base)
 ptx_layer(relay
-  SOURCES buffers.cpp connection.cpp form_reader.cpp forwarding.cpp http_syntax.cpp message.cpp pages.cpp pipe.cpp
-          progress.cpp server.cpp switchboard.cpp tcp_options.cpp
-  USES ptx_base)
-target_include_directories(ptx_relay SYSTEM PRIVATE "${BOOST_INCLUDE_DIR}")
+  SOURCES buffers.cpp connection.cpp forwarding.cpp pages.cpp pipe.cpp progress.cpp server.cpp switchboard.cpp
+          tcp_options.cpp
+  USES ptx_relay_syntax)
 target_link_libraries(ptx_relay PRIVATE OpenSSL::SSL)
-# Asio 1.74 would otherwise use std::result_of, which libc++ drops in C++20.
-target_compile_definitions(ptx_relay PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:BOOST_ASIO_HAS_STD_INVOKE_RESULT>)
+foreach(layer IN ITEMS ptx_relay_syntax ptx_relay)
+  target_include_directories(${layer} SYSTEM PRIVATE "${BOOST_INCLUDE_DIR}")
+  # Asio 1.74 would otherwise use std::result_of, which libc++ drops in C++20.
+  target_compile_definitions(${layer} PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:BOOST_ASIO_HAS_STD_INVOKE_RESULT>)
+endforeach()

@@ -44,7 +44,7 @@ check clang-format '\.[ch]pp$' "clang-format$llvm_suffix" --dry-run --Werror
 check layers '\.[ch]pp$' python3 scripts/check_layers.py
 check "ruff check" '\.(pyi?|ipynb)$' ruff check --quiet
 check "ruff format" '\.(pyi?|ipynb)$' ruff format --check --quiet
-check mypy '^(bench|python|scripts|tests/support)/.*\.pyi?$' mypy
+check mypy '^(bench|packaging|python|scripts|tests/support)/.*\.pyi?$' mypy
 check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources
 # The compile commands may be GCC's, with warning options that Clang lacks.
 check clang-tidy '\.cpp$' -n 1 -P "$(cores)" "clang-tidy$llvm_suffix" --quiet -p build/dev \

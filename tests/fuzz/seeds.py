@@ -22,6 +22,15 @@ def codec_seeds():
                 yield weights([number + dice.gauss(0, step) for number in base] + base, width)
 
 
+def http_seeds():
+    """A form, sent with its length and in chunks, and a download's name."""
+    head = b"POST /a?n=%31 HTTP/1.1\r\nContent-Type: multipart/form-data; boundary=b\r\n"
+    form = b'--b\r\nContent-Disposition: form-data; filename="a"\r\n\r\ndata\r\n--bb\r\n--b--\r\n'
+    yield head + b"Content-Length: %d\r\n\r\n%s" % (len(form), form)
+    yield head + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(form), form)
+    yield b"attachment; filename=\"a\\b\"; filename*=UTF-8''%C3%A9"
+
+
 def manifest_seeds():
     """A manifest of one file with one chunk, and a page of a bucket's objects."""
     yield b"PTXM\1" + bytes(17) + b"\1\5run/a\0\1\0\7\0\0\1\0\x80\x20" + bytes(16)
@@ -32,7 +41,7 @@ def manifest_seeds():
 
 
 if __name__ == "__main__":
-    for target, seeds in {"codec": codec_seeds(), "manifest": manifest_seeds()}.items():
+    for target, seeds in {"codec": codec_seeds(), "http": http_seeds(), "manifest": manifest_seeds()}.items():
         folder = Path(sys.argv[1], target)
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):
