@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: scripts/compile-for-macos.sh [FILE.cpp...]
-# Compiles these sources, or all outside tests/, for macOS on Apple silicon, with the headers that Zig carries.
+# Compiles these sources, or all, for macOS on Apple silicon, with the headers that Zig carries.
 # It links nothing, and runs on Debian or Ubuntu.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -21,12 +21,18 @@ ln -sf /usr/include/{archive,archive_entry,xxhash,zconf,zlib,zstd,zstd_errors}.h
 ln -sf /usr/include/openssl/* "$multiarch"/openssl/* "$headers/openssl"
 
 sources=("$@")
-# GoogleTest and the fuzzers do not compile with Zig's headers, and AVX2 is for x86-64.
-[ $# -gt 0 ] || mapfile -t sources < <(git ls-files '*.cpp' ':!tests' ':!*_avx2.cpp')
+# The disk shim is for Linux, and AVX2 for x86-64.
+[ $# -gt 0 ] || mapfile -t sources < <(git ls-files '*.cpp' ':!tests/shim' ':!*_avx2.cpp')
 say "Compiling ${#sources[@]} sources for macOS"
-printf '%s\0' "${sources[@]}" | xargs -0 -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)}" \
-  "$(python3 -c 'import ziglang; print(ziglang.__path__[0])')/zig" c++ -target aarch64-macos.13.0 -std=c++20 \
-  -O0 -g0 -fno-sanitize=undefined -c -o /dev/null -isystem "$headers" -I . -I include \
-  -DPTX_VERSION='"0"' -DPTX_HAVE_RELAY -DBOOST_ASIO_HAS_STD_INVOKE_RESULT \
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror ||
+zig=$(python3 -c 'import ziglang; print(ziglang.__path__[0])')/zig
+# Zig leaves each object in the working folder.
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+# Of Zig's float.h and math.h, only the one that is read first defines its macros. GoogleTest and <random> need both.
+printf '%s\0' "${sources[@]/#/$PTX_ROOT/}" | xargs -0 -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)}" \
+  "$zig" c++ -target aarch64-macos.13.0 -std=c++20 -O0 -g0 -fno-sanitize=undefined -c \
+  -isystem "$headers" -I "$PTX_ROOT" -I "$PTX_ROOT/include" -include float.h -D'INFINITY=__builtin_inff()' \
+  -DPTX_VERSION='"0"' -DPTX_GOLDEN='""' -DPTX_HAVE_RELAY -DBOOST_ASIO_HAS_STD_INVOKE_RESULT \
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Werror ||
   die "some sources do not compile for macOS"
