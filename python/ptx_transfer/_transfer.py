@@ -11,6 +11,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from ptx_transfer._display import Display
@@ -294,5 +295,7 @@ class Watch(Transfer):
                 self._failed.add(path)
                 self._unreported[path] = problem_from(event)
             case {"event": "file", "status": "delivered" | "identical", "path": path}:
-                self._failed.discard(path)
-                self._unreported.pop(path, None)
+                # A checkpoint fails by its folder's name, and recovers by those of its files.
+                for recovered in (path, *map(str, PurePosixPath(path).parents)):
+                    self._failed.discard(recovered)
+                    self._unreported.pop(recovered, None)

@@ -1,11 +1,13 @@
 """ptx_transfer.watch(), by code and to a bucket."""
 
+import errno
 import os
 import shutil
 
 import pytest
 
 import ptx_transfer
+from tests.shim.shim import Shim, fail
 from tests.support.buckets import URL
 from tests.support.python_user import transfers_of
 from tests.support.trees import MB, assert_same, make_tree
@@ -67,6 +69,18 @@ def test_a_lost_checkpoint_fails_the_next_flush_and_the_finish(route, start):
     watch.flush(40)
     with pytest.raises(ptx_transfer.IncompleteError, match="run/checkpoint-1: undelivered"):
         watch.finish(40)
+
+
+@pytest.mark.linux
+def test_a_checkpoint_that_failed_and_then_arrived_fails_no_flush(route, start, tmp_path):
+    kept = save_checkpoint(route.run, 1)
+    disk = Shim(tmp_path, route.run, fail("read", errno.EIO, times=9))
+    route.follow()
+    os.environ.update({name: str(value) for name, value in disk.env.items() if value})
+    watch = start()
+    route.wait_for_checkpoint(kept)
+    watch.flush(40)
+    assert len(disk.hits) == 9
 
 
 def test_a_file_that_the_destination_refuses_fails_the_flush(route, start, request):
