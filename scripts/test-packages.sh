@@ -7,8 +7,11 @@ set -euo pipefail
 
 cd "$PTX_ROOT"
 compgen -G 'dist/*.whl' >/dev/null || die "dist/ has no wheel. Run scripts/wheel.sh first"
-install_build_packages
+install_test_packages
 install_packages bubblewrap: busybox-static: git: openssl:
 conda_environment "$PTX_TOOLS_DIR/oldest-python" python=3.10 pip
 use_python_tools
-PTX_BINARY=build/self-contained/cli/ptx pytest -rP tests/packaging/test_{wheel,git_install}.py "$@"
+export PTX_BINARY=build/self-contained/cli/ptx
+pytest -rP tests/packaging/test_{wheel,git_install}.py "$@"
+say "End-to-end tests of what its later CLI11, libcurl and libarchive could change"
+pytest --numprocesses "$(cores)" tests/e2e/test_{errors,extract,filters,https,manual}.py

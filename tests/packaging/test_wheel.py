@@ -7,6 +7,7 @@ import subprocess
 import tarfile
 import zipfile
 
+import nbformat
 import pytest
 
 from tests.support.paths import ROOT, TOOLS
@@ -36,7 +37,8 @@ class BareRoot:
             "/lib64": only("static/compiler/*/sysroot/lib64", TOOLS),
             "/opt/python": TOOLS / "oldest-python",
             "/bin/sh": "/bin/busybox",
-            "/dist": DIST,
+            "/content/drive/MyDrive/ptx": DIST,
+            "/smoke_test.py": ROOT / "packaging/smoke_test.py",
             **({bundle: self._relay.ca_file} if bundle else {}),
         }
         sandbox = ["bwrap", "--die-with-parent", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
@@ -67,10 +69,11 @@ def unpacked(tmp_path):
     return only("ptx-*/bin/ptx", tmp_path).relative_to(tmp_path)
 
 
-def test_the_wheel_installs_and_transfers_over_tls(root):
+def test_the_wheel_installs_by_the_notebooks_line_and_transfers_over_tls(root):
     python = "/opt/python/bin/python3"
     wheel = only("ptx_transfer-*-py3-none-manylinux_2_28_*.whl")
-    install = root.start(python, "-m", "pip", "install", "--user", "--no-index", f"/dist/{wheel.name}")
+    (line,) = (cell.source for cell in nbformat.read(ROOT / "examples/colab.ipynb", 4).cells if cell.id == "install")
+    install = root.start(python, "-m", *line.removeprefix("%").split(), "--user")
     install.finish()
     print(f"{wheel.name}, {wheel.stat().st_size / MB:.1f} MB, installed in {install.seconds:.1f} s")
     root.transfer("ptx")
@@ -78,6 +81,7 @@ def test_the_wheel_installs_and_transfers_over_tls(root):
     sender = root.start("ptx-transfer", "send", "--json", "run")
     root.start(python, "-c", f"import ptx_transfer; ptx_transfer.receive('{sender.code}', 'again')").finish()
     assert_same(root.folder / "run", root.folder / "again/run")
+    root.start(python, "/smoke_test.py").finish()
 
 
 @pytest.mark.parametrize("bundle", [DEBIAN_BUNDLE, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"])
