@@ -37,6 +37,7 @@ class BucketSender {
   void send_batch(const Listing& listing, Courier& courier, std::span<Task> batch, bool may_relist);
   void report(const Entry& entry, const Outcome& outcome);
   void commit(const Snapshot& snapshot);
+  bool was_unfinished(const Snapshot& snapshot);
   void warn_of_leftovers();
   [[nodiscard]] Result result() const;
 
@@ -74,7 +75,7 @@ Result BucketSender::run() {
       continue;
     }
     send_round(*snapshot, watching || relistings++ < kMostRelistings);
-    if (!watching && !relist_wanted_ && !resend_wanted_) break;
+    if (!watching && !relist_wanted_ && !resend_wanted_ && !was_unfinished(*snapshot)) break;
     sent = snapshot;
   }
   ledgers_.for_each([&](gcs::Manifest& manifest) {
@@ -209,6 +210,10 @@ void BucketSender::commit(const Snapshot& snapshot) {
     doubtful = guard_.find_possible_aliases(snapshot, handled_);
   }
   supply_.acknowledge(snapshot, handled_.receipt_for(snapshot.listing, doubtful));
+}
+
+bool BucketSender::was_unfinished(const Snapshot& snapshot) {
+  return !options_.dry_run && supply_.disowns(snapshot, handled_.receipt_for(snapshot.listing, {}), session_.stop());
 }
 
 void BucketSender::warn_of_leftovers() {

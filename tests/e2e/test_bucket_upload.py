@@ -266,6 +266,18 @@ def test_a_file_rewritten_midway_goes_up_as_one_version(user, gcs, run):
     assert gcs.count("piece", 200) == 1
 
 
+def test_a_file_whose_writer_had_only_paused_goes_up_finished(user, gcs, run, out):
+    def finish_writing(_):
+        if "backup/run/small.txt" in gcs.store.objects and not (run / "state.json").exists():
+            make_tree(run, {"small.txt": b"hello again", "state.json": b"{}"})
+
+    gcs.intercept = finish_writing
+    user.send(run, URL).finish()
+    user.receive(f"{URL}/run", "-o", out).finish()
+    assert (run / "state.json").exists()
+    assert_same(run, out / "run")
+
+
 def test_what_cannot_be_read_is_named_at_both_ends(user, run, out):
     os.mkfifo(run / "pipe")
     assert list(problems(user.send(run, URL).finish(4))) == ["run/pipe"]
