@@ -58,6 +58,8 @@ def assert_unharmed(tree):
         ("create,mkdir,symlink", errno.EDQUOT),
         ("chmod,utime,unlink", errno.EIO),
         ("open,read", errno.EIO),
+        ("close", errno.EIO),
+        ("stat,fstat", errno.EIO),
     ],
 )
 def test_each_call_fails_in_turn(ptx, run, tmp_path, out, calls, error):
@@ -81,6 +83,21 @@ def test_each_call_fails_in_turn(ptx, run, tmp_path, out, calls, error):
             break
         assert calls != "sync" or receiver.exit_code != 0, "a failed sync was passed over"
     assert turn > 3
+
+
+def test_a_write_that_fails_only_on_close_is_never_passed_over(ptx, tmp_path, out):
+    model = make_tree(tmp_path, {"model.pt": NEW}) / "model.pt"
+    sender = ptx.send(model)
+    for turn in itertools.count(1):
+        reset(out, {})
+        disk = Shim(tmp_path, out, fail("close", errno.EDQUOT, first=turn, times=1, ending=".data1"))
+        receiver = ptx.receive(sender.code, "-o", out, env=disk.env)
+        receiver.wait()
+        if not disk.hits:
+            break
+        assert os.strerror(errno.EDQUOT) in receiver.finish(1)["message"]
+        assert not (out / "model.pt").exists()
+    assert turn > 2
 
 
 def receive_with_slow_syncs(ptx, run, tmp_path, out, root, *rules):

@@ -7,8 +7,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 
 #include "tests/shim/disk.hpp"
 
@@ -53,6 +55,16 @@ int openat64(int folder, const char* name, int flags, ...) {
   return file;
 }
 
+// Only a file that is open for writing can fail here, and its descriptor is gone even then.
+int close(int file) {
+  const bool writable = (::fcntl(file, F_GETFL) & O_ACCMODE) != O_RDONLY;
+  const int error = writable && fails("close", path_of(file)) ? errno : 0;
+  const int result = close_directly(file);
+  if (error == 0) return result;
+  errno = error;
+  return -1;
+}
+
 ssize_t pread64(int file, void* bytes, size_t size, off64_t offset) {
   return fails("read", path_of(file)) ? -1 : REAL(pread64)(file, bytes, size, offset);
 }
@@ -62,6 +74,18 @@ dirent64* readdir64(DIR* stream) { return fails("list", path_of(::dirfd(stream))
 int fstatat64(int folder, const char* given, struct stat64* status, int flags) noexcept {
   const std::string name = stored_name(folder, given);
   return fails("stat", path_of(folder, name)) ? -1 : REAL(fstatat64)(folder, name.c_str(), status, flags);
+}
+
+int stat64(const char* path, struct stat64* status) noexcept { return fstatat64(AT_FDCWD, path, status, 0); }
+
+int fstat64(int file, struct stat64* status) noexcept {
+  return fails("fstat", path_of(file)) ? -1 : REAL(fstat64)(file, status);
+}
+
+char* realpath(const char* path, char* resolved) noexcept {
+  if (fails("realpath", path_of(AT_FDCWD, path))) return nullptr;
+  // dlsym() may find the oldest version, which does not allocate.
+  return resolved == nullptr ? ::canonicalize_file_name(path) : REAL(realpath)(path, resolved);
 }
 
 ssize_t readlinkat(int folder, const char* given, char* target, size_t size) noexcept {

@@ -67,7 +67,7 @@ void append_line(const std::string& file, const std::string& text) {
   const std::string line = text + "\n";
   const int descriptor = open_directly(AT_FDCWD, file.c_str(), O_WRONLY | O_APPEND | O_CREAT);
   if (::write(descriptor, line.data(), line.size()) != static_cast<ssize_t>(line.size())) std::abort();
-  ::close(descriptor);
+  close_directly(descriptor);
 }
 
 /// Folds ASCII case, and composes the one accented letter that the tests use.
@@ -83,6 +83,8 @@ std::string folded(std::string name) {
 }
 
 }  // namespace
+
+int close_directly(int descriptor) { return static_cast<int>(::syscall(SYS_close, descriptor)); }
 
 std::string path_of(int descriptor, std::string_view name) {
   if (name.starts_with('/')) return std::string(name);
@@ -127,7 +129,7 @@ std::string stored_name(int folder, const char* name) {
       at += entry->d_reclen;
     }
   }
-  ::close(descriptor);
+  close_directly(descriptor);
   return stored;
 }
 

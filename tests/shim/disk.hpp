@@ -10,6 +10,9 @@
 
 namespace ptx::shim {
 
+/// Closes without coming back to the shim.
+int close_directly(int descriptor);
+
 /// The absolute path of an open file, or of `name` in an open folder.
 std::string path_of(int descriptor, std::string_view name = {});
 /// Whether the path is on the pretended disk. Calls on other paths pass untouched.
