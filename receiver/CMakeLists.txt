@@ -1,5 +1,5 @@
 ptx_layer(receiver
-  SOURCES aliases.cpp
+  SOURCES admission.cpp aliases.cpp
           chunk_store.cpp destination.cpp engine.cpp file_flow.cpp folders.cpp history.cpp inventory.cpp kinship.cpp
           outcomes.cpp overwrite_policy.cpp pacer.cpp planner.cpp publisher.cpp round.cpp staging.cpp twin_index.cpp
           sources/piping_transport.cpp sources/sender_source.cpp

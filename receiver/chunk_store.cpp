@@ -20,15 +20,20 @@ bool has_a_blank_page(ByteView bytes) {
 
 }  // namespace
 
+std::optional<fs::File> ChunkStore::find_partial(const std::string& path) const {
+  const Destination& destination = job_.destination;
+  std::optional<fs::File> file = destination.partials().find_file(Destination::partial_name(path));
+  if (file || destination.is_exclusive()) return file;
+  return destination.partials().find_file(destination.sealed_name(path));
+}
+
 ByteView ChunkStore::read(Side side, const std::string& path, std::uint64_t offset, std::size_t size) {
   auto open = std::find_if(readable_.begin(), readable_.end(),
                            [&](const OpenFile& file) { return file.side == side && file.path == path; });
   if (open == readable_.end()) {
     if (!tree_) tree_.emplace(*job_.destination.root());
     if (readable_.size() == kMostOpenFiles) readable_.pop_back();
-    readable_.push_front({side, path,
-                          side == Side::partial ? job_.destination.partials().find_file(Destination::partial_name(path))
-                                                : tree_->find_file(path)});
+    readable_.push_front({side, path, side == Side::partial ? find_partial(path) : tree_->find_file(path)});
     open = readable_.begin();
   }
   if (!open->file) return {};
@@ -91,8 +96,16 @@ bool ChunkStore::look_without_hash(const ChunkPlace& place) {
   return published.size() == place.size;
 }
 
+bool ChunkStore::has_open(EntryIndex entry) const {
+  if (!written_ || written_entry_ != entry) return false;
+  if (job_.destination.is_exclusive()) return true;
+  // Another receiver may have sealed the file, and then it must not change.
+  const auto named = job_.destination.partials().status(Destination::partial_name(job_.listing[entry].path));
+  return named && named->inode == written_->status().inode;
+}
+
 void ChunkStore::write(const ChunkPlace& place, ByteView bytes) {
-  if (!written_ || written_entry_ != place.entry) {
+  if (!has_open(place.entry)) {
     close_written();
     Target& target = inventory_[place.entry];
     written_ = job_.destination.open_partial(Destination::partial_name(job_.listing[place.entry].path),

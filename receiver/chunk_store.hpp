@@ -38,6 +38,8 @@ class ChunkStore {
   ByteView read(Side side, const std::string& path, std::uint64_t offset, std::size_t size);
   bool copy_if_equal(Side side, const std::string& path, std::uint64_t offset, const Check& check);
   bool look_without_hash(const ChunkPlace& place);
+  [[nodiscard]] std::optional<fs::File> find_partial(const std::string& path) const;
+  [[nodiscard]] bool has_open(EntryIndex entry) const;
   void close_written();
 
   const Job& job_;

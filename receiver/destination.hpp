@@ -21,6 +21,11 @@ class Destination {
   /// fs::SystemError if the folder cannot be written. Returns false if the claim stood already.
   bool claim();
   [[nodiscard]] bool is_claimed() const { return lock_.has_value(); }
+  /// What the disk said when claim() last failed.
+  [[nodiscard]] const std::string& claim_failure() const { return claim_failure_; }
+  /// Whether the claim keeps other receivers out. On a disk without locks it does not, and another may write to a
+  /// partial file. Such a file must be sealed, and then checked once more, before it gets its name.
+  [[nodiscard]] bool is_exclusive() const { return seal_.empty(); }
 
   /// Null while the folder does not exist.
   [[nodiscard]] const fs::Directory* root() const { return root_ ? &*root_ : nullptr; }
@@ -29,22 +34,31 @@ class Destination {
 
   /// The name in partials() of something unfinished that belongs at `path`. `use` tells several of them apart.
   static std::string partial_name(std::string_view path, std::string_view use = "data");
+  /// The same, but one that no other receiver writes to. It is partial_name() if the claim is exclusive.
+  [[nodiscard]] std::string sealed_name(std::string_view path, std::string_view use = "data") const;
+  /// Moves the partial file of `path` to its sealed name, or back.
+  void seal(std::string_view path) const;
+  void unseal(std::string_view path) const;
   /// Opens a file in partials() to write, making it if `access` allows.
   [[nodiscard]] fs::File open_partial(const std::string& name, fs::Access access = fs::Access::write_or_create) const;
   /// Removes a file or a whole tree from partials(), if it is there.
   void discard(const std::string& name) const;
+  /// How much of the disk the unfinished files take.
+  [[nodiscard]] std::uint64_t unfinished_bytes() const;
 
   [[nodiscard]] bool takes_dot_names() const { return chosen_; }
   /// Throws ErrorKind::remote if `path` starts with a dot name, such as .ssh, and the user chose no folder.
   void check_dot_name(std::string_view path) const;
   /// Throws ErrorKind::storage unless `bytes` more will fit.
-  void require_space(std::uint64_t bytes) const;
+  void require_space(std::uint64_t bytes) const { require_space(bytes, root_.value().free_space()); }
+  void require_space(std::uint64_t bytes, std::optional<std::uint64_t> free) const;
   /// Sets what the disk can keep of these.
   void set_attributes(const fs::File& file, std::uint16_t mode, std::int64_t mtime_ns) const;
   /// Says, once, that the disk lacks modes, times, links or locks.
   void warn_of_plain_disk() const;
 
  private:
+  void make_root();
   bool try_to_lock();
 
   Session& session_;
@@ -53,6 +67,8 @@ class Destination {
   std::optional<fs::Directory> root_;
   std::optional<fs::Directory> partials_;
   std::optional<fs::File> lock_;
+  std::string claim_failure_;
+  std::string seal_;  ///< Ends this receiver's sealed names.
 };
 
 }  // namespace ptx::receiver

@@ -134,19 +134,16 @@ class Engine {
     const std::exception_ptr unwritable = job.writes() ? claim_destination(listing) : nullptr;
     Outcomes outcomes(job, selected);
     Inventory inventory(job, outcomes);
-    if (job.writes()) {
-      if (listing.header().series == Series::watching) inventory.defer_backlog();
-      const std::optional<std::uint64_t> space = inventory.space_needed();
-      if (space && unwritable) std::rethrow_exception(unwritable);
-      if (space) destination_.require_space(*space);
-    }
+    if (job.writes() && listing.header().series == Series::watching) inventory.defer_backlog();
+    if (unwritable && inventory.lacks_anything()) std::rethrow_exception(unwritable);
+    Admission admission(job, outcomes, inventory);
 
     std::uint64_t bytes_in_play = tally.bytes;
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       if (outcomes.fate(entry) == Fate::deferred) bytes_in_play -= listing[entry].size;
     }
     try {
-      Round(job, outcomes, inventory, ledger_ ? &*ledger_ : nullptr).run(bytes_in_play, tally.bytes);
+      Round(job, outcomes, inventory, admission, ledger_ ? &*ledger_ : nullptr).run(bytes_in_play, tally.bytes);
     } catch (const StaleListing&) {
       remember(job, outcomes, inventory);
       throw;
@@ -159,12 +156,12 @@ class Engine {
   }
 
   /// A destination that cannot be written is no error if it holds everything already, so that is returned and not
-  /// thrown.
+  /// thrown. But a watch must keep its ledger: by that a sender that removes files tells a copy from their source.
   std::exception_ptr claim_destination(const Listing& listing) {
     try {
       if (destination_.claim()) ledger_.reset();
     } catch (const fs::SystemError&) {
-      if (destination_.root() == nullptr) throw;
+      if (destination_.root() == nullptr || listing.header().series != Series::single) throw;
       return std::current_exception();
     }
     if (!ledger_ && listing.header().series != Series::single) ledger_.emplace(destination_, source_.identity());
@@ -227,6 +224,17 @@ class Engine {
     }
   }
 
+  void mention_leftovers() {
+    try {
+      const std::uint64_t bytes = destination_.unfinished_bytes();
+      if (bytes == 0) return;
+      session_.notice(Severity::note, cat(quote(destination_.partials().handle().name()), " holds ", format_size(bytes),
+                                          " of files that never finished. Delete it if no transfer is left to resume"));
+    } catch (const fs::SystemError& error) {
+      session_.notice(Severity::detail, error.what());
+    }
+  }
+
   Result conclude(const Listing& listing, Summary summary) {
     const Receipt& receipt = summary.receipt;
     session_.meter().set_activity(Activity::waiting, "for the sender to take the confirmation");
@@ -238,13 +246,9 @@ class Engine {
                       "the sender could not be told how this ended; if it is still waiting, stop it");
     }
     unpack();
-    if (ledger_ && listing.header().series == Series::last_round && receipt.verdict == Verdict::complete) {
-      Ledger::remove(destination_);
-      if (destination_.partials().names().size() > 1) {
-        session_.notice(Severity::note, cat(quote(destination_.partials().handle().name()),
-                                            " holds parts of files that "
-                                            "never finished. Delete it if no transfer is left to resume"));
-      }
+    if (destination_.is_claimed() && receipt.verdict == Verdict::complete) {
+      if (listing.header().series == Series::last_round) Ledger::remove(destination_);
+      mention_leftovers();
     }
 
     const Tally tally = mode_ == Mode::dry_run ? announced_.value() : receipt.tally;

@@ -12,15 +12,16 @@ namespace {
 
 constexpr unsigned kMostWholeFileFailures = 3;
 const std::string kKeepsFailing = "it fails its checksum however often it is fetched; check the source's copy";
-const std::string kAlias = "this disk does not tell its name from another's; receive it into another folder";
+const std::string kDisturbed = "something else, such as another ptx, wrote to its unfinished file; run again alone";
 
 }  // namespace
 
-FileFlow::FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, const Kinship& kinship,
-                   const Ledger* ledger, Workboard& board, Publisher& publisher)
+FileFlow::FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, Admission& admission,
+                   const Kinship& kinship, const Ledger* ledger, Workboard& board, Publisher& publisher)
     : job_(job),
       outcomes_(outcomes),
       inventory_(inventory),
+      admission_(admission),
       kinship_(kinship),
       ledger_(ledger),
       policy_(job, inventory, ledger),
@@ -125,7 +126,7 @@ void FileFlow::begin_shorter_file(EntryIndex entry) {
 
 /// What remains to be shown is that the last, short chunk of the existing file is right too. So that one comes first.
 void FileFlow::complete_existing(EntryIndex entry) {
-  if (policy_.is_alias(entry)) return drop(entry, Fate::different, kAlias);
+  if (policy_.is_alias(entry)) return drop(entry, Fate::different, std::string(kAlias));
   const std::uint64_t size = inventory_[entry].existing->size;
   const std::uint32_t chunk_size = job_.listing.chunk_size();
   const bool proven = size == 0 || (size % chunk_size == 0 && job_.source.whole_file_check(entry) == nullptr);
@@ -146,10 +147,10 @@ std::string FileFlow::explain_shorter(EntryIndex entry, bool is_proven_start) co
 bool FileFlow::passes_gate(const ChunkPlace& place, ChunkStore& store) {
   if (!on_probation_[place.entry]) return true;
   const std::uint64_t last_byte = inventory_[place.entry].existing->size - 1;
-  if (last_byte < place.offset || last_byte >= place.offset + place.size || store.continues_existing(place))
-    return true;
-  refuse_partly_built(place.entry);
-  return false;
+  if (last_byte < place.offset || last_byte >= place.offset + place.size) return true;
+  const bool continues = store.continues_existing(place);
+  continues ? admission_.reserve(place.entry) : refuse_partly_built(place.entry);
+  return continues;
 }
 
 void FileFlow::refuse_partly_built(EntryIndex entry) {
@@ -162,7 +163,7 @@ void FileFlow::replace_or_refuse(EntryIndex entry) {
   if (inventory_[entry].existing->kind == fs::Kind::directory) {
     drop(entry, Fate::different, "a folder has its name; move it away");
   } else if (policy_.is_alias(entry)) {
-    drop(entry, Fate::different, kAlias);
+    drop(entry, Fate::different, std::string(kAlias));
   } else if (!job_.writes()) {
     drop(entry, Fate::different,
          job_.mode == Mode::dry_run && policy_.may_replace(entry) ? "it would be replaced" : "");
@@ -174,7 +175,9 @@ void FileFlow::replace_or_refuse(EntryIndex entry) {
 }
 
 void FileFlow::build(EntryIndex entry, std::optional<ChunkIndex> gate) {
-  if (!job_.destination.is_claimed()) return drop(entry, Fate::unwritable, "the destination is read-only");
+  if (!job_.destination.is_claimed()) return drop(entry, Fate::unwritable, job_.destination.claim_failure());
+  if (const auto obstacle = admission_.obstacle(entry)) return drop(entry, Fate::unwritable, *obstacle);
+  if (!gate) admission_.reserve(entry);
   if (job_.listing[entry].size == 0) return submit(entry, false);
   const Target& target = inventory_[entry];
   BuildPlan plan{.local_bytes = std::max(target.partial_bytes, target.has_file() ? target.existing->size : 0),
@@ -217,8 +220,9 @@ void FileFlow::apply(EntryIndex entry, Planner::Effect effect) {
     case Planner::Effect::differs:
       return replace_or_refuse(entry);
     case Planner::Effect::built:
-      return job_.source.whole_file_check(entry) == nullptr ? submit(entry, false)
-                                                            : queue_whole_file_task({entry, true});
+      return job_.source.whole_file_check(entry) == nullptr && job_.destination.is_exclusive()
+                 ? submit(entry, false)
+                 : queue_whole_file_task({entry, true});
     case Planner::Effect::hopeless:
       return drop(entry, Fate::corrupt, kKeepsFailing);
   }
@@ -270,9 +274,10 @@ void FileFlow::check_whole_files(const Stop& stop) {
       whole_file_tasks_.pop_front();
       return true;
     });
-    const WholeFileCheck& check = *job_.source.whole_file_check(task.entry);
+    const WholeFileCheck* check = job_.source.whole_file_check(task.entry);
     guarded(task.entry, [&] {
-      task.built ? check_built_whole(task.entry, check, stop) : check_existing_whole(task.entry, check, stop);
+      if (check == nullptr) return check_built_again(task.entry, stop);
+      task.built ? check_built_whole(task.entry, *check, stop) : check_existing_whole(task.entry, *check, stop);
     });
     job_.session.meter().note_progress();
   }
@@ -287,10 +292,33 @@ void FileFlow::check_existing_whole(EntryIndex entry, const WholeFileCheck& chec
   same ? keep(entry) : replace_or_refuse(entry);
 }
 
+void FileFlow::check_built_again(EntryIndex entry, const Stop& stop) {
+  const Entry& listed = job_.listing[entry];
+  const Destination& destination = job_.destination;
+  destination.seal(listed.path);
+  const fs::File file = destination.open_partial(destination.sealed_name(listed.path), fs::Access::write);
+  if (file.status().size > listed.size) file.truncate(listed.size);
+  const Range chunks = job_.listing.chunks_of(entry);
+  Bytes bytes;
+  for (ChunkIndex chunk = chunks.begin; chunk < chunks.end; ++chunk) {
+    stop.check();
+    const ChunkPlace place = job_.listing.place_of(chunk);
+    const Hash expected = board_.with([&](Planner& planner) { return planner.hash_of_chunk(chunk); });
+    bytes.resize(place.size);
+    if (file.read_at(place.offset, bytes) != place.size || hash_of(bytes) != expected) {
+      destination.unseal(listed.path);
+      return drop(entry, Fate::unwritable, kDisturbed);
+    }
+    job_.session.meter().note_progress();
+  }
+  submit(entry, false);
+}
+
 void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, const Stop& stop) {
   const Entry& listed = job_.listing[entry];
   const Destination& destination = job_.destination;
-  const std::string name = Destination::partial_name(listed.path);
+  destination.seal(listed.path);
+  const std::string name = destination.sealed_name(listed.path);
   const fs::File file = destination.open_partial(name, fs::Access::write);
   file.truncate(listed.size);
   if (!check.matches(file, stop)) {
@@ -301,11 +329,15 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
     // With nothing to say which part is wrong, all of it is fetched again.
     job_.session.meter().count_repaired(listed.size);
     file.truncate(0);
+    destination.unseal(listed.path);
     return start_build(entry, {.hashed = false});
   }
-  if (on_probation_[entry] && !starts_with(file, listed.path, stop)) return refuse_partly_built(entry);
+  if (on_probation_[entry] && !starts_with(file, listed.path, stop)) {
+    destination.unseal(listed.path);
+    return refuse_partly_built(entry);
+  }
   if (check.is_packed()) {
-    const std::string unpacked_name = Destination::partial_name(listed.path, "unpacked");
+    const std::string unpacked_name = destination.sealed_name(listed.path, "unpacked");
     destination.discard(unpacked_name);
     try {
       check.unpack(file, destination.open_partial(unpacked_name), stop);

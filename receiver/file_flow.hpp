@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "receiver/admission.hpp"
 #include "receiver/chunk_store.hpp"
 #include "receiver/overwrite_policy.hpp"
 #include "receiver/publisher.hpp"
@@ -14,8 +15,8 @@ namespace ptx::receiver {
 /// decides about chunks, and this about files. Thread-safe.
 class FileFlow {
  public:
-  FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, const Kinship& kinship, const Ledger* ledger,
-           Workboard& board, Publisher& publisher);
+  FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, Admission& admission, const Kinship& kinship,
+           const Ledger* ledger, Workboard& board, Publisher& publisher);
 
   /// Starts a pending entry.
   void begin(EntryIndex entry);
@@ -26,7 +27,8 @@ class FileFlow {
   /// Settles an entry, and stops work on it.
   void drop(EntryIndex entry, Fate fate, std::string reason);
 
-  /// Checks whole files for a source without chunk hashes, which is too slow for a lane. Runs until `stop`.
+  /// Checks whole files, for a source without chunk hashes or a disk without locks. That is too slow for a lane. Runs
+  /// until `stop`.
   [[noreturn]] void check_whole_files(const Stop& stop);
 
  private:
@@ -56,11 +58,13 @@ class FileFlow {
   void queue_whole_file_task(WholeFileTask task);
   void check_existing_whole(EntryIndex entry, const WholeFileCheck& check, const Stop& stop);
   [[nodiscard]] bool starts_with(const fs::File& whole, const std::string& path, const Stop& stop) const;
+  void check_built_again(EntryIndex entry, const Stop& stop);
   void check_built_whole(EntryIndex entry, const WholeFileCheck& check, const Stop& stop);
 
   const Job& job_;
   Outcomes& outcomes_;
   Inventory& inventory_;
+  Admission& admission_;
   const Kinship& kinship_;
   const Ledger* ledger_;
   OverwritePolicy policy_;

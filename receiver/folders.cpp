@@ -16,7 +16,7 @@ bool make_folder(const Destination& destination, fs::Confined& tree, std::string
   if (!status || status->kind != fs::Kind::directory) return false;
   const auto owner_bits_to_add = static_cast<std::uint16_t>(kOwner & ~entry.mode);
   const auto mode = static_cast<std::uint16_t>(made ? entry.mode | kOwner : status->mode | owner_bits_to_add);
-  if (mode != status->mode && !tree.open(path).handle().set_mode(mode)) destination.warn_of_plain_disk();
+  if (mode != status->mode && !tree.open(path).set_mode(mode)) destination.warn_of_plain_disk();
   return true;
 }
 
@@ -27,12 +27,12 @@ void finish_folders(const Job& job, const Outcomes& outcomes) {
     const Entry& entry = job.listing[index];
     if (!entry.is_folder() || !is_held(outcomes.fate(index))) continue;
     try {
-      const fs::File& folder = tree.open(entry.path).handle();
-      const fs::Status status = folder.status();
+      const fs::Directory& folder = tree.open(entry.path);
+      const fs::Status status = folder.handle().status();
       // A folder that was there before may become read-only, but its owner is never locked out of it.
       const unsigned may_lose = outcomes.fate(index) == Fate::delivered ? kOwner : 0200U;
       const auto mode = static_cast<std::uint16_t>(status.mode & (entry.mode | ~may_lose));
-      if (status.mtime_ns != entry.mtime_ns) std::ignore = folder.set_mtime(entry.mtime_ns);
+      if (status.mtime_ns != entry.mtime_ns) std::ignore = folder.handle().set_mtime(entry.mtime_ns);
       if (status.mode != mode) std::ignore = folder.set_mode(mode);
     } catch (const fs::SystemError& error) {
       job.session.notice(Severity::detail, error.what());

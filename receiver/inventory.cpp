@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <tuple>
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "receiver/aliases.hpp"
 #include "receiver/staging.hpp"
 
 namespace ptx::receiver {
@@ -25,8 +27,11 @@ Inventory::Inventory(const Job& job, Outcomes& outcomes)
       checkpoint_end = job.listing.subtree_of(entry).end;
     }
     targets_[entry].in_checkpoint = entry < checkpoint_end;
+    if (tree && outcomes.is_pending(entry)) outcomes.guard(entry, [&] { look_at(entry, *tree); });
+  }
+  if (tree) refuse_twins();
+  for (EntryIndex entry = 0; entry < job.listing.size(); ++entry) {
     if (!outcomes.is_pending(entry)) continue;
-    if (tree) outcomes.guard(entry, [&] { look_at(entry, *tree); });
     apply_precedent(entry);
     if (job.listing[entry].kind == EntryKind::skipped) {
       outcomes.settle(entry, Fate::unavailable, printable(job.listing[entry].detail));
@@ -50,6 +55,38 @@ void Inventory::look_at(EntryIndex entry, fs::Confined& tree) {
   }
 }
 
+/// A disk that folds names may answer to two entries with one file. It belongs to the entry that is spelt as it is, and
+/// must not pass for a copy of the other, since it may be about to change.
+void Inventory::refuse_twins() {
+  std::vector<EntryIndex> present;
+  for (EntryIndex entry = 0; entry < job_.listing.size(); ++entry) {
+    const std::optional<fs::Status>& existing = targets_[entry].existing;
+    if (existing && existing->kind != fs::Kind::directory) present.push_back(entry);
+  }
+  const auto identity = [&](EntryIndex entry) {
+    const fs::Status& status = *targets_[entry].existing;
+    return std::tuple(status.inode, status.size, status.mtime_ns);
+  };
+  const auto by_identity = [&](EntryIndex a, EntryIndex b) { return identity(a) < identity(b); };
+  std::sort(present.begin(), present.end(), by_identity);
+
+  Aliases aliases(*job_.destination.root());
+  const auto is_alias = [&](EntryIndex entry) {
+    bool alias = true;
+    outcomes_.guard(entry, [&] { alias = aliases.is_alias(job_.listing[entry].path); });
+    return alias;
+  };
+  for (auto first = present.begin(); first != present.end();) {
+    const auto last = std::upper_bound(first, present.end(), *first, by_identity);
+    const auto owners = last - first == 1 ? last : std::partition(first, last, is_alias);
+    if (owners != last) {
+      std::for_each(first, owners,
+                    [&](EntryIndex twin) { outcomes_.settle(twin, Fate::different, std::string(kAlias)); });
+    }
+    first = last;
+  }
+}
+
 void Inventory::apply_precedent(EntryIndex entry) {
   const Precedent* precedent = job_.precedent(entry);
   if (precedent == nullptr || !precedent->stamp || precedent->stamp != Stamp::of(targets_[entry].existing)) return;
@@ -65,22 +102,37 @@ void Inventory::apply_precedent(EntryIndex entry) {
 
 void Inventory::look_at_partials() {
   const fs::Directory& partials = job_.destination.partials();
-  if (partials.names().size() <= 1) return;
+  const std::vector<std::string> listed_names = partials.names();
+  if (listed_names.size() <= 1) return;
+  std::set<std::string> names(listed_names.begin(), listed_names.end());
   for (EntryIndex entry = 0; entry < job_.listing.size(); ++entry) {
     job_.session.stop().check();
-    if (!outcomes_.is_pending(entry)) continue;
-    const Entry& listed = job_.listing[entry];
-    if (listed.is_folder()) take_back_staged(job_, entry);
-    if (listed.kind != EntryKind::file) continue;
-    const std::string name = Destination::partial_name(listed.path);
-    const std::optional<fs::Status> status = partials.status(name);
-    if (status && status->kind == fs::Kind::file) {
-      targets_[entry].partial_bytes = status->size;
-      targets_[entry].partial_allocated = status->allocated;
-      targets_[entry].partial_in_use = true;
-    } else if (status) {
-      job_.destination.discard(name);
-    }
+    if (outcomes_.is_pending(entry)) outcomes_.guard(entry, [&] { look_at_partial(entry, names); });
+    names.erase(Destination::partial_name(job_.listing[entry].path));
+  }
+  for (const std::string& name : names) {
+    const std::optional<fs::Status> status = name.ends_with(".data1") ? partials.status(name) : std::nullopt;
+    if (status && status->kind == fs::Kind::file) orphans_.push_back({name, status->size});
+  }
+}
+
+void Inventory::look_at_partial(EntryIndex entry, const std::set<std::string>& names) {
+  const Entry& listed = job_.listing[entry];
+  if (listed.is_folder()) take_back_staged(job_, entry);
+  if (listed.kind != EntryKind::file) return;
+  const fs::Directory& partials = job_.destination.partials();
+  const std::string name = Destination::partial_name(listed.path);
+  // A sealed name is the plain one and more, so it sorts right after it.
+  if (const auto sealed = names.upper_bound(name); sealed != names.end() && sealed->starts_with(name)) {
+    partials.rename(*sealed, partials, name, fs::IfPresent::replace);
+  }
+  const std::optional<fs::Status> status = partials.status(name);
+  if (status && status->kind == fs::Kind::file) {
+    targets_[entry].partial_bytes = status->size;
+    targets_[entry].partial_allocated = status->allocated;
+    targets_[entry].partial_in_use = true;
+  } else if (status) {
+    job_.destination.discard(name);
   }
 }
 
@@ -111,22 +163,12 @@ void Inventory::defer_backlog() {
   }
 }
 
-std::optional<std::uint64_t> Inventory::space_needed() const {
-  bool any = false;
-  std::uint64_t growth = 0;
-  std::uint64_t largest_replaced = 0;
+bool Inventory::lacks_anything() const {
   for (EntryIndex entry = 0; entry < job_.listing.size(); ++entry) {
-    const Target& target = targets_[entry];
-    const std::uint64_t size = job_.listing[entry].size;
-    if (!outcomes_.is_pending(entry) || (target.existing && target.existing->size >= size)) continue;
-    any = true;
-    // A file that is completed or replaced is there twice until the swap.
-    const std::uint64_t to_write = size - std::min(size, target.partial_allocated);
-    const std::uint64_t freed = std::min(to_write, target.has_file() ? target.existing->size : 0);
-    growth += to_write - freed;
-    largest_replaced = std::max(largest_replaced, freed);
+    const std::optional<fs::Status>& existing = targets_[entry].existing;
+    if (outcomes_.is_pending(entry) && (!existing || existing->size < job_.listing[entry].size)) return true;
   }
-  return any ? std::optional(growth + largest_replaced) : std::nullopt;
+  return false;
 }
 
 }  // namespace ptx::receiver

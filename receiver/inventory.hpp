@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "common/fs/confined.hpp"
@@ -10,6 +11,14 @@
 namespace ptx::receiver {
 
 inline constexpr std::string_view kDiffers = "a different file has its name; --overwrite replaces it";
+inline constexpr std::string_view kAlias =
+    "this disk does not tell its name from another's; receive it into another folder";
+
+/// A partial file that belongs to no listed path, as after a rename at the source.
+struct Orphan {
+  std::string name;  ///< In Destination::partials().
+  std::uint64_t size = 0;
+};
 
 /// What the destination had for one entry when the round began.
 struct Target {
@@ -39,17 +48,21 @@ class Inventory {
   /// In a watch, leaves all but the first checkpoint, or the first few hundred megabytes, for later rounds. So a
   /// backlog is confirmed piece by piece, and a new checkpoint goes ahead of it.
   void defer_backlog();
-  /// How much free space the pending entries need at most, or nothing if each has a file of its size already.
-  [[nodiscard]] std::optional<std::uint64_t> space_needed() const;
+  /// Whether some pending entry is absent, or shorter than listed.
+  [[nodiscard]] bool lacks_anything() const;
+  [[nodiscard]] const std::vector<Orphan>& orphans() const { return orphans_; }
 
  private:
   void look_at(EntryIndex entry, fs::Confined& tree);
+  void refuse_twins();
   void look_at_partials();
+  void look_at_partial(EntryIndex entry, const std::set<std::string>& names);
   void apply_precedent(EntryIndex entry);
 
   const Job& job_;
   Outcomes& outcomes_;
   std::vector<Target> targets_;
+  std::vector<Orphan> orphans_;
   std::string absent_folder_;
 };
 

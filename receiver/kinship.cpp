@@ -5,6 +5,7 @@
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "common/model/limits.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 constexpr std::uint64_t kSmallestFile = 32 * kKiB;
 constexpr std::size_t kMostStrangersSeen = 20'000;
 constexpr std::size_t kNeighboursTried = 8;
+constexpr std::size_t kMostKin = 12;
 
 struct LocalFile {
   std::string path;
@@ -112,6 +114,22 @@ std::unordered_map<EntryIndex, std::vector<std::string>> find_kin(const Job& job
   return all_kin;
 }
 
+/// Offers each orphan to the few smallest files that it could be the start of.
+void offer_orphans(const Listing& listing, const std::vector<Orphan>& orphans, std::vector<EntryIndex> wanted,
+                   std::unordered_map<EntryIndex, std::vector<std::string>>& all_kin) {
+  std::stable_sort(wanted.begin(), wanted.end(),
+                   [&](EntryIndex a, EntryIndex b) { return listing[a].size < listing[b].size; });
+  for (const Orphan& orphan : orphans) {
+    if (orphan.size < kSmallestFile) continue;
+    auto entry = std::partition_point(wanted.begin(), wanted.end(),
+                                      [&](EntryIndex other) { return listing[other].size < orphan.size; });
+    for (std::size_t offers = 0; entry != wanted.end() && offers < kNeighboursTried; ++entry, ++offers) {
+      std::vector<std::string>& kin = all_kin[*entry];
+      if (kin.size() < kMostKin) kin.push_back(fs::join(kPartialFolder, orphan.name));
+    }
+  }
+}
+
 /// The nearest member of `family` to the one at `place` that `suits`, earlier ones first.
 template <typename Suits>
 std::optional<EntryIndex> nearest(const std::vector<EntryIndex>& family, std::size_t place, Suits suits) {
@@ -190,6 +208,7 @@ Kinship::Kinship(const Job& job, const Outcomes& outcomes, const Inventory& inve
   }
   if (!job.writes() || wanted.empty()) return;
   kin_ = find_kin(job, wanted);
+  offer_orphans(job.listing, inventory.orphans(), std::move(wanted), kin_);
   bases_ = BaseChooser(job.listing, outcomes, inventory).choose();
 }
 

@@ -14,7 +14,8 @@ class Kinship {
  public:
   Kinship(const Job& job, const Outcomes& outcomes, const Inventory& inventory);
 
-  /// Local files that may have the same chunks at the same offsets: frozen layers, or a copy under another name.
+  /// Local files that may have the same chunks at the same offsets: frozen layers, or a whole or unfinished copy under
+  /// another name.
   [[nodiscard]] std::span<const std::string> kin_of(EntryIndex entry) const;
   /// A listed file that is here, or comes earlier, and that the entry may be a small change of.
   [[nodiscard]] std::optional<EntryIndex> base_of(EntryIndex entry) const;

@@ -1,5 +1,8 @@
 #include "receiver/outcomes.hpp"
 
+#include <cerrno>
+#include <system_error>
+
 #include "common/fs/path.hpp"
 
 namespace ptx::receiver {
@@ -21,6 +24,11 @@ FileStatus status_for(Fate fate) {
 }
 
 }  // namespace
+
+std::string explain_refusal(int code) {
+  if (code == EXDEV) return "its folder is on another mount than the destination; give -o a folder on that mount";
+  return "the destination refuses it: " + std::generic_category().message(code);
+}
 
 Outcomes::Outcomes(const Job& job, const std::vector<bool>& selected) : job_(job), fates_(selected.size()) {
   for (std::size_t i = 0; i < selected.size(); ++i) {

@@ -10,6 +10,9 @@
 
 namespace ptx::receiver {
 
+/// The reason to report for an entry that the disk refuses with this errno.
+std::string explain_refusal(int code);
+
 /// The fate of every entry in a round, reported to the observer as it is decided. Thread-safe.
 class Outcomes {
  public:
@@ -25,7 +28,7 @@ class Outcomes {
       return true;
     } catch (const fs::SystemError& error) {
       if (error.is_disk_trouble()) throw;
-      settle(entry, Fate::unwritable, "the destination refuses it: " + error.reason());
+      settle(entry, Fate::unwritable, explain_refusal(error.code()));
       return false;
     }
   }

@@ -87,31 +87,58 @@ void Publisher::publish_if_complete(Checkpoint& checkpoint) {
 
 std::string Publisher::finished_name(EntryIndex entry) const {
   const Entry& listed = job_.listing[entry];
-  if (listed.kind == EntryKind::link) return Destination::partial_name(listed.path, "link");
+  if (listed.kind == EntryKind::link) return job_.destination.sealed_name(listed.path, "link");
   const WholeFileCheck* check = job_.source.whole_file_check(entry);
-  return Destination::partial_name(listed.path, check != nullptr && check->is_packed() ? "unpacked" : "data");
+  return job_.destination.sealed_name(listed.path, check != nullptr && check->is_packed() ? "unpacked" : "data");
 }
 
 void Publisher::prepare(const Item& item, bool sync) {
   const Entry& entry = job_.listing[item.entry];
   const Destination& destination = job_.destination;
   if (item.in_place) {
-    // A run that was stopped, or another program, may have left it in memory only.
-    if (entry.kind != EntryKind::file || !sync) return;
-    if (const auto file = fs::Confined(*destination.root()).find_file(entry.path)) file->sync();
+    if (entry.kind == EntryKind::file) prepare_kept_file(item.entry, sync);
   } else if (entry.kind == EntryKind::link) {
-    destination.discard(finished_name(item.entry));
-    if (destination.partials().make_link(finished_name(item.entry), entry.detail, entry.mtime_ns)) return;
-    destination.warn_of_plain_disk();
-    outcomes_.settle(item.entry, Fate::omitted);
+    prepare_link(item.entry);
   } else if (entry.kind == EntryKind::file) {
     const Target& target = inventory_[item.entry];
     const std::string name = finished_name(item.entry);
     fs::File file = destination.open_partial(name, entry.size == 0 ? fs::Access::write_or_create : fs::Access::write);
-    if (target.partial_bytes > entry.size && name == Destination::partial_name(entry.path)) file.truncate(entry.size);
+    if (target.partial_bytes > entry.size && name == destination.sealed_name(entry.path)) file.truncate(entry.size);
     destination.set_attributes(file, entry.mode, entry.mtime_ns);
     if (sync) file.sync();
     file.close();
+  }
+}
+
+void Publisher::prepare_kept_file(EntryIndex entry, bool sync) {
+  const Entry& listed = job_.listing[entry];
+  Target& target = inventory_[entry];
+  const fs::Status& found = *target.existing;
+  // A file with more names than one is also someone else's.
+  const bool takes_attributes = job_.session.options().overwrite && found.links <= 1 &&
+                                (found.mode != listed.mode || found.mtime_ns != listed.mtime_ns);
+  if (!takes_attributes && !sync) return;
+  const std::optional<fs::File> file = fs::Confined(*job_.destination.root()).find_file(listed.path);
+  if (!file) return;
+  if (takes_attributes && file->status().unchanged_since(found)) {
+    job_.destination.set_attributes(*file, listed.mode, listed.mtime_ns);
+    target.published = Stamp::of(file->status());
+  }
+  // A run that was stopped, or another program, may have left it in memory only.
+  if (sync) file->sync();
+}
+
+void Publisher::prepare_link(EntryIndex entry) {
+  const Entry& listed = job_.listing[entry];
+  const Destination& destination = job_.destination;
+  destination.discard(finished_name(entry));
+  try {
+    if (destination.partials().make_link(finished_name(entry), listed.detail, listed.mtime_ns)) return;
+    destination.warn_of_plain_disk();
+    outcomes_.settle(entry, Fate::omitted);
+  } catch (const fs::SystemError& error) {
+    // If the whole disk is in trouble, the files will say so.
+    outcomes_.settle(entry, Fate::unwritable, explain_refusal(error.code()));
   }
 }
 
@@ -156,14 +183,14 @@ Fate Publisher::place(const Item& item, fs::Confined& tree, const std::string& p
   if (now && !now->unchanged_since(*target.existing)) return Fate::different;
   const fs::IfPresent if_present = now ? fs::IfPresent::replace : fs::IfPresent::refuse;
   const std::string source = finished_name(item.entry);
+  const std::string download = entry.size != 0 ? job_.destination.sealed_name(entry.path) : "";
   if (!job_.destination.partials().rename(source, folder, name, if_present)) {
-    job_.destination.discard(source);
+    // The download stays, for a run with --overwrite.
+    if (source != download) job_.destination.discard(source);
     return Fate::different;
   }
   // A packed download has served its purpose.
-  if (const std::string data = Destination::partial_name(entry.path); entry.size != 0 && data != source) {
-    job_.destination.discard(data);
-  }
+  if (!download.empty() && download != source) job_.destination.discard(download);
   target.published = Stamp::of(folder.status(name));
   return Fate::delivered;
 }
@@ -194,13 +221,17 @@ void Publisher::publish(std::vector<Item> items, std::optional<EntryIndex> stage
     job_.session.stop().check();
     const Entry& entry = job_.listing[item.entry];
     const std::string path = staged_checkpoint ? staged_path(job_.listing[*staged_checkpoint], entry) : entry.path;
-    outcomes_.guard(item.entry, [&] { placed.emplace_back(item.entry, place(item, tree, path)); });
-    touched.emplace(fs::parent_of(path));
+    outcomes_.guard(item.entry, [&] {
+      placed.emplace_back(item.entry, place(item, tree, path));
+      touched.emplace(fs::parent_of(path));
+    });
   }
   sync_folders(root, std::move(touched));
 
   if (staged_checkpoint) {
-    const auto refused = [&](const Item& item) { return outcomes_.fate(item.entry) == Fate::unwritable; };
+    const auto refused = [&](const Item& item) {
+      return outcomes_.fate(item.entry) == Fate::unwritable && job_.listing[item.entry].kind != EntryKind::link;
+    };
     const auto clashed = [](const auto& entry_and_fate) { return entry_and_fate.second == Fate::different; };
     if (std::any_of(all.begin(), all.end(), refused) || std::any_of(placed.begin(), placed.end(), clashed) ||
         !unstage(*staged_checkpoint)) {

@@ -41,6 +41,8 @@ class Publisher {
   void publish(std::vector<Item> items, std::optional<EntryIndex> staged_checkpoint);
   void make_durable(std::vector<Item>& items);
   void prepare(const Item& item, bool sync);
+  void prepare_kept_file(EntryIndex entry, bool sync);
+  void prepare_link(EntryIndex entry);
   Fate place(const Item& item, fs::Confined& tree, const std::string& path);
   bool unstage(EntryIndex checkpoint);
   [[nodiscard]] std::string finished_name(EntryIndex entry) const;

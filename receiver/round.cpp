@@ -100,7 +100,7 @@ class Round::Lane final : public Answers {
   bool useful_ = false;
 };
 
-Round::Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Ledger* ledger)
+Round::Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Admission& admission, Ledger* ledger)
     : job_(job),
       outcomes_(outcomes),
       inventory_(inventory),
@@ -108,7 +108,7 @@ Round::Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Ledger* l
       threads_(job.session.stop()),
       board_(job.listing, {}, stop()),
       publisher_(job, outcomes, inventory, ledger),
-      flow_(job, outcomes, inventory, kinship_, ledger, board_, publisher_),
+      flow_(job, outcomes, inventory, admission, kinship_, ledger, board_, publisher_),
       pacer_(job.session.options().streams, job.listing.chunk_size()),
       hash_window_(kSmallestHashWindow) {}
 

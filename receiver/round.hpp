@@ -13,7 +13,7 @@ namespace ptx::receiver {
 class Round {
  public:
   /// `ledger` is null unless this is a watch.
-  Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Ledger* ledger);
+  Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Admission& admission, Ledger* ledger);
   ~Round();
 
   /// Returns once every entry is settled. Progress then stands at `bytes_in_play` out of `bytes_total`.

@@ -6,6 +6,8 @@
 #ifdef __linux__
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#elif defined(__APPLE__)
+#include <sys/mount.h>
 #endif
 
 #include <climits>
@@ -24,6 +26,12 @@ int rename_without_replacing(int from, const char* name, int to, const char* new
 #else
   return ::renameat2(from, name, to, new_name, RENAME_NOREPLACE);
 #endif
+}
+
+struct stat raw_status(const File& file) {
+  struct stat info{};
+  if (::fstat(file.descriptor(), &info) != 0) throw SystemError(errno, "examine", file.name());
+  return info;
 }
 
 struct CloseStream {
@@ -136,8 +144,10 @@ std::string Directory::read_link(std::string_view name) const {
 
 bool Directory::make_link(std::string_view name, const std::string& target, std::int64_t mtime_ns) const {
   const std::string checked = component(name);
-  const int result = ::symlinkat(target.c_str(), handle_.descriptor(), checked.c_str());
-  if (!succeeded_if_supported(result, "make the link", path_of(name))) return false;
+  if (::symlinkat(target.c_str(), handle_.descriptor(), checked.c_str()) != 0) {
+    if (means_unsupported(errno) || is_one_of(errno, {EACCES, EROFS})) return false;
+    throw SystemError(errno, "make the link", path_of(name));
+  }
   // Many disks keep no time for a link, and nothing depends on it.
   ::utimensat(handle_.descriptor(), checked.c_str(), times_with_mtime(mtime_ns).data(), AT_SYMLINK_NOFOLLOW);
   return true;
@@ -150,15 +160,29 @@ bool Directory::rename(std::string_view name, const Directory& to, std::string_v
   const int here = handle_.descriptor();
   const int there = to.handle_.descriptor();
   if (if_present == IfPresent::refuse) {
-    const int result = rename_without_replacing(here, source.c_str(), there, target.c_str());
-    if (result != 0 && errno == EEXIST) return false;
-    if (succeeded_if_supported(result, "create", to.path_of(new_name))) return true;
+    if (rename_without_replacing(here, source.c_str(), there, target.c_str()) == 0) return true;
+    if (errno == EEXIST) return false;
+    if (!means_unsupported(errno)) throw SystemError(errno, "create", to.path_of(new_name));
     if (to.status(new_name)) return false;
   }
   if (::renameat(here, source.c_str(), there, target.c_str()) != 0) {
     throw SystemError(errno, "create", to.path_of(new_name));
   }
   return true;
+}
+
+int Directory::refusal_to_take_from(const Directory& other) const {
+  if (raw_status(handle_).st_dev != raw_status(other.handle_).st_dev) return EXDEV;
+#ifdef __linux__
+  // Two mounts of one disk share st_dev. Linux compares the mounts before it declines to rename ".".
+  if (::renameat(other.handle_.descriptor(), ".", handle_.descriptor(), ".") != 0 && errno == EXDEV) return EXDEV;
+#endif
+  const bool denied = ::faccessat(handle_.descriptor(), ".", W_OK | X_OK, AT_EACCESS) != 0;
+  return denied && is_one_of(errno, {EACCES, EROFS}) ? errno : 0;
+}
+
+bool Directory::set_mode(std::uint16_t mode) const {
+  return handle_.set_mode(static_cast<std::uint16_t>(mode | (raw_status(handle_).st_mode & (S_ISGID | S_ISVTX))));
 }
 
 void Directory::remove(std::string_view name) const {
@@ -174,9 +198,16 @@ bool Directory::remove_if_empty(std::string_view name) const {
 }
 
 std::optional<std::uint64_t> Directory::free_space() const {
+#ifdef __APPLE__
+  // Here statvfs() counts blocks in 32 bits, which a large disk overflows.
+  struct statfs info{};
+  if (::fstatfs(handle_.descriptor(), &info) != 0 || info.f_blocks == 0) return std::nullopt;
+  return info.f_bavail * info.f_bsize;
+#else
   struct statvfs info{};
   if (::fstatvfs(handle_.descriptor(), &info) != 0 || info.f_blocks == 0) return std::nullopt;
   return std::uint64_t{info.f_bavail} * info.f_frsize;
+#endif
 }
 
 bool Directory::sync_whole_disk() const {

@@ -36,11 +36,13 @@ class Directory {
   [[nodiscard]] std::optional<Status> status(std::string_view name) const;
   [[nodiscard]] bool can_read(std::string_view name) const;
   [[nodiscard]] std::string read_link(std::string_view name) const;
-  /// Returns false on a disk that has no links.
+  /// For a folder that takes files. Returns false on a disk that has no links.
   [[nodiscard]] bool make_link(std::string_view name, const std::string& target, std::int64_t mtime_ns) const;
 
   /// Atomic. Returns false if `new_name` exists and may not be replaced.
   bool rename(std::string_view name, const Directory& to, std::string_view new_name, IfPresent if_present) const;
+  /// The errno that a rename from `other` into this folder is sure to meet, such as EACCES or EXDEV, or else 0.
+  [[nodiscard]] int refusal_to_take_from(const Directory& other) const;
   /// Removes a file or link, if it is there.
   void remove(std::string_view name) const;
   /// Returns false if the folder is not there, or holds something.
@@ -54,7 +56,9 @@ class Directory {
   /// Empties the drive's own cache, on systems where File::sync() does not.
   void flush_disk() const;
 
-  /// The folder itself: its mode, time and sync.
+  /// Sets the nine permission bits, and keeps setgid and sticky. Returns false if the disk refuses.
+  [[nodiscard]] bool set_mode(std::uint16_t mode) const;
+  /// The folder itself: its status, time and sync.
   [[nodiscard]] const File& handle() const { return handle_; }
   /// For messages.
   [[nodiscard]] std::string path_of(std::string_view name) const;

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/fs/path.hpp"
 #include "common/fs/system_call.hpp"
 
 namespace ptx::fs {
@@ -130,12 +131,10 @@ Status File::status() const {
   return Status::from(info);
 }
 
-bool File::set_mode(std::uint16_t mode) const {
-  return succeeded_if_supported(::fchmod(descriptor_, mode), "set the mode of", name_);
-}
+bool File::set_mode(std::uint16_t mode) const { return ::fchmod(descriptor_, mode) == 0; }
 
 bool File::set_mtime(std::int64_t mtime_ns) const {
-  return succeeded_if_supported(::futimens(descriptor_, times_with_mtime(mtime_ns).data()), "set the time of", name_);
+  return ::futimens(descriptor_, times_with_mtime(mtime_ns).data()) == 0;
 }
 
 Lock File::try_lock() const {
@@ -168,6 +167,15 @@ std::optional<Status> status_of(const std::string& path) {
   if (::stat(path.c_str(), &info) == 0) return Status::from(info);
   if (means_absent(errno)) return std::nullopt;
   throw SystemError(errno, "examine", path);
+}
+
+std::optional<std::string> dangling_link_in(const std::string& path) {
+  for (std::string_view rest = path; !rest.empty(); rest = parent_of(rest)) {
+    const std::string start(rest);
+    struct stat info{};
+    if (::fstatat(AT_FDCWD, start.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0 && !status_of(start)) return start;
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> resolve(const std::string& path) {

@@ -71,7 +71,7 @@ class File {
   void truncate(std::uint64_t size) const;
   [[nodiscard]] Status status() const;
 
-  /// These return false on a disk that has no such thing.
+  /// These return false if the disk refuses, for whatever reason: the contents are good without them.
   [[nodiscard]] bool set_mode(std::uint16_t mode) const;
   [[nodiscard]] bool set_mtime(std::int64_t mtime_ns) const;
   /// An exclusive lock that lasts until the file is closed.
@@ -92,11 +92,13 @@ class File {
   std::string name_;
 };
 
-// Paths that the user chose. Each returns nothing where the path leads nowhere.
+// Paths that the user chose.
 
-/// Follows links.
+/// Follows links. Nothing if the path leads nowhere.
 std::optional<Status> status_of(const std::string& path);
-/// The absolute path without links, "." or "..".
+/// The start of `path` that is a link to nothing, if there is one.
+std::optional<std::string> dangling_link_in(const std::string& path);
+/// The absolute path without links, "." or "..". Nothing if the path leads nowhere.
 std::optional<std::string> resolve(const std::string& path);
 
 }  // namespace ptx::fs

@@ -30,11 +30,7 @@ inline bool is_one_of(int code, std::initializer_list<int> codes) {
 inline bool means_absent(int code) { return is_one_of(code, {ENOENT, ENOTDIR, ELOOP}); }
 
 /// exFAT, SMB and FUSE mounts each have their own way to say that they lack a feature.
-inline bool succeeded_if_supported(int result, std::string_view action, std::string_view path) {
-  if (result == 0) return true;
-  if (is_one_of(errno, {EPERM, ENOSYS, ENOTSUP, EOPNOTSUPP, EINVAL})) return false;
-  throw SystemError(errno, action, path);
-}
+inline bool means_unsupported(int code) { return is_one_of(code, {EPERM, ENOSYS, ENOTSUP, EOPNOTSUPP, EINVAL}); }
 
 /// The argument of futimens() that sets mtime alone.
 inline std::array<timespec, 2> times_with_mtime(std::int64_t mtime_ns) {

@@ -8,7 +8,7 @@ import pytest
 
 from tests.e2e.fixtures import SMALL_CHUNKS, notices, problems, relay, transfer  # noqa: F401
 from tests.shim.model import read_tree
-from tests.shim.shim import Shim, fail
+from tests.shim.shim import Shim, delay, fail
 from tests.support.platforms import UNPRIVILEGED
 from tests.support.trees import KB, KIB, MB, Link, assert_same, make_tree
 
@@ -39,6 +39,45 @@ def test_identical_files_are_kept(ptx, run, out):
     assert receiver.wait_for("file", path="run/model.pt")["status"] == "identical"
     assert (out / "run/model.pt").stat().st_ino == inode
     assert os.listdir(out) == ["run"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--overwrite"]], ids=["plain", "overwrite"])
+def test_only_overwrite_gives_an_identical_file_its_mode_and_time(ptx, run, out, flags):
+    shutil.copytree(run, out / "run")
+    os.link(out / "run/model.pt", out / "backup.pt")
+    before = (out / "run/model.pt").stat(), (out / "run/config.json").stat()
+    for name in ("model.pt", "config.json"):
+        (run / name).chmod(0o400)
+        os.utime(run / name, (1e9, 1e9))
+
+    transfer(ptx, run, out, *flags)
+
+    after = (out / "backup.pt").stat(), (out / "run/config.json").stat()
+    wanted = before[0], (run / "config.json").stat() if flags else before[1]
+    assert [(s.st_mode, s.st_mtime_ns) for s in after] == [(s.st_mode, s.st_mtime_ns) for s in wanted]
+
+
+@pytest.mark.linux
+def test_new_folders_keep_an_inherited_setgid_bit(ptx, run, out):
+    out.mkdir()
+    out.chmod(0o2775)
+    run.chmod(0o777)
+    (run / "z").chmod(0o555)
+
+    transfer(ptx, run, out)
+
+    assert [(out / name).stat().st_mode & 0o7777 for name in ("run", "run/z")] == [0o2777, 0o2555]
+
+
+@pytest.mark.linux
+def test_a_recheck_shows_as_checking(ptx, run, tmp_path, out):
+    shutil.copytree(run, out / "run")
+    slow = Shim(tmp_path, out, delay("read", 0.01))
+
+    _, receiver = transfer(ptx, run, out, receiving={"env": slow.env})
+
+    midway = [event for event in receiver.events_of("progress") if 0 < event["bytes_done"] < MB]
+    assert {event["activity"] for event in midway} == {"checking"}
 
 
 @pytest.mark.parametrize("held", [0, 100, 200 * CHUNK, 200 * CHUNK + 100, MB - 1])
@@ -152,6 +191,11 @@ def test_a_file_that_appears_midway_is_not_replaced(ptx, link, run, out):
     assert list(problems(receiver)) == ["run/model.pt"]
     assert read_tree(out / "run") == {**read_tree(run), "model.pt": b"mine"}
 
+    _, receiver = transfer(ptx, run, out, "--overwrite")
+    assert receiver.finish()["bytes_moved"] == 0
+    assert_same(run, out / "run")
+    assert os.listdir(out) == ["run"]
+
 
 def test_a_second_run_moves_only_the_new_checkpoint(ptx, link, tmp_path, out):
     run = make_tree(tmp_path / "run", {"checkpoint-1/model.pt": 2 * MB, "checkpoint-1/optimizer.pt": 2 * MB})
@@ -224,7 +268,7 @@ def test_a_locked_subfolder_stops_no_other_file(ptx, run, out):
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("error", [errno.EPERM, errno.ENOTSUP], ids=errno.errorcode.get)
+@pytest.mark.parametrize("error", [errno.EPERM, errno.ENOTSUP, errno.EACCES, errno.EROFS], ids=errno.errorcode.get)
 @pytest.mark.parametrize("calls", ["chmod", "symlink", "flock", "chmod,utime,symlink,flock"])
 def test_a_disk_that_lacks_a_feature_takes_the_data_with_one_warning(ptx, run, tmp_path, out, calls, error):
     make_tree(run, {"best": Link("model.pt"), "last": Link("model.pt")})

@@ -115,6 +115,30 @@ def test_twins_on_a_disk_that_folds_names(ptx, tmp_path, out, twins, flags):
     assert trees[0] == trees[1]
 
 
+@pytest.mark.linux
+def test_a_twin_is_not_found_identical_with_the_file_that_its_twin_replaces(ptx, tmp_path, out):
+    run = make_tree(tmp_path / "run", {"Model.pt": b"upper case", "model.pt": b"lower"})
+    make_tree(out / "run", {"Model.pt": b"lower"})
+
+    disk = Shim(tmp_path, out, fold_names=True)
+    receiver = ptx.receive(ptx.send(run).code, "-o", out, "--overwrite", env=disk.env)
+
+    receiver.finish(4)
+    assert problems(receiver) == {"run/model.pt": "different"}
+    assert read_tree(out / "run") == {"Model.pt": b"upper case"}
+
+
+@pytest.mark.linux
+def test_files_that_the_disk_merely_spells_otherwise_are_identical(ptx, tmp_path, out):
+    run = make_tree(tmp_path / "run", {COMPOSED: b"same", f"{COMPOSED}.bak": b"same"})
+    make_tree(out / "run", {DECOMPOSED: b"same"})
+    os.link(out / "run" / DECOMPOSED, out / "run" / f"{DECOMPOSED}.bak")
+
+    _, receiver = transfer(ptx, run, out, receiving={"env": Shim(tmp_path, out, fold_names=True).env})
+
+    assert [event["status"] for event in receiver.events_of("file")] == ["identical"] * 2
+
+
 @pytest.mark.parametrize("path", [".", "./", "../run", "../run/", "../run//", "sub/..", "../run/."])
 def test_a_folder_arrives_under_its_real_name(ptx, tmp_path, out, path):
     run = make_tree(tmp_path / "run", {"sub/a": 10})

@@ -1,5 +1,6 @@
 """Either end, or the relay, is killed and started again."""
 
+import re
 import signal
 import time
 
@@ -75,6 +76,19 @@ def test_a_new_code_on_new_machines_resumes(ptx, link, relay, run, tmp_path, out
     assert sender.code != first.code
     assert result["bytes_moved"] < 1.2 * HALF
     assert_same(run, out / "run")
+
+
+def test_a_rename_at_the_source_keeps_progress_and_the_leftover_is_named(ptx, link, run, out):
+    first = ptx.send(run, *SMALL_CHUNKS)
+    receive_until(ptx, first.code, out, link(), HALF).kill()
+    renamed = run.rename(run.with_name("renamed"))
+
+    receiver = ptx.receive(ptx.send(renamed, *SMALL_CHUNKS).code, "-o", out)
+
+    assert receiver.finish()["bytes_moved"] < 1.1 * HALF
+    assert_same(renamed, out / "renamed")
+    [note] = [event["text"] for event in receiver.events_of("notice", severity="note")]
+    assert re.search(r"\.ptx-partial' holds [\d.]+ MB of files that never finished", note)
 
 
 def test_damage_to_a_partial_file_is_mended(ptx, link, run, out):
