@@ -22,7 +22,9 @@ class ChunkStore {
   /// What `base` has at the chunk's offset, padded with zeros to its size. It lasts until the next call.
   ByteView read_base(const ChunkPlace& place, EntryIndex base);
 
-  /// Call after each batch: files move as they are published, and some mounts report a lost write only on close.
+  /// Call before a batch's last chunk of a file counts as held: some mounts report a lost write only on close.
+  void close_written();
+  /// Call after each batch, since files move as they are published.
   void close_files();
 
  private:
@@ -40,7 +42,6 @@ class ChunkStore {
   bool look_without_hash(const ChunkPlace& place);
   [[nodiscard]] std::optional<fs::File> find_partial(const std::string& path) const;
   [[nodiscard]] bool has_open(EntryIndex entry) const;
-  void close_written();
 
   const Job& job_;
   Inventory& inventory_;

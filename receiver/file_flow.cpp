@@ -228,18 +228,19 @@ void FileFlow::apply(EntryIndex entry, Planner::Effect effect) {
   }
 }
 
-void FileFlow::check(const Check& check, ChunkStore& store) {
+void FileFlow::check(const Check& check, bool leaves_file, ChunkStore& store) {
   const ChunkPlace place = job_.listing.place_of(check.chunk);
   if (!outcomes_.is_pending(place.entry)) return;
   guarded(place.entry, [&] {
     const bool found = store.look_for(check);
+    if (leaves_file) store.close_written();
     if (found && !check.compare_only && !passes_gate(place, store)) return;
     if (found) job_.session.meter().note_progress();
     apply(place.entry, board_.with([&](Planner& planner) { return planner.on_checked(check, found); }));
   });
 }
 
-bool FileFlow::accept(ChunkIndex chunk, ByteView bytes, bool was_difference, ChunkStore& store) {
+bool FileFlow::accept(ChunkIndex chunk, ByteView bytes, bool was_difference, bool leaves_file, ChunkStore& store) {
   const ChunkPlace place = job_.listing.place_of(chunk);
   const std::optional<Hash> expected = board_.with([&](Planner& planner) {
     return planner.is_fetching(chunk) ? std::optional(planner.hash_of_chunk(chunk)) : std::nullopt;
@@ -253,6 +254,7 @@ bool FileFlow::accept(ChunkIndex chunk, ByteView bytes, bool was_difference, Chu
   }
   guarded(place.entry, [&] {
     store.write(place, bytes);
+    if (leaves_file) store.close_written();
     job_.session.meter().count_carried(place.size);
     if (!passes_gate(place, store)) return;
     apply(place.entry, board_.with([&](Planner& planner) { return planner.on_fetched(chunk); }));

@@ -60,7 +60,7 @@ class Round::Lane final : public Answers {
     if (!contains(*asked_, chunk)) return;
     const EntryIndex entry = listing_.place_of(chunk).entry;
     if (std::exchange(shown_entry_, entry) != entry) round_.job_.session.meter().set_file(listing_[entry].path);
-    const bool good = round_.flow_.accept(chunk, bytes, was_difference, store_);
+    const bool good = round_.flow_.accept(chunk, bytes, was_difference, !asks_for_more_of(entry, chunk), store_);
     useful_ = useful_ || good || was_difference;
     if (good) bytes_ += bytes.size();
   }
@@ -79,6 +79,12 @@ class Round::Lane final : public Answers {
   }
 
  private:
+  [[nodiscard]] bool asks_for_more_of(EntryIndex entry, ChunkIndex after) const {
+    const ChunkIndex end = listing_.chunks_of(entry).end;
+    return std::any_of(asked_->begin(), asked_->end(),
+                       [&](Range range) { return std::max(range.begin, after + 1) < std::min(range.end, end); });
+  }
+
   [[nodiscard]] bool any_dropped(const Ranges& chunks) const {
     bool dropped = false;
     for_each_index(chunks, [&](ChunkIndex chunk) {
@@ -195,15 +201,18 @@ void Round::fetch_lane(unsigned number) {
 
 void Round::check_lane(Track track) {
   ChunkStore store(job_, inventory_, kinship_);
+  const auto entry_of = [&](const Check& check) { return job_.listing.place_of(check.chunk).entry; };
   for (;;) {
     std::vector<Check> checks;
     board_.await([&](Planner& planner) {
       checks = planner.take_checks(track);
       return !checks.empty();
     });
-    if (lanes_busy_ == 0)
-      job_.session.meter().set_file(job_.listing[job_.listing.place_of(checks[0].chunk).entry].path);
-    for (const Check& check : checks) flow_.check(check, store);
+    if (lanes_busy_ == 0) job_.session.meter().set_file(job_.listing[entry_of(checks[0])].path);
+    for (std::size_t i = 0; i < checks.size(); ++i) {
+      const bool leaves_file = i + 1 == checks.size() || entry_of(checks[i + 1]) != entry_of(checks[i]);
+      flow_.check(checks[i], leaves_file, store);
+    }
     store.close_files();
   }
 }

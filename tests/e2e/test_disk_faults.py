@@ -90,7 +90,9 @@ def test_a_write_that_fails_only_on_close_is_never_passed_over(ptx, tmp_path, ou
     sender = ptx.send(model)
     for turn in itertools.count(1):
         reset(out, {})
-        disk = Shim(tmp_path, out, fail("close", errno.EDQUOT, first=turn, times=1, ending=".data1"))
+        # The delay lets a rename that does not wait for the close overtake it.
+        when = {"first": turn, "times": 1, "ending": ".data1"}
+        disk = Shim(tmp_path, out, delay("close", 0.2, **when), fail("close", errno.EDQUOT, **when))
         receiver = ptx.receive(sender.code, "-o", out, env=disk.env)
         receiver.wait()
         if not disk.hits:
