@@ -117,8 +117,8 @@ std::unordered_map<EntryIndex, std::vector<std::string>> find_kin(const Job& job
 /// Offers each orphan to the few smallest files that it could be the start of.
 void offer_orphans(const Listing& listing, const std::vector<Orphan>& orphans, std::vector<EntryIndex> wanted,
                    std::unordered_map<EntryIndex, std::vector<std::string>>& all_kin) {
-  std::stable_sort(wanted.begin(), wanted.end(),
-                   [&](EntryIndex a, EntryIndex b) { return listing[a].size < listing[b].size; });
+  std::sort(wanted.begin(), wanted.end(),
+            [&](EntryIndex a, EntryIndex b) { return std::pair(listing[a].size, a) < std::pair(listing[b].size, b); });
   for (const Orphan& orphan : orphans) {
     if (orphan.size < kSmallestFile) continue;
     auto entry = std::partition_point(wanted.begin(), wanted.end(),

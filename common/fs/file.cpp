@@ -171,7 +171,7 @@ std::optional<Status> status_of(const std::string& path) {
 
 std::optional<std::string> dangling_link_in(const std::string& path) {
   for (std::string_view rest = path; !rest.empty(); rest = parent_of(rest)) {
-    const std::string start(rest);
+    std::string start(rest);
     struct stat info{};
     if (::fstatat(AT_FDCWD, start.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0 && !status_of(start)) return start;
   }
