@@ -1,5 +1,8 @@
-# The instrumented presets load this file. Most of their build would go to reading the same library headers over and
-# over, so every target shares one precompiled copy. The other presets do without, and so notice a missing #include.
+# The presets that build tests load this file. Much of their build would go to reading the same library headers over and
+# over, so the targets share a precompiled copy. The `lint` preset does without, and so notices a missing #include.
+
+# With a precompiled <string>, GCC 12 reports overflows inside it that cannot happen.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-stringop-overflow;-Wno-stringop-overread>")
 
 function(ptx_precompiled_headers name)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
@@ -29,9 +32,10 @@ function(ptx_precompile_target target)
     endif()
   endforeach()
   get_target_property(libraries ${target} LINK_LIBRARIES)
+  get_target_property(options ${target} COMPILE_OPTIONS)
   if(libraries MATCHES "GTest::")
     target_precompile_headers(${target} REUSE_FROM ptx_test_headers)
-  else()
+  elseif(NOT options MATCHES "-O0")
     target_precompile_headers(${target} REUSE_FROM ptx_headers)
   endif()
 endfunction()
@@ -52,6 +56,7 @@ function(ptx_precompile)
   ptx_precompiled_headers(ptx_headers)
   ptx_precompiled_headers(ptx_test_headers <filesystem> <fstream> <random> <gtest/gtest.h> <gmock/gmock.h>)
   target_link_libraries(ptx_test_headers PRIVATE GTest::gtest)
+  target_compile_options(ptx_test_headers PRIVATE -O0)
   ptx_precompile_folder("${PROJECT_SOURCE_DIR}")
 endfunction()
 

@@ -37,7 +37,7 @@ use_python_tools
 files=$(git ls-files --cached --others --exclude-standard --full-name -- "${@:-$PTX_ROOT}")
 [ -n "$files" ] || die "found no file of this repository in: $*"
 cd "$PTX_ROOT"
-configure dev
+configure lint
 failed=
 
 check clang-format '\.[ch]pp$' "clang-format$llvm_suffix" --dry-run --Werror
@@ -47,7 +47,7 @@ check "ruff format" '\.(pyi?|ipynb)$' ruff format --check --quiet
 check mypy '^(bench|packaging|python|scripts|tests/support)/.*\.pyi?$' mypy
 check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources
 # The compile commands may be GCC's, with warning options that Clang lacks.
-check clang-tidy '\.cpp$' -n 1 -P "$(cores)" "clang-tidy$llvm_suffix" --quiet -p build/dev \
+check clang-tidy '\.cpp$' -n 1 -P "$(cores)" "clang-tidy$llvm_suffix" --quiet -p build/lint \
   --extra-arg=-Wno-unknown-warning-option
 
 [ -z "$failed" ] || die "these checks failed: ${failed#, }"
