@@ -21,7 +21,7 @@ ln -sf /usr/include/{archive,archive_entry,xxhash,zconf,zlib,zstd,zstd_errors}.h
 ln -sf /usr/include/openssl/* "$multiarch"/openssl/* "$headers/openssl"
 
 sources=("$@")
-# The disk shim is for Linux, and AVX2 for x86-64.
+# The shims are for Linux, and AVX2 for x86-64.
 [ $# -gt 0 ] || mapfile -t sources < <(git ls-files '*.cpp' ':!tests/shim' ':!*_avx2.cpp')
 say "Compiling ${#sources[@]} sources for macOS"
 zig=$(python3 -c 'import ziglang; print(ziglang.__path__[0])')/zig

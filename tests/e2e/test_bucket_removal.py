@@ -10,7 +10,7 @@ from tests.support.trees import assert_same, make_tree
 from tests.support.watching import finish, save_checkpoint, wait_for_delivery
 
 MODEL = "run/checkpoint-1/model.bin"
-FUSE_SHIM = BINARY.parents[1] / "tests/unit/gcs/libfuse_shim.so"
+FUSE_SHIM = BINARY.parents[1] / "tests/shim/libfuse_shim.so"
 
 
 @pytest.fixture
