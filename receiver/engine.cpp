@@ -99,6 +99,7 @@ class Engine {
           unpack();
         }
       } catch (const StaleListing&) {
+        session_.meter().resume_timeout();
         session_.notice(Severity::detail, "the source has a new list of files");
         pause();
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace ptx {
 
@@ -65,6 +66,11 @@ void Meter::note_progress() {
 void Meter::suspend_timeout() {
   const std::lock_guard lock(mutex_);
   timeout_suspended_ = true;
+}
+
+void Meter::resume_timeout() {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(timeout_suspended_, false)) progressed_at_ = clock_.now();
 }
 
 std::pair<std::uint64_t, std::uint64_t> Meter::position() const {

@@ -32,8 +32,9 @@ class Meter {
   void count_repaired(std::uint64_t bytes);
   /// Restarts the clock of Options::timeout. count_carried() does too.
   void note_progress();
-  /// Stops that clock for good.
+  /// Stops that clock until resume_timeout().
   void suspend_timeout();
+  void resume_timeout();
 
   /// Bytes done, and bytes in all.
   [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> position() const;

@@ -147,6 +147,20 @@ def test_a_checkpoint_that_goes_after_the_listing_is_named(ptx, link, tmp_path, 
     assert problems(sender) == problems(receiver) == missing
 
 
+def test_a_receiver_that_is_sent_back_for_another_round_still_times_out(ptx, link, tmp_path, out):
+    run = make_tree(tmp_path / "run", {"a.pt": b"half", "z.pt": MB})
+    held = link()
+    held.hold_at(MB // 2)
+    receiver = ptx.receive(ptx.send(run).code, "-o", out, "--timeout", 5, "--streams", 1, server=held.url)
+    receiver.wait_for("file", path="run/a.pt", status="delivered")
+
+    write_random(run / "a.pt", 2 * MB, "whole")
+    held.release()
+    held.hold_at(2 * MB)
+
+    receiver.finish(3)
+
+
 @pytest.fixture
 def drive(tmp_path):
     return make_tree(tmp_path / "run", {"a": 9000, "step/model.pt": 20 * KB, "z": 9000})
