@@ -46,10 +46,12 @@ check_processor() {
   exchange_with "qemu-$1" -L "$sysroot" "$folder/cli/ptx"
 }
 
-# Debian's GoogleTest is built for libstdc++, so this one has no unit tests.
+# Debian's GoogleTest is built for libstdc++, so this one has no unit tests. Its shared libc++ may be from another
+# release than the headers, so the static one is linked.
 check_libcxx() {
   install_packages clang-22: libc++-22-dev: libc++abi-22-dev:
-  compile build/libc++ -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_FLAGS=-stdlib=libc++
+  compile build/libc++ -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_FLAGS=-stdlib=libc++ \
+    -DCMAKE_EXE_LINKER_FLAGS=-static-libstdc++
   exchange_with "$PTX_ROOT/build/libc++/cli/ptx"
 }
 
