@@ -9,6 +9,8 @@ namespace ptx::piping {
 namespace {
 
 constexpr std::size_t kPathBytes = 16;
+/// One flipped bit in a header's name makes a relay's answer look like any web server's.
+constexpr unsigned kForeignAnswersBelieved = 3;
 
 /// These may well end by themselves, unlike an ordinary web server's answer.
 bool is_passing_trouble(long status) { return status == 408 || status == 429 || (status >= 500 && status != 501); }
@@ -36,11 +38,12 @@ std::string Relay::reply_url(const wire::RequestId& request) const { return url_
 
 void Relay::probe() {
   http::Client client(http_, session().stop());
+  unsigned foreign_answers = 0;
   make_first_contact(session(), "the relay " + shown_name_, "Check the network, or name another relay with --server",
-                     [&] { probe_once(client); });
+                     [&] { probe_once(client, foreign_answers); });
 }
 
-void Relay::probe_once(http::Client& client) {
+void Relay::probe_once(http::Client& client, unsigned& foreign_answers) {
   const auto random = crypto::random<crypto::Key>();
   const std::string url = url_of(random);
   const std::string message = to_hex(ByteView(random).last(8));
@@ -63,7 +66,8 @@ void Relay::probe_once(http::Client& client) {
     return;
   }
   // A relay's answer that was damaged on the way deserves another try.
-  if (is_passing_trouble(response.status) || response.header(kMessageHeader) || is_path_taken(response)) {
+  if (is_passing_trouble(response.status) || response.header(kMessageHeader) || is_path_taken(response) ||
+      ++foreign_answers < kForeignAnswersBelieved) {
     require_relay_answer(response);
     throw Error(ErrorKind::link, "it did not pass a message on intact");
   }

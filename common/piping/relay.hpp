@@ -29,7 +29,7 @@ class Relay {
 
  private:
   [[nodiscard]] std::string url_of(ByteView secret) const;
-  void probe_once(http::Client& client);
+  void probe_once(http::Client& client, unsigned& foreign_answers);
 
   crypto::Code code_;
   std::string base_;

@@ -125,6 +125,18 @@ def test_a_url_that_is_no_relay(either_end, status):
     assert "<html>" not in message
 
 
+def test_one_foreign_answer_does_not_condemn_a_relay(ptx, relay, link, model):
+    with LoginPage() as site:
+        detour = link(site.url)
+        detour.hold_at(1)
+        sender = ptx.send(model, server=detour.url)
+        detour.wait_for_bytes(1)
+        detour.target = relay.url
+        detour.release()
+        sender.wait_for("overview")
+    assert site.requests
+
+
 @pytest.mark.parametrize("own", [False, True], ids=["Piping Server", "ptx relay"])
 def test_a_second_sender_leaves_though_the_first_is_nearer_the_relay(ptx, relay, link, model, out, own):
     with PtxRelay() if own else contextlib.nullcontext(relay) as server:
