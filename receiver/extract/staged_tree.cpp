@@ -140,8 +140,11 @@ void StagedTree::place_all() {
   for (auto item = staged.rbegin(); item != staged.rend(); ++item) {  // NOLINT(modernize-loop-convert): needs ranges
     const Entry& entry = listing_[item->second];
     if (!entry.is_folder() || outcomes_[item->second].status != FileStatus::delivered) continue;
-    guarded(item->second,
-            [&] { destination_.set_attributes(tree_.open(entry.path).handle(), entry.mode, entry.mtime_ns); });
+    guarded(item->second, [&] {
+      const fs::Directory& folder = tree_.open(entry.path);
+      const bool mode_kept = folder.set_mode(entry.mode);
+      if (!folder.handle().set_mtime(entry.mtime_ns) || !mode_kept) destination_.warn_of_plain_disk();
+    });
   }
 }
 

@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 import signal
+import tarfile
 import uuid
 
 import pytest
@@ -94,3 +95,10 @@ def test_a_file_that_is_spelt_otherwise_is_kept(receive, tmp_path, out, mine):
     result = receive(ARCHIVE, Shim(tmp_path, out, fold_names=True)).finish(4)
     assert [problem["path"] for problem in result["problems"]] == [mine.lower()]
     assert read_tree(out)[mine] == b"mine"
+
+
+def test_a_folder_keeps_an_inherited_setgid_bit(receive, tmp_path, out):
+    out.mkdir()
+    out.chmod(0o2775)
+    receive(tar_of(member("run", type=tarfile.DIRTYPE, mode=0o750)), Shim(tmp_path, out)).finish()
+    assert (out / "run").stat().st_mode & 0o7777 == 0o2750
