@@ -75,9 +75,9 @@ def test_a_lost_checkpoint_fails_the_next_flush_and_the_finish(route, start):
 def test_a_checkpoint_that_failed_and_then_arrived_fails_no_flush(route, start, tmp_path):
     kept = save_checkpoint(route.run, 1)
     disk = Shim(tmp_path, route.run, fail("read", errno.EIO, times=9))
-    route.follow()
     os.environ.update({name: str(value) for name, value in disk.env.items() if value})
     watch = start()
+    route.follow()
     route.wait_for_checkpoint(kept)
     watch.flush(40)
     assert len(disk.hits) == 9

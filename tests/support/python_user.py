@@ -15,9 +15,20 @@ from tests.support.ptx import sealed_environment
 from tests.support.waiting import wait_until
 
 
+def _is_relay(process: psutil.Process) -> bool:
+    """Another module's relay lasts for the whole test run."""
+    try:
+        return "relay" in process.cmdline()[:2]
+    except psutil.ZombieProcess:
+        return False
+
+
 def transfers_of(pid: int) -> list[psutil.Process]:
     """The processes that the package has started in this interpreter: ptx and its guard for each transfer."""
-    return [child for child in psutil.Process(pid).children() if child.name() in (BINARY.name, "sh", "bash", "dash")]
+    children = [
+        child for child in psutil.Process(pid).children() if child.name() in (BINARY.name, "sh", "bash", "dash")
+    ]
+    return [child for child in children if not _is_relay(child)]
 
 
 def wait_for_death(processes: Iterable[psutil.Process]) -> None:
