@@ -51,7 +51,7 @@ inline std::string drain(sender::Stream& stream) {
 }
 
 inline std::string noise(std::size_t size) {
-  std::mt19937 generator(size);
+  std::mt19937 generator(static_cast<std::uint32_t>(size));
   std::string text(size, '\0');
   for (char& byte : text) byte = static_cast<char>(generator());
   return text;
