@@ -24,15 +24,24 @@ sources=("$@")
 # The shims are for Linux, and AVX2 for x86-64.
 [ $# -gt 0 ] || mapfile -t sources < <(git ls-files '*.cpp' ':!tests/shim' ':!*_avx2.cpp')
 say "Compiling ${#sources[@]} sources for macOS"
-zig=$(python3 -c 'import ziglang; print(ziglang.__path__[0])')/zig
+# Of Zig's float.h and math.h, only the one that is read first defines its macros. GoogleTest and <random> need both.
+compiler=("$(python3 -c 'import ziglang; print(ziglang.__path__[0])')/zig" c++ -target aarch64-macos.13.0 -std=c++20
+  -O0 -g0 -fno-sanitize=undefined -isystem "$headers" -I "$PTX_ROOT" -I "$PTX_ROOT/include"
+  -D'INFINITY=__builtin_inff()' -DPTX_VERSION='"0"' -DPTX_GOLDEN='""' -DPTX_HAVE_RELAY -DBOOST_ASIO_HAS_STD_INVOKE_RESULT
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Werror)
+
 # Zig leaves each object in the working folder.
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-# Of Zig's float.h and math.h, only the one that is read first defines its macros. GoogleTest and <random> need both.
-printf '%s\0' "${sources[@]/#/$PTX_ROOT/}" | xargs -0 -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)}" \
-  "$zig" c++ -target aarch64-macos.13.0 -std=c++20 -O0 -g0 -fno-sanitize=undefined -c \
-  -isystem "$headers" -I "$PTX_ROOT" -I "$PTX_ROOT/include" -include float.h -D'INFINITY=__builtin_inff()' \
-  -DPTX_VERSION='"0"' -DPTX_GOLDEN='""' -DPTX_HAVE_RELAY -DBOOST_ASIO_HAS_STD_INVOKE_RESULT \
-  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Werror ||
+
+# Only the header that nearly every source reads anyway is precompiled, so a missing #include still shows.
+printf '#include <%s>\n' float.h ptx/ptx.hpp >product.hpp
+printf '#include <%s>\n' float.h gtest/gtest.h >tests.hpp
+for kind in product tests; do "${compiler[@]}" -x c++-header "$kind.hpp" -o "$kind.pch"; done
+
+for source in "${sources[@]}"; do
+  [[ $source == *_test.cpp ]] && kind=tests || kind=product
+  printf '%s\0' "$kind.pch" "$PTX_ROOT/$source"
+done | xargs -0 -n 2 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)}" "${compiler[@]}" -c -include-pch ||
   die "some sources do not compile for macOS"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: scripts/fuzz.sh [SECONDS [TARGET...]]
-# Runs each fuzz target, or those named, for SECONDS (300). Inputs gather in build/fuzz/corpus between runs.
+# Runs each fuzz target, or those named, for SECONDS (300), one to a core.
+# Inputs gather in build/fuzz/corpus between runs.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -22,13 +23,17 @@ build fuzz "${targets[@]/%/_fuzzer}"
 cd "$PTX_ROOT/build/fuzz"
 python3 "$PTX_ROOT/tests/fuzz/seeds.py" corpus
 
-for target in "${targets[@]}"; do
-  say "Fuzzing $target for $seconds s"
+fuzz() {
+  local seconds=$1 target=$2
   mkdir -p "corpus/$target"
   if ! "tests/fuzz/${target}_fuzzer" -max_total_time="$seconds" -timeout=60 -malloc_limit_mb=256 \
     -artifact_prefix="$PWD/$target-" "corpus/$target" 2>"$target.log"; then
     tail -n 60 "$target.log" >&2
     die "the $target fuzzer found a fault. Its whole log is $PWD/$target.log"
   fi
-  tail -n 1 "$target.log"
-done
+  echo "$target: $(tail -n 1 "$target.log")"
+}
+export -f fuzz die
+
+say "Fuzzing ${targets[*]} for $seconds s each"
+printf '%s\n' "${targets[@]}" | xargs -n 1 -P "$(cores)" bash -c 'fuzz "$@"' _ "$seconds"
