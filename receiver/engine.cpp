@@ -92,7 +92,7 @@ class Engine {
           look_again_at = summary.receipt.message.empty() ? Instant::max() : session_.clock().now() + kClashPatience;
           if (!summary.deferred) finished = std::move(listing);
           session_.meter().set_activity(Activity::watching, "for the sender's next files");
-        } else if (summary.changed.empty() || rounds++ == kMostRounds) {
+        } else if (summary.changed.empty() || rounds++ >= kMostRounds) {
           return conclude(*listing, std::move(summary));
         } else {
           session_.meter().set_activity(Activity::waiting, "for files that are changing at the source");

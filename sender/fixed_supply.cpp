@@ -32,8 +32,10 @@ std::unordered_map<std::string_view, EntryIndex> index_by_path(const Listing& li
   return index;
 }
 
-/// Whether a scan's `found` should take the place of `listed`. What may have entries beneath it stays a folder.
-bool supersedes(const Entry& found, Entry listed) {
+/// Whether a scan's `found` should take the place of `listed`. What may have entries beneath it stays a folder, and a
+/// link moves only when all that it could lead to is taken in too.
+bool supersedes(const Entry& found, Entry listed, bool takes_everything) {
+  if (listed.kind == EntryKind::link && !takes_everything) return false;
   listed.revision = found.revision;
   return found != listed && (found.is_folder() || !listed.is_folder());
 }
@@ -52,6 +54,7 @@ FixedSupply::FixedSupply(const std::vector<Root>& roots, const RunId& run, std::
   for (const std::string& complaint : found.glob_complaints) session.notice(Severity::warning, complaint);
   if (found.entries.empty()) throw Error(ErrorKind::usage, "--include and --exclude leave nothing to send. Check them");
   if (chunk_size == 0) chunk_size = chunk_size_for(Tally::of(found.entries).bytes);
+  first_scan_size_ = found.entries.size();
   offer({.run = run, .chunk_size = chunk_size}, std::move(found));
 }
 
@@ -95,13 +98,14 @@ Scan FixedSupply::find_additions(const Stop& stop) const {
     const auto known = listed.find(path);
     return known != listed.end() && snapshot_->files[known->second] != nullptr;
   });
+  const bool everything = intake_ == Intake::everything;
   Scan additions;
   std::unordered_set<std::string_view> new_folders;
   for (std::size_t i = 0; i < found.entries.size(); ++i) {
     const Entry& entry = found.entries[i];
     const auto known = listed.find(entry.path);
-    const bool wanted = known != listed.end() ? supersedes(entry, snapshot_->listing[known->second])
-                                              : intake_ == Intake::everything || afterlook_.completes_a_folder(entry) ||
+    const bool wanted = known != listed.end() ? supersedes(entry, snapshot_->listing[known->second], everything)
+                                              : everything || afterlook_.completes_a_save(entry) ||
                                                     new_folders.contains(fs::parent_of(entry.path));
     if (!wanted) continue;
     if (entry.is_folder() && (known == listed.end() || !snapshot_->listing[known->second].is_folder())) {
@@ -122,7 +126,7 @@ std::vector<FixedSupply::Change> FixedSupply::find_changes(const Stop& stop) con
     // A file that has vanished stays in the snapshot as skipped, in case it comes back.
     const bool was_gone = snapshot_->listing[i].kind == EntryKind::skipped;
     const bool troubled = file->trouble().has_value();
-    if (fresh && !troubled) continue;
+    if ((fresh || afterlook_.is_settled(i)) && !troubled) continue;
     const std::optional<fs::Status> status = look_at(*file);
     const bool same = status ? !was_gone && !troubled && status->unchanged_since(file->listed()) : was_gone;
     if (!same) changes.push_back({i, status});
@@ -158,27 +162,40 @@ void FixedSupply::await_quiet(std::vector<Change>& changes, const Stop& stop) co
 void FixedSupply::relist(const std::vector<Change>& changes, Scan additions, const Stop& stop) {
   const Listing& old = snapshot_->listing;
   Scan all{{old.entries().begin(), old.entries().end()}, snapshot_->files};
+  ++revision_;
   for (const Change& change : changes) apply(change, all, stop);
   const auto listed = index_by_path(old);
   for (std::size_t i = 0; i < additions.entries.size(); ++i) {
     Entry& entry = additions.entries[i];
+    entry.revision = revision_;
     if (const auto known = listed.find(entry.path); known != listed.end()) {
-      entry.revision = old[known->second].revision + 1;
       all.entries[known->second] = std::move(entry);
       all.files[known->second] = std::move(additions.files[i]);
     } else {
       all.add(std::move(entry), std::move(additions.files[i]));
     }
   }
+  if (intake_ == Intake::everything) forget_passing_files(all);
   offer(old.header(), std::move(all));
+}
+
+/// A file that came after the start, and left before this receiver began, is not missed.
+void FixedSupply::forget_passing_files(Scan& all) const {
+  std::size_t kept = first_scan_size_;
+  for (std::size_t i = kept; i < all.entries.size(); ++i) {
+    if (all.files[i] && all.entries[i].kind == EntryKind::skipped) continue;
+    std::swap(all.entries[kept], all.entries[i]);
+    std::swap(all.files[kept++], all.files[i]);
+  }
+  all.entries.resize(kept);
+  all.files.resize(kept);
 }
 
 void FixedSupply::apply(const Change& change, Scan& all, const Stop& stop) const {
   Entry& entry = all.entries[change.entry];
   std::shared_ptr<SourceFile>& file = all.files[change.entry];
-  const std::uint32_t revision = entry.revision + 1;
   entry = change.status ? file_entry(entry.path, *change.status) : skipped_entry(entry.path, kVanished.reason);
-  entry.revision = revision;
+  entry.revision = revision_;
   file = std::make_shared<SourceFile>(file->disk_path(), change.status.value_or(file->listed()));
   if (!change.status) return;
   if (!change.quiet || afterlook_.is_restless(entry.path)) {

@@ -6,8 +6,8 @@
 
 namespace ptx::sender {
 
-/// The files that a scan found. Those that change are listed again once they are quiet. An entry keeps its index in
-/// every later snapshot, and entries are added only after look_for_more() or disowns().
+/// The files that a scan found. Those that change are listed again once they are quiet. Entries are added only after
+/// look_for_more() or disowns(), and each keeps its index unless look_for_more() is called.
 class FixedSupply final : public Supply {
  public:
   /// Scans. A `chunk_size` of 0 chooses one.
@@ -27,12 +27,15 @@ class FixedSupply final : public Supply {
   void await_quiet(std::vector<Change>& changes, const Stop& stop) const;
   void relist(const std::vector<Change>& changes, Scan additions, const Stop& stop);
   void apply(const Change& change, Scan& all, const Stop& stop) const;
+  void forget_passing_files(Scan& all) const;
   void offer(const ListingHeader& header, Scan all);
 
   const std::vector<Root> roots_;
   Session& session_;
   std::mutex mutex_;
   Afterlook afterlook_;
+  std::size_t first_scan_size_ = 0;
+  std::uint32_t revision_ = 0;  ///< Of whatever the latest snapshot changed.
   Intake intake_ = Intake::nothing;
   std::shared_ptr<const Snapshot> snapshot_;
   Instant looked_at_;

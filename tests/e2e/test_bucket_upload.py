@@ -267,15 +267,28 @@ def test_a_file_rewritten_midway_goes_up_as_one_version(user, gcs, run):
 
 
 def test_a_file_whose_writer_had_only_paused_goes_up_finished(user, gcs, run, out):
+    make_tree(run, {"optimizer.pt": b"half"})
+
     def finish_writing(_):
-        if "backup/run/small.txt" in gcs.store.objects and not (run / "state.json").exists():
-            make_tree(run, {"small.txt": b"hello again", "state.json": b"{}"})
+        if "backup/run/optimizer.pt" in gcs.store.objects and not (run / "state.json").exists():
+            make_tree(run, {"optimizer.pt": b"half and half", "state.json": b"{}"})
 
     gcs.intercept = finish_writing
     user.send(run, URL).finish()
     user.receive(f"{URL}/run", "-o", out).finish()
     assert (run / "state.json").exists()
     assert_same(run, out / "run")
+
+
+def test_a_file_renamed_after_its_upload_spoils_nothing(user, gcs, run, out):
+    def rename(_):
+        if "backup/run/small.txt" in gcs.store.objects and (run / "small.txt").exists():
+            (run / "small.txt").rename(run / "final.txt")
+
+    gcs.intercept = rename
+    user.send(run, URL).finish()
+    user.receive(f"{URL}/run", "-o", out).finish()
+    assert (out / "run/final.txt").read_bytes() == b"hello"
 
 
 def test_what_cannot_be_read_is_named_at_both_ends(user, run, out):

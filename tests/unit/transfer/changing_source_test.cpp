@@ -177,7 +177,7 @@ TEST_F(ChangingSource, WrittenToAfterEveryArrivalIsNamed) {
 }
 
 TEST_F(ChangingSource, FolderListedHalfFullArrivesWholeWithoutTheNextOne) {
-  age(run);
+  for (const std::string& path : {run, run + "/config.json"}) age(path);
   MemorySender sender({run});
   const Result result = receive_while_confirming(sender, [&](unsigned seen) {
     if (seen != 0) return;
@@ -187,6 +187,66 @@ TEST_F(ChangingSource, FolderListedHalfFullArrivesWholeWithoutTheNextOne) {
   EXPECT_TRUE(result.problems.empty());
   EXPECT_EQ(read_tree(out + "/run/checkpoint"), read_tree(run + "/checkpoint"));
   EXPECT_FALSE(disk::exists(out + "/run/next"));
+}
+
+TEST_F(ChangingSource, FileThatTookLongToWriteBringsTheRestOfItsFolder) {
+  age(run + "/checkpoint");
+  MemorySender sender({run});
+  EXPECT_TRUE(arrived(receive_while<wire::ListingHead>(sender, [&](unsigned seen) {
+    if (seen != 0) return;
+    rewrite(model, version(1));
+    write_file(run + "/checkpoint/state.json", "{}");
+  })));
+}
+
+TEST_F(ChangingSource, AnotherRoundLeavesAloneWhatHadArrivedFinished) {
+  write_tree(run, {{"latest", "-> checkpoint"}});
+  age(model);
+  MemorySender sender({run});
+  const Result result = receive_while_confirming(sender, [&](unsigned seen) {
+    if (seen != 0) return;
+    rewrite(run + "/config.json", "{ }");
+    write_file(model, version(1));
+    disk::remove(run + "/latest");
+    write_tree(run, {{"latest", "-> next"}, {"next/model.pt", "n"}});
+    disk::last_write_time(run + "/next", disk::last_write_time(run + "/next") + 1h);
+  });
+  EXPECT_TRUE(result.problems.empty());
+  const Tree expected{{"checkpoint/", ""},
+                      {"checkpoint/model.pt", version(0)},
+                      {"config.json", "{ }"},
+                      {"latest", "-> checkpoint"},
+                      {"train.log", "step 1\n"}};
+  EXPECT_TRUE(read_tree(out + "/run") == expected);
+}
+
+TEST_F(ChangingSource, NeverQuietIsNamedThoughTheLastRoundIsRefused) {
+  MemorySender sender({run});
+  std::uint64_t versions = 0;
+  sender.clock.on_sleep = [&] { rewrite(model, version(++versions)); };
+  sender.clock.sleep(1s, Stop());
+  const Result result = receive_while_confirming(sender, [&](unsigned seen) {
+    if (seen == 0) disk::last_write_time(run, disk::last_write_time(run) + 1s);
+  });
+  expect_both_ends_name("run/checkpoint/model.pt", result, sender);
+}
+
+TEST_F(ChangingSource, DestinationInsideTheSourceDoesNotCopyItselfWithoutEnd) {
+  options.directory = run + "/copy";
+  MemorySender sender({run});
+  unsigned confirmations = 0;
+  EXPECT_TRUE(receive_while_confirming(sender, [&](unsigned) { ++confirmations; }).problems.empty());
+  EXPECT_LE(confirmations, 4U);
+}
+
+TEST_F(ChangingSource, TemporaryThatOnlyAnEarlierReceiverSawIsNotMissed) {
+  MemorySender sender({run});
+  write_file(run + "/new.tmp", "new");
+  sender.clock.advance(1h);
+  receive_over(sender.transport, options, receiver::Mode::dry_run);
+  disk::rename(run + "/new.tmp", run + "/new.pt");
+  sender.clock.advance(1h);
+  EXPECT_TRUE(arrived(receive_over(sender.transport, options)));
 }
 
 TEST_F(ChangingSource, FolderThatNeverStopsFillingDoesNotHoldTheTransferUp) {
