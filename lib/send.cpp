@@ -1,11 +1,11 @@
 #include "common/base/text.hpp"
 #include "common/crypto/code.hpp"
 #include "lib/options.hpp"
-#include "sender/fixed_supply.hpp"
-#include "sender/gcs/send_to_bucket.hpp"
 #include "sender/piping/send_by_code.hpp"
 #include "sender/plain/send_plain.hpp"
-#include "sender/watch/watch_supply.hpp"
+#include "sender/source/fixed_source.hpp"
+#include "sender/source/watched_source.hpp"
+#include "sender/store/send_to_bucket.hpp"
 
 namespace ptx {
 namespace {
@@ -22,11 +22,11 @@ Result preview(const sender::Snapshot& snapshot, Session& session) {
   return {.files = tally.files, .bytes = tally.bytes};
 }
 
-std::unique_ptr<sender::Supply> make_supply(const std::vector<sender::Root>& roots, const SendOptions& options,
-                                            Session& session) {
+std::unique_ptr<sender::SnapshotSource> open_source(const std::vector<sender::Root>& roots, const SendOptions& options,
+                                                    Session& session) {
   const auto run = crypto::random<RunId>();
-  if (options.watch) return std::make_unique<sender::WatchSupply>(roots, run, options, session);
-  return std::make_unique<sender::FixedSupply>(roots, run, options.chunk_size, session);
+  if (options.watch) return std::make_unique<sender::WatchedSource>(roots, run, options, session);
+  return std::make_unique<sender::FixedSource>(roots, run, options.chunk_size, session);
 }
 
 }  // namespace
@@ -41,10 +41,10 @@ Result send(const std::vector<std::string>& paths, const SendOptions& options) {
     session.meter().set_activity(Activity::waiting, "for the list of files");
     const std::vector<sender::Root> roots = sender::resolve_roots(paths);
     if (route == Route::plain && !options.dry_run) return sender::send_plain(roots, options, session);
-    const std::unique_ptr<sender::Supply> supply = make_supply(roots, options, session);
-    if (route == Route::bucket) return sender::send_to_bucket(*supply, options, session);
-    if (options.dry_run) return preview(*supply->latest(session.stop()), session);
-    return sender::send_by_code(*supply, code, options.compression, session);
+    const std::unique_ptr<sender::SnapshotSource> source = open_source(roots, options, session);
+    if (route == Route::bucket) return sender::send_to_bucket(*source, options, session);
+    if (options.dry_run) return preview(*source->latest(session.stop()), session);
+    return sender::send_by_code(*source, code, options.compression, session);
   });
 }
 

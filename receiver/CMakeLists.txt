@@ -1,7 +1,8 @@
 ptx_layer(receiver
-  SOURCES admission.cpp aliases.cpp
-          chunk_store.cpp destination.cpp engine.cpp file_flow.cpp folders.cpp history.cpp inventory.cpp kinship.cpp
-          outcomes.cpp overwrite_policy.cpp pacer.cpp planner.cpp publisher.cpp round.cpp staging.cpp twin_index.cpp
+  SOURCES base_chooser.cpp engine.cpp file_flow.cpp history.cpp inventory.cpp outcomes.cpp overwrite_policy.cpp
+          preflight_check.cpp publisher.cpp round.cpp
+          disk/aliases.cpp disk/chunk_store.cpp disk/destination.cpp disk/folders.cpp disk/staging.cpp
+          plan/chunk_hash_index.cpp plan/pacer.cpp plan/planner.cpp
           sources/piping_transport.cpp sources/sender_source.cpp
   USES ptx_base ptx_fs ptx_model ptx_piping ptx_wire)
 add_subdirectory(extract)

@@ -7,7 +7,7 @@
 #include "common/base/retry.hpp"
 #include "common/base/text.hpp"
 #include "common/model/filter.hpp"
-#include "receiver/folders.hpp"
+#include "receiver/disk/folders.hpp"
 #include "receiver/round.hpp"
 
 namespace ptx::receiver {
@@ -85,7 +85,7 @@ class Engine {
       try {
         Summary summary = run_round(*listing);
         session_.meter().note_progress();
-        if (listing->header().series == Series::watching && mode_ == Mode::receive) {
+        if (listing->header().phase == WatchPhase::watching && mode_ == Mode::receive) {
           tell_source(summary.receipt, std::nullopt);
           fruitless.reset();
           unpack();
@@ -109,7 +109,7 @@ class Engine {
   std::vector<bool> select(const Listing& listing) {
     std::vector<bool> selected = filter_.select(listing.entries());
     // In a watch, what the globs are meant for may be yet to come.
-    if (listing.header().series != Series::single || listing.size() == 0) return selected;
+    if (listing.header().phase != WatchPhase::single || listing.size() == 0) return selected;
     GlobAudit audit(session_.options().include, session_.options().exclude);
     for (const Entry& entry : listing.entries()) audit.see(entry.path);
     for (const std::string& complaint : audit.complaints()) session_.notice_once(Severity::warning, complaint);
@@ -135,16 +135,16 @@ class Engine {
     const std::exception_ptr unwritable = job.writes() ? claim_destination(listing) : nullptr;
     Outcomes outcomes(job, selected);
     Inventory inventory(job, outcomes);
-    if (job.writes() && listing.header().series == Series::watching) inventory.defer_backlog();
+    if (job.writes() && listing.header().phase == WatchPhase::watching) inventory.defer_backlog();
     if (unwritable && inventory.lacks_anything()) std::rethrow_exception(unwritable);
-    Admission admission(job, outcomes, inventory);
+    PreflightCheck preflight(job, outcomes, inventory);
 
     std::uint64_t bytes_in_play = tally.bytes;
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
-      if (outcomes.fate(entry) == Fate::deferred) bytes_in_play -= listing[entry].size;
+      if (outcomes.outcome(entry) == FileOutcome::deferred) bytes_in_play -= listing[entry].size;
     }
     try {
-      Round(job, outcomes, inventory, admission, ledger_ ? &*ledger_ : nullptr).run(bytes_in_play, tally.bytes);
+      Round(job, outcomes, inventory, preflight, ledger_ ? &*ledger_ : nullptr).run(bytes_in_play, tally.bytes);
     } catch (const StaleListing&) {
       remember(job, outcomes, inventory);
       throw;
@@ -162,33 +162,33 @@ class Engine {
     try {
       if (destination_.claim()) ledger_.reset();
     } catch (const fs::SystemError&) {
-      if (destination_.root() == nullptr || listing.header().series != Series::single) throw;
+      if (destination_.root() == nullptr || listing.header().phase != WatchPhase::single) throw;
       return std::current_exception();
     }
-    if (!ledger_ && listing.header().series != Series::single) ledger_.emplace(destination_, source_.identity());
+    if (!ledger_ && listing.header().phase != WatchPhase::single) ledger_.emplace(destination_, source_.identity());
     return nullptr;
   }
 
   void remember(const Job& job, const Outcomes& outcomes, const Inventory& inventory) {
     for (EntryIndex index = 0; index < job.listing.size(); ++index) {
       const Entry& entry = job.listing[index];
-      const Fate fate = outcomes.fate(index);
-      if (fate <= Fate::pending || (entry.is_folder() && is_held(fate))) continue;
+      const FileOutcome outcome = outcomes.outcome(index);
+      if (outcome <= FileOutcome::pending || (entry.is_folder() && is_held(outcome))) continue;
       const Target& target = inventory[index];
-      Precedent& precedent = history_[hash_of(bytes_of(entry.path))];
+      EarlierOutcome& earlier = history_[hash_of(bytes_of(entry.path))];
       const std::optional<Stamp> stamp = target.published ? target.published : Stamp::of(target.existing);
       if (unpacker_ && entry.kind == EntryKind::file && job.writes() &&
-          (fate == Fate::delivered || (fate == Fate::identical && !is_held(precedent.fate)))) {
+          (outcome == FileOutcome::delivered || (outcome == FileOutcome::identical && !is_held(earlier.outcome)))) {
         to_unpack_.push_back(entry.path);
       }
-      const bool same_run = precedent.run == job.listing.header().run;
-      precedent.ours =
-          is_held(fate) || (precedent.ours && precedent.stamp == stamp && (same_run || !target.in_checkpoint));
-      precedent.stamp = stamp;
-      precedent.run = job.listing.header().run;
-      precedent.revision = entry.revision;
-      precedent.fate = fate;
-      if (entry.kind != EntryKind::skipped) precedent.size = entry.size;
+      const bool same_run = earlier.run == job.listing.header().run;
+      earlier.ours =
+          is_held(outcome) || (earlier.ours && earlier.stamp == stamp && (same_run || !target.in_checkpoint));
+      earlier.stamp = stamp;
+      earlier.run = job.listing.header().run;
+      earlier.revision = entry.revision;
+      earlier.outcome = outcome;
+      if (entry.kind != EntryKind::skipped) earlier.size = entry.size;
     }
   }
 
@@ -196,23 +196,25 @@ class Engine {
     Summary summary;
     Receipt& receipt = summary.receipt;
     for (EntryIndex entry = 0; entry < job.listing.size(); ++entry) {
-      const Fate fate = outcomes.fate(entry);
-      const bool blocked = fate == Fate::different || fate == Fate::unwritable || fate == Fate::corrupt;
-      if (is_held(fate)) extend(receipt.held, entry);
-      if (blocked || fate == Fate::unselected || fate == Fate::omitted) extend(receipt.declined, entry);
-      summary.deferred = summary.deferred || fate == Fate::deferred;
-      if (fate < Fate::missing || !outcomes.is_worth_naming(entry)) continue;
+      const FileOutcome outcome = outcomes.outcome(entry);
+      const bool blocked =
+          outcome == FileOutcome::different || outcome == FileOutcome::unwritable || outcome == FileOutcome::corrupt;
+      if (is_held(outcome)) extend(receipt.held, entry);
+      if (blocked || outcome == FileOutcome::unselected || outcome == FileOutcome::omitted)
+        extend(receipt.declined, entry);
+      summary.deferred = summary.deferred || outcome == FileOutcome::deferred;
+      if (outcome < FileOutcome::missing || !outcomes.is_worth_naming(entry)) continue;
       FileReport report = outcomes.report_of(entry);
       if (blocked && receipt.message.empty()) receipt.message = cat(quote(report.path), ": ", report.reason);
-      (fate == Fate::changed ? summary.changed : summary.problems).push_back(std::move(report));
+      (outcome == FileOutcome::changed ? summary.changed : summary.problems).push_back(std::move(report));
     }
     if (summary.deferred || !receipt.message.empty()) receipt.verdict = Verdict::incomplete;
     if (!job.writes()) receipt = {.verdict = Verdict::looked};
 
-    for (const auto& [path, precedent] : history_) {
-      if (!is_held(precedent.fate)) continue;
+    for (const auto& [path, earlier] : history_) {
+      if (!is_held(earlier.outcome)) continue;
       ++receipt.tally.files;
-      receipt.tally.bytes += precedent.size;
+      receipt.tally.bytes += earlier.size;
     }
     receipt.bytes_reused = receipt.tally.bytes - std::min(receipt.tally.bytes, session_.meter().carried());
     receipt.bytes_repaired = session_.meter().repaired();
@@ -248,7 +250,7 @@ class Engine {
     }
     unpack();
     if (destination_.is_claimed() && receipt.verdict == Verdict::complete) {
-      if (listing.header().series == Series::last_round) Ledger::remove(destination_);
+      if (listing.header().phase == WatchPhase::last_round) Ledger::remove(destination_);
       mention_leftovers();
     }
 

@@ -16,16 +16,16 @@ const std::string kDisturbed = "something else, such as another ptx, wrote to it
 
 }  // namespace
 
-FileFlow::FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, Admission& admission,
-                   const Kinship& kinship, const Ledger* ledger, Workboard& board, Publisher& publisher)
+FileFlow::FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, PreflightCheck& preflight,
+                   const BaseChooser& chooser, const Ledger* ledger, SharedPlanner& shared, Publisher& publisher)
     : job_(job),
       outcomes_(outcomes),
       inventory_(inventory),
-      admission_(admission),
-      kinship_(kinship),
+      preflight_(preflight),
+      chooser_(chooser),
       ledger_(ledger),
       policy_(job, inventory, ledger),
-      board_(board),
+      shared_(shared),
       publisher_(publisher),
       on_probation_(job.listing.size()) {}
 
@@ -36,7 +36,7 @@ void FileFlow::guarded(EntryIndex entry, Action action) {
 
 /// Returns false if the entry was closed already. One that only waits for its name no longer depends on anything.
 bool FileFlow::close(EntryIndex entry) {
-  return board_.with([&](Planner& planner) {
+  return shared_.with([&](Planner& planner) {
     if (std::exchange(inventory_[entry].closed, true)) return false;
     planner.abandon(entry);
     return true;
@@ -44,20 +44,20 @@ bool FileFlow::close(EntryIndex entry) {
 }
 
 void FileFlow::start_build(EntryIndex entry, const BuildPlan& plan) {
-  board_.with([&](Planner& planner) {
+  shared_.with([&](Planner& planner) {
     if (!inventory_[entry].closed) planner.build(entry, plan);
   });
 }
 
-void FileFlow::drop(EntryIndex entry, Fate fate, std::string reason) {
-  if (close(entry)) outcomes_.settle(entry, fate, std::move(reason));
+void FileFlow::drop(EntryIndex entry, FileOutcome outcome, std::string reason) {
+  if (close(entry)) outcomes_.settle(entry, outcome, std::move(reason));
 }
 
 void FileFlow::begin(EntryIndex entry) {
   guarded(entry, [&] {
     const Entry& listed = job_.listing[entry];
     if (!job_.writes() && !inventory_[entry].existing) {
-      drop(entry, Fate::missing, {});
+      drop(entry, FileOutcome::missing, {});
     } else if (listed.is_folder()) {
       begin_folder(entry);
     } else if (listed.kind == EntryKind::link) {
@@ -71,7 +71,7 @@ void FileFlow::begin(EntryIndex entry) {
 void FileFlow::begin_folder(EntryIndex entry) {
   const std::optional<fs::Status>& existing = inventory_[entry].existing;
   if (existing && existing->kind != fs::Kind::directory) {
-    drop(entry, Fate::different, "a file or link has the name of this folder; move it away");
+    drop(entry, FileOutcome::different, "a file or link has the name of this folder; move it away");
   } else if (existing) {
     keep(entry);
   } else {
@@ -108,7 +108,7 @@ void FileFlow::begin_file(EntryIndex entry) {
   } else if (size == 0) {
     keep(entry);
   } else {
-    board_.with([&](Planner& planner) { planner.compare(entry, job_.listing.chunks_of(entry).size()); });
+    shared_.with([&](Planner& planner) { planner.compare(entry, job_.listing.chunks_of(entry).size()); });
   }
 }
 
@@ -118,7 +118,7 @@ void FileFlow::begin_shorter_file(EntryIndex entry) {
   if (job_.writes() && policy_.may_replace(entry)) {
     replace_or_refuse(entry);
   } else if (whole_chunks != 0 && job_.source.whole_file_check(entry) == nullptr) {
-    board_.with([&](Planner& planner) { planner.compare(entry, whole_chunks); });
+    shared_.with([&](Planner& planner) { planner.compare(entry, whole_chunks); });
   } else {
     complete_existing(entry);
   }
@@ -126,11 +126,11 @@ void FileFlow::begin_shorter_file(EntryIndex entry) {
 
 /// What remains to be shown is that the last, short chunk of the existing file is right too. So that one comes first.
 void FileFlow::complete_existing(EntryIndex entry) {
-  if (policy_.is_alias(entry)) return drop(entry, Fate::different, std::string(kAlias));
+  if (policy_.is_alias(entry)) return drop(entry, FileOutcome::different, std::string(kAlias));
   const std::uint64_t size = inventory_[entry].existing->size;
   const std::uint32_t chunk_size = job_.listing.chunk_size();
   const bool proven = size == 0 || (size % chunk_size == 0 && job_.source.whole_file_check(entry) == nullptr);
-  if (!job_.writes()) return drop(entry, Fate::missing, explain_shorter(entry, proven));
+  if (!job_.writes()) return drop(entry, FileOutcome::missing, explain_shorter(entry, proven));
   if (proven) return build(entry);
   on_probation_[entry] = true;
   build(entry, job_.listing.chunks_of(entry).begin + static_cast<ChunkIndex>((size - 1) / chunk_size));
@@ -149,43 +149,43 @@ bool FileFlow::passes_gate(const ChunkPlace& place, ChunkStore& store) {
   const std::uint64_t last_byte = inventory_[place.entry].existing->size - 1;
   if (last_byte < place.offset || last_byte >= place.offset + place.size) return true;
   const bool continues = store.continues_existing(place);
-  continues ? admission_.reserve(place.entry) : refuse_partly_built(place.entry);
+  continues ? preflight_.reserve(place.entry) : refuse_partly_built(place.entry);
   return continues;
 }
 
 void FileFlow::refuse_partly_built(EntryIndex entry) {
   if (inventory_[entry].partial_bytes == 0)
     job_.destination.discard(Destination::partial_name(job_.listing[entry].path));
-  drop(entry, Fate::different, std::string(kDiffers));
+  drop(entry, FileOutcome::different, std::string(kDiffers));
 }
 
 void FileFlow::replace_or_refuse(EntryIndex entry) {
   if (inventory_[entry].existing->kind == fs::Kind::directory) {
-    drop(entry, Fate::different, "a folder has its name; move it away");
+    drop(entry, FileOutcome::different, "a folder has its name; move it away");
   } else if (policy_.is_alias(entry)) {
-    drop(entry, Fate::different, std::string(kAlias));
+    drop(entry, FileOutcome::different, std::string(kAlias));
   } else if (!job_.writes()) {
-    drop(entry, Fate::different,
+    drop(entry, FileOutcome::different,
          job_.mode == Mode::dry_run && policy_.may_replace(entry) ? "it would be replaced" : "");
   } else if (!policy_.may_replace(entry)) {
-    drop(entry, Fate::different, std::string(kDiffers));
+    drop(entry, FileOutcome::different, std::string(kDiffers));
   } else {
     build(entry);
   }
 }
 
 void FileFlow::build(EntryIndex entry, std::optional<ChunkIndex> gate) {
-  if (!job_.destination.is_claimed()) return drop(entry, Fate::unwritable, job_.destination.claim_failure());
-  if (const auto obstacle = admission_.obstacle(entry)) return drop(entry, Fate::unwritable, *obstacle);
-  if (!gate) admission_.reserve(entry);
+  if (!job_.destination.is_claimed()) return drop(entry, FileOutcome::unwritable, job_.destination.claim_failure());
+  if (const auto obstacle = preflight_.obstacle(entry)) return drop(entry, FileOutcome::unwritable, *obstacle);
+  if (!gate) preflight_.reserve(entry);
   if (job_.listing[entry].size == 0) return submit(entry, false);
   const Target& target = inventory_[entry];
   BuildPlan plan{.local_bytes = std::max(target.partial_bytes, target.has_file() ? target.existing->size : 0),
                  .hashed = job_.source.whole_file_check(entry) == nullptr,
                  .gate = gate};
   if (plan.hashed) {
-    plan.has_kin = !kinship_.kin_of(entry).empty();
-    plan.base = kinship_.base_of(entry);
+    plan.has_similar = !chooser_.similar_to(entry).empty();
+    plan.base = chooser_.base_of(entry);
   }
   start_build(entry, plan);
 }
@@ -194,14 +194,14 @@ void FileFlow::keep(EntryIndex entry) {
   if (job_.destination.is_claimed()) {
     submit(entry, true);
   } else {
-    outcomes_.settle(entry, Fate::identical);
+    outcomes_.settle(entry, FileOutcome::identical);
   }
 }
 
 void FileFlow::submit(EntryIndex entry, bool in_place) {
   const Entry& listed = job_.listing[entry];
   Publisher::Item item{.entry = entry, .in_place = in_place};
-  const bool was_open = board_.with([&](Planner& planner) {
+  const bool was_open = shared_.with([&](Planner& planner) {
     if (ledger_ != nullptr) {
       item.mark = listed.kind == EntryKind::link ? ledger_->mark_of_link(listed.path, listed.detail)
                                                  : ledger_->mark(listed.path, planner.hashes_of(entry));
@@ -224,7 +224,7 @@ void FileFlow::apply(EntryIndex entry, Planner::Effect effect) {
                  ? submit(entry, false)
                  : queue_whole_file_task({entry, true});
     case Planner::Effect::hopeless:
-      return drop(entry, Fate::corrupt, kKeepsFailing);
+      return drop(entry, FileOutcome::corrupt, kKeepsFailing);
   }
 }
 
@@ -236,20 +236,20 @@ void FileFlow::check(const Check& check, bool leaves_file, ChunkStore& store) {
     if (leaves_file) store.close_written();
     if (found && !check.compare_only && !passes_gate(place, store)) return;
     if (found) job_.session.meter().note_progress();
-    apply(place.entry, board_.with([&](Planner& planner) { return planner.on_checked(check, found); }));
+    apply(place.entry, shared_.with([&](Planner& planner) { return planner.on_checked(check, found); }));
   });
 }
 
 bool FileFlow::accept(ChunkIndex chunk, ByteView bytes, bool was_difference, bool leaves_file, ChunkStore& store) {
   const ChunkPlace place = job_.listing.place_of(chunk);
-  const std::optional<Hash> expected = board_.with([&](Planner& planner) {
+  const std::optional<Hash> expected = shared_.with([&](Planner& planner) {
     return planner.is_fetching(chunk) ? std::optional(planner.hash_of_chunk(chunk)) : std::nullopt;
   });
   if (!expected) return false;
   const bool hashed = job_.source.whole_file_check(place.entry) == nullptr;
   if (bytes.size() != place.size || (hashed && hash_of(bytes) != *expected)) {
     if (!was_difference) job_.session.meter().count_repaired(place.size);
-    apply(place.entry, board_.with([&](Planner& planner) { return planner.on_damaged(chunk, was_difference); }));
+    apply(place.entry, shared_.with([&](Planner& planner) { return planner.on_damaged(chunk, was_difference); }));
     return false;
   }
   guarded(place.entry, [&] {
@@ -257,20 +257,20 @@ bool FileFlow::accept(ChunkIndex chunk, ByteView bytes, bool was_difference, boo
     if (leaves_file) store.close_written();
     job_.session.meter().count_carried(place.size);
     if (!passes_gate(place, store)) return;
-    apply(place.entry, board_.with([&](Planner& planner) { return planner.on_fetched(chunk); }));
+    apply(place.entry, shared_.with([&](Planner& planner) { return planner.on_fetched(chunk); }));
   });
   return true;
 }
 
 void FileFlow::queue_whole_file_task(WholeFileTask task) {
-  board_.with([&](Planner&) { whole_file_tasks_.push_back(task); });
-  board_.wake();
+  shared_.with([&](Planner&) { whole_file_tasks_.push_back(task); });
+  shared_.wake();
 }
 
 void FileFlow::check_whole_files(const Stop& stop) {
   for (;;) {
     WholeFileTask task;
-    board_.await([&](Planner&) {
+    shared_.await([&](Planner&) {
       if (whole_file_tasks_.empty()) return false;
       task = whole_file_tasks_.front();
       whole_file_tasks_.pop_front();
@@ -305,11 +305,11 @@ void FileFlow::check_built_again(EntryIndex entry, const Stop& stop) {
   for (ChunkIndex chunk = chunks.begin; chunk < chunks.end; ++chunk) {
     stop.check();
     const ChunkPlace place = job_.listing.place_of(chunk);
-    const Hash expected = board_.with([&](Planner& planner) { return planner.hash_of_chunk(chunk); });
+    const Hash expected = shared_.with([&](Planner& planner) { return planner.hash_of_chunk(chunk); });
     bytes.resize(place.size);
     if (file.read_at(place.offset, bytes) != place.size || hash_of(bytes) != expected) {
       destination.unseal(listed.path);
-      return drop(entry, Fate::unwritable, kDisturbed);
+      return drop(entry, FileOutcome::unwritable, kDisturbed);
     }
     job_.session.meter().note_progress();
   }
@@ -326,7 +326,7 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
   if (!check.matches(file, stop)) {
     if (++whole_file_failures_[entry] == kMostWholeFileFailures) {
       destination.discard(name);
-      return drop(entry, Fate::corrupt, kKeepsFailing);
+      return drop(entry, FileOutcome::corrupt, kKeepsFailing);
     }
     // With nothing to say which part is wrong, all of it is fetched again.
     job_.session.meter().count_repaired(listed.size);
@@ -346,7 +346,7 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
     } catch (const Malformed& error) {
       destination.discard(unpacked_name);
       destination.discard(name);
-      return drop(entry, Fate::corrupt, error.what());
+      return drop(entry, FileOutcome::corrupt, error.what());
     }
   }
   submit(entry, false);

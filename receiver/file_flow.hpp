@@ -3,20 +3,20 @@
 #include <deque>
 #include <unordered_map>
 
-#include "receiver/admission.hpp"
-#include "receiver/chunk_store.hpp"
+#include "receiver/disk/chunk_store.hpp"
 #include "receiver/overwrite_policy.hpp"
+#include "receiver/preflight_check.hpp"
 #include "receiver/publisher.hpp"
-#include "receiver/workboard.hpp"
+#include "receiver/shared_planner.hpp"
 
 namespace ptx::receiver {
 
-/// Takes each entry from what the inventory found to its fate: kept, completed, replaced, built or refused. The planner
-/// decides about chunks, and this about files. Thread-safe.
+/// Takes each entry from what the inventory found to its outcome: kept, completed, replaced, built or refused. The
+/// planner decides about chunks, and this about files. Thread-safe.
 class FileFlow {
  public:
-  FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, Admission& admission, const Kinship& kinship,
-           const Ledger* ledger, Workboard& board, Publisher& publisher);
+  FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, PreflightCheck& preflight,
+           const BaseChooser& chooser, const Ledger* ledger, SharedPlanner& shared, Publisher& publisher);
 
   /// Starts a pending entry.
   void begin(EntryIndex entry);
@@ -25,7 +25,7 @@ class FileFlow {
   /// Takes a chunk that is being fetched, and returns whether it was good.
   bool accept(ChunkIndex chunk, ByteView bytes, bool was_difference, bool leaves_file, ChunkStore& store);
   /// Settles an entry, and stops work on it.
-  void drop(EntryIndex entry, Fate fate, std::string reason);
+  void drop(EntryIndex entry, FileOutcome outcome, std::string reason);
 
   /// Checks whole files, for a source without chunk hashes or a disk without locks. That is too slow for a lane. Runs
   /// until `stop`.
@@ -64,15 +64,15 @@ class FileFlow {
   const Job& job_;
   Outcomes& outcomes_;
   Inventory& inventory_;
-  Admission& admission_;
-  const Kinship& kinship_;
+  PreflightCheck& preflight_;
+  const BaseChooser& chooser_;
   const Ledger* ledger_;
   OverwritePolicy policy_;
-  Workboard& board_;
+  SharedPlanner& shared_;
   Publisher& publisher_;
   /// The files that are being completed on condition that what is there proves to be their start.
   std::vector<std::atomic<bool>> on_probation_;
-  std::deque<WholeFileTask> whole_file_tasks_;  ///< Guarded by the board.
+  std::deque<WholeFileTask> whole_file_tasks_;  ///< Guarded by the shared.
   std::unordered_map<EntryIndex, unsigned> whole_file_failures_;
 };
 

@@ -6,12 +6,12 @@
 #include <unordered_set>
 
 #include "common/model/listing.hpp"
-#include "receiver/destination.hpp"
+#include "receiver/disk/destination.hpp"
 
 namespace ptx::receiver {
 
 /// What became of an entry in one round. The order counts: undecided, then good, then bad.
-enum class Fate : std::uint8_t {
+enum class FileOutcome : std::uint8_t {
   unselected,  ///< Filtered out.
   deferred,    ///< Left for a later round of a watch.
   pending,     ///< Still being worked on.
@@ -26,7 +26,9 @@ enum class Fate : std::uint8_t {
   changed       ///< The source cannot supply it, but its next listing may.
 };
 
-inline bool is_held(Fate fate) { return fate == Fate::delivered || fate == Fate::identical; }
+inline bool is_held(FileOutcome outcome) {
+  return outcome == FileOutcome::delivered || outcome == FileOutcome::identical;
+}
 
 /// Enough of a local file's status to notice an edit.
 struct Stamp {
@@ -40,16 +42,16 @@ struct Stamp {
 };
 
 /// What an earlier round of this run did with a path, so that the next need not read the file again.
-struct Precedent {
+struct EarlierOutcome {
   RunId run{};
   std::uint32_t revision = 0;
-  Fate fate = Fate::pending;
+  FileOutcome outcome = FileOutcome::pending;
   bool ours = false;           ///< What has the name is some version of the source's file.
   std::optional<Stamp> stamp;  ///< Of what had the name when the round ended.
   std::uint64_t size = 0;
 };
 
-using History = std::unordered_map<Hash, Precedent, HashKey>;
+using History = std::unordered_map<Hash, EarlierOutcome, HashKey>;
 
 /// Which versions of which files a watch has delivered, kept on disk so that a restarted receiver still tells a file
 /// that it may update from one that the user has edited. Thread-safe.

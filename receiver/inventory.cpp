@@ -6,8 +6,8 @@
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
-#include "receiver/aliases.hpp"
-#include "receiver/staging.hpp"
+#include "receiver/disk/aliases.hpp"
+#include "receiver/disk/staging.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -32,9 +32,9 @@ Inventory::Inventory(const Job& job, Outcomes& outcomes)
   if (tree) refuse_twins();
   for (EntryIndex entry = 0; entry < job.listing.size(); ++entry) {
     if (!outcomes.is_pending(entry)) continue;
-    apply_precedent(entry);
+    apply_earlier_outcome(entry);
     if (job.listing[entry].kind == EntryKind::skipped) {
-      outcomes.settle(entry, Fate::unavailable, printable(job.listing[entry].detail));
+      outcomes.settle(entry, FileOutcome::unavailable, printable(job.listing[entry].detail));
     }
   }
   if (job.destination.is_claimed()) look_at_partials();
@@ -50,7 +50,8 @@ void Inventory::look_at(EntryIndex entry, fs::Confined& tree) {
     if (error.code() == ENOENT) {
       absent_folder_ = fs::parent_of(path);
     } else {
-      outcomes_.settle(entry, Fate::different, "a file or link is in the place of a folder above it; move that away");
+      outcomes_.settle(entry, FileOutcome::different,
+                       "a file or link is in the place of a folder above it; move that away");
     }
   }
 }
@@ -81,22 +82,22 @@ void Inventory::refuse_twins() {
     const auto owners = last - first == 1 ? last : std::partition(first, last, is_alias);
     if (owners != last) {
       std::for_each(first, owners,
-                    [&](EntryIndex twin) { outcomes_.settle(twin, Fate::different, std::string(kAlias)); });
+                    [&](EntryIndex twin) { outcomes_.settle(twin, FileOutcome::different, std::string(kAlias)); });
     }
     first = last;
   }
 }
 
-void Inventory::apply_precedent(EntryIndex entry) {
-  const Precedent* precedent = job_.precedent(entry);
-  if (precedent == nullptr || !precedent->stamp || precedent->stamp != Stamp::of(targets_[entry].existing)) return;
+void Inventory::apply_earlier_outcome(EntryIndex entry) {
+  const EarlierOutcome* earlier = job_.earlier(entry);
+  if (earlier == nullptr || !earlier->stamp || earlier->stamp != Stamp::of(targets_[entry].existing)) return;
   // A file that left the source after it arrived is no loss, unless the source had moved on to another version.
-  const bool left_after_arriving = job_.listing[entry].kind == EntryKind::skipped && is_held(precedent->fate) &&
-                                   job_.listing.header().series == Series::single;
-  if (left_after_arriving || (job_.same_version(entry, *precedent) && is_held(precedent->fate))) {
-    outcomes_.settle(entry, Fate::identical);
-  } else if (job_.same_version(entry, *precedent) && precedent->fate == Fate::different) {
-    outcomes_.settle(entry, Fate::different, std::string(kDiffers));
+  const bool left_after_arriving = job_.listing[entry].kind == EntryKind::skipped && is_held(earlier->outcome) &&
+                                   job_.listing.header().phase == WatchPhase::single;
+  if (left_after_arriving || (job_.same_version(entry, *earlier) && is_held(earlier->outcome))) {
+    outcomes_.settle(entry, FileOutcome::identical);
+  } else if (job_.same_version(entry, *earlier) && earlier->outcome == FileOutcome::different) {
+    outcomes_.settle(entry, FileOutcome::different, std::string(kDiffers));
   }
 }
 
@@ -146,15 +147,15 @@ void Inventory::defer_backlog() {
     std::uint64_t bytes = 0;
     bool failed_before = false;
     for (entry = group.begin; entry < group.end; ++entry) {
-      const Precedent* precedent = job_.precedent(entry);
-      failed_before = failed_before || (precedent != nullptr && job_.same_version(entry, *precedent) &&
-                                        precedent->fate >= Fate::different && outcomes_.is_pending(entry));
+      const EarlierOutcome* earlier = job_.earlier(entry);
+      failed_before = failed_before || (earlier != nullptr && job_.same_version(entry, *earlier) &&
+                                        earlier->outcome >= FileOutcome::different && outcomes_.is_pending(entry));
       if (outcomes_.is_pending(entry) && !targets_[entry].existing) bytes += listing[entry].size;
     }
     // What failed last time is tried again beside the rest, and must not take its turn.
     if (bytes == 0 || failed_before) continue;
     if (checkpoint ? has_checkpoint : taken >= kRoundBytes) {
-      for_each_index({group}, [&](EntryIndex member) { outcomes_.settle(member, Fate::deferred); });
+      for_each_index({group}, [&](EntryIndex member) { outcomes_.settle(member, FileOutcome::deferred); });
     } else if (checkpoint) {
       has_checkpoint = true;
     } else {

@@ -29,7 +29,7 @@ struct Target {
   /// Once its partial file has been used it is never made anew: if someone deleted it, that would leave holes.
   std::atomic<bool> partial_in_use = false;
   bool in_checkpoint = false;
-  bool closed = false;  ///< It was dropped, or is with the publisher. Guarded by the Workboard.
+  bool closed = false;  ///< It was dropped, or is with the publisher. Guarded by the SharedPlanner.
 
   [[nodiscard]] bool has_file() const { return existing && existing->kind == fs::Kind::file; }
   [[nodiscard]] bool has_file_of(std::uint64_t size) const { return has_file() && existing->size == size; }
@@ -57,7 +57,7 @@ class Inventory {
   void refuse_twins();
   void look_at_partials();
   void look_at_partial(EntryIndex entry, const std::set<std::string>& names);
-  void apply_precedent(EntryIndex entry);
+  void apply_earlier_outcome(EntryIndex entry);
 
   const Job& job_;
   Outcomes& outcomes_;

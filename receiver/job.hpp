@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/base/session.hpp"
-#include "receiver/destination.hpp"
+#include "receiver/disk/destination.hpp"
 #include "receiver/history.hpp"
 #include "receiver/source.hpp"
 
@@ -19,14 +19,14 @@ struct Job {
   const History& history;
 
   [[nodiscard]] bool writes() const { return mode == Mode::receive; }
-  [[nodiscard]] const Precedent* precedent(EntryIndex entry) const {
+  [[nodiscard]] const EarlierOutcome* earlier(EntryIndex entry) const {
     if (history.empty()) return nullptr;
     const auto found = history.find(hash_of(bytes_of(listing[entry].path)));
     return found == history.end() ? nullptr : &found->second;
   }
-  /// Whether `precedent` is about this very version of the entry.
-  [[nodiscard]] bool same_version(EntryIndex entry, const Precedent& precedent) const {
-    return precedent.run == listing.header().run && precedent.revision == listing[entry].revision;
+  /// Whether `earlier` is about this very version of the entry.
+  [[nodiscard]] bool same_version(EntryIndex entry, const EarlierOutcome& earlier) const {
+    return earlier.run == listing.header().run && earlier.revision == listing[entry].revision;
   }
 };
 

@@ -8,15 +8,15 @@
 namespace ptx::receiver {
 namespace {
 
-FileStatus status_for(Fate fate) {
-  switch (fate) {
-    case Fate::delivered:
+FileStatus status_for(FileOutcome outcome) {
+  switch (outcome) {
+    case FileOutcome::delivered:
       return FileStatus::delivered;
-    case Fate::identical:
+    case FileOutcome::identical:
       return FileStatus::identical;
-    case Fate::missing:
+    case FileOutcome::missing:
       return FileStatus::missing;
-    case Fate::different:
+    case FileOutcome::different:
       return FileStatus::different;
     default:
       return FileStatus::undelivered;
@@ -30,21 +30,21 @@ std::string explain_refusal(int code) {
   return "the destination refuses it: " + std::generic_category().message(code);
 }
 
-Outcomes::Outcomes(const Job& job, const std::vector<bool>& selected) : job_(job), fates_(selected.size()) {
+Outcomes::Outcomes(const Job& job, const std::vector<bool>& selected) : job_(job), outcomes_(selected.size()) {
   for (std::size_t i = 0; i < selected.size(); ++i) {
-    fates_[i] = selected[i] ? Fate::pending : Fate::unselected;
+    outcomes_[i] = selected[i] ? FileOutcome::pending : FileOutcome::unselected;
     if (selected[i]) ++pending_;
   }
 }
 
-void Outcomes::settle(EntryIndex entry, Fate fate, std::string reason) {
+void Outcomes::settle(EntryIndex entry, FileOutcome outcome, std::string reason) {
   {
     const std::lock_guard lock(mutex_);
     if (!is_pending(entry)) return;
     if (!reason.empty()) reasons_[entry] = std::move(reason);
-    fates_[entry] = fate;
+    outcomes_[entry] = outcome;
   }
-  if (is_news(entry, fate)) job_.session.report(report_of(entry));
+  if (is_news(entry, outcome)) job_.session.report(report_of(entry));
   --pending_;
 }
 
@@ -52,22 +52,23 @@ bool Outcomes::is_worth_naming(EntryIndex entry) const {
   const Listing& listing = job_.listing;
   if (!listing[entry].is_folder()) return true;
   const bool empty = entry + 1 == listing.size() || !fs::is_beneath(listing[entry + 1].path, listing[entry].path);
-  return !is_held(fate(entry)) && (empty || fate(entry) != Fate::missing);
+  return !is_held(outcome(entry)) && (empty || outcome(entry) != FileOutcome::missing);
 }
 
-bool Outcomes::is_news(EntryIndex entry, Fate fate) const {
+bool Outcomes::is_news(EntryIndex entry, FileOutcome outcome) const {
   // A file that changed is reported only if the last round fails too.
-  if (fate == Fate::deferred || fate == Fate::changed || fate == Fate::omitted) return false;
+  if (outcome == FileOutcome::deferred || outcome == FileOutcome::changed || outcome == FileOutcome::omitted)
+    return false;
   if (!is_worth_naming(entry)) return false;
-  const Precedent* precedent = job_.precedent(entry);
-  if (precedent == nullptr || fate == Fate::delivered) return true;
-  return fate == Fate::identical ? !is_held(precedent->fate) : precedent->fate != fate;
+  const EarlierOutcome* earlier = job_.earlier(entry);
+  if (earlier == nullptr || outcome == FileOutcome::delivered) return true;
+  return outcome == FileOutcome::identical ? !is_held(earlier->outcome) : earlier->outcome != outcome;
 }
 
 FileReport Outcomes::report_of(EntryIndex entry) const {
   const std::lock_guard lock(mutex_);
   const auto reason = reasons_.find(entry);
-  return {job_.listing[entry].path, job_.listing[entry].size, status_for(fate(entry)),
+  return {job_.listing[entry].path, job_.listing[entry].size, status_for(outcome(entry)),
           reason == reasons_.end() ? "" : reason->second};
 }
 

@@ -13,13 +13,13 @@ namespace ptx::receiver {
 /// The reason to report for an entry that the disk refuses with this errno.
 std::string explain_refusal(int code);
 
-/// The fate of every entry in a round, reported to the observer as it is decided. Thread-safe.
+/// The outcome of every entry in a round, reported to the observer as it is decided. Thread-safe.
 class Outcomes {
  public:
   Outcomes(const Job& job, const std::vector<bool>& selected);
 
-  /// Decides a pending entry; any other keeps its fate. `reason` must be safe to print.
-  void settle(EntryIndex entry, Fate fate, std::string reason = {});
+  /// Decides a pending entry; any other keeps its outcome. `reason` must be safe to print.
+  void settle(EntryIndex entry, FileOutcome outcome, std::string reason = {});
   /// Runs `action`. If the disk refuses this one entry, settles it and returns false. Wider trouble passes through.
   template <typename Action>
   bool guard(EntryIndex entry, Action action) {
@@ -28,24 +28,24 @@ class Outcomes {
       return true;
     } catch (const fs::SystemError& error) {
       if (error.is_disk_trouble()) throw;
-      settle(entry, Fate::unwritable, explain_refusal(error.code()));
+      settle(entry, FileOutcome::unwritable, explain_refusal(error.code()));
       return false;
     }
   }
 
-  [[nodiscard]] Fate fate(EntryIndex entry) const { return fates_[entry]; }
-  [[nodiscard]] bool is_pending(EntryIndex entry) const { return fate(entry) == Fate::pending; }
+  [[nodiscard]] FileOutcome outcome(EntryIndex entry) const { return outcomes_[entry]; }
+  [[nodiscard]] bool is_pending(EntryIndex entry) const { return outcome(entry) == FileOutcome::pending; }
   [[nodiscard]] bool all_settled() const { return pending_ == 0; }
   /// False for a folder whose contents tell its story.
   [[nodiscard]] bool is_worth_naming(EntryIndex entry) const;
   [[nodiscard]] FileReport report_of(EntryIndex entry) const;
 
  private:
-  [[nodiscard]] bool is_news(EntryIndex entry, Fate fate) const;
+  [[nodiscard]] bool is_news(EntryIndex entry, FileOutcome outcome) const;
 
   const Job& job_;
   mutable std::mutex mutex_;
-  std::vector<std::atomic<Fate>> fates_;
+  std::vector<std::atomic<FileOutcome>> outcomes_;
   std::map<EntryIndex, std::string> reasons_;
   std::atomic<std::size_t> pending_ = 0;
 };

@@ -6,11 +6,10 @@ namespace ptx::receiver {
 
 bool OverwritePolicy::may_replace(EntryIndex entry) const {
   if (job_.session.options().overwrite) return true;
-  const Precedent* precedent = job_.precedent(entry);
-  const bool ours =
-      precedent != nullptr && precedent->ours && precedent->stamp == Stamp::of(inventory_[entry].existing);
+  const EarlierOutcome* earlier = job_.earlier(entry);
+  const bool ours = earlier != nullptr && earlier->ours && earlier->stamp == Stamp::of(inventory_[entry].existing);
   // Another run of the sender may be another experiment, and the source of the checkpoint here may be gone.
-  if (inventory_[entry].in_checkpoint) return ours && precedent->run == job_.listing.header().run;
+  if (inventory_[entry].in_checkpoint) return ours && earlier->run == job_.listing.header().run;
   if (ours) return true;
   return ledger_ != nullptr && !ledger_->empty() && ledger_->contains(mark_of_existing(entry));
 }

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "receiver/aliases.hpp"
+#include "receiver/disk/aliases.hpp"
 #include "receiver/inventory.hpp"
 
 namespace ptx::receiver {

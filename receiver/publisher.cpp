@@ -5,8 +5,8 @@
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
-#include "receiver/folders.hpp"
-#include "receiver/staging.hpp"
+#include "receiver/disk/folders.hpp"
+#include "receiver/disk/staging.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -65,10 +65,10 @@ void Publisher::publish_if_complete(Checkpoint& checkpoint) {
   std::size_t pending = 0;
   std::optional<EntryIndex> failed;
   for_each_index({checkpoint.members}, [&](EntryIndex member) {
-    const Fate fate = outcomes_.fate(member);
+    const FileOutcome outcome = outcomes_.outcome(member);
     const bool never_offered = job_.listing[member].kind == EntryKind::skipped;
-    if (fate == Fate::pending) ++pending;
-    if (fate >= Fate::different && !never_offered) failed = member;
+    if (outcome == FileOutcome::pending) ++pending;
+    if (outcome >= FileOutcome::different && !never_offered) failed = member;
   });
   if (pending != checkpoint.ready.size()) return;
 
@@ -77,7 +77,7 @@ void Publisher::publish_if_complete(Checkpoint& checkpoint) {
     const std::string reason =
         cat("it is held back with its checkpoint, for want of ", quote(job_.listing[*failed].path));
     for (const Item& item : items) {
-      if (!item.in_place) outcomes_.settle(item.entry, outcomes_.fate(*failed), reason);
+      if (!item.in_place) outcomes_.settle(item.entry, outcomes_.outcome(*failed), reason);
     }
   }
   const EntryIndex top = checkpoint.members.begin;
@@ -135,10 +135,10 @@ void Publisher::prepare_link(EntryIndex entry) {
   try {
     if (destination.partials().make_link(finished_name(entry), listed.detail, listed.mtime_ns)) return;
     destination.warn_of_plain_disk();
-    outcomes_.settle(entry, Fate::omitted);
+    outcomes_.settle(entry, FileOutcome::omitted);
   } catch (const fs::SystemError& error) {
     // If the whole disk is in trouble, the files will say so.
-    outcomes_.settle(entry, Fate::unwritable, explain_refusal(error.code()));
+    outcomes_.settle(entry, FileOutcome::unwritable, explain_refusal(error.code()));
   }
 }
 
@@ -167,32 +167,33 @@ void Publisher::make_durable(std::vector<Item>& items) {
   ledger_->add(marks);
 }
 
-Fate Publisher::place(const Item& item, fs::Confined& tree, const std::string& path) {
+FileOutcome Publisher::place(const Item& item, fs::Confined& tree, const std::string& path) {
   const Entry& entry = job_.listing[item.entry];
-  if (entry.is_folder()) return make_folder(job_.destination, tree, path, entry) ? Fate::delivered : Fate::different;
+  if (entry.is_folder())
+    return make_folder(job_.destination, tree, path, entry) ? FileOutcome::delivered : FileOutcome::different;
   Target& target = inventory_[item.entry];
   if (item.in_place) {
     if (target.partial_in_use) job_.destination.discard(Destination::partial_name(entry.path));
-    return Fate::identical;
+    return FileOutcome::identical;
   }
 
   const fs::Directory& folder = tree.create(fs::parent_of(path));
   const std::string_view name = fs::name_of(path);
   // Leave to replace was given for the file that was there at the start, and not for one edited since.
   const std::optional<fs::Status> now = target.existing ? folder.status(name) : std::nullopt;
-  if (now && !now->unchanged_since(*target.existing)) return Fate::different;
+  if (now && !now->unchanged_since(*target.existing)) return FileOutcome::different;
   const fs::IfPresent if_present = now ? fs::IfPresent::replace : fs::IfPresent::refuse;
   const std::string source = finished_name(item.entry);
   const std::string download = entry.size != 0 ? job_.destination.sealed_name(entry.path) : "";
   if (!job_.destination.partials().rename(source, folder, name, if_present)) {
     // The download stays, for a run with --overwrite.
     if (source != download) job_.destination.discard(source);
-    return Fate::different;
+    return FileOutcome::different;
   }
   // A packed download has served its purpose.
   if (!download.empty() && download != source) job_.destination.discard(download);
   target.published = Stamp::of(folder.status(name));
-  return Fate::delivered;
+  return FileOutcome::delivered;
 }
 
 /// Gives a staged checkpoint its name. Returns false if it could not.
@@ -216,7 +217,7 @@ void Publisher::publish(std::vector<Item> items, std::optional<EntryIndex> stage
   const fs::Directory& root = staged_checkpoint ? job_.destination.partials() : *job_.destination.root();
   fs::Confined tree(root);
   std::set<std::string> touched;
-  std::vector<std::pair<EntryIndex, Fate>> placed;
+  std::vector<std::pair<EntryIndex, FileOutcome>> placed;
   for (const Item& item : items) {
     job_.session.stop().check();
     const Entry& entry = job_.listing[item.entry];
@@ -230,19 +231,22 @@ void Publisher::publish(std::vector<Item> items, std::optional<EntryIndex> stage
 
   if (staged_checkpoint) {
     const auto refused = [&](const Item& item) {
-      return outcomes_.fate(item.entry) == Fate::unwritable && job_.listing[item.entry].kind != EntryKind::link;
+      return outcomes_.outcome(item.entry) == FileOutcome::unwritable &&
+             job_.listing[item.entry].kind != EntryKind::link;
     };
-    const auto clashed = [](const auto& entry_and_fate) { return entry_and_fate.second == Fate::different; };
+    const auto clashed = [](const auto& entry_and_outcome) {
+      return entry_and_outcome.second == FileOutcome::different;
+    };
     if (std::any_of(all.begin(), all.end(), refused) || std::any_of(placed.begin(), placed.end(), clashed) ||
         !unstage(*staged_checkpoint)) {
       for (const Item& item : all)
-        outcomes_.settle(item.entry, Fate::unwritable, "its checkpoint cannot be placed whole");
+        outcomes_.settle(item.entry, FileOutcome::unwritable, "its checkpoint cannot be placed whole");
       return;
     }
     sync_folders(*job_.destination.root(), {std::string(fs::parent_of(job_.listing[*staged_checkpoint].path))});
   }
-  for (const auto& [entry, fate] : placed) {
-    outcomes_.settle(entry, fate, std::string(fate == Fate::different ? kNameTaken : ""));
+  for (const auto& [entry, outcome] : placed) {
+    outcomes_.settle(entry, outcome, std::string(outcome == FileOutcome::different ? kNameTaken : ""));
   }
 }
 

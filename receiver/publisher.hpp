@@ -43,7 +43,7 @@ class Publisher {
   void prepare(const Item& item, bool sync);
   void prepare_kept_file(EntryIndex entry, bool sync);
   void prepare_link(EntryIndex entry);
-  Fate place(const Item& item, fs::Confined& tree, const std::string& path);
+  FileOutcome place(const Item& item, fs::Confined& tree, const std::string& path);
   bool unstage(EntryIndex checkpoint);
   [[nodiscard]] std::string finished_name(EntryIndex entry) const;
 

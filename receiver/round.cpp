@@ -23,7 +23,7 @@ class Round::Lane final : public Answers {
   explicit Lane(Round& round)
       : round_(round),
         listing_(round.job_.listing),
-        store_(round.job_, round.inventory_, round.kinship_),
+        store_(round.job_, round.inventory_, round.chooser_),
         retrier_(round.job_.session, round.stop()) {}
 
   /// Makes one request, hands back what it left undone, and pauses if it failed. Returns the bytes that it brought.
@@ -39,14 +39,14 @@ class Round::Lane final : public Answers {
       if (!useful_ && !any_dropped(chunks)) throw Error(ErrorKind::link, "a reply held nothing of use");
     });
     store_.close_files();
-    round_.board_.with(hand_back);
+    round_.shared_.with(hand_back);
     if (useful_) retrier_.progressed();
     if (!succeeded) retrier_.pause();
     return bytes_;
   }
 
   void hashes(ChunkIndex first, std::span<const Hash> hashes) override {
-    round_.board_.with([&](Planner& planner) {
+    round_.shared_.with([&](Planner& planner) {
       for (ChunkIndex i = 0; i < hashes.size(); ++i) planner.on_hash(first + i, hashes[i]);
     });
     if (hashes.empty() || !contains(*asked_, first)) return;
@@ -67,7 +67,7 @@ class Round::Lane final : public Answers {
 
   void unavailable(EntryIndex entry, std::string_view reason, bool relist) override {
     if (entry >= listing_.size() || listing_[entry].kind != EntryKind::file) return;
-    round_.flow_.drop(entry, relist ? Fate::changed : Fate::unavailable, printable(reason));
+    round_.flow_.drop(entry, relist ? FileOutcome::changed : FileOutcome::unavailable, printable(reason));
   }
 
   ByteView base_of(ChunkIndex chunk) override {
@@ -106,15 +106,15 @@ class Round::Lane final : public Answers {
   bool useful_ = false;
 };
 
-Round::Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Admission& admission, Ledger* ledger)
+Round::Round(const Job& job, Outcomes& outcomes, Inventory& inventory, PreflightCheck& preflight, Ledger* ledger)
     : job_(job),
       outcomes_(outcomes),
       inventory_(inventory),
-      kinship_(job, outcomes, inventory),
+      chooser_(job, outcomes, inventory),
       threads_(job.session.stop()),
-      board_(job.listing, {}, stop()),
+      shared_(job.listing, {}, stop()),
       publisher_(job, outcomes, inventory, ledger),
-      flow_(job, outcomes, inventory, admission, kinship_, ledger, board_, publisher_),
+      flow_(job, outcomes, inventory, preflight, chooser_, ledger, shared_, publisher_),
       pacer_(job.session.options().streams, job.listing.chunk_size()),
       hash_window_(kSmallestHashWindow) {}
 
@@ -153,9 +153,9 @@ void Round::supervise(std::uint64_t bytes_in_play, std::uint64_t bytes_total) {
     const Instant now = job_.session.clock().now();
     pacer_.observe(now, meter.moved(), lanes_busy_);
     const auto [bytes_left, rechecking] =
-        board_.with([](Planner& planner) { return std::pair(planner.bytes_left(), planner.is_comparing()); });
+        shared_.with([](Planner& planner) { return std::pair(planner.bytes_left(), planner.is_comparing()); });
     if (now >= fetch_from_ || !rechecking) {
-      if (lanes_allowed_.exchange(pacer_.lanes()) != pacer_.lanes()) board_.wake();
+      if (lanes_allowed_.exchange(pacer_.lanes()) != pacer_.lanes()) shared_.wake();
     }
     // Hashing runs ahead by a few times what has been fetched, so a slow link does not make the source read far ahead.
     hash_window_ = std::clamp(4 * (meter.carried() - carried), kSmallestHashWindow, kLargestHashWindow);
@@ -168,7 +168,7 @@ void Round::hash_lane(Track track) {
   Lane lane(*this);
   for (;;) {
     Ranges chunks;
-    board_.await([&](Planner& planner) {
+    shared_.await([&](Planner& planner) {
       chunks = planner.take_hashes(track, hash_window_);
       return !chunks.empty();
     });
@@ -184,7 +184,7 @@ void Round::fetch_lane(unsigned number) {
   const Clock& clock = job_.session.clock();
   for (;;) {
     Fetch fetch;
-    board_.await([&](Planner& planner) {
+    shared_.await([&](Planner& planner) {
       if (number < lanes_allowed_)
         fetch = planner.take_fetch(sizer.budget(planner.bytes_to_fetch(), pacer_.most_lanes()));
       return !fetch.chunks.empty();
@@ -200,11 +200,11 @@ void Round::fetch_lane(unsigned number) {
 }
 
 void Round::check_lane(Track track) {
-  ChunkStore store(job_, inventory_, kinship_);
+  ChunkStore store(job_, inventory_, chooser_);
   const auto entry_of = [&](const Check& check) { return job_.listing.place_of(check.chunk).entry; };
   for (;;) {
     std::vector<Check> checks;
-    board_.await([&](Planner& planner) {
+    shared_.await([&](Planner& planner) {
       checks = planner.take_checks(track);
       return !checks.empty();
     });

@@ -4,7 +4,7 @@
 
 #include "common/base/thread_group.hpp"
 #include "receiver/file_flow.hpp"
-#include "receiver/pacer.hpp"
+#include "receiver/plan/pacer.hpp"
 
 namespace ptx::receiver {
 
@@ -13,7 +13,7 @@ namespace ptx::receiver {
 class Round {
  public:
   /// `ledger` is null unless this is a watch.
-  Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Admission& admission, Ledger* ledger);
+  Round(const Job& job, Outcomes& outcomes, Inventory& inventory, PreflightCheck& preflight, Ledger* ledger);
   ~Round();
 
   /// Returns once every entry is settled. Progress then stands at `bytes_in_play` out of `bytes_total`.
@@ -31,9 +31,9 @@ class Round {
   const Job& job_;
   Outcomes& outcomes_;
   Inventory& inventory_;
-  Kinship kinship_;
+  BaseChooser chooser_;
   ThreadGroup threads_;
-  Workboard board_;
+  SharedPlanner shared_;
   Publisher publisher_;
   FileFlow flow_;
   Pacer pacer_;

@@ -12,7 +12,7 @@
 
 namespace ptx::relay {
 
-/// HTTP/1.x on one stream, as a series of exchanges. It knows nothing of paths or pipes.
+/// HTTP/1.x on one stream, as a phase of exchanges. It knows nothing of paths or pipes.
 ///
 /// Unlike most servers it writes a response while the request's body is still arriving, as the protocol requires.
 /// The methods of Exchange only record what is wanted; advance() then acts on it from the event loop.

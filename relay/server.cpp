@@ -9,8 +9,8 @@
 
 #include "common/base/text.hpp"
 #include "relay/connection.hpp"
+#include "relay/path_table.hpp"
 #include "relay/socket_stream.hpp"
-#include "relay/switchboard.hpp"
 
 namespace ptx::relay {
 namespace {
@@ -91,7 +91,7 @@ class Server::Loop {
       : options_(std::move(options)),
         tls_(load_tls(options_.tls_cert, options_.tls_key)),
         acceptor_(listen_on(io_, options_.listen)),
-        switchboard_(options_.limits, tls_.has_value(), notifier()) {
+        paths_(options_.limits, tls_.has_value(), notifier()) {
     for (const int signal : options_.stop_signals) signals_.add(signal);
   }
 
@@ -132,7 +132,7 @@ class Server::Loop {
 
   void admit(Socket socket) {
     if (served_.size() < options_.limits.max_connections) {
-      open(std::move(socket), served_, [this](Exchange& exchange) { switchboard_.serve(exchange); });
+      open(std::move(socket), served_, [this](Exchange& exchange) { paths_.serve(exchange); });
       return;
     }
     notice("refusing connections beyond --max-connections");
@@ -153,7 +153,7 @@ class Server::Loop {
     timer_.expires_after(kTick);
     timer_.async_wait([this](const error_code& /*error*/) {
       for (const auto& connection : all_connections()) connection->tick(kTick);
-      switchboard_.tick(kTick);
+      paths_.tick(kTick);
       if (!accepting_) accept();
       if (++ticks_ % (kNoticeInterval / kTick) == 0) recent_notices_.clear();
       tick();
@@ -181,7 +181,7 @@ class Server::Loop {
   asio::signal_set signals_{io_};
   asio::steady_timer timer_{io_};
   Acceptor acceptor_;
-  Switchboard switchboard_;
+  PathTable paths_;
   Connections served_;
   Connections refused_;
   std::set<std::string> recent_notices_;

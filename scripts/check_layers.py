@@ -38,7 +38,7 @@ BANS = [
     Ban(r"common/base/", r"common/(?!base/)", "base is the lowest layer"),
     Ban(r"common/(model|codec|wire)/", rf"{TRANSPORTS}|{FILES}", "this layer does no I/O"),
     Ban(r"receiver/(?!sources/|plain)", rf"{TRANSPORTS}|receiver/sources/", "the engine knows no transport"),
-    Ban(r"sender/responder", TRANSPORTS, "the responder knows no transport"),
+    Ban(r"sender/(source/|removal/|piping/responder)", TRANSPORTS, "this part of the sender knows no transport"),
     Ban(r"(?!cli/|examples/)", r"iostream", "only cli prints"),
 ]
 

@@ -81,7 +81,7 @@ Manifest Manifest::decode(ByteView bytes) {
   }
   Manifest manifest;
   in.fill(manifest.id);
-  manifest.series = static_cast<Series>(in.byte(static_cast<std::uint8_t>(Series::last_round)));
+  manifest.phase = static_cast<WatchPhase>(in.byte(static_cast<std::uint8_t>(WatchPhase::last_round)));
   for (std::uint64_t left = in.number(kMostEntries); left > 0; --left) {
     Record record = read_record(in);
     std::string path = record.entry.path;
@@ -100,7 +100,7 @@ Bytes Manifest::encode() const {
   out.raw(bytes_of(kMagic));
   out.byte(kFormatVersion);
   out.raw(id);
-  out.byte(static_cast<std::uint8_t>(series));
+  out.byte(static_cast<std::uint8_t>(phase));
   out.number(records.size());
   for (const auto& [path, record] : records) write_record(out, record);
   if (records.size() > kMostEntries || bytes.size() > kMostManifestBytes) {

@@ -35,7 +35,7 @@ struct Record {
 
 struct Manifest {
   RunId id{};  ///< Chosen when the manifest is first written.
-  Series series = Series::single;
+  WatchPhase phase = WatchPhase::single;
   std::map<std::string, Record, std::less<>> records;  ///< By path.
 
   /// Throws Malformed, also for an unsafe path.

@@ -46,7 +46,7 @@ struct Request {
   std::size_t most_body_bytes = 64 * kKiB;
 
   std::optional<Duration> stall_timeout;  ///< In place of the session's.
-  bool use_proxy = true;                  ///< Whether to obey HTTPS_PROXY and its kin.
+  bool use_proxy = true;                  ///< Whether to obey HTTPS_PROXY and its similar.
 };
 
 /// Percent-encodes everything but letters, digits and "-._~".

@@ -75,7 +75,7 @@ Listing Listing::decode(ByteView bytes) {
   ListingHeader header;
   in.fill(header.run);
   header.chunk_size = in.number32();
-  header.series = static_cast<Series>(in.byte(static_cast<std::uint8_t>(Series::last_round)));
+  header.phase = static_cast<WatchPhase>(in.byte(static_cast<std::uint8_t>(WatchPhase::last_round)));
   const std::uint64_t count = in.number(kMostEntries);
   if (count > in.remaining() / kSmallestEncodedEntry) in.reject("it ends early");
 
@@ -99,7 +99,7 @@ Bytes Listing::encode() const {
   out.byte(kFormatVersion);
   out.raw(header_.run);
   out.number(header_.chunk_size);
-  out.byte(static_cast<std::uint8_t>(header_.series));
+  out.byte(static_cast<std::uint8_t>(header_.phase));
   out.number(entries_.size());
   for (const Entry& entry : entries_) {
     out.byte(static_cast<std::uint8_t>(entry.kind));

@@ -42,7 +42,7 @@ struct Entry {
 };
 
 /// The values are part of the wire protocol.
-enum class Series : std::uint8_t {
+enum class WatchPhase : std::uint8_t {
   single = 0,     ///< An ordinary transfer.
   watching = 1,   ///< One round of a watch, with more to come.
   last_round = 2  ///< The end of a watch.
@@ -51,7 +51,7 @@ enum class Series : std::uint8_t {
 struct ListingHeader {
   RunId run{};
   std::uint32_t chunk_size = kDefaultChunk;
-  Series series = Series::single;
+  WatchPhase phase = WatchPhase::single;
 
   bool operator==(const ListingHeader&) const = default;
 };

@@ -54,7 +54,7 @@ class Unpacking {
     }
   }
 
-  /// Hard links become files of their own, as in any other transfer, since each may meet another fate at its place.
+  /// Hard links become files of their own, as in any other transfer, since each may meet another outcome at its place.
   void stage_copies(const Content& content, std::uint64_t size, StagedTree& tree) {
     const Scratch scratch(destination_, path_, "linked");
     const fs::File spool = scratch.folder().open_file("data", fs::Access::write_or_create);

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "receiver/destination.hpp"
+#include "receiver/disk/destination.hpp"
 
 namespace ptx::receiver {
 

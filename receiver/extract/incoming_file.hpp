@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "receiver/destination.hpp"
+#include "receiver/disk/destination.hpp"
 #include "receiver/extract/place.hpp"
 
 namespace ptx::receiver {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "receiver/aliases.hpp"
+#include "receiver/disk/aliases.hpp"
 
 namespace ptx::receiver {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "receiver/destination.hpp"
+#include "receiver/disk/destination.hpp"
 
 namespace ptx::receiver {
 

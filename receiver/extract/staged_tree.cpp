@@ -6,7 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
-#include "receiver/folders.hpp"
+#include "receiver/disk/folders.hpp"
 
 namespace ptx::receiver {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/model/listing.hpp"
-#include "receiver/destination.hpp"
+#include "receiver/disk/destination.hpp"
 
 namespace ptx::receiver {
 

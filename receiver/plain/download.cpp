@@ -5,7 +5,7 @@
 #include "common/base/text.hpp"
 #include "common/model/limits.hpp"
 #include "common/plain/headers.hpp"
-#include "receiver/folders.hpp"
+#include "receiver/disk/folders.hpp"
 
 namespace ptx::receiver {
 namespace {

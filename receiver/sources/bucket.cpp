@@ -74,7 +74,7 @@ class BucketSource final : public Source {
 };
 
 std::shared_ptr<const Listing> BucketSource::list(bool await_change) {
-  if (await_change && listing_ && listing_->header().series == Series::watching) {
+  if (await_change && listing_ && listing_->header().phase == WatchPhase::watching) {
     await_new_manifest();
   } else {
     const bool first = !listing_;
@@ -99,7 +99,7 @@ void BucketSource::await_new_manifest() {
     if (!follow_watches(connection_, location_.name, survey_)) continue;
     hold_on_to_watches();
     poll_interval_ = kFirstPollInterval;
-    const auto is_watching = [](const auto& named) { return named.second.manifest.series == Series::watching; };
+    const auto is_watching = [](const auto& named) { return named.second.manifest.phase == WatchPhase::watching; };
     if (std::none_of(survey_.manifests.begin(), survey_.manifests.end(), is_watching)) {
       survey_afresh();  // The last listing must not rest on old sightings.
     }
@@ -124,9 +124,9 @@ void BucketSource::hold_on_to_watches() {
   const auto is_watched = [](const auto& named) { return named.second.watched; };
   for (auto& [name, stored] : survey_.manifests) {
     gcs::Manifest& manifest = stored.manifest;
-    if (manifest.series != Series::single || !watched_manifests_.contains(name)) continue;
+    if (manifest.phase != WatchPhase::single || !watched_manifests_.contains(name)) continue;
     if (std::none_of(manifest.records.begin(), manifest.records.end(), is_watched)) continue;
-    manifest.series = Series::watching;
+    manifest.phase = WatchPhase::watching;
     session_.notice_once(Severity::warning,
                          "another send has written here, but the watch has not finished, so ptx goes on following it. "
                          "If its machine is gone, press Ctrl-C and run this again");
@@ -138,9 +138,9 @@ void BucketSource::publish() {
   Catalog catalog = make_catalog(location_, survey_, on_watch_, filter);
   awaited_ = std::move(catalog.awaited);
   watched_manifests_.clear();
-  if (catalog.series == Series::watching) {
+  if (catalog.phase == WatchPhase::watching) {
     for (const auto& [name, stored] : survey_.manifests) {
-      if (stored.manifest.series == Series::watching) watched_manifests_.insert(name);
+      if (stored.manifest.phase == WatchPhase::watching) watched_manifests_.insert(name);
     }
     session_.notice_once(Severity::note,
                          "a watch is writing to this bucket, and ptx will follow it until it finishes. "
@@ -160,7 +160,7 @@ void BucketSource::publish() {
     if (version.generation != object->generation) version = {object->generation, version.revision + 1};
     catalog.entries[index].revision = version.revision;
   }
-  const ListingHeader header{run_, catalog.chunk_size, catalog.series};
+  const ListingHeader header{run_, catalog.chunk_size, catalog.phase};
   const bool same = listing_ && listing_->header() == header &&
                     std::equal(catalog.entries.begin(), catalog.entries.end(), listing_->entries().begin(),
                                listing_->entries().end());

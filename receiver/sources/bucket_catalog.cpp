@@ -124,7 +124,7 @@ class Cataloguer {
   const BucketSurvey& survey_;
   OnWatch on_watch_;
   const Filter& filter_;
-  Series series_ = Series::single;
+  WatchPhase phase_ = WatchPhase::single;
   std::vector<Item> items_;
   std::vector<std::string> awaited_;
   std::map<std::string, std::size_t, std::less<>> recorded_;  ///< From a name to its item.
@@ -145,7 +145,7 @@ Catalog Cataloguer::run() {
   rename_clashes();
   put_in_order();
 
-  Catalog catalog{series_, choose_chunk_size()};
+  Catalog catalog{phase_, choose_chunk_size()};
   catalog.awaited = std::move(awaited_);
   catalog.entries.reserve(items_.size());
   for (Item& item : items_) {
@@ -168,17 +168,17 @@ void Cataloguer::add_recorded(const std::string& manifest_name, const gcs::Store
   const gcs::Manifest& manifest = stored.manifest;
   const std::string_view prefix = gcs::prefix_of_manifest(manifest_name).value();
   const bool follow = on_watch_ == OnWatch::follow && !is_closed_scope(location_.name, prefix, manifest);
-  const Series series = follow ? manifest.series : Series::single;
+  const WatchPhase phase = follow ? manifest.phase : WatchPhase::single;
   for (const auto& [path, record] : manifest.records) {
     std::string name = fs::join(prefix, path);
     if (!is_in_scope(name, location_.name)) continue;
-    if (series != Series::single && series_ != Series::watching) series_ = series;
+    if (phase != WatchPhase::single && phase_ != WatchPhase::watching) phase_ = phase;
 
     const auto found = survey_.objects.find(gcs::object_name(prefix, path));
     const gcs::Object* object = found == survey_.objects.end() ? nullptr : &found->second;
     if (!record.entry.is_folder() && record.entry.kind != EntryKind::link) accounted_for_.insert(object);
     Item item = recorded_item(name, record, object);
-    item.followed = series == Series::watching;
+    item.followed = phase == WatchPhase::watching;
     // The watch has gone on to a version that its next manifest will record.
     const bool overtaken = item.followed && record.content && item.object == nullptr && object != nullptr &&
                            object->attributes.watch_mark == manifest.watch_mark(path);

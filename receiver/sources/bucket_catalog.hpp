@@ -15,7 +15,7 @@ struct Catalog {
     const std::vector<Hash>* hashes = nullptr;  ///< Null where only the object's CRC32C vouches for it.
   };
 
-  Series series = Series::single;
+  WatchPhase phase = WatchPhase::single;
   std::uint32_t chunk_size = kDefaultChunk;
   std::vector<Entry> entries;        ///< Their paths start with the last component of the location.
   std::vector<Place> places;         ///< Beside `entries`.

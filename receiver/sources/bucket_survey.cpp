@@ -111,7 +111,7 @@ BucketSurvey survey_bucket(gcs::Connection& connection, const std::string& scope
 bool follow_watches(gcs::Connection& connection, const std::string& scope, BucketSurvey& survey) {
   std::vector<std::string> rewritten;
   for (const auto& [name, stored] : survey.manifests) {
-    if (stored.manifest.series != Series::watching) continue;
+    if (stored.manifest.phase != WatchPhase::watching) continue;
     const std::optional<gcs::Object> object = connection.stat(name);
     if (!object || object->generation != stored.generation) rewritten.push_back(name);
   }

@@ -5,7 +5,7 @@
 #include "common/base/thread_group.hpp"
 #include "common/piping/relay.hpp"
 #include "common/wire/reply.hpp"
-#include "sender/responder.hpp"
+#include "sender/piping/responder.hpp"
 
 namespace ptx::sender {
 

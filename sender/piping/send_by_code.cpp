@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "common/base/text.hpp"
-#include "sender/piping/doorkeeper.hpp"
 #include "sender/piping/reply_pipe.hpp"
+#include "sender/piping/request_listener.hpp"
 #include "sender/piping/worker_pool.hpp"
 
 namespace ptx::sender {
@@ -44,7 +44,7 @@ class Attendance {
     next_request_due_ = {};
   }
 
-  void show(const Supply& supply) {
+  void show(const SnapshotSource& source) {
     const std::lock_guard lock(mutex_);
     Meter& meter = session_.meter();
     const Instant now = session_.clock().now();
@@ -53,7 +53,7 @@ class Attendance {
     const bool silent = now - std::max(heard_at_, moved_at_) > 2 * session_.stall_timeout();
     if (activity_ != Activity::waiting && (!silent || meter.since_progress() < session_.stall_timeout())) {
       meter.set_activity(activity_);
-    } else if (const std::optional<std::string> reason = supply.idle_reason()) {
+    } else if (const std::optional<std::string> reason = source.idle_reason()) {
       meter.set_activity(Activity::watching, *reason);
       meter.note_progress();
     } else {
@@ -73,14 +73,14 @@ class Attendance {
 
 }  // namespace
 
-Result send_by_code(Supply& supply, const crypto::Code& code, Compression compression, Session& session) {
+Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compression compression, Session& session) {
   piping::Relay relay(session, code);
   session.meter().set_activity(Activity::waiting, "for the relay");
   relay.probe();
 
   RunId run{};
   {
-    const std::shared_ptr<const Snapshot> first = supply.latest(session.stop());
+    const std::shared_ptr<const Snapshot> first = source.latest(session.stop());
     run = first->listing.header().run;
     std::ignore = first->listing.encode();  // A listing over the limit is refused now, and not when it is asked for.
     const Tally tally = Tally::of(first->listing.entries());
@@ -88,10 +88,10 @@ Result send_by_code(Supply& supply, const crypto::Code& code, Compression compre
     session.meter().set_position(0, tally.bytes);
   }
 
-  Responder responder(supply, compression, session);
+  Responder responder(source, compression, session);
   Attendance attendance(session);
   std::optional<WorkerPool> workers;
-  std::optional<Doorkeeper> doorkeeper;
+  std::optional<RequestListener> listener;
   Stop confirmed(&session.stop());
 
   const auto reply = [&](const wire::Request& request, http::Client& client, const Stop& stop) {
@@ -109,18 +109,18 @@ Result send_by_code(Supply& supply, const crypto::Code& code, Compression compre
   };
   ThreadGroup threads(confirmed);
   workers.emplace(relay.http(), threads);
-  doorkeeper.emplace(relay, run, [&](wire::Request request) {
+  listener.emplace(relay, run, [&](wire::Request request) {
     attendance.heard(request);
     workers->submit([&reply, request = std::move(request)](auto& client, auto& stop) { reply(request, client, stop); });
   });
   for (unsigned door = 0; door < piping::kDoors; ++door) {
-    threads.spawn([&, door] { doorkeeper->keep(door, threads.stop()); });
+    threads.spawn([&, door] { listener->keep(door, threads.stop()); });
   }
 
   // The answer to the last Done is a courtesy, and gets one stall time.
   std::optional<Instant> leave_at;
   do {
-    attendance.show(supply);
+    attendance.show(source);
     if (!leave_at && responder.result()) leave_at = session.clock().now() + session.stall_timeout();
     if (leave_at && session.clock().now() > *leave_at) threads.stop().request();
   } while (!threads.stop().wait_for(200ms));

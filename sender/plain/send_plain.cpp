@@ -7,10 +7,10 @@
 #include "common/base/text.hpp"
 #include "common/crypto/primitives.hpp"
 #include "common/plain/headers.hpp"
-#include "sender/fixed_supply.hpp"
 #include "sender/plain/gzip_stream.hpp"
 #include "sender/plain/tar_stream.hpp"
 #include "sender/plain/upload.hpp"
+#include "sender/source/fixed_source.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -49,7 +49,7 @@ std::string curl_command(const std::string& url, const Form& form) {
 /// The payload's open file, as it is.
 class FileStream final : public Stream {
  public:
-  explicit FileStream(PlainPayload& payload) : payload_(payload) {}
+  explicit FileStream(StreamFiles& payload) : payload_(payload) {}
 
   bool next(Piece& piece) override {
     const ByteView bytes = payload_.read();
@@ -59,12 +59,12 @@ class FileStream final : public Stream {
   }
 
  private:
-  PlainPayload& payload_;
+  StreamFiles& payload_;
 };
 
 class PlainSender {
  public:
-  PlainSender(plain::RelayPath& path, PlainPayload& payload, Form form, Session& session)
+  PlainSender(plain::RelayPath& path, StreamFiles& payload, Form form, Session& session)
       : path_(path), payload_(payload), form_(std::move(form)), session_(session) {}
 
   Result run() {
@@ -145,7 +145,7 @@ class PlainSender {
   }
 
   plain::RelayPath& path_;
-  PlainPayload& payload_;
+  StreamFiles& payload_;
   const Form form_;
   Session& session_;
   bool streaming_ = false;
@@ -156,8 +156,8 @@ class PlainSender {
 
 Result send_plain(const std::vector<Root>& roots, const SendOptions& options, Session& session) {
   plain::RelayPath path(options.destination, session);
-  FixedSupply supply(roots, RunId{}, 0, session);
-  PlainPayload payload(supply, session);
+  FixedSource source(roots, RunId{}, 0, session);
+  StreamFiles payload(source, session);
   const Listing& listing = payload.listing();
   if (listing.size() == 0) throw Error(ErrorKind::usage, "there is nothing to send. Check --include and --exclude");
 

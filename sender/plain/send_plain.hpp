@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "sender/scan.hpp"
+#include "sender/source/scan.hpp"
 
 namespace ptx::sender {
 

@@ -16,7 +16,7 @@ constexpr std::size_t kPieceBytes = 512 * kKiB;
 
 }  // namespace
 
-TarStream::TarStream(PlainPayload& payload) : payload_(payload), archive_(archive_write_new(), archive_write_free) {
+TarStream::TarStream(StreamFiles& payload) : payload_(payload), archive_(archive_write_new(), archive_write_free) {
   if (!archive_) throw std::bad_alloc();
   check(archive_write_set_format_gnutar(archive_.get()) == ARCHIVE_OK);
   check(archive_write_set_bytes_per_block(archive_.get(), 0) == ARCHIVE_OK);

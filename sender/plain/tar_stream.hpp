@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "sender/plain/payload.hpp"
 #include "sender/plain/stream.hpp"
+#include "sender/plain/stream_files.hpp"
 
 struct archive;
 
@@ -14,7 +14,7 @@ namespace ptx::sender {
 class TarStream final : public Stream {
  public:
   /// `payload` must outlive it.
-  explicit TarStream(PlainPayload& payload);
+  explicit TarStream(StreamFiles& payload);
   ~TarStream() override;
   TarStream(const TarStream&) = delete;
   TarStream& operator=(const TarStream&) = delete;
@@ -26,7 +26,7 @@ class TarStream final : public Stream {
   void write_header(const Entry& entry);
   void check(bool succeeded) const;
 
-  PlainPayload& payload_;
+  StreamFiles& payload_;
   Piece pending_;
   bool abandoned_ = false;
   std::unique_ptr<archive, int (*)(archive*)> archive_;

@@ -7,9 +7,9 @@
 #include "receiver/sources/bucket.hpp"
 #include "receiver/sources/piping_transport.hpp"
 #include "receiver/sources/sender_source.hpp"
-#include "sender/fixed_supply.hpp"
-#include "sender/gcs/send_to_bucket.hpp"
 #include "sender/piping/send_by_code.hpp"
+#include "sender/source/fixed_source.hpp"
+#include "sender/store/send_to_bucket.hpp"
 #include "tests/unit/support/memory_link.hpp"
 
 namespace ptx::contract {
@@ -20,11 +20,11 @@ struct Sending {
   Sending(const std::string& folder, const Session& receiving)
       : options{receiving.options()},
         session(options, receiving.clock()),
-        supply(sender::resolve_roots({folder}), crypto::random<RunId>(), Rig::kChunkSize, session) {}
+        source(sender::resolve_roots({folder}), crypto::random<RunId>(), Rig::kChunkSize, session) {}
 
   SendOptions options;
   Session session;
-  sender::FixedSupply supply;
+  sender::FixedSource source;
   const crypto::Code code = crypto::Code::generate();
 };
 
@@ -32,7 +32,7 @@ class MemoryRig final : public Rig {
  public:
   MemoryRig(const std::string& folder, Session& receiving)
       : sending_(folder, receiving),
-        responder_(sending_.supply, Compression::automatic, sending_.session),
+        responder_(sending_.source, Compression::automatic, sending_.session),
         transport_(test::answering_with(responder_)),
         source_(test::code(), transport_, receiving) {}
 
@@ -54,7 +54,7 @@ class RelayRig final : public Rig {
         source_(sending_.code, transport_, receiving),
         sender_(sending_.session.stop()) {
     sender_.spawn(
-        [this] { sender::send_by_code(sending_.supply, sending_.code, Compression::automatic, sending_.session); });
+        [this] { sender::send_by_code(sending_.source, sending_.code, Compression::automatic, sending_.session); });
   }
   ~RelayRig() override { sending_.options.control.cancel(); }
 
@@ -82,7 +82,7 @@ class BucketRig final : public Rig {
     Sending sending(folder_, receiving_);
     sending.options.destination = prefix_;
     sending.options.overwrite = true;
-    sender::send_to_bucket(sending.supply, sending.options, sending.session);
+    sender::send_to_bucket(sending.source, sending.options, sending.session);
   }
 
  private:

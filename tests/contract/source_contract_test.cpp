@@ -105,7 +105,7 @@ class SourceContract : public testing::TestWithParam<MakeRig> {
 
 TEST_P(SourceContract, ListsEveryKindOfEntry) {
   EXPECT_EQ(listing->size(), 8U);
-  EXPECT_EQ(listing->header().series, Series::single);
+  EXPECT_EQ(listing->header().phase, WatchPhase::single);
   EXPECT_EQ(listing->chunk_size(), Rig::kChunkSize);
   for (const auto& [path, bytes] : contents) {
     EXPECT_EQ(entry(path).size, bytes.size());

@@ -10,7 +10,7 @@ namespace {
 using namespace ptx;
 using namespace ptx::fuzz;
 
-/// Reads the input as a series of choices, which are all 0 once it runs out.
+/// Reads the input as a phase of choices, which are all 0 once it runs out.
 class Orders {
  public:
   explicit Orders(ByteView input) : rest_(input) {}

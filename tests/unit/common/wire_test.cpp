@@ -300,7 +300,7 @@ TEST(Listing, AnyRoundTripsAndItsChunksCoverItsFiles) {
   Dice dice(5);
   for (int round = 0; round < 200; ++round) {
     const ListingHeader header{dice.array<RunId>(), (1 + dice.below(4096)) * kSmallestChunk,
-                               static_cast<Series>(dice.below(3))};
+                               static_cast<WatchPhase>(dice.below(3))};
     std::vector<Entry> entries(dice.below(12));
     for (std::size_t i = 0; i < entries.size(); ++i) {
       std::string name = cat(i, '-', dice.bytes(20));

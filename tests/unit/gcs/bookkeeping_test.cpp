@@ -1,8 +1,8 @@
-#include "sender/gcs/bookkeeping.hpp"
+#include "sender/store/bookkeeping.hpp"
 
 #include <gtest/gtest.h>
 
-#include "sender/gcs/leftovers.hpp"
+#include "sender/store/leftovers.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -89,11 +89,11 @@ TEST(Bookkeeping, AForgottenCheckpointLeavesNoEmptyFolder) {
 TEST(Bookkeeping, AWatchReplacesOnlyItsOwnLinks) {
   gcs::Manifest manifest;
   settle(manifest, link("plain", "a"), {});
-  manifest.series = Series::watching;
+  manifest.phase = WatchPhase::watching;
   settle(manifest, link("watched", "a"), {});
   EXPECT_EQ(judge_objectless(manifest, link("plain", "b"), false, false).status, FileStatus::different);
   EXPECT_EQ(judge_objectless(manifest, link("watched", "b"), false, false).status, FileStatus::delivered);
-  manifest.series = Series::single;
+  manifest.phase = WatchPhase::single;
   EXPECT_EQ(judge_objectless(manifest, link("watched", "b"), false, false).status, FileStatus::different);
 }
 

@@ -33,7 +33,7 @@ class CatalogTest : public testing::Test {
   }
 
   void add_watched_run() {
-    manifest().series = Series::watching;
+    manifest().phase = WatchPhase::watching;
     add_folder("run", EntryKind::folder);
     add_file("run/a.log");
     for (const char* step : {"run/checkpoint-9", "run/checkpoint-10", "run/checkpoint-11"}) {
@@ -52,7 +52,7 @@ TEST_F(CatalogTest, AWatchOffersWholeCheckpointsNewestFirst) {
   add_watched_run();
   EXPECT_EQ(paths("p/run"), (Paths{"run", "run/checkpoint-10", "run/checkpoint-10/a", "run/checkpoint-9",
                                    "run/checkpoint-9/a", "run/a.log"}));
-  EXPECT_EQ(catalog.series, Series::watching);
+  EXPECT_EQ(catalog.phase, WatchPhase::watching);
 }
 
 TEST_F(CatalogTest, WhatAWatchHasNotFinishedIsAwaitedIfItIsWanted) {
@@ -66,7 +66,7 @@ TEST_F(CatalogTest, WhatAWatchHasNotFinishedIsAwaitedIfItIsWanted) {
 
 TEST_F(CatalogTest, ACheckpointThatLacksAFileIsNamedAsAWhole) {
   add_watched_run();
-  manifest().series = Series::last_round;
+  manifest().phase = WatchPhase::last_round;
   survey.objects.erase("p/run/checkpoint-9/a");
   EXPECT_EQ(paths("p/run"), (Paths{"run", "run/checkpoint-10", "run/checkpoint-10/a", "run/a.log", "!run/checkpoint-9",
                                    "!run/checkpoint-11"}));
@@ -85,13 +85,13 @@ TEST_F(CatalogTest, ALookAtAWatchSaysWhatIsUnfinished) {
   add_watched_run();
   const Paths found = paths("p/run", OnWatch::look_once);
   EXPECT_EQ(std::count(found.begin(), found.end(), "!run/checkpoint-11/b"), 1);
-  EXPECT_EQ(catalog.series, Series::single);
+  EXPECT_EQ(catalog.phase, WatchPhase::single);
 }
 
 TEST_F(CatalogTest, OneCheckpointOfAWatchIsNotFollowed) {
   add_watched_run();
   EXPECT_EQ(paths("p/run/checkpoint-10"), (Paths{"checkpoint-10", "checkpoint-10/a"}));
-  EXPECT_EQ(catalog.series, Series::single);
+  EXPECT_EQ(catalog.phase, WatchPhase::single);
   EXPECT_EQ(paths("p/run/checkpoint-11"),
             (Paths{"checkpoint-11", "checkpoint-11/a", "!checkpoint-11/b", "!(unfinished upload)"}));
 }

@@ -81,7 +81,7 @@ TEST(Json, DescribesANewObject) {
 }
 
 Manifest sample() {
-  Manifest manifest{.series = Series::watching};
+  Manifest manifest{.phase = WatchPhase::watching};
   manifest.id.fill(0x11);
   Hash hash;
   hash.fill(0xAB);

@@ -1,4 +1,4 @@
-#include "sender/gcs/piece_sizer.hpp"
+#include "sender/store/piece_sizer.hpp"
 
 #include <gtest/gtest.h>
 

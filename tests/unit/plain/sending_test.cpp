@@ -1,9 +1,9 @@
 #include "common/plain/headers.hpp"
 #include "receiver/extract/archive_bytes.hpp"
-#include "sender/fixed_supply.hpp"
 #include "sender/plain/gzip_stream.hpp"
 #include "sender/plain/tar_stream.hpp"
 #include "sender/plain/upload.hpp"
+#include "sender/source/fixed_source.hpp"
 #include "tests/unit/plain/fixture.hpp"
 
 namespace ptx::sender {
@@ -104,23 +104,23 @@ class PayloadTest : public PlainTest {
  protected:
   static constexpr std::uint32_t kChunk = kSmallestChunk;
 
-  PlainPayload& payload_of(const std::string& path) {
-    supply_.emplace(resolve_roots({path}), RunId{}, kChunk, session);
-    return payload_.emplace(*supply_, session);
+  StreamFiles& payload_of(const std::string& path) {
+    source_.emplace(resolve_roots({path}), RunId{}, kChunk, session);
+    return payload_.emplace(*source_, session);
   }
-  static std::string rest_of(PlainPayload& payload) {
+  static std::string rest_of(StreamFiles& payload) {
     std::string all;
     for (ByteView more = payload.read(); !more.empty(); more = payload.read()) all += text_of(more);
     return all;
   }
 
  private:
-  std::optional<FixedSupply> supply_;
-  std::optional<PlainPayload> payload_;
+  std::optional<FixedSource> source_;
+  std::optional<StreamFiles> payload_;
 };
 
 TEST_F(PayloadTest, TakesTheNewVersionOfAFileThatChangesBeforeItsTurn) {
-  PlainPayload& payload = payload_of(write("model.pt", noise(3 * kChunk)));
+  StreamFiles& payload = payload_of(write("model.pt", noise(3 * kChunk)));
   write("model.pt", noise(2 * kChunk));
   ASSERT_TRUE(payload.open(0));
   EXPECT_EQ(payload.listing()[0].size, 2 * kChunk);
@@ -128,7 +128,7 @@ TEST_F(PayloadTest, TakesTheNewVersionOfAFileThatChangesBeforeItsTurn) {
 }
 
 TEST_F(PayloadTest, SpoilsTheStreamOfAFileThatChangesPartWayAndAtLastLeavesItOut) {
-  PlainPayload& payload = payload_of(write("model.pt", noise(3 * kChunk)));
+  StreamFiles& payload = payload_of(write("model.pt", noise(3 * kChunk)));
   for (std::size_t round = 1; round <= 3; ++round) {
     payload.refresh();
     ASSERT_TRUE(payload.open(0));
@@ -144,7 +144,7 @@ TEST_F(PayloadTest, SpoilsTheStreamOfAFileThatChangesPartWayAndAtLastLeavesItOut
 }
 
 TEST_F(PayloadTest, SendsAGrowingLogAtItsListedLength) {
-  PlainPayload& payload = payload_of(write("train.log", noise(3 * kChunk)));
+  StreamFiles& payload = payload_of(write("train.log", noise(3 * kChunk)));
   write("train.log", "before", std::ios::app);
   ASSERT_TRUE(payload.open(0));
   write("train.log", "during", std::ios::app);
@@ -155,7 +155,7 @@ TEST_F(PayloadTest, SendsAGrowingLogAtItsListedLength) {
 TEST_F(PayloadTest, LeavesAFileThatHasGoneOutOfTheArchiveAndNamesIt) {
   write("run/kept.pt", "kept");
   const std::string gone = write("run/gone.pt", "gone");
-  PlainPayload& payload = payload_of(folder / "run");
+  StreamFiles& payload = payload_of(folder / "run");
   std::filesystem::remove(gone);
   TarStream tar(payload);
   const std::string bytes = drain(tar);

@@ -103,9 +103,9 @@ std::vector<Exchange> MemoryTransport::history() const {
 MemorySender::MemorySender(const std::vector<std::string>& paths, SendOptions send_options)
     : options(std::move(send_options)),
       session(options, clock),
-      supply(sender::resolve_roots(paths), crypto::random<RunId>(),
+      source(sender::resolve_roots(paths), crypto::random<RunId>(),
              options.chunk_size == 0 ? kSmallestChunk : options.chunk_size, session),
-      responder(supply, options.compression, session),
+      responder(source, options.compression, session),
       transport(answering_with(responder)) {}
 
 Result receive_over(receiver::Transport& transport, const ReceiveOptions& options, receiver::Mode mode) {

@@ -8,8 +8,8 @@
 
 #include "receiver/engine.hpp"
 #include "receiver/sources/transport.hpp"
-#include "sender/fixed_supply.hpp"
-#include "sender/responder.hpp"
+#include "sender/piping/responder.hpp"
+#include "sender/source/fixed_source.hpp"
 #include "tests/unit/support/fake_clock.hpp"
 
 namespace ptx::test {
@@ -64,7 +64,7 @@ struct MemorySender {
   SendOptions options;
   FakeClock clock;
   Session session;
-  sender::FixedSupply supply;
+  sender::FixedSource source;
   sender::Responder responder;
   MemoryTransport transport;
 };

@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "common/base/text.hpp"
-#include "sender/chunk_reader.hpp"
+#include "sender/source/chunk_reader.hpp"
 #include "tests/unit/transfer/fixture.hpp"
 
 namespace ptx::test {
@@ -335,15 +335,15 @@ TEST_F(ChangingSource, DeletedAndWrittenAgainArrives) {
   })));
 }
 
-TEST_F(ChangingSource, SupplyKeepsItsSnapshotUntilAListedFileChanges) {
+TEST_F(ChangingSource, SourceKeepsItsSnapshotUntilAListedFileChanges) {
   MemorySender sender({run});
-  const auto first = sender.supply.latest(Stop());
+  const auto first = sender.source.latest(Stop());
   write_file(run + "/unlisted", "new");
   sender.clock.advance(1h);
-  EXPECT_EQ(sender.supply.latest(Stop()), first);
+  EXPECT_EQ(sender.source.latest(Stop()), first);
 
   rewrite(log, "step 2\n");
-  const auto second = sender.supply.latest(Stop());
+  const auto second = sender.source.latest(Stop());
   ASSERT_EQ(second->listing.size(), first->listing.size());
   for (const Entry& entry : second->listing.entries())
     EXPECT_EQ(entry.revision, entry.path == "run/train.log" ? 1U : 0U);

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "common/base/text.hpp"
-#include "receiver/pacer.hpp"
-#include "receiver/planner.hpp"
-#include "sender/compression_governor.hpp"
+#include "receiver/plan/pacer.hpp"
+#include "receiver/plan/planner.hpp"
+#include "sender/piping/compression_governor.hpp"
 #include "tests/unit/support/dice.hpp"
 
 namespace ptx::test {
@@ -71,7 +71,7 @@ class Simulation {
  private:
   void build(EntryIndex entry) {
     const Range chunks = listing_.chunks_of(entry);
-    receiver::BuildPlan plan{.has_kin = dice_.one_in(3)};
+    receiver::BuildPlan plan{.has_similar = dice_.one_in(3)};
     if (dice_.one_in(3)) plan.local_bytes = dice_.below(listing_[entry].size);
     if (entry > 0 && !dice_.one_in(3)) plan.base = dice_.below(entry);
     if (dice_.one_in(5)) plan.gate = chunks.begin + dice_.below(chunks.size());

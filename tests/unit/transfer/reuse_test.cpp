@@ -137,14 +137,14 @@ TEST_F(Reuse, BaseThatIsInTheWayDoesNotHoldUpItsSuccessor) {
 }
 
 /// Offers a snapshot as the last round of a watch, with run/checkpoint-1 as a checkpoint.
-class EndedWatch final : public sender::Supply {
+class EndedWatch final : public sender::SnapshotSource {
  public:
   explicit EndedWatch(const sender::Snapshot& scanned) {
     std::vector<Entry> entries(scanned.listing.entries().begin(), scanned.listing.entries().end());
     for (Entry& entry : entries) {
       if (entry.path == "run/checkpoint-1") entry.kind = EntryKind::checkpoint;
     }
-    const ListingHeader header{.chunk_size = kChunk, .series = Series::last_round};
+    const ListingHeader header{.chunk_size = kChunk, .phase = WatchPhase::last_round};
     snapshot_ = std::make_shared<const sender::Snapshot>(sender::Snapshot{Listing(header, entries), scanned.files});
   }
 
@@ -162,8 +162,8 @@ TEST_F(Reuse, ResumesFromThePartialFolderOfTheFirstRelease) {
                    {"optimizer.pt", lettered(3 * kChunk, 'a')},
                    {"state.json", "new state"}});
   MemorySender scanner({run});
-  EndedWatch supply(*scanner.supply.latest(Stop()));
-  sender::Responder responder(supply, Compression::never, scanner.session);
+  EndedWatch source(*scanner.source.latest(Stop()));
+  sender::Responder responder(source, Compression::never, scanner.session);
   MemoryTransport transport(answering_with(responder));
 
   EXPECT_TRUE(arrived(receive_over(transport, options))) << "the ledger lets the state and the link be replaced";

@@ -1,0 +1,161 @@
+#include "receiver/disk/chunk_store.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace ptx::receiver {
+namespace {
+
+constexpr std::size_t kMostOpenFiles = 8;
+constexpr std::uint64_t kWritebackBytes = 4 * kMiB;
+
+/// A part of a partial file that was never written reads as zeros, a page at a time.
+bool has_a_blank_page(ByteView bytes) {
+  for (; !bytes.empty(); bytes = bytes.subspan(std::min<std::size_t>(bytes.size(), kSmallestChunk))) {
+    const ByteView page = bytes.first(std::min<std::size_t>(bytes.size(), kSmallestChunk));
+    if (std::all_of(page.begin(), page.end(), [](std::uint8_t byte) { return byte == 0; })) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<fs::File> ChunkStore::find_partial(const std::string& path) const {
+  const Destination& destination = job_.destination;
+  std::optional<fs::File> file = destination.partials().find_file(Destination::partial_name(path));
+  if (file || destination.is_exclusive()) return file;
+  return destination.partials().find_file(destination.sealed_name(path));
+}
+
+ByteView ChunkStore::read(Side side, const std::string& path, std::uint64_t offset, std::size_t size) {
+  auto open = std::find_if(readable_.begin(), readable_.end(),
+                           [&](const OpenFile& file) { return file.side == side && file.path == path; });
+  if (open == readable_.end()) {
+    if (!tree_) tree_.emplace(*job_.destination.root());
+    if (readable_.size() == kMostOpenFiles) readable_.pop_back();
+    readable_.push_front({side, path, side == Side::partial ? find_partial(path) : tree_->find_file(path)});
+    open = readable_.begin();
+  }
+  if (!open->file) return {};
+  buffer_.resize(std::max(buffer_.size(), size));
+  return {buffer_.data(), open->file->read_at(offset, {buffer_.data(), size})};
+}
+
+bool ChunkStore::copy_if_equal(Side side, const std::string& path, std::uint64_t offset, const Check& check) {
+  const ChunkPlace place = job_.listing.place_of(check.chunk);
+  // A short chunk matches a file only where that ends too. Otherwise a sender could read the file out, by guessing one
+  // more byte of it with each entry or listing.
+  const bool must_end = place.size < job_.listing.chunk_size();
+  ByteView bytes;
+  try {
+    bytes = read(side, path, offset, place.size + (must_end ? 1 : 0));
+  } catch (const fs::SystemError&) {
+    return false;  // It can be fetched.
+  }
+  if (bytes.size() != place.size || hash_of(bytes) != check.hash) return false;
+  const bool in_place = side == Side::partial && offset == place.offset && path == job_.listing[place.entry].path;
+  if (!in_place) write(place, bytes);
+  return true;
+}
+
+bool ChunkStore::look_for(const Check& check) {
+  const ChunkPlace place = job_.listing.place_of(check.chunk);
+  const std::string& path = job_.listing[place.entry].path;
+  if (check.compare_only) {
+    const ByteView bytes = read(Side::published, path, place.offset, place.size);
+    return bytes.size() == place.size && hash_of(bytes) == check.hash;
+  }
+  if (job_.source.whole_file_check(place.entry) != nullptr) return look_without_hash(place);
+  if (check.twin) {
+    const ChunkPlace twin = job_.listing.place_of(*check.twin);
+    const std::string& twin_path = job_.listing[twin.entry].path;
+    return copy_if_equal(Side::partial, twin_path, twin.offset, check) ||
+           copy_if_equal(Side::published, twin_path, twin.offset, check);
+  }
+  const Target& target = inventory_[place.entry];
+  if (place.offset < target.partial_bytes && copy_if_equal(Side::partial, path, place.offset, check)) return true;
+  if (target.has_file() && copy_if_equal(Side::published, path, place.offset, check)) return true;
+  const std::span<const std::string> similar = chooser_.similar_to(place.entry);
+  return std::any_of(similar.begin(), similar.end(), [&](const std::string& other) {
+    return copy_if_equal(Side::published, other, place.offset, check);
+  });
+}
+
+/// Takes whatever looks written on trust. The check of the whole file has the last word.
+bool ChunkStore::look_without_hash(const ChunkPlace& place) {
+  const std::string& path = job_.listing[place.entry].path;
+  const ByteView partial = read(Side::partial, path, place.offset, place.size);
+  if (partial.size() == place.size && !has_a_blank_page(partial)) return true;
+  // The last chunk of a shorter file is fetched, to show early whether that file is a start of this one.
+  const Target& target = inventory_[place.entry];
+  const bool may_be_start = target.has_file() && target.existing->size < job_.listing[place.entry].size &&
+                            !job_.source.whole_file_check(place.entry)->is_packed();
+  if (!may_be_start || place.offset + place.size >= target.existing->size) return false;
+  const ByteView published = read(Side::published, path, place.offset, place.size);
+  if (published.size() == place.size) write(place, published);
+  return published.size() == place.size;
+}
+
+bool ChunkStore::has_open(EntryIndex entry) const {
+  if (!written_ || written_entry_ != entry) return false;
+  if (job_.destination.is_exclusive()) return true;
+  // Another receiver may have sealed the file, and then it must not change.
+  const auto named = job_.destination.partials().status(Destination::partial_name(job_.listing[entry].path));
+  return named && named->inode == written_->status().inode;
+}
+
+void ChunkStore::write(const ChunkPlace& place, ByteView bytes) {
+  if (!has_open(place.entry)) {
+    close_written();
+    Target& target = inventory_[place.entry];
+    written_ = job_.destination.open_partial(Destination::partial_name(job_.listing[place.entry].path),
+                                             target.partial_in_use ? fs::Access::write : fs::Access::write_or_create);
+    written_entry_ = place.entry;
+    target.partial_in_use = true;
+  }
+  written_->write_at(place.offset, bytes);
+  const std::uint64_t end = place.offset + bytes.size();
+  if (end / kWritebackBytes != place.offset / kWritebackBytes) {
+    const std::uint64_t span = std::min(end, std::max<std::uint64_t>(kWritebackBytes, bytes.size()));
+    written_->start_writeback(end - span, span);
+  }
+}
+
+bool ChunkStore::continues_existing(const ChunkPlace& place) {
+  const std::string& path = job_.listing[place.entry].path;
+  const std::size_t size = std::min<std::uint64_t>(place.size, inventory_[place.entry].existing->size - place.offset);
+  readable_.clear();
+  const Hash existing = hash_of(read(Side::published, path, place.offset, size));
+  return existing == hash_of(read(Side::partial, path, place.offset, size));
+}
+
+ByteView ChunkStore::read_base(const ChunkPlace& place, EntryIndex base) {
+  const Entry& entry = job_.listing[base];
+  const std::uint64_t in_base = entry.size - std::min(entry.size, place.offset);
+  const std::uint64_t base_chunk = std::min<std::uint64_t>(in_base, job_.listing.chunk_size());
+  // Never a mere start of the base's chunk, for the reason that copy_if_equal() gives.
+  const std::size_t size = base_chunk <= place.size ? base_chunk : 0;
+  std::size_t found = 0;
+  try {
+    if (inventory_[base].partial_in_use) found = read(Side::partial, entry.path, place.offset, size).size();
+    if (found < size) found = read(Side::published, entry.path, place.offset, size).size();
+  } catch (const fs::SystemError&) {
+    found = 0;  // The chunk will fail its check, and come as plain data.
+  }
+  buffer_.resize(std::max<std::size_t>(buffer_.size(), place.size));
+  const MutableByteView bytes(buffer_.data(), place.size);
+  std::fill(bytes.begin() + static_cast<std::ptrdiff_t>(found), bytes.end(), 0);
+  return bytes;
+}
+
+void ChunkStore::close_written() {
+  if (written_) std::exchange(written_, std::nullopt)->close();
+}
+
+void ChunkStore::close_files() {
+  readable_.clear();
+  tree_.reset();
+  close_written();
+}
+
+}  // namespace ptx::receiver

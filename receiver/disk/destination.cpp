@@ -1,0 +1,175 @@
+#include "receiver/disk/destination.hpp"
+
+#include <cerrno>
+#include <random>
+#include <utility>
+
+#include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+#include "common/model/hash.hpp"
+#include "common/model/limits.hpp"
+
+namespace ptx::receiver {
+namespace {
+
+constexpr std::string_view kLockName = "lock";
+
+void remove_tree(const fs::Directory& parent, const std::string& name) {
+  const std::optional<fs::Status> status = parent.status(name);
+  if (!status) return;
+  if (status->kind != fs::Kind::directory) {
+    parent.remove(name);
+    return;
+  }
+  const fs::Directory folder = parent.child(name);
+  std::ignore = folder.handle().set_mode(0700);
+  for (const std::string& child : folder.names()) remove_tree(folder, child);
+  parent.remove_if_empty(name);
+}
+
+std::uint64_t size_of_tree(const fs::Directory& parent, const std::string& name) {
+  const std::optional<fs::Status> status = parent.status(name);
+  if (!status) return 0;
+  // Some mounts count no blocks.
+  if (status->kind != fs::Kind::directory) return status->allocated != 0 ? status->allocated : status->size;
+  const fs::Directory folder = parent.child(name);
+  std::uint64_t bytes = 0;
+  for (const std::string& child : folder.names()) bytes += size_of_tree(folder, child);
+  return bytes;
+}
+
+std::string new_seal() {
+  std::random_device random;
+  return cat('-', std::uniform_int_distribution<std::uint64_t>()(random));
+}
+
+}  // namespace
+
+Destination::Destination(const std::string& path, Session& session)
+    : session_(session), chosen_(!path.empty()), path_(chosen_ ? path : ".") {
+  const std::optional<fs::Status> status = fs::status_of(path_);
+  if (!status) return;
+  if (status->kind != fs::Kind::directory) {
+    throw Error(ErrorKind::usage, cat(quote(path_), " is not a folder. Give -o the folder to receive into"));
+  }
+  root_ = fs::Directory::open(path_);
+}
+
+Destination::~Destination() {
+  if (!lock_) return;
+  try {
+    partials_->remove(kLockName);
+    lock_.reset();
+    root_->remove_if_empty(kPartialFolder);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a leftover lock file does no harm
+  }
+}
+
+bool Destination::claim() {
+  // Over the days of a watch, someone may tidy .ptx-partial or the whole folder away.
+  if (lock_ && lock_->status().links != 0) return false;
+  try {
+    if (std::exchange(lock_, std::nullopt) || !root_) make_root();
+    constexpr int kTries = 3;
+    for (int i = 0; i < kTries; ++i) {
+      if (try_to_lock()) return true;
+    }
+  } catch (const fs::SystemError& error) {
+    claim_failure_ = error.what();
+    throw;
+  }
+  throw Error(ErrorKind::storage,
+              cat("another ptx is receiving into ", quote(path_), ". Let it finish, or choose another folder with -o"));
+}
+
+void Destination::make_root() {
+  if (const std::optional<std::string> link = fs::dangling_link_in(path_)) {
+    throw Error(ErrorKind::storage, cat(quote(*link), " is a link that leads nowhere. Mount or make its target, or ",
+                                        "choose another folder with -o"));
+  }
+  root_ = fs::Directory::create(path_);
+}
+
+bool Destination::try_to_lock() {
+  root_->make_child(kPartialFolder, 0700);
+  try {
+    partials_ = root_->child(kPartialFolder);
+    // The folder's lock holds even if someone deletes the lock file, and the file's reaches other machines.
+    const fs::Lock folder_lock = partials_->handle().try_lock();
+    if (folder_lock == fs::Lock::busy) return false;
+    fs::File file = partials_->open_file(kLockName, fs::Access::write_or_create);
+    const fs::Lock lock = file.try_lock();
+    if (lock == fs::Lock::unsupported) warn_of_plain_disk();
+    // A receiver that is leaving removes the file, and a lock on a removed file keeps nobody out.
+    if (lock == fs::Lock::busy || file.status().links == 0) return false;
+    lock_ = std::move(file);
+    seal_ = lock == fs::Lock::taken && folder_lock == fs::Lock::taken ? "" : new_seal();
+    return true;
+  } catch (const fs::SystemError& error) {
+    if (error.code() != ENOENT) throw;
+    return false;
+  }
+}
+
+std::string Destination::partial_name(std::string_view path, std::string_view use) {
+  return cat(to_hex(hash_of(bytes_of(path))), '.', use, '1');
+}
+
+std::string Destination::sealed_name(std::string_view path, std::string_view use) const {
+  return partial_name(path, use) + seal_;
+}
+
+void Destination::seal(std::string_view path) const {
+  if (!is_exclusive()) partials().rename(partial_name(path), partials(), sealed_name(path), fs::IfPresent::replace);
+}
+
+void Destination::unseal(std::string_view path) const {
+  if (!is_exclusive()) partials().rename(sealed_name(path), partials(), partial_name(path), fs::IfPresent::replace);
+}
+
+fs::File Destination::open_partial(const std::string& name, fs::Access access) const {
+  try {
+    return partials().open_file(name, access);
+  } catch (const fs::SystemError& error) {
+    // A run that was stopped just before it published a read-only file has left that mode on it.
+    const std::optional<fs::File> file = error.code() == EACCES ? partials().find_file(name) : std::nullopt;
+    if (!file || !file->set_mode(0600)) throw;
+    return partials().open_file(name, access);
+  }
+}
+
+void Destination::discard(const std::string& name) const { remove_tree(partials(), name); }
+
+std::uint64_t Destination::unfinished_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const std::string& name : partials().names()) {
+    if (name != kLockName && name != kLedgerName) bytes += size_of_tree(partials(), name);
+  }
+  return bytes;
+}
+
+void Destination::check_dot_name(std::string_view path) const {
+  if (chosen_ || !path.starts_with('.')) return;
+  throw Error(ErrorKind::remote, cat("refused the hidden name ", quote(fs::take_component(path)),
+                                     ". If you expect it, name the folder to receive into with -o DIR"));
+}
+
+void Destination::require_space(std::uint64_t bytes, std::optional<std::uint64_t> free) const {
+  if (!free || *free >= bytes) return;
+  throw Error(ErrorKind::storage,
+              cat("not enough space in ", quote(path_), ": ", format_size(bytes), " is needed and ", format_size(*free),
+                  " is free. Free some, choose another folder with -o, or leave files out with --exclude"));
+}
+
+void Destination::set_attributes(const fs::File& file, std::uint16_t mode, std::int64_t mtime_ns) const {
+  const bool mode_kept = file.set_mode(mode);
+  if (!file.set_mtime(mtime_ns) || !mode_kept) warn_of_plain_disk();
+}
+
+void Destination::warn_of_plain_disk() const {
+  session_.notice_once(Severity::warning, cat("the disk of ", quote(path_),
+                                              " refuses modes, times, links or locks. "
+                                              "File contents arrive in full, without whichever of those it lacks"));
+}
+
+}  // namespace ptx::receiver

@@ -1,0 +1,263 @@
+#include "sender/piping/responder.hpp"
+
+#include <algorithm>
+
+#include "common/base/text.hpp"
+#include "sender/source/chunk_reader.hpp"
+
+namespace ptx::sender {
+namespace {
+
+/// One receiver can finish with the listing it has while another takes a newer one.
+constexpr std::size_t kOffersKept = 2;
+constexpr Duration kLongestWait = 5min;
+constexpr Duration kWatchPoll = 200ms;
+
+/// Calls `serve` with each chunk that exists, and names each file that turns out to be unreadable.
+template <typename Serve>
+void serve_chunks(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, Session& session, Serve serve) {
+  const Listing& listing = snapshot.listing;
+  ChunkIndex chunk = 0;
+  for (const Range& range : chunks) {
+    for (chunk = std::max(chunk, range.begin); chunk < std::min(range.end, listing.chunk_count());) {
+      const EntryIndex entry = listing.place_of(chunk).entry;
+      const Range of_file = listing.chunks_of(entry);
+      try {
+        serve(chunk, entry, chunk - of_file.begin);
+        ++chunk;
+      } catch (const Unreadable& error) {
+        if (snapshot.files[entry]->trouble().value().disk_may_recover) {
+          session.notice_once(Severity::warning, cat("a file is failing, and will be tried again: ", error.what(),
+                                                     ". If it is on a mounted drive, check the mount"));
+        }
+        outlet.send(wire::Unavailable{entry, error.relist(), error.what()});
+        chunk = of_file.end;
+      }
+    }
+  }
+}
+
+/// Reads the chunks that differences are taken against.
+class BaseReader {
+ public:
+  BaseReader(const Snapshot& snapshot, std::span<const Basis> bases, Clock& clock, const Stop& stop)
+      : snapshot_(snapshot), bases_(bases), reader_(clock, stop, snapshot.listing.chunk_size()) {}
+
+  /// The same chunk of the entry's base, padded with zeros to `size`. Empty if it is longer, or not to be had.
+  ByteView read(EntryIndex entry, std::uint32_t chunk, std::size_t size) {
+    const auto basis = std::find_if(bases_.begin(), bases_.end(), [&](Basis b) { return b.entry == entry; });
+    const Listing& listing = snapshot_.listing;
+    if (basis == bases_.end() || basis->base >= listing.size()) return {};
+    if (chunk >= listing.chunks_of(basis->base).size()) return {};
+    try {
+      const ByteView bytes = reader_.read(snapshot_.files[basis->base], chunk);
+      if (bytes.size() >= size) return bytes.size() == size ? bytes : ByteView();
+      padded_.assign(bytes.begin(), bytes.end());
+      padded_.resize(size);
+      return padded_;
+    } catch (const Unreadable&) {
+      return {};
+    }
+  }
+
+ private:
+  const Snapshot& snapshot_;
+  std::span<const Basis> bases_;
+  ChunkReader reader_;
+  Bytes padded_;
+};
+
+/// The listing that a request is about, if it names one.
+std::optional<wire::ListingId> listing_named_by(const wire::Request& request) {
+  return std::visit(
+      [](const auto& body) -> std::optional<wire::ListingId> {
+        if constexpr (requires { body.listing; }) return body.listing;
+        return std::nullopt;
+      },
+      request.body);
+}
+
+}  // namespace
+
+std::optional<Result> Responder::result() const {
+  const std::lock_guard lock(mutex_);
+  return result_;
+}
+
+std::shared_ptr<const Responder::Offer> Responder::latest_offer(const Stop& stop) {
+  std::shared_ptr<const Snapshot> snapshot = source_.latest(stop);
+  const std::lock_guard lock(mutex_);
+  if (offers_.empty() || offers_.front()->snapshot != snapshot) {
+    if (offers_.size() == kOffersKept) offers_.pop_back();
+    Offer offer{.snapshot = std::move(snapshot)};
+    offer.encoded = offer.snapshot->listing.encode();
+    offer.id = hash_of(offer.encoded);
+    offers_.push_front(std::make_shared<const Offer>(std::move(offer)));
+  }
+  return offers_.front();
+}
+
+std::shared_ptr<const Responder::Offer> Responder::find_offer(const wire::ListingId& id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(offers_.begin(), offers_.end(), [&](const auto& offer) { return offer->id == id; });
+  return found == offers_.end() ? nullptr : *found;
+}
+
+void Responder::hear(const wire::Request& request) {
+  if (const auto* other = std::get_if<wire::OtherVersion>(&request.body)) {
+    session_.notice_once(Severity::warning,
+                         cat("a receiver speaks protocol version ", other->version, " and this sender version ",
+                             wire::kVersion, ". Install the same ptx on both ends; still waiting"));
+    return;
+  }
+  const std::optional<wire::ListingId> id = listing_named_by(request);
+  const std::shared_ptr<const Offer> offer = id ? find_offer(*id) : nullptr;
+  if (!offer) return;
+  if (request.bytes_total != 0) session_.meter().set_position(request.bytes_done, request.bytes_total);
+  const auto* done = std::get_if<wire::Done>(&request.body);
+  if (done == nullptr || done->run != offer->snapshot->listing.header().run) return;
+  // One at a time, so that a Done that comes twice is never taken while the first is being refused.
+  const std::lock_guard judging(receipt_mutex_);
+  if (find_offer(*id) != offer) return;
+  if (done->receipt.verdict == Verdict::complete && !result() &&
+      source_.disowns(*offer->snapshot, done->receipt, session_.stop())) {
+    withdraw(*id);
+  } else {
+    take_receipt(*offer->snapshot, done->receipt);
+  }
+}
+
+/// The receiver is then told that its listing is stale, and lists again.
+void Responder::withdraw(const wire::ListingId& id) {
+  session_.notice(Severity::detail, "some of what arrived was still being written, so there is another round");
+  const std::lock_guard lock(mutex_);
+  std::erase_if(offers_, [&](const auto& offer) { return offer->id == id; });
+}
+
+void Responder::answer(const wire::Request& request, Outlet& outlet, const Stop& stop) {
+  if (const auto* body = std::get_if<wire::List>(&request.body)) return list(*body, outlet, stop);
+  const std::optional<wire::ListingId> id = listing_named_by(request);
+  if (!id) return outlet.send(wire::Refusal{});
+  const std::shared_ptr<const Offer> offer = find_offer(*id);
+  if (!offer) return outlet.send(wire::Stale{});
+
+  if (const auto* rest = std::get_if<wire::ListFrom>(&request.body)) {
+    send_listing(*offer, rest->offset, outlet);
+  } else if (const auto* hashes = std::get_if<wire::GetHashes>(&request.body)) {
+    send_hashes(*offer->snapshot, hashes->chunks, outlet, stop);
+  } else if (const auto* data = std::get_if<wire::GetData>(&request.body)) {
+    send_data(*offer->snapshot, *data, outlet, stop);
+  }
+}
+
+void Responder::list(const wire::List& request, Outlet& outlet, const Stop& stop) {
+  Clock& clock = session_.clock();
+  const Instant until = clock.now() + std::min<Duration>(std::chrono::milliseconds(request.wait_ms), kLongestWait);
+  if (request.known == wire::ListingId{}) source_.look_for_more();
+  std::shared_ptr<const Offer> offer = latest_offer(stop);
+  while (offer->id == request.known && offer->snapshot->listing.header().phase == WatchPhase::watching &&
+         clock.now() < until) {
+    clock.sleep(kWatchPoll, stop);
+    offer = latest_offer(stop);
+  }
+  outlet.send(wire::ListingHead{offer->id, static_cast<std::uint32_t>(offer->encoded.size())});
+  if (offer->id != request.known) send_listing(*offer, 0, outlet);
+}
+
+void Responder::send_listing(const Offer& offer, std::size_t offset, Outlet& outlet) {
+  codec::Encoder encoder;
+  for (; offset < offer.encoded.size(); offset += wire::kListingPieceBytes) {
+    const std::size_t size = std::min(wire::kListingPieceBytes, offer.encoded.size() - offset);
+    const ByteView piece = ByteView(offer.encoded).subspan(offset, size);
+    outlet.send(wire::ListingPiece{static_cast<std::uint32_t>(offset), encoder.encode(piece)});
+  }
+}
+
+void Responder::send_hashes(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, const Stop& stop) {
+  // Hashes leave in batches, but a slow disk must not keep the first ones from a receiver that waits for them.
+  constexpr Duration kLongestBatch = 20ms;
+  Clock& clock = session_.clock();
+  ChunkReader reader(clock, stop, snapshot.listing.chunk_size());
+  std::vector<Hash> batch;
+  ChunkIndex first = 0;
+  Instant sent_at = clock.now();
+  const auto send_batch = [&] {
+    if (!batch.empty()) outlet.send(wire::Hashes{first, batch});
+    batch.clear();
+    sent_at = clock.now();
+    session_.meter().note_progress();
+  };
+  serve_chunks(snapshot, chunks, outlet, session_,
+               [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
+                 if (chunk != first + batch.size()) send_batch();
+                 if (batch.empty()) first = chunk;
+                 batch.push_back(reader.hash(snapshot.files[entry], chunk_of_file));
+                 if (batch.size() == wire::kMostHashesInFrame || clock.now() - sent_at > kLongestBatch) send_batch();
+               });
+  send_batch();
+}
+
+void Responder::send_data(const Snapshot& snapshot, const wire::GetData& request, Outlet& outlet, const Stop& stop) {
+  Clock& clock = session_.clock();
+  ChunkReader reader(clock, stop, snapshot.listing.chunk_size());
+  BaseReader bases(snapshot, request.bases, clock, stop);
+  codec::Encoder encoder;
+  // A whole reply may fit the relay's buffers, and the wait for the link then falls between requests.
+  governor_.record({}, clock.now() - last_sent_at_.exchange(clock.now()));
+  std::optional<EntryIndex> current;
+  serve_chunks(
+      snapshot, request.chunks, outlet, session_, [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
+        if (current != entry) {
+          current = entry;
+          source_.will_send(snapshot, entry);
+          session_.meter().set_file(snapshot.listing[entry].path);
+        }
+        const ByteView bytes = reader.read(snapshot.files[entry], chunk_of_file);
+        const Instant began = clock.now();
+        const codec::Encoded encoded = governor_.admit()
+                                           ? encoder.encode(bytes, bases.read(entry, chunk_of_file, bytes.size()))
+                                           : codec::Encoded{codec::Coding::raw, bytes};
+        const Instant coded = clock.now();
+        outlet.send(wire::Chunk{chunk, encoded});
+        last_sent_at_ = clock.now();
+        governor_.record(coded - began, clock.now() - coded);
+        session_.meter().count_carried(bytes.size());
+      });
+}
+
+void Responder::take_receipt(const Snapshot& snapshot, const Receipt& receipt) {
+  const Listing& listing = snapshot.listing;
+  const bool more_to_come = listing.header().phase == WatchPhase::watching;
+  if (receipt.verdict == Verdict::looked) {
+    session_.notice(Severity::note, "a receiver compared its copy and fetched nothing; still waiting");
+    return;
+  }
+  if (!receipt.message.empty()) {
+    session_.notice_once(Severity::warning, cat("the receiver reports: ", printable(receipt.message),
+                                                ". This sender keeps waiting, and the code still works"));
+  }
+  if (receipt.verdict == Verdict::failed) return;
+  source_.acknowledge(snapshot, receipt);
+  if (receipt.verdict != Verdict::complete || more_to_come) return;
+
+  Result result{.files = receipt.tally.files,
+                .bytes = receipt.tally.bytes,
+                .bytes_moved = session_.meter().moved(),
+                .bytes_reused = receipt.bytes_reused,
+                .bytes_repaired = receipt.bytes_repaired,
+                .problems = snapshot.problems(receipt)};
+  {
+    const std::lock_guard lock(mutex_);
+    if (result_) return;
+    result_ = result;
+  }
+  // A watch reports its files round by round.
+  if (listing.header().phase != WatchPhase::single) return;
+  for_each_index(receipt.held, [&](EntryIndex entry) {
+    if (entry < listing.size() && !listing[entry].is_folder())
+      session_.report({listing[entry].path, listing[entry].size});
+  });
+  for (const FileReport& problem : result.problems) session_.report(problem);
+}
+
+}  // namespace ptx::sender

@@ -1,0 +1,66 @@
+// Answers a receiver's requests with frames. It knows nothing of the network.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "common/wire/frame.hpp"
+#include "sender/piping/compression_governor.hpp"
+#include "sender/source/snapshot_source.hpp"
+
+namespace ptx::sender {
+
+/// Where the frames of one reply go. Whoever made it adds the End.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+  /// May block, and throws ErrorKind::link if the reply cannot go on.
+  virtual void send(const wire::Frame& frame) = 0;
+};
+
+/// Keeps no state about any receiver, so it outlives any number of them. Thread-safe.
+class Responder {
+ public:
+  Responder(SnapshotSource& source, Compression compression, Session& session)
+      : source_(source), session_(session), governor_(compression) {}
+
+  /// Takes in what a request says about the receiver. Call it before answer(), and even if no reply can be sent.
+  void hear(const wire::Request& request);
+  void answer(const wire::Request& request, Outlet& outlet, const Stop& stop);
+
+  /// Set once a receiver has confirmed that it holds everything.
+  [[nodiscard]] std::optional<Result> result() const;
+
+ private:
+  /// A snapshot as receivers see it.
+  struct Offer {
+    std::shared_ptr<const Snapshot> snapshot;
+    Bytes encoded;
+    wire::ListingId id{};
+  };
+
+  std::shared_ptr<const Offer> latest_offer(const Stop& stop);
+  [[nodiscard]] std::shared_ptr<const Offer> find_offer(const wire::ListingId& id) const;
+
+  void withdraw(const wire::ListingId& id);
+
+  void list(const wire::List& request, Outlet& outlet, const Stop& stop);
+  static void send_listing(const Offer& offer, std::size_t offset, Outlet& outlet);
+  void send_hashes(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, const Stop& stop);
+  void send_data(const Snapshot& snapshot, const wire::GetData& request, Outlet& outlet, const Stop& stop);
+  void take_receipt(const Snapshot& snapshot, const Receipt& receipt);
+
+  SnapshotSource& source_;
+  Session& session_;
+  CompressionGovernor governor_;
+  std::atomic<Instant> last_sent_at_{};
+  std::mutex receipt_mutex_;
+  mutable std::mutex mutex_;
+  std::deque<std::shared_ptr<const Offer>> offers_;  ///< Newest first.
+  std::optional<Result> result_;
+};
+
+}  // namespace ptx::sender

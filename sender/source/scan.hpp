@@ -1,0 +1,48 @@
+// Finding what to send. Reads no file's contents.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/base/session.hpp"
+#include "common/model/listing.hpp"
+#include "sender/source/source_file.hpp"
+
+namespace ptx::sender {
+
+/// A path that the user named.
+struct Root {
+  std::string disk_path;  ///< Absolute, without links.
+  std::string name;       ///< What it is called at the destination.
+};
+
+/// Throws ErrorKind::usage if there is no path, one is missing, or two would arrive under one name.
+std::vector<Root> resolve_roots(const std::vector<std::string>& paths);
+
+/// For the path of an entry that a scan of `roots` gave.
+const Root& root_of(const std::vector<Root>& roots, std::string_view path);
+std::string disk_path_of(const std::vector<Root>& roots, std::string_view path);
+
+struct Scan {
+  std::vector<Entry> entries;                      ///< Each folder before its contents, names in natural order.
+  std::vector<std::shared_ptr<SourceFile>> files;  ///< Beside `entries`; null for all but files.
+  std::vector<std::string> glob_complaints;
+
+  void add(Entry entry, std::shared_ptr<SourceFile> file = nullptr);
+};
+
+using PathTest = std::function<bool(std::string_view)>;
+
+/// Lists what the session's filters select. Whatever cannot be sent becomes a `skipped` entry that says why. A link
+/// that stays inside its root is kept, and one that leaves it for a file is listed as that file. Paths that
+/// `is_known` are passed over.
+Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop, const PathTest& is_known = nullptr);
+
+Entry file_entry(std::string path, const fs::Status& status);
+Entry skipped_entry(std::string path, std::string reason);
+/// Whether an entry was skipped because it could not be read, and not for being a kind of thing that is never sent.
+bool stands_for_unread_data(const Entry& entry);
+
+}  // namespace ptx::sender

@@ -1,0 +1,17 @@
+#include "sender/source/snapshot_source.hpp"
+
+namespace ptx::sender {
+
+std::vector<FileReport> Snapshot::problems(const Receipt& receipt) const {
+  std::vector<FileReport> reports;
+  for (EntryIndex i = 0; i < listing.size(); ++i) {
+    const Entry& entry = listing[i];
+    std::optional<Trouble> trouble = files[i] ? files[i]->trouble() : std::nullopt;
+    if (entry.kind == EntryKind::skipped) trouble = Trouble{entry.detail};
+    if (!trouble || contains(receipt.held, i) || contains(receipt.declined, i)) continue;
+    reports.push_back({entry.path, entry.size, FileStatus::undelivered, printable(trouble->reason)});
+  }
+  return reports;
+}
+
+}  // namespace ptx::sender

@@ -1,0 +1,241 @@
+#include "sender/store/send_to_bucket.hpp"
+
+#include <algorithm>
+
+#include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+#include "common/gcs/names.hpp"
+#include "sender/store/leftovers.hpp"
+#include "sender/store/removal_guard.hpp"
+#include "sender/store/saved_upload.hpp"
+#include "sender/store/upload_pool.hpp"
+
+namespace ptx::sender {
+namespace {
+
+constexpr int kMostRelistings = 3;
+constexpr Duration kPollInterval = 200ms;
+
+class BucketSender {
+ public:
+  BucketSender(SnapshotSource& source, const SendOptions& options, Session& session)
+      : source_(source),
+        options_(options),
+        session_(session),
+        location_(gcs::Location::parse(options.destination)),
+        bucket_(location_.bucket, session),
+        manifests_(bucket_, location_.name),
+        guard_(bucket_, location_.name) {}
+
+  Result run();
+
+ private:
+  void send_round(const Snapshot& snapshot, bool may_relist);
+  void report_overview(const Listing& listing);
+  void take_over_manifests(const Listing& listing);
+  void announce_files(const Listing& listing, std::span<const Task> tasks);
+  void send_batch(const Listing& listing, UploadPool& pool, std::span<Task> batch, bool may_relist);
+  void report(const Entry& entry, const Outcome& outcome);
+  void commit(const Snapshot& snapshot);
+  bool was_unfinished(const Snapshot& snapshot);
+  void warn_of_leftovers();
+  [[nodiscard]] Result result() const;
+
+  SnapshotSource& source_;
+  const SendOptions& options_;
+  Session& session_;
+  gcs::Location location_;
+  gcs::Bucket bucket_;
+
+  Manifests manifests_;
+  RemovalGuard guard_;
+  UploadedFiles uploaded_;
+  std::optional<Tally> overview_;
+  std::vector<std::string> leftovers_;  ///< What earlier uploads left unfinished, and this one does not take up.
+  bool relist_wanted_ = false;
+  bool resend_wanted_ = false;  ///< Another round is due even if the source does not change.
+};
+
+Result BucketSender::run() {
+  if (!gcs::is_legal_name(gcs::object_name(location_.name, std::string(kMostPathBytes, 'x')) + ".manifest")) {
+    throw Error(ErrorKind::usage, cat("a bucket cannot hold names that start with ", quote(location_.name),
+                                      ". Choose a shorter prefix, in UTF-8 and without line breaks"));
+  }
+  gcs::Connection(bucket_, session_.stop()).greet();
+  if (!options_.dry_run) sweep_saved_uploads(session_);
+
+  std::shared_ptr<const Snapshot> sent;
+  for (int relistings = 0;;) {
+    const std::shared_ptr<const Snapshot> snapshot = source_.latest(session_.stop());
+    const bool watching = snapshot->listing.header().phase == WatchPhase::watching && !options_.dry_run;
+    if (watching && snapshot == sent && !resend_wanted_) {
+      session_.meter().set_activity(Activity::watching, source_.idle_reason().value_or(""));
+      session_.meter().note_progress();
+      session_.clock().sleep(kPollInterval, session_.stop());
+      continue;
+    }
+    send_round(*snapshot, watching || relistings++ < kMostRelistings);
+    if (!watching && !relist_wanted_ && !resend_wanted_ && !was_unfinished(*snapshot)) break;
+    sent = snapshot;
+  }
+  manifests_.for_each([&](gcs::Manifest& manifest) {
+    if (manifest.phase == WatchPhase::watching) manifest.phase = WatchPhase::last_round;
+  });
+  manifests_.save();
+  warn_of_leftovers();
+  return result();
+}
+
+void BucketSender::send_round(const Snapshot& snapshot, bool may_relist) {
+  const Listing& listing = snapshot.listing;
+  report_overview(listing);
+  take_over_manifests(listing);
+  relist_wanted_ = resend_wanted_ = false;
+
+  std::vector<EntryIndex> work;
+  Tally to_do;
+  for (EntryIndex index = 0; index < listing.size(); ++index) {
+    // Entries without an object cost nothing to go over, and change without a new revision.
+    const bool done = uploaded_.status_of(listing[index]).has_value();
+    if (done && listing[index].kind == EntryKind::file) continue;
+    work.push_back(index);
+    if (!done) to_do.add(listing[index]);
+  }
+  RoundProgress progress(session_.meter(), overview_->bytes - to_do.bytes, overview_->bytes);
+  UploadPool pool(bucket_, options_, source_, snapshot, manifests_, uploaded_, progress);
+  std::vector<Task> tasks = pool.plan(work, to_do.files);
+  announce_files(listing, tasks);
+
+  // A checkpoint that has files to send ends a batch, so that it is safe before the next one is begun.
+  auto begin = tasks.begin();
+  for (auto next = begin; next != tasks.end(); ++next) {
+    if (next < begin || listing[next->index].kind != EntryKind::checkpoint) continue;
+    const Range checkpoint = listing.subtree_of(next->index);
+    const auto end = std::find_if(next, tasks.end(), [&](const Task& task) { return task.index >= checkpoint.end; });
+    if (std::none_of(next, end, [&](const Task& task) { return listing[task.index].kind == EntryKind::file; }))
+      continue;
+    send_batch(listing, pool, {std::exchange(begin, end), end}, may_relist);
+    commit(snapshot);
+  }
+  send_batch(listing, pool, {begin, tasks.end()}, may_relist);
+  commit(snapshot);
+}
+
+void BucketSender::report_overview(const Listing& listing) {
+  const Tally tally = Tally::of(listing.entries());
+  if (std::exchange(overview_, tally) == tally) return;
+  const std::span<const Entry> entries = listing.entries();
+  const std::string_view root = entries.empty() ? "" : root_name(entries.front().path);
+  const bool one_root = !entries.empty() && std::all_of(entries.begin(), entries.end(), [&](const Entry& entry) {
+    return root_name(entry.path) == root;
+  });
+  const gcs::Location source{location_.bucket, one_root ? fs::join(location_.name, root) : location_.name};
+  std::string command = "ptx receive " + shell_word(source.url());
+  if (fs::name_of(source.name).starts_with('.')) command += " -o .";
+  if (!options_.billing_project.empty()) command += " --billing-project " + shell_word(options_.billing_project);
+  session_.overview({.files = tally.files, .bytes = tally.bytes, .command = command});
+}
+
+void BucketSender::take_over_manifests(const Listing& listing) {
+  manifests_.open(listing);
+  const WatchPhase phase = listing.header().phase;
+  const ListedPaths listed(listing);
+  const Filter filter(options_.include, options_.exclude);
+  leftovers_.clear();
+  manifests_.for_each([&](gcs::Manifest& manifest) {
+    // What a finished watch left is a result, and the next watch has no more right to replace it than anyone.
+    if (manifest.phase == WatchPhase::last_round) {
+      for (auto& [path, record] : manifest.records) record.watched = false;
+    }
+    manifest.phase = phase == WatchPhase::single ? WatchPhase::single : WatchPhase::watching;
+    if (options_.overwrite) {
+      for (const std::string& path : forget_excluded(manifest, filter)) {
+        session_.notice(Severity::warning, cat(options_.dry_run ? "would give" : "giving", " up on ", quote(path),
+                                               ", which an earlier upload did not finish"));
+      }
+    }
+    // What a watch does not list may yet settle.
+    if (phase == WatchPhase::watching) return;
+    for (std::string& path : retire_unlisted(manifest, listed, filter)) leftovers_.push_back(std::move(path));
+  });
+}
+
+void BucketSender::announce_files(const Listing& listing, std::span<const Task> tasks) {
+  bool any = false;
+  for (const Task& task : tasks) {
+    const Entry& entry = listing[task.index];
+    if (!task.spares_record && announce(manifests_.manifest_for(entry.path), entry)) any = true;
+  }
+  if (any) manifests_.save();
+}
+
+void BucketSender::send_batch(const Listing& listing, UploadPool& pool, std::span<Task> batch, bool may_relist) {
+  // The lanes only read the manifests and uploaded_, which change once they are through.
+  gcs::run_in_lanes(bucket_, batch.size(), [&](gcs::Connection& connection, std::size_t i) {
+    pool.carry_out(connection, batch[i]);
+    Outcome& outcome = batch[i].outcome.value();
+    outcome.relist = outcome.relist && may_relist && !options_.dry_run;
+    report(listing[batch[i].index], outcome);
+  });
+  for (Task& task : batch) {
+    const Entry& entry = listing[task.index];
+    gcs::Manifest& manifest = manifests_.manifest_for(entry.path);
+    Outcome& outcome = task.outcome.value();
+    uploaded_.add(entry, outcome);
+    if (outcome.created && is_in_checkpoint(manifest, entry.path)) guard_.note_created(entry.path);
+    relist_wanted_ = relist_wanted_ || outcome.relist;
+    if (is_held(outcome.status) || (!outcome.relist && !task.spares_record))
+      settle(manifest, entry, std::move(outcome));
+  }
+}
+
+void BucketSender::report(const Entry& entry, const Outcome& outcome) {
+  const std::optional<FileStatus> before = uploaded_.status_of(entry);
+  const bool old_news = before && (before == outcome.status || outcome.status == FileStatus::identical);
+  if (outcome.relist || old_news || (entry.is_folder() && outcome.status != FileStatus::different)) return;
+  session_.report({entry.path, entry.size, outcome.status, printable(outcome.reason)});
+}
+
+/// The source may delete what it is told is held, so the manifests come first, and then a fresh look at the objects.
+void BucketSender::commit(const Snapshot& snapshot) {
+  if (options_.dry_run) return;
+  manifests_.save();
+  Ranges doubtful;
+  if (options_.watch && options_.watch->remove_sent) {
+    for (const auto& [index, outcome] : guard_.recheck(snapshot.listing, uploaded_)) {
+      report(snapshot.listing[index], outcome);
+      uploaded_.add(snapshot.listing[index], outcome);
+      resend_wanted_ = resend_wanted_ || outcome.relist;
+    }
+    doubtful = guard_.find_possible_aliases(snapshot, uploaded_);
+  }
+  source_.acknowledge(snapshot, uploaded_.receipt_for(snapshot.listing, doubtful));
+}
+
+bool BucketSender::was_unfinished(const Snapshot& snapshot) {
+  return !options_.dry_run && source_.disowns(snapshot, uploaded_.receipt_for(snapshot.listing, {}), session_.stop());
+}
+
+void BucketSender::warn_of_leftovers() {
+  if (leftovers_.empty()) return;
+  session_.notice(
+      Severity::warning,
+      cat("receivers will go on reporting what an earlier upload left unfinished: ", gcs::quote_some(leftovers_),
+          ". Send that again, or give it up by sending with --overwrite and an --exclude that matches it"));
+}
+
+Result BucketSender::result() const {
+  Result result = uploaded_.result();
+  result.bytes_moved = session_.meter().moved();
+  result.bytes_repaired = session_.meter().repaired();
+  if (options_.dry_run) result.problems.clear();
+  return result;
+}
+
+}  // namespace
+
+Result send_to_bucket(SnapshotSource& source, const SendOptions& options, Session& session) {
+  return BucketSender(source, options, session).run();
+}
+
+}  // namespace ptx::sender

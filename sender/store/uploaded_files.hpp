@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "common/model/receipt.hpp"
+#include "sender/store/bookkeeping.hpp"
+
+namespace ptx::sender {
+
+/// What one run has done about each path, so that a later round takes up only what is new. The const methods may run on
+/// several threads at once.
+class UploadedFiles {
+ public:
+  void add(const Entry& entry, const Outcome& outcome);
+
+  /// Nothing if the entry still has to be dealt with as it is listed.
+  [[nodiscard]] std::optional<FileStatus> status_of(const Entry& entry) const;
+  /// Of the latest version that this run found or put in the bucket, or 0.
+  [[nodiscard]] gcs::Generation generation_of(const std::string& path) const;
+
+  /// What is in `doubtful` counts as dealt with, but never as held.
+  [[nodiscard]] Receipt receipt_for(const Listing& listing, const Ranges& doubtful) const;
+  /// Covers every path of every round. It leaves out what a Meter counts.
+  [[nodiscard]] Result result() const;
+
+ private:
+  struct Latest {
+    std::uint32_t revision = 0;
+    EntryKind kind = EntryKind::file;
+    FileStatus status = FileStatus::delivered;
+    bool relist = false;
+    std::uint64_t size = 0;
+    gcs::Generation generation = 0;
+  };
+
+  std::unordered_map<std::string, Latest> latest_;
+  std::map<std::string, FileReport> problems_;
+  std::uint64_t bytes_reused_ = 0;
+};
+
+}  // namespace ptx::sender
