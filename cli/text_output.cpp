@@ -8,6 +8,7 @@
 #include "cli/words.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
+#include "common/model/reason.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -21,7 +22,7 @@ std::string files_and_size(std::uint64_t files, std::uint64_t bytes) {
 
 /// For a dry run. Only the reason tells a replacement from a clash that even --overwrite leaves alone.
 bool would_move(const FileReport& report) {
-  return report.status == FileStatus::missing || report.reason == "it would be replaced";
+  return report.status == FileStatus::missing || reason_in(report.reason) == Reason::would_replace;
 }
 
 class TextOutput final : public Output {

@@ -1,14 +1,15 @@
 ptx_layer(receiver
-  SOURCES base_chooser.cpp engine.cpp file_flow.cpp history.cpp inventory.cpp outcomes.cpp overwrite_policy.cpp
-          preflight_check.cpp publisher.cpp round.cpp
-          disk/aliases.cpp disk/chunk_store.cpp disk/destination.cpp disk/folders.cpp disk/staging.cpp
+  SOURCES base_chooser.cpp engine.cpp file_flow.cpp history.cpp inventory.cpp occupants.cpp outcomes.cpp
+          preflight_check.cpp publisher.cpp round.cpp unconfirmed.cpp
+          disk/aliases.cpp disk/chunk_store.cpp disk/committer.cpp disk/destination.cpp disk/folders.cpp
+          disk/staging.cpp
           plan/chunk_hash_index.cpp plan/pacer.cpp plan/planner.cpp
           sources/piping_transport.cpp sources/sender_source.cpp
-  USES ptx_base ptx_fs ptx_model ptx_piping ptx_wire)
+  USES ptx_base ptx_checkpoint ptx_fs ptx_model ptx_piping ptx_wire)
 add_subdirectory(extract)
 add_subdirectory(plain)
 
 ptx_layer(receiver_gcs
   SOURCES sources/bucket.cpp sources/bucket_catalog.cpp sources/bucket_channel.cpp sources/bucket_check.cpp
           sources/bucket_paths.cpp sources/bucket_survey.cpp
-  USES ptx_gcs ZLIB::ZLIB)
+  USES ptx_checkpoint ptx_gcs ZLIB::ZLIB)

@@ -9,6 +9,7 @@
 #include "common/model/filter.hpp"
 #include "receiver/disk/folders.hpp"
 #include "receiver/round.hpp"
+#include "receiver/unconfirmed.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -181,9 +182,8 @@ class Engine {
           (outcome == FileOutcome::delivered || (outcome == FileOutcome::identical && !is_held(earlier.outcome)))) {
         to_unpack_.push_back(entry.path);
       }
-      const bool same_run = earlier.run == job.listing.header().run;
-      earlier.ours =
-          is_held(outcome) || (earlier.ours && earlier.stamp == stamp && (same_run || !target.in_checkpoint));
+      if (earlier.stamp != stamp) earlier.had_by.reset();
+      if (is_held(outcome)) earlier.had_by = job.listing.header().run;
       earlier.stamp = stamp;
       earlier.run = job.listing.header().run;
       earlier.revision = entry.revision;
@@ -247,6 +247,9 @@ class Engine {
       session_.meter().clear_hold_up();
       session_.notice(Severity::warning,
                       "the sender could not be told how this ended; if it is still waiting, stop it");
+      for (FileReport& report : find_unconfirmed(listing, receipt.held, source_.listed_at_ns(), destination_)) {
+        summary.changed.push_back(std::move(report));
+      }
     }
     unpack();
     if (destination_.is_claimed() && receipt.verdict == Verdict::complete) {

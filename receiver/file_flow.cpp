@@ -12,6 +12,7 @@ namespace {
 
 constexpr unsigned kMostWholeFileFailures = 3;
 const std::string kKeepsFailing = "it fails its checksum however often it is fetched; check the source's copy";
+const std::string kCutOverWhole = "the source's version is cut short, so the whole one stays; --overwrite replaces it";
 const std::string kDisturbed = "something else, such as another ptx, wrote to its unfinished file; run again alone";
 
 }  // namespace
@@ -24,7 +25,7 @@ FileFlow::FileFlow(const Job& job, Outcomes& outcomes, Inventory& inventory, Pre
       preflight_(preflight),
       chooser_(chooser),
       ledger_(ledger),
-      policy_(job, inventory, ledger),
+      occupants_(job, inventory, ledger),
       shared_(shared),
       publisher_(publisher),
       on_probation_(job.listing.size()) {}
@@ -115,7 +116,7 @@ void FileFlow::begin_file(EntryIndex entry) {
 /// A shorter file may be a download that was cut off, which is completed without --overwrite.
 void FileFlow::begin_shorter_file(EntryIndex entry) {
   const auto whole_chunks = static_cast<std::uint32_t>(inventory_[entry].existing->size / job_.listing.chunk_size());
-  if (job_.writes() && policy_.may_replace(entry)) {
+  if (job_.writes() && occupants_.may_replace(entry)) {
     replace_or_refuse(entry);
   } else if (whole_chunks != 0 && job_.source.whole_file_check(entry) == nullptr) {
     shared_.with([&](Planner& planner) { planner.compare(entry, whole_chunks); });
@@ -126,22 +127,23 @@ void FileFlow::begin_shorter_file(EntryIndex entry) {
 
 /// What remains to be shown is that the last, short chunk of the existing file is right too. So that one comes first.
 void FileFlow::complete_existing(EntryIndex entry) {
-  if (policy_.is_alias(entry)) return drop(entry, FileOutcome::different, std::string(kAlias));
+  if (occupants_.is_alias(entry)) return drop(entry, FileOutcome::different, std::string(kAlias));
   const std::uint64_t size = inventory_[entry].existing->size;
   const std::uint32_t chunk_size = job_.listing.chunk_size();
   const bool proven = size == 0 || (size % chunk_size == 0 && job_.source.whole_file_check(entry) == nullptr);
   if (!job_.writes()) return drop(entry, FileOutcome::missing, explain_shorter(entry, proven));
+  inventory_[entry].is_completed = true;
   if (proven) return build(entry);
   on_probation_[entry] = true;
   build(entry, job_.listing.chunks_of(entry).begin + static_cast<ChunkIndex>((size - 1) / chunk_size));
 }
 
-std::string FileFlow::explain_shorter(EntryIndex entry, bool is_proven_start) const {
+std::string FileFlow::explain_shorter(EntryIndex entry, bool is_proven_start) {
   std::string shorter = "it is shorter than at the source";
   if (job_.mode == Mode::verify) return shorter;
   if (is_proven_start) return shorter + ", and would be completed";
-  return shorter + (policy_.may_replace(entry) ? ", and would be replaced"
-                                               : ", and would be completed if it was cut off, or else left alone");
+  return shorter + (occupants_.may_replace(entry) ? ", and would be replaced"
+                                                  : ", and would be completed if it was cut off, or else left alone");
 }
 
 bool FileFlow::passes_gate(const ChunkPlace& place, ChunkStore& store) {
@@ -162,12 +164,12 @@ void FileFlow::refuse_partly_built(EntryIndex entry) {
 void FileFlow::replace_or_refuse(EntryIndex entry) {
   if (inventory_[entry].existing->kind == fs::Kind::directory) {
     drop(entry, FileOutcome::different, "a folder has its name; move it away");
-  } else if (policy_.is_alias(entry)) {
+  } else if (occupants_.is_alias(entry)) {
     drop(entry, FileOutcome::different, std::string(kAlias));
   } else if (!job_.writes()) {
     drop(entry, FileOutcome::different,
-         job_.mode == Mode::dry_run && policy_.may_replace(entry) ? "it would be replaced" : "");
-  } else if (!policy_.may_replace(entry)) {
+         job_.mode == Mode::dry_run && occupants_.may_replace(entry) ? describe(Reason::would_replace) : "");
+  } else if (!occupants_.may_replace(entry)) {
     drop(entry, FileOutcome::different, std::string(kDiffers));
   } else {
     build(entry);
@@ -198,9 +200,19 @@ void FileFlow::keep(EntryIndex entry) {
   }
 }
 
+Replacement FileFlow::judge_finished(EntryIndex entry) {
+  if (inventory_[entry].is_completed) return decide_replacement({.completes = true});
+  if (job_.listing[entry].kind != EntryKind::file) return occupants_.decide(entry, nullptr);
+  const fs::Access access = job_.listing[entry].size == 0 ? fs::Access::write_or_create : fs::Access::write;
+  const fs::File finished = job_.destination.open_partial(publisher_.finished_name(entry), access);
+  return occupants_.decide(entry, &finished);
+}
+
 void FileFlow::submit(EntryIndex entry, bool in_place) {
   const Entry& listed = job_.listing[entry];
   Publisher::Item item{.entry = entry, .in_place = in_place};
+  if (!in_place && inventory_[entry].existing) item.replacement = judge_finished(entry);
+  if (item.replacement == Replacement::refuse) return drop(entry, FileOutcome::different, kCutOverWhole);
   const bool was_open = shared_.with([&](Planner& planner) {
     if (ledger_ != nullptr) {
       item.mark = listed.kind == EntryKind::link ? ledger_->mark_of_link(listed.path, listed.detail)
@@ -289,7 +301,8 @@ void FileFlow::check_existing_whole(EntryIndex entry, const WholeFileCheck& chec
   const std::optional<fs::File> file = fs::Confined(*job_.destination.root()).find_file(job_.listing[entry].path);
   bool same = false;
   Retrier(job_.session, stop).persist([&] {
-    same = file && (check.is_packed() ? check.matches_unpacked(*file, stop) : check.matches(*file, stop));
+    same = file && (check.is_packed() ? check.matches_unpacked(*file, stop)
+                                      : check.matches(*file, WholeFileCheck::Doubt::other_bytes, stop));
   });
   same ? keep(entry) : replace_or_refuse(entry);
 }
@@ -323,7 +336,12 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
   const std::string name = destination.sealed_name(listed.path);
   const fs::File file = destination.open_partial(name, fs::Access::write);
   file.truncate(listed.size);
-  if (!check.matches(file, stop)) {
+  // What an earlier run left may be all of another version. A mixture of two fails the checksum.
+  const bool was_all_here = whole_file_failures_[entry] == 0 && inventory_[entry].partial_bytes >= listed.size;
+  const auto doubt = was_all_here ? WholeFileCheck::Doubt::other_bytes : WholeFileCheck::Doubt::damage;
+  bool same = false;
+  Retrier(job_.session, stop).persist([&] { same = check.matches(file, doubt, stop); });
+  if (!same) {
     if (++whole_file_failures_[entry] == kMostWholeFileFailures) {
       destination.discard(name);
       return drop(entry, FileOutcome::corrupt, kKeepsFailing);
@@ -334,7 +352,7 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
     destination.unseal(listed.path);
     return start_build(entry, {.hashed = false});
   }
-  if (on_probation_[entry] && !starts_with(file, listed.path, stop)) {
+  if (on_probation_[entry] && !occupants_.is_start_of(entry, file)) {
     destination.unseal(listed.path);
     return refuse_partly_built(entry);
   }
@@ -350,21 +368,6 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
     }
   }
   submit(entry, false);
-}
-
-/// Whether `whole` begins with all of the file at `path`.
-bool FileFlow::starts_with(const fs::File& whole, const std::string& path, const Stop& stop) const {
-  const std::optional<fs::File> start = fs::Confined(*job_.destination.root()).find_file(path);
-  Bytes ours(kMiB);
-  Bytes theirs(kMiB);
-  for (std::uint64_t offset = 0; start; offset += kMiB) {
-    stop.check();
-    theirs.resize(start->read_at(offset, theirs));
-    ours.resize(theirs.size());
-    if (theirs.empty()) break;
-    if (whole.read_at(offset, ours) != ours.size() || ours != theirs) return false;
-  }
-  return true;
 }
 
 }  // namespace ptx::receiver

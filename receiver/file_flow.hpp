@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "receiver/disk/chunk_store.hpp"
-#include "receiver/overwrite_policy.hpp"
+#include "receiver/occupants.hpp"
 #include "receiver/preflight_check.hpp"
 #include "receiver/publisher.hpp"
 #include "receiver/shared_planner.hpp"
@@ -47,17 +47,17 @@ class FileFlow {
   void begin_file(EntryIndex entry);
   void begin_shorter_file(EntryIndex entry);
   void complete_existing(EntryIndex entry);
-  [[nodiscard]] std::string explain_shorter(EntryIndex entry, bool is_proven_start) const;
+  [[nodiscard]] std::string explain_shorter(EntryIndex entry, bool is_proven_start);
   void build(EntryIndex entry, std::optional<ChunkIndex> gate = std::nullopt);
   void replace_or_refuse(EntryIndex entry);
   void refuse_partly_built(EntryIndex entry);
   void keep(EntryIndex entry);
+  Replacement judge_finished(EntryIndex entry);
   void submit(EntryIndex entry, bool in_place);
   bool passes_gate(const ChunkPlace& place, ChunkStore& store);
   void apply(EntryIndex entry, Planner::Effect effect);
   void queue_whole_file_task(WholeFileTask task);
   void check_existing_whole(EntryIndex entry, const WholeFileCheck& check, const Stop& stop);
-  [[nodiscard]] bool starts_with(const fs::File& whole, const std::string& path, const Stop& stop) const;
   void check_built_again(EntryIndex entry, const Stop& stop);
   void check_built_whole(EntryIndex entry, const WholeFileCheck& check, const Stop& stop);
 
@@ -67,7 +67,7 @@ class FileFlow {
   PreflightCheck& preflight_;
   const BaseChooser& chooser_;
   const Ledger* ledger_;
-  OverwritePolicy policy_;
+  Occupants occupants_;
   SharedPlanner& shared_;
   Publisher& publisher_;
   /// The files that are being completed on condition that what is there proves to be their start.

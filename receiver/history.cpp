@@ -23,6 +23,10 @@ Hash Ledger::mark_of_link(std::string_view path, std::string_view target) const 
   return hash_of(bytes_of(cat(text_of(identity_), '\0', path, '\0', target)));
 }
 
+Hash Ledger::mark_of_run(const Hash& mark, const RunId& run) {
+  return hash_of(bytes_of(cat(text_of(mark), text_of(run))));
+}
+
 bool Ledger::empty() const {
   const std::lock_guard lock(mutex_);
   return marks_.empty();

@@ -46,8 +46,8 @@ struct EarlierOutcome {
   RunId run{};
   std::uint32_t revision = 0;
   FileOutcome outcome = FileOutcome::pending;
-  bool ours = false;           ///< What has the name is some version of the source's file.
-  std::optional<Stamp> stamp;  ///< Of what had the name when the round ended.
+  std::optional<RunId> had_by;  ///< The run of the source that had the very version that has the name.
+  std::optional<Stamp> stamp;   ///< Of what had the name when the round ended.
   std::uint64_t size = 0;
 };
 
@@ -63,6 +63,8 @@ class Ledger {
   /// Stands for one content at one path.
   [[nodiscard]] Hash mark(std::string_view path, std::span<const Hash> chunk_hashes) const;
   [[nodiscard]] Hash mark_of_link(std::string_view path, std::string_view target) const;
+  /// Says besides that this run of the source had that content.
+  static Hash mark_of_run(const Hash& mark, const RunId& run);
 
   [[nodiscard]] bool empty() const;
   [[nodiscard]] bool contains(const Hash& mark) const;

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
 #include "receiver/disk/aliases.hpp"
 #include "receiver/disk/staging.hpp"
@@ -20,13 +21,14 @@ Inventory::Inventory(const Job& job, Outcomes& outcomes)
     : job_(job), outcomes_(outcomes), targets_(job.listing.size()) {
   std::optional<fs::Confined> tree;
   if (job.destination.root() != nullptr) tree.emplace(*job.destination.root());
+  const checkpoint::Folders checkpoints(job.listing.entries());
   EntryIndex checkpoint_end = 0;
   for (EntryIndex entry = 0; entry < job.listing.size(); ++entry) {
     job.session.stop().check();
     if (entry >= checkpoint_end && job.listing[entry].kind == EntryKind::checkpoint) {
       checkpoint_end = job.listing.subtree_of(entry).end;
     }
-    targets_[entry].in_checkpoint = entry < checkpoint_end;
+    targets_[entry].in_checkpoint = entry < checkpoint_end || !checkpoints.around(job.listing[entry].path).empty();
     if (tree && outcomes.is_pending(entry)) outcomes.guard(entry, [&] { look_at(entry, *tree); });
   }
   if (tree) refuse_twins();
@@ -92,7 +94,7 @@ void Inventory::apply_earlier_outcome(EntryIndex entry) {
   const EarlierOutcome* earlier = job_.earlier(entry);
   if (earlier == nullptr || !earlier->stamp || earlier->stamp != Stamp::of(targets_[entry].existing)) return;
   // A file that left the source after it arrived is no loss, unless the source had moved on to another version.
-  const bool left_after_arriving = job_.listing[entry].kind == EntryKind::skipped && is_held(earlier->outcome) &&
+  const bool left_after_arriving = job_.listing[entry].reason() == Reason::vanished && is_held(earlier->outcome) &&
                                    job_.listing.header().phase == WatchPhase::single;
   if (left_after_arriving || (job_.same_version(entry, *earlier) && is_held(earlier->outcome))) {
     outcomes_.settle(entry, FileOutcome::identical);

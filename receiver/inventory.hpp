@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/fs/confined.hpp"
+#include "common/model/replace_policy.hpp"
 #include "receiver/outcomes.hpp"
 
 namespace ptx::receiver {
@@ -28,6 +29,8 @@ struct Target {
   std::uint64_t partial_allocated = 0;
   /// Once its partial file has been used it is never made anew: if someone deleted it, that would leave holes.
   std::atomic<bool> partial_in_use = false;
+  std::optional<Origin> origin;  ///< Of `existing`, once it has been asked for.
+  bool is_completed = false;     ///< `existing` is taken for the start of the file.
   bool in_checkpoint = false;
   bool closed = false;  ///< It was dropped, or is with the publisher. Guarded by the SharedPlanner.
 

@@ -1,16 +1,19 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <vector>
 
+#include "common/checkpoint/markers.hpp"
+#include "receiver/disk/committer.hpp"
 #include "receiver/inventory.hpp"
 
 namespace ptx::receiver {
 
-/// Gives verified files their names, in an order that a crash cannot spoil: sync the data, rename, sync the folder,
-/// and only then settle. Whatever becomes ready during one sync shares the next.
+/// Decides when a verified file gets its name, has the Committer give it, and only then settles it. A watch's
+/// checkpoint appears all at once, and any marker appears last. Whatever becomes ready during one sync shares the next.
 class Publisher {
  public:
   /// A file whose partial is verified, a link, or a folder.
@@ -18,6 +21,7 @@ class Publisher {
     EntryIndex entry = 0;
     Hash mark{};            ///< For the ledger.
     bool in_place = false;  ///< An identical file has its name already, and only needs to be durable.
+    Replacement replacement = Replacement::replace;  ///< Of whatever else has its name.
   };
 
   /// `ledger` is null unless this is a watch.
@@ -27,32 +31,42 @@ class Publisher {
   void submit(const Item& item);
   /// Publishes until every entry of the round is settled.
   void run(const Stop& stop);
+  /// The name in Destination::partials() of an entry that is ready. Thread-safe.
+  [[nodiscard]] std::string finished_name(EntryIndex entry) const;
 
  private:
-  /// A folder that must appear whole, and those of its members that are ready.
-  struct Checkpoint {
-    Range members;
+  /// Entries that get their names together or not at all, and those of them that are ready.
+  struct Group {
+    std::vector<EntryIndex> members;
     std::vector<Item> ready;
   };
 
+  void form_groups(std::vector<checkpoint::Marker> markers);
   std::vector<Item> take_items(const Stop& stop);
-  Checkpoint* checkpoint_of(EntryIndex entry);
-  void publish_if_complete(Checkpoint& checkpoint);
-  void publish(std::vector<Item> items, std::optional<EntryIndex> staged_checkpoint);
+  [[nodiscard]] std::optional<EntryIndex> find_failure(std::span<const EntryIndex> entries, bool counts_skipped) const;
+  void hold_back(EntryIndex entry, EntryIndex failed);
+  bool may_follow(const Item& marker);
+  void publish_if_complete(Group& group);
+  void publish_markers();
+  void publish(std::vector<Item> items);
+  void publish_staged(std::vector<Item> items, EntryIndex checkpoint);
   void make_durable(std::vector<Item>& items);
-  void prepare(const Item& item, bool sync);
-  void prepare_kept_file(EntryIndex entry, bool sync);
+  void prepare(const Item& item);
+  void prepare_kept_file(EntryIndex entry);
   void prepare_link(EntryIndex entry);
-  FileOutcome place(const Item& item, fs::Confined& tree, const std::string& path);
-  bool unstage(EntryIndex checkpoint);
-  [[nodiscard]] std::string finished_name(EntryIndex entry) const;
+  void withdraw(Item& marker);
+  void place_and_settle(std::span<const Item> items);
+  FileOutcome place(const Item& item, const std::string& path);
 
   const Job& job_;
   Outcomes& outcomes_;
   Inventory& inventory_;
   Ledger* ledger_;
-  bool whole_disk_sync_works_ = true;
-  std::map<EntryIndex, Checkpoint> checkpoints_;
+  std::optional<Committer> committer_;  ///< Unless the destination does not exist.
+  std::deque<Group> groups_;
+  std::map<EntryIndex, Group*> group_of_;
+  std::map<EntryIndex, std::vector<EntryIndex>> vouched_by_;  ///< For each marker.
+  std::vector<Item> waiting_markers_;
   std::mutex mutex_;
   std::condition_variable submitted_;
   std::vector<Item> items_;

@@ -51,8 +51,14 @@ class WholeFileCheck {
  public:
   virtual ~WholeFileCheck() = default;
 
-  /// Whether `file` holds exactly the bytes that the entry's chunks add up to.
-  [[nodiscard]] virtual bool matches(const fs::File& file, const Stop& stop) const = 0;
+  /// What a match has to rule out.
+  enum class Doubt {
+    damage,       ///< The bytes came from this source, so a checksum will do.
+    other_bytes,  ///< Some were on the disk already. This takes a strong hash, or failing that a second download.
+  };
+
+  /// Whether `file` holds exactly the bytes that the entry's chunks add up to. May throw ErrorKind::link.
+  [[nodiscard]] virtual bool matches(const fs::File& file, Doubt doubt, const Stop& stop) const = 0;
 
   /// Whether those bytes are a packed form of the file that belongs at the destination. The next two apply only then.
   [[nodiscard]] virtual bool is_packed() const = 0;
@@ -77,6 +83,8 @@ class Source {
   [[nodiscard]] virtual const WholeFileCheck* whole_file_check(EntryIndex /*entry*/) const { return nullptr; }
   /// The same for every run of one code or bucket path, and no clue to a code.
   [[nodiscard]] virtual Hash identity() const { return {}; }
+  /// When the current listing was made, on the clock that dates its files. It matters only if confirm() fails.
+  [[nodiscard]] virtual std::int64_t listed_at_ns() const { return 0; }
   /// Says how the work on the current listing ended, if there is anyone to tell.
   virtual void confirm(const Receipt& receipt) = 0;
 };

@@ -12,6 +12,7 @@ endfunction()
 
 add_subdirectory(contract)
 add_subdirectory(unit)
+add_subdirectory(simulation)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_subdirectory(shim)
 endif()

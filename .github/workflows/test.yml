@@ -19,6 +19,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # The tests build the last release.
       - uses: mamba-org/setup-micromamba@v3
       - run: .ci/run
 
@@ -27,6 +29,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # The tests build the last release.
       - run: scripts/test.sh
 
   packages:

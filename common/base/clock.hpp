@@ -15,6 +15,11 @@ inline Duration from_seconds(double seconds) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
 }
 
+/// The time in nanoseconds on the clock that dates files.
+inline std::int64_t file_time_now() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 /// The source of time, which tests replace so that they never sleep. Thread-safe.
 class Clock {
  public:

@@ -149,4 +149,12 @@ bool natural_less(std::string_view a, std::string_view b) {
   return rest_a.empty() && rest_b.empty() ? a < b : rest_a.empty();
 }
 
+bool path_less(std::string_view a, std::string_view b) {
+  const auto common = static_cast<std::size_t>(std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin());
+  const std::size_t start = a.substr(0, common).rfind('/') + 1;
+  const auto name_at_start = [&](std::string_view path) { return path.substr(start, path.find('/', start) - start); };
+  if (name_at_start(a) == name_at_start(b)) return a.size() < b.size();
+  return natural_less(name_at_start(a), name_at_start(b));
+}
+
 }  // namespace ptx

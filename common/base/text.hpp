@@ -42,5 +42,7 @@ std::string count_of(std::uint64_t count, std::string_view noun);
 
 /// Orders runs of digits by value, so that checkpoint-500 comes before checkpoint-1000.
 bool natural_less(std::string_view a, std::string_view b);
+/// Puts folders before their contents, and the names in a folder in natural order.
+bool path_less(std::string_view a, std::string_view b);
 
 }  // namespace ptx

@@ -52,19 +52,26 @@ std::optional<Bytes> from_base64(std::string_view text) {
   return bytes;
 }
 
-Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  require(context_ && EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1, "SHA-256");
+template <std::size_t Size>
+Hasher<Size>::Hasher() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  const EVP_MD* algorithm = std::is_same_v<Hasher, Md5> ? EVP_md5() : EVP_sha256();
+  require(context_ && EVP_DigestInit_ex(context_.get(), algorithm, nullptr) == 1, "hashing");
 }
 
-void Sha256::update(ByteView bytes) {
-  require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1, "SHA-256");
+template <std::size_t Size>
+void Hasher<Size>::update(ByteView bytes) {
+  require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1, "hashing");
 }
 
-Digest Sha256::finish() {
-  Digest digest;
-  require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) == 1, "SHA-256");
+template <std::size_t Size>
+std::array<std::uint8_t, Size> Hasher<Size>::finish() {
+  std::array<std::uint8_t, Size> digest;
+  require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) == 1, "hashing");
   return digest;
 }
+
+template class Hasher<16>;
+template class Hasher<32>;
 
 Cipher::Cipher(const Key& key) : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
   require(context_ && EVP_EncryptInit_ex(context_.get(), EVP_aes_256_gcm(), nullptr, key.data(), nullptr) == 1,

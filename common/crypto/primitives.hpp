@@ -34,16 +34,22 @@ Key derive(ByteView secret, ByteView salt, std::string_view info);
 std::string to_base64(ByteView bytes);
 std::optional<Bytes> from_base64(std::string_view text);
 
-class Sha256 {
+/// A hash of bytes that come in pieces. The size of its digest says which one it is.
+template <std::size_t Size>
+class Hasher {
  public:
-  Sha256();
+  Hasher();
   void update(ByteView bytes);
   /// Call once.
-  Digest finish();
+  std::array<std::uint8_t, Size> finish();
 
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
+
+using Sha256 = Hasher<32>;
+/// Only to compare with what a store gives. It tells files apart unless somebody has made them collide.
+using Md5 = Hasher<16>;
 
 /// AES-256-GCM under one key. One thread at a time.
 class Cipher {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #ifdef __linux__
 #include <linux/magic.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
 #elif defined(__APPLE__)
 #include <sys/mount.h>
@@ -212,14 +213,19 @@ std::optional<std::uint64_t> Directory::free_space() const {
 
 bool Directory::sync_whole_disk() const {
 #ifdef __linux__
-  // FUSE and network mounts accept syncfs() without passing it on.
+  // FUSE and network mounts accept syncfs() without passing it on, and an overlay drops the errors of the disk below
+  // it.
   struct statfs info{};
-  if (::fstatfs(handle_.descriptor(), &info) != 0) return false;
+  utsname system{};
+  if (::fstatfs(handle_.descriptor(), &info) != 0 || ::uname(&system) != 0) return false;
   constexpr int kXfs = 0x58465342;
-  constexpr int kOverlay = 0x794C7630;
-  const std::initializer_list<int> local{EXT4_SUPER_MAGIC, static_cast<int>(BTRFS_SUPER_MAGIC), TMPFS_MAGIC, kXfs,
-                                         kOverlay};
-  return is_one_of(static_cast<int>(info.f_type), local) && ::syncfs(handle_.descriptor()) == 0;
+  const std::initializer_list<int> local{EXT4_SUPER_MAGIC, static_cast<int>(BTRFS_SUPER_MAGIC), TMPFS_MAGIC, kXfs};
+  // Linux has reported failed writes of data here since 5.8, and those of the journal since 5.17.
+  if (!is_one_of(static_cast<int>(info.f_type), local) || natural_less(system.release, "5.17")) return false;
+  if (::syncfs(handle_.descriptor()) == 0) return true;
+  if (means_unsupported(errno)) return false;
+  // An error is reported only once, so a sync of each file would now succeed.
+  throw SystemError(errno, "sync", handle_.name());
 #else
   return false;
 #endif

@@ -11,9 +11,6 @@ namespace ptx::fs {
 enum class Access { read, write, write_or_create };
 enum class IfPresent { refuse, replace };
 
-/// From this many files or folders on, one Directory::sync_whole_disk() beats a sync of each.
-inline constexpr std::size_t kManyToSync = 16;
-
 /// A held directory handle. Every `name` is one path component, and no method follows a link, so nothing done through
 /// a Directory can reach outside it. Thread-safe. Failures throw SystemError.
 class Directory {
@@ -50,8 +47,8 @@ class Directory {
 
   /// Nothing if the disk does not say.
   [[nodiscard]] std::optional<std::uint64_t> free_space() const;
-  /// Syncs every file and folder on this disk in one call. Returns false where that cannot be trusted or fails, and
-  /// each must be synced by itself.
+  /// Syncs every file and folder on this disk in one call, and throws if any write since this folder was opened has
+  /// failed. Returns false where such a failure could go unreported, and each must be synced by itself.
   [[nodiscard]] bool sync_whole_disk() const;
   /// Empties the drive's own cache, on systems where File::sync() does not.
   void flush_disk() const;

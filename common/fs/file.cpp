@@ -89,6 +89,15 @@ File File::open_to_read(const std::string& path) {
   return {descriptor, path};
 }
 
+File File::create_unnamed(const std::string& folder) {
+  std::string path = join(folder, ".tmp-ptx-XXXXXX");
+  const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) throw SystemError(errno, "write in", folder);
+  File file(descriptor, path);
+  if (::unlink(path.c_str()) != 0) throw SystemError(errno, "remove", path);
+  return file;
+}
+
 std::size_t File::read_at(std::uint64_t offset, MutableByteView into) const {
   std::size_t done = 0;
   while (done < into.size()) {

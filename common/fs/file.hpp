@@ -63,6 +63,9 @@ class File {
   /// Opens a path that the user chose, following links. Never blocks on a FIFO.
   static File open_to_read(const std::string& path);
 
+  /// A private file in `folder` that has no name, so that it goes with its descriptor however the process ends.
+  static File create_unnamed(const std::string& folder);
+
   /// Returns fewer bytes than asked for only at the end of the file.
   [[nodiscard]] std::size_t read_at(std::uint64_t offset, MutableByteView into) const;
   /// Reads a file that is known to be small, and refuses one that is longer than `most`.

@@ -96,6 +96,28 @@ void Connection::list(const std::string& prefix, const std::function<void(Object
   } while (!token.empty());
 }
 
+std::optional<Object> Connection::copy(const Object& object, const std::string& new_name) {
+  const std::string path = cat("/storage/v1/b/", bucket_.name(), "/o/", http::escape(object.name), "/rewriteTo/b/",
+                               bucket_.name(), "/o/", http::escape(new_name));
+  const std::string query = cat("sourceGeneration=", object.generation, "&ifGenerationMatch=0");
+  CopyState state;
+  Retrier(session(), stop_).persist([&] {
+    while (!state.copy) {
+      http::Request post =
+          request("POST", path, state.token.empty() ? query : cat(query, "&rewriteToken=", http::escape(state.token)));
+      post.body = ByteView();
+      const http::Response response = client_.perform(std::move(post));
+      if (response.status == 412) return;
+      check(response, Action::write, new_name);
+      std::optional<CopyState> next = parse_copy_state(response.body);
+      if (!next) throw garbled_answer();
+      state = *std::move(next);
+      session().meter().note_progress();
+    }
+  });
+  return state.copy;
+}
+
 http::Request Connection::read_request(const std::string& name, std::string_view query) {
   return request("GET", cat("/storage/v1/b/", bucket_.name(), name.empty() ? "/o" : "/o/", http::escape(name)), query);
 }

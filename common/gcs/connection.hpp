@@ -31,12 +31,14 @@ class Connection {
   /// bucket.
   void greet();
 
-  // These two outlast a bad link, and throw Refusal.
+  // These three outlast a bad link, and throw Refusal.
 
   /// The live version, if there is one.
   std::optional<Object> stat(const std::string& name);
   /// Visits every object whose name starts with `prefix`.
   void list(const std::string& prefix, const std::function<void(Object)>& visit);
+  /// Copies an object inside the bucket, and returns the copy. Nothing if another object has that name.
+  std::optional<Object> copy(const Object& object, const std::string& new_name);
 
   /// A request with credentials for the object `name`, or for the list of objects if that is empty.
   http::Request read_request(const std::string& name, std::string_view query);

@@ -34,10 +34,20 @@ std::string find_key_file() {
               cat("cannot use the Google credentials in ", quote(path), ": ", fault, ". ", kSignInAdvice));
 }
 
+/// People put a key or a token in the variable by mistake, so a value that names no file is shown only if it is a name.
+void refuse_if_secret(const std::string& value) {
+  if (value.ends_with(".json") && value.find_first_of("{\"\n") == std::string::npos) return;
+  throw Error(
+      ErrorKind::remote,
+      "GOOGLE_APPLICATION_CREDENTIALS names no file that can be read. It must be the path of a key file, and not "
+      "the key itself: save the key as a file, and set the variable to its path");
+}
+
 KeyFile read_key_file(const std::string& path) {
   try {
     if (auto key = parse_key_file(fs::File::open_to_read(path).read_all(kMostKeyFileBytes))) return *std::move(key);
   } catch (const fs::SystemError& error) {
+    refuse_if_secret(path);
     refuse_key_file(path, error.reason());
   }
   refuse_key_file(path, "it is not a JSON credentials file");

@@ -87,19 +87,25 @@ void Download::wait() {
   while (!finished()) connection_.client().poll();
 }
 
+void download_all(Connection& connection, const Object& object, const Download::Sink& sink) {
+  std::uint64_t done = 0;
+  Retrier retrier(connection.session(), connection.stop());
+  retrier.persist([&] {
+    if (done == object.size) return;
+    Download(connection, object, done, object.size, [&](ByteView more) {
+      sink(more);
+      done += more.size();
+      retrier.progressed();
+      connection.session().meter().note_progress();
+    }).wait();
+  });
+}
+
 Bytes download_whole(Connection& connection, const Object& object) {
   constexpr int kMostTries = 8;
   for (int tries = 0; tries < kMostTries; ++tries) {
     Bytes bytes;
-    Retrier retrier(connection.session(), connection.stop());
-    retrier.persist([&] {
-      if (bytes.size() == object.size) return;
-      Download(connection, object, bytes.size(), object.size, [&](ByteView more) {
-        append(bytes, more);
-        retrier.progressed();
-        connection.session().meter().note_progress();
-      }).wait();
-    });
+    download_all(connection, object, [&](ByteView more) { append(bytes, more); });
     if (crc32c(bytes) == object.crc32c) return bytes;
   }
   throw Malformed("it does not match its checksum");

@@ -35,6 +35,8 @@ class Download {
   std::optional<http::Call> call_;
 };
 
+/// Hands `sink` all of an object, in order and over however bad a link. Throws Refusal.
+void download_all(Connection& connection, const Object& object, const Download::Sink& sink);
 /// Reads a whole object into memory over however bad a link, and checks its CRC32C. Throws Refusal.
 Bytes download_whole(Connection& connection, const Object& object);
 

@@ -62,7 +62,8 @@ std::optional<Object> read_object(const Json& json) {
                 .crc32c = parse_crc32c(text_at(json, "crc32c")),
                 .gzipped = ascii_lower(text_at(json, "contentEncoding")) == "gzip",
                 .updated_ns = parse_time(text_at(json, "updated")).value_or(0),
-                .attributes = read_attributes(member(json, "metadata"))};
+                .attributes = read_attributes(member(json, "metadata")),
+                .md5 = text_at(json, "md5Hash")};
   const std::optional<std::uint64_t> size = parse_number(text_at(json, "size"));
   if (object.name.empty() || object.generation == 0 || !size) return std::nullopt;
   object.size = *size;
@@ -84,6 +85,12 @@ std::optional<Page> parse_page(std::string_view text) {
     page.objects.push_back(*std::move(object));
   }
   return page;
+}
+
+std::optional<CopyState> parse_copy_state(std::string_view text) {
+  const Json json = parse(text);
+  CopyState state{read_object(member(json, "resource")), text_at(json, "rewriteToken")};
+  return state.copy || !state.token.empty() ? std::optional(std::move(state)) : std::nullopt;
 }
 
 std::string describe_new_object(const std::string& name, const Attributes& attributes,

@@ -11,7 +11,8 @@
 namespace ptx::gcs {
 
 /// The fields that parse_object() reads, for a request's `fields` parameter.
-inline constexpr std::string_view kObjectFields = "name,generation,size,crc32c,contentEncoding,updated,metadata";
+inline constexpr std::string_view kObjectFields =
+    "name,generation,size,crc32c,md5Hash,contentEncoding,updated,metadata";
 
 std::optional<Object> parse_object(std::string_view text);
 
@@ -20,6 +21,13 @@ struct Page {
   std::string next_token;  ///< Empty on the last page.
 };
 std::optional<Page> parse_page(std::string_view text);
+
+/// How far a copy inside the bucket has come.
+struct CopyState {
+  std::optional<Object> copy;  ///< Once it is done.
+  std::string token;           ///< Until then, for the next request.
+};
+std::optional<CopyState> parse_copy_state(std::string_view text);
 
 /// The body that starts an upload. `name` must be UTF-8.
 std::string describe_new_object(const std::string& name, const Attributes& attributes,

@@ -27,6 +27,7 @@ struct Object {
   bool gzipped = false;                 ///< If so, `size` and `crc32c` are those of the packed bytes.
   std::int64_t updated_ns = 0;
   Attributes attributes;
+  std::string md5;  ///< In base64. An object that was composed of parts has none.
 
   bool operator==(const Object&) const = default;
 };

@@ -1,4 +1,6 @@
-ptx_layer(model SOURCES filter.cpp hash.cpp limits.cpp links.cpp listing.cpp ranges.cpp USES ptx_base xxhash_headers)
+ptx_layer(model
+  SOURCES filter.cpp hash.cpp limits.cpp links.cpp listing.cpp ranges.cpp reason.cpp replace_policy.cpp
+          USES ptx_base xxhash_headers)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   target_sources(ptx_model PRIVATE hash_avx2.cpp)

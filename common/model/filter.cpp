@@ -46,8 +46,7 @@ bool matches_start(const std::vector<std::string>& glob, const std::vector<std::
 }
 
 bool has_unknown_contents(const Entry& entry) {
-  return entry.kind == EntryKind::skipped &&
-         (entry.detail.starts_with(kUnlistedFolder) || entry.detail.starts_with(kUnexamined));
+  return entry.reason() == Reason::unlisted || entry.reason() == Reason::unexamined;
 }
 
 }  // namespace

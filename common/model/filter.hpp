@@ -54,9 +54,4 @@ class GlobAudit {
   std::string example_;
 };
 
-/// How a skipped entry's detail starts when it stands for a folder whose contents are unknown.
-inline constexpr std::string_view kUnlistedFolder = "the folder could not be listed";
-/// How it starts when not even the kind of thing is known.
-inline constexpr std::string_view kUnexamined = "the source cannot examine it";
-
 }  // namespace ptx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include "common/model/hash.hpp"
 #include "common/model/limits.hpp"
 #include "common/model/ranges.hpp"
+#include "common/model/reason.hpp"
 
 namespace ptx {
 
@@ -35,11 +37,22 @@ struct Entry {
   std::uint32_t revision = 0;
   std::uint64_t size = 0;  ///< Zero for all but files.
   std::int64_t mtime_ns = 0;
-  std::string detail;  ///< A link's target, or why the entry was skipped.
+  /// A link's target, or why the entry was skipped. For a file in a watch it may be the fingerprint, in hex, of the
+  /// version that the sender had when it started.
+  std::string detail;
 
   [[nodiscard]] bool is_folder() const { return kind == EntryKind::folder || kind == EntryKind::checkpoint; }
+  [[nodiscard]] Reason reason() const { return kind == EntryKind::skipped ? reason_in(detail) : Reason::other; }
+  /// Whether it was skipped although it has data, and not for being a kind of thing that is never sent.
+  [[nodiscard]] bool lacks_data() const { return kind == EntryKind::skipped && reason() != Reason::never_sent; }
   bool operator==(const Entry&) const = default;
 };
+
+/// Whether the entry was written so shortly before `time_ns` that its writer may only have paused.
+inline bool is_fresh(const Entry& entry, std::int64_t time_ns) {
+  constexpr std::int64_t kLongestPauseNs = 60'000'000'000;
+  return entry.mtime_ns >= std::max(time_ns, INT64_MIN + kLongestPauseNs) - kLongestPauseNs;
+}
 
 /// The values are part of the wire protocol.
 enum class WatchPhase : std::uint8_t {

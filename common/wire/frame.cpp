@@ -15,7 +15,8 @@ enum class Type : std::uint8_t {
   listing_piece,
   hashes,
   chunk,
-  unavailable
+  unavailable,
+  sender_time
 };
 
 static_assert(sizeof(Hash) == 16 && alignof(Hash) == 1, "hashes are read in place");
@@ -48,6 +49,10 @@ struct FieldWriter {
     out.number(unavailable.entry);
     out.byte(unavailable.relist ? 1 : 0);
     out.text(unavailable.reason.substr(0, kMostMessageBytes));
+    return {};
+  }
+  ByteView operator()(const SenderTime& time) {
+    out.signed_number(time.time_ns);
     return {};
   }
   ByteView operator()(const auto& /*frame_without_fields*/) { return {}; }
@@ -89,6 +94,8 @@ Frame decode_frame(ByteView bytes) {
       return Chunk{in.number32(), read_coded(in)};
     case Type::unavailable:
       return Unavailable{in.number32(), in.byte(1) == 1, in.text(kMostMessageBytes)};
+    case Type::sender_time:
+      return SenderTime{in.signed_number()};
     default:
       return KeepAlive{};
   }

@@ -52,8 +52,14 @@ struct Unavailable {
   std::string_view reason;
 };
 
+/// When, on the clock that dates the sender's files, they were found to be as listed.
+struct SenderTime {
+  std::int64_t time_ns = 0;
+};
+
 /// A frame's type on the wire is its position here.
-using Frame = std::variant<Refusal, End, KeepAlive, Stale, ListingHead, ListingPiece, Hashes, Chunk, Unavailable>;
+using Frame =
+    std::variant<Refusal, End, KeepAlive, Stale, ListingHead, ListingPiece, Hashes, Chunk, Unavailable, SenderTime>;
 
 /// Appends the frame's fields to `head`, and returns the bulk that follows them, so that it need not be copied.
 ByteView encode(const Frame& frame, Bytes& head);

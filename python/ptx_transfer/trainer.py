@@ -51,18 +51,32 @@ class SendCheckpoints(TrainerCallback):  # type: ignore[misc]
         flags(options, WatchOptions)  # A misspelt option fails on the line that has it.
         self.watch: Watch | None = None
         self._to, self._code, self._finish, self._quiet, self._options = to, code, finish, quiet, options
+        self._next_code = code
+        self._unwatched: str | None = None  # The folder whose watch is yet to start.
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if not state.is_world_process_zero:
             return
         folder = os.path.abspath(args.output_dir)
         os.makedirs(folder, exist_ok=True)
-        code = self._code
+        self.watch, self._next_code = None, self._code
         if (earlier := _watches.pop(folder, None)) and not earlier.done:
             earlier._give_way()
-            if code is None and self._to is None and not os.environ.get("PTX_CODE"):
-                code = earlier.code  # Its receiver is still following.
-        self.watch = _watches[folder] = watch(folder, self._to, code=code, quiet=self._quiet, **self._options)
+            if self._code is None and self._to is None and not os.environ.get("PTX_CODE"):
+                self._next_code = earlier.code  # Its receiver is still following.
+        self._unwatched = folder
+        # A Trainer that resumes reads its checkpoint's random state only on its way to the first step.
+        if not (state.global_step and self._options.get("remove_sent")):
+            self._start()
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        folder, self._unwatched = self._unwatched, None
+        if folder is not None:
+            started = watch(folder, self._to, code=self._next_code, quiet=self._quiet, **self._options)
+            self.watch = _watches[folder] = started
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """A failed transfer does not stop the training, but it is not left unmentioned until the end either."""
@@ -73,6 +87,7 @@ class SendCheckpoints(TrainerCallback):  # type: ignore[misc]
                 warnings.warn(f"ptx is not sending checkpoint-{state.global_step}: {error}", stacklevel=1)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._start()
         if not self.watch or not self._finish:
             return
         try:

@@ -40,15 +40,4 @@ void finish_folders(const Job& job, const Outcomes& outcomes) {
   }
 }
 
-void sync_folders(const fs::Directory& root, std::set<std::string> folders) {
-  if (folders.empty() || (folders.size() >= fs::kManyToSync && root.sync_whole_disk())) return;
-  // Backwards, so that the parents that this adds are still ahead.
-  fs::Confined tree(root);
-  for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {
-    if (const fs::Directory* directory = tree.find(*folder)) directory->handle().sync();
-    if (!folder->empty()) folders.emplace(fs::parent_of(*folder));
-  }
-  root.flush_disk();
-}
-
 }  // namespace ptx::receiver

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <string>
 
 #include "receiver/inventory.hpp"
@@ -13,8 +12,5 @@ bool make_folder(const Destination& destination, fs::Confined& tree, std::string
 
 /// Gives the folders that are in place their listed times and owner's modes, once nothing more goes into them.
 void finish_folders(const Job& job, const Outcomes& outcomes);
-
-/// Makes the names in each of `folders`, and in all above them, outlive a power cut.
-void sync_folders(const fs::Directory& root, std::set<std::string> folders);
 
 }  // namespace ptx::receiver

@@ -10,7 +10,7 @@ namespace ptx::receiver {
 /// The name of that tree in Destination::partials().
 inline std::string staging_name(const Entry& checkpoint) { return Destination::partial_name(checkpoint.path, "tree"); }
 
-/// Where `member` lies in the staged tree, relative to Destination::partials().
+/// Where `member` lies in the staged tree, relative to the destination.
 std::string staged_path(const Entry& checkpoint, const Entry& member);
 
 /// Turns the files of a tree that was left half staged back into partial files.

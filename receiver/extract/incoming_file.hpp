@@ -27,8 +27,8 @@ class IncomingFile {
   /// Offsets ascend, and gaps are zeros. Does nothing once arrival() is `different`.
   void write(std::uint64_t offset, ByteView bytes);
   Arrival finish(std::uint64_t size);
-  /// Syncs whichever file holds the bytes, since even an identical one may be in memory only.
-  void sync() const { (arrival_ == Arrival::identical ? *old_ : staging_).sync(); }
+  /// The file that holds the bytes. Even an identical one may be in memory only, and needs a sync.
+  [[nodiscard]] const fs::File& holder() const { return arrival_ == Arrival::identical ? *old_ : staging_; }
 
   /// What it is so far.
   [[nodiscard]] Arrival arrival() const { return arrival_; }

@@ -14,13 +14,9 @@ struct Place {
   std::string_view reason_to_keep;
 
   static Place at(std::string_view path, fs::Confined& tree, Aliases& aliases, const Options& options);
-
-  /// Moves `name` from `stage` into `folder`, which holds this place. Returns false if something has taken the place,
-  /// or changed in it, since at(): leave to replace was given for what was there then.
-  [[nodiscard]] bool fill(const fs::Directory& stage, const fs::Directory& folder, std::string_view name) const;
 };
 
-/// The reason to give when Place::fill() fails.
+/// The reason to give when Committer::move() fails.
 inline constexpr std::string_view kPlaceTaken = "something else was written under this name meanwhile";
 
 }  // namespace ptx::receiver

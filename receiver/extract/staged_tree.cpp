@@ -1,17 +1,15 @@
 #include "receiver/extract/staged_tree.hpp"
 
-#include <cerrno>
 #include <map>
-#include <set>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
 #include "receiver/disk/folders.hpp"
 
 namespace ptx::receiver {
 namespace {
 
-constexpr EntryIndex kMostSyncedSingly = 32;
 constexpr std::string_view kNoFolder = "a file or link is where a folder must go; move it away";
 
 bool is_problem(FileStatus status) { return status != FileStatus::delivered && status != FileStatus::identical; }
@@ -28,9 +26,11 @@ StagedTree::StagedTree(const Listing& listing, std::string_view archive_path, co
       stage_(scratch_.folder()),
       tree_(*destination.root()),
       aliases_(*destination.root()),
-      syncs_whole_disk_(listing.size() > kMostSyncedSingly && scratch_.folder().sync_whole_disk()),
+      committer_(*destination.root(), session),
       places_(listing.size()),
-      outcomes_(listing.size()) {}
+      outcomes_(listing.size()) {
+  committer_.begin(listing.size());
+}
 
 void StagedTree::guarded(EntryIndex index, const std::function<void()>& work) {
   session_.stop().check();
@@ -74,7 +74,7 @@ void StagedTree::stage_file(EntryIndex index, std::uint64_t disk_bytes,
     }
     if (arrival == Arrival::identical) outcomes_[index].status = FileStatus::identical;
     if (arrival == Arrival::staged) destination_.set_attributes(file, entry.mode, entry.mtime_ns);
-    if (!syncs_whole_disk_) incoming.sync();
+    committer_.sync(incoming.holder());
     file.close();
   });
 }
@@ -108,33 +108,59 @@ void StagedTree::stage_link(EntryIndex index) {
   }
 }
 
-void StagedTree::sync_stage() const {
-  const fs::Directory& stage = scratch_.folder();
-  if (syncs_whole_disk_ && !stage.sync_whole_disk()) throw fs::SystemError(EIO, "sync", stage.handle().name());
-  stage.flush_disk();
-}
-
 void StagedTree::place(EntryIndex index) {
   const Entry& entry = listing_[index];
   const std::string_view folder = fs::parent_of(entry.path);
   if (entry.is_folder()) {
     if (!make_folder(destination_, tree_, entry.path, entry))
       outcomes_[index] = {FileStatus::different, std::string(kNoFolder)};
-  } else if (!places_[index].fill(stage_.open(folder), tree_.create(folder), fs::name_of(entry.path))) {
+  } else if (!committer_.move(stage_.open(folder), fs::name_of(entry.path), entry.path, places_[index].occupant)) {
     outcomes_[index] = {FileStatus::different, std::string(kPlaceTaken)};
+  }
+}
+
+/// An old marker must not vouch for a mixture of two saves.
+void StagedTree::withdraw(const checkpoint::Marker& marker) {
+  const std::optional<fs::Status>& old = places_[marker.entry].occupant;
+  if (!old || find_failure(marker)) return;
+  // If it has changed, placing the new one meets the same refusal.
+  guarded(marker.entry,
+          [&] { std::ignore = committer_.vacate(listing_[marker.entry].path, *old, Replacement::replace); });
+  committer_.sync_names();
+}
+
+std::optional<EntryIndex> StagedTree::find_failure(const checkpoint::Marker& marker) const {
+  const auto failed = std::find_if(marker.vouches_for.begin(), marker.vouches_for.end(), [&](EntryIndex file) {
+    return listing_[file].kind == EntryKind::file && is_problem(outcomes_[file].status);
+  });
+  return failed == marker.vouches_for.end() ? std::nullopt : std::optional(*failed);
+}
+
+void StagedTree::place_last(const checkpoint::Marker& marker) {
+  if (const std::optional<EntryIndex> failed = find_failure(marker)) {
+    outcomes_[marker.entry] = {FileStatus::undelivered, checkpoint::explain_held_back(listing_[*failed].path)};
+  } else {
+    place(marker.entry);
   }
 }
 
 void StagedTree::place_all() {
   // By path, whatever order the archive has, so that a private folder is private before anything goes into it.
   std::map<std::string_view, EntryIndex> staged;
-  std::set<std::string> touched;
   for (EntryIndex i = 0; i < listing_.size(); ++i) {
     if (outcomes_[i].status == FileStatus::delivered) staged.emplace(listing_[i].path, i);
-    if (!is_problem(outcomes_[i].status)) touched.emplace(fs::parent_of(listing_[i].path));
+    if (!is_problem(outcomes_[i].status)) committer_.note_name(listing_[i].path);
   }
+  std::vector<checkpoint::Marker> markers = checkpoint::find_markers(listing_.entries());
+  std::erase_if(markers,
+                [&](const checkpoint::Marker& marker) { return staged.erase(listing_[marker.entry].path) == 0; });
+  for (const checkpoint::Marker& marker : markers) withdraw(marker);
   for (const auto& item : staged) guarded(item.second, [&] { place(item.second); });
-  sync_folders(*destination_.root(), std::move(touched));
+  for (const checkpoint::Marker& marker : markers) {
+    committer_.sync_names();
+    guarded(marker.entry, [&] { place_last(marker); });
+  }
+  committer_.sync_names();
 
   // Backwards, since a folder that loses its owner's rights hides those below it.
   for (auto item = staged.rbegin(); item != staged.rend(); ++item) {  // NOLINT(modernize-loop-convert): needs ranges
@@ -149,7 +175,7 @@ void StagedTree::place_all() {
 }
 
 std::vector<FileReport> StagedTree::publish() {
-  sync_stage();
+  committer_.sync_data();
   place_all();
   std::vector<FileReport> problems;
   for (EntryIndex i = 0; i < listing_.size(); ++i) {

@@ -3,8 +3,10 @@
 #include <functional>
 #include <vector>
 
+#include "common/checkpoint/markers.hpp"
 #include "common/fs/confined.hpp"
 #include "common/model/listing.hpp"
+#include "receiver/disk/committer.hpp"
 #include "receiver/extract/incoming_file.hpp"
 #include "receiver/extract/scratch.hpp"
 
@@ -34,8 +36,10 @@ class StagedTree {
   void guarded(EntryIndex index, const std::function<void()>& work);
   [[nodiscard]] bool is_in_the_way(EntryIndex index);
   void stage_link(EntryIndex index);
-  void sync_stage() const;
   void place(EntryIndex index);
+  void withdraw(const checkpoint::Marker& marker);
+  [[nodiscard]] std::optional<EntryIndex> find_failure(const checkpoint::Marker& marker) const;
+  void place_last(const checkpoint::Marker& marker);
   void place_all();
 
   const Listing& listing_;
@@ -46,8 +50,7 @@ class StagedTree {
   fs::Confined stage_;
   fs::Confined tree_;
   Aliases aliases_;
-  /// One sync of the whole disk beats one for each of many files, where the disk honours it.
-  bool syncs_whole_disk_;
+  Committer committer_;
   std::vector<Place> places_;
   std::vector<Outcome> outcomes_;
 };

@@ -5,7 +5,7 @@
 #include "common/base/text.hpp"
 #include "common/model/limits.hpp"
 #include "common/plain/headers.hpp"
-#include "receiver/disk/folders.hpp"
+#include "receiver/disk/committer.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -81,12 +81,14 @@ void Download::write(ByteView bytes) {
 bool Download::publish() {
   // A stream has no mode, so the file gets what the umask allows, which the new folder around it shows.
   if (!staging_.set_mode(scratch_.folder().handle().status().mode & 0666U)) destination_.warn_of_plain_disk();
-  incoming_.sync();
+  Committer committer(*destination_.root(), session_);
+  committer.sync(incoming_.holder());
   staging_.close();
-  const fs::Directory& root = *destination_.root();
-  root.flush_disk();
-  if (incoming_.arrival() == Arrival::staged && !place_.fill(scratch_.folder(), root, name_)) return false;
-  sync_folders(root, {""});
+  committer.sync_data();
+  if (incoming_.arrival() == Arrival::staged && !committer.move(scratch_.folder(), name_, name_, place_.occupant))
+    return false;
+  committer.note_name(name_);
+  committer.sync_names();
   return true;
 }
 

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "common/base/text.hpp"
-#include "common/crypto/primitives.hpp"
 #include "receiver/sources/bucket_channel.hpp"
 #include "receiver/sources/bucket_check.hpp"
 
@@ -45,7 +44,7 @@ class BucketSource final : public Source {
 
  private:
   struct Version {
-    gcs::Generation generation = 0;
+    Hash mark{};  ///< Of whatever tells it from the path's other versions.
     std::uint32_t revision = 0;
   };
 
@@ -60,8 +59,7 @@ class BucketSource final : public Source {
   gcs::Location location_;
   gcs::Bucket bucket_;
   gcs::Connection connection_;
-  const RunId run_ = crypto::random<RunId>();
-  std::unordered_map<std::string, Version> versions_;  ///< By path, for every file that has been listed.
+  std::unordered_map<std::string, Version> versions_;  ///< By path, for everything that has been listed.
   Duration poll_interval_ = kFirstPollInterval;
   std::set<std::string> watched_manifests_;  ///< Those of the watches that are being followed.
   std::vector<std::string> awaited_;
@@ -154,13 +152,17 @@ void BucketSource::publish() {
   checks_.clear();
   for (EntryIndex index = 0; index < places_.size(); ++index) {
     const auto [object, hashes] = places_[index];
-    if (object == nullptr) continue;
-    if (hashes == nullptr) checks_.try_emplace(index, bucket_, *object);
-    Version& version = versions_.try_emplace(catalog.entries[index].path, Version{object->generation}).first->second;
-    if (version.generation != object->generation) version = {object->generation, version.revision + 1};
-    catalog.entries[index].revision = version.revision;
+    if (object != nullptr && hashes == nullptr) checks_.try_emplace(index, bucket_, *object);
+    Entry& entry = catalog.entries[index];
+    const Hash mark = hash_of(bytes_of(cat(object != nullptr ? object->generation : 0, ' ', entry.detail)));
+    Version& version = versions_.try_emplace(entry.path, Version{mark}).first->second;
+    if (version.mark != mark) version = {mark, version.revision + 1};
+    entry.revision = version.revision;
   }
-  const ListingHeader header{run_, catalog.chunk_size, catalog.phase};
+  // A bucket keeps what a new sender replaces, so all of them count as one run until the prefix is emptied.
+  Bytes manifest_ids;
+  for (const auto& [name, stored] : survey_.manifests) append(manifest_ids, stored.manifest.id);
+  const ListingHeader header{hash_of(manifest_ids), catalog.chunk_size, catalog.phase};
   const bool same = listing_ && listing_->header() == header &&
                     std::equal(catalog.entries.begin(), catalog.entries.end(), listing_->entries().begin(),
                                listing_->entries().end());

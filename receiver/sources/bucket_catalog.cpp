@@ -91,16 +91,6 @@ bool is_closed_scope(std::string_view scope, std::string_view prefix, const gcs:
   return record != nullptr && !record->entry.is_folder() && path.find('/') != std::string_view::npos;
 }
 
-/// Folders before their contents, and names in natural order.
-bool comes_before(std::string_view a, std::string_view b) {
-  while (!a.empty() && !b.empty()) {
-    const std::string_view name_a = fs::take_component(a);
-    const std::string_view name_b = fs::take_component(b);
-    if (name_a != name_b) return natural_less(name_a, name_b);
-  }
-  return !b.empty();
-}
-
 class Cataloguer {
  public:
   Cataloguer(const gcs::Location& location, const BucketSurvey& survey, OnWatch on_watch, const Filter& filter)
@@ -138,9 +128,9 @@ Catalog Cataloguer::run() {
   const bool unfinished = std::any_of(items_.begin(), items_.end(), [](const Item& item) { return item.pending; });
   make_paths_local();
   if (unfinished) {
-    items_.push_back({skipped("(unfinished upload)", cat(kUnlistedFolder,
-                                                         " in full, since its upload has not finished; "
-                                                         "wait for that, or run the same `ptx send` again"))});
+    items_.push_back({skipped("(unfinished upload)", describe(Reason::unlisted,
+                                                              " in full, since its upload has not finished; "
+                                                              "wait for that, or run the same `ptx send` again"))});
   }
   rename_clashes();
   put_in_order();
@@ -160,9 +150,9 @@ Catalog Cataloguer::run() {
 
 void Cataloguer::add_recorded(const std::string& manifest_name, const gcs::StoredManifest& stored) {
   if (!stored.fault.empty()) {
-    items_.push_back(
-        {skipped(fs::join(location_.name, "(unreadable manifest)"),
-                 cat(kUnlistedFolder, " for certain, since ", quote(manifest_name), " is unusable: ", stored.fault))});
+    items_.push_back({skipped(fs::join(location_.name, "(unreadable manifest)"),
+                              cat(describe(Reason::unlisted), " for certain, since ", quote(manifest_name),
+                                  " is unusable: ", stored.fault))});
     return;
   }
   const gcs::Manifest& manifest = stored.manifest;
@@ -230,9 +220,9 @@ void Cataloguer::withhold_what_is_not_whole() {
     }
   }
   for (const auto& [name, fault] : broken) {
-    items_[recorded_.at(name)] = {
-        skipped(name, cat(kUnlistedFolder, " in full (", fault, "); to get the rest of this checkpoint, receive ",
-                          quote(gcs::Location{location_.bucket, name}.url())))};
+    items_[recorded_.at(name)] = {skipped(
+        name, cat(describe(Reason::unlisted), " in full (", fault, "); to get the rest of this checkpoint, receive ",
+                  quote(gcs::Location{location_.bucket, name}.url())))};
   }
   for (const std::string& name : hidden) note_awaited(items_[recorded_.at(name)].entry);
   recorded_.clear();
@@ -283,7 +273,7 @@ void Cataloguer::rename_clashes() {
 /// Loose folders come first, then whole checkpoints from the newest down, then the rest.
 void Cataloguer::put_in_order() {
   std::sort(items_.begin(), items_.end(),
-            [](const Item& a, const Item& b) { return comes_before(a.entry.path, b.entry.path); });
+            [](const Item& a, const Item& b) { return path_less(a.entry.path, b.entry.path); });
   const auto is_checkpoint = [](const Item& item) { return item.entry.kind == EntryKind::checkpoint; };
   if (std::none_of(items_.begin(), items_.end(), is_checkpoint)) return;
 

@@ -7,6 +7,8 @@
 #include <new>
 
 #include "common/base/binary.hpp"
+#include "common/checkpoint/file_contents.hpp"
+#include "common/gcs/compare.hpp"
 #include "common/gcs/crc32c.hpp"
 #include "common/gcs/download.hpp"
 
@@ -30,10 +32,12 @@ std::uint64_t for_each_block(const fs::File& file, Meter& meter, const Stop& sto
   }
 }
 
-/// Unpacks one gzip stream after another into a file.
+/// Unpacks one gzip stream after another.
 class Gunzip {
  public:
-  Gunzip(const fs::File& into, const Stop& stop) : into_(into), stop_(stop) {
+  using Sink = std::function<void(std::uint64_t offset, ByteView)>;
+
+  Gunzip(Sink sink, const Stop& stop) : sink_(std::move(sink)), stop_(stop) {
     constexpr int kGzipOnly = 16 + MAX_WBITS;
     if (inflateInit2(&stream_, kGzipOnly) != Z_OK) throw std::bad_alloc();
   }
@@ -53,14 +57,15 @@ class Gunzip {
       if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) refuse();
       ended_ = status == Z_STREAM_END;
       const std::size_t size = buffer_.size() - stream_.avail_out;
-      into_.write_at(written_, {buffer_.data(), size});
+      sink_(written_, {buffer_.data(), size});
       written_ += size;
     } while (stream_.avail_in != 0 || (stream_.avail_out == 0 && !ended_));
   }
 
-  void finish() const {
+  /// Returns the unpacked size.
+  [[nodiscard]] std::uint64_t finish() const {
     if (!ended_) refuse();
-    into_.truncate(written_);
+    return written_;
   }
 
  private:
@@ -68,7 +73,7 @@ class Gunzip {
     throw Malformed("its object is labelled as gzip but cannot be unpacked; clear its Content-Encoding");
   }
 
-  const fs::File& into_;
+  Sink sink_;
   const Stop& stop_;
   z_stream stream_{};
   Bytes buffer_ = Bytes(kBlockBytes);
@@ -78,17 +83,23 @@ class Gunzip {
 
 }  // namespace
 
-bool ObjectCheck::matches(const fs::File& file, const Stop& stop) const {
+bool ObjectCheck::matches(const fs::File& file, Doubt doubt, const Stop& stop) const {
   if (file.status().size != object_.size) return false;
   std::uint32_t crc = 0;
   const auto add = [&](ByteView block) { crc = gcs::crc32c(block, crc); };
-  return for_each_block(file, bucket_.session().meter(), stop, add) == object_.size && crc == object_.crc32c;
+  if (for_each_block(file, bucket_.session().meter(), stop, add) != object_.size || crc != object_.crc32c) return false;
+  if (doubt == Doubt::damage) return true;
+  gcs::Connection connection(bucket_, stop);
+  const checkpoint::Contents contents{object_.size, checkpoint::contents_of(file).read};
+  Bytes block;
+  return gcs::has_same_bytes(
+      connection, object_, [&](std::uint64_t offset) { return ByteView(block = contents.slice(offset, kBlockBytes)); });
 }
 
 void ObjectCheck::unpack(const fs::File& packed, const fs::File& into, const Stop& stop) const {
-  Gunzip gunzip(into, stop);
+  Gunzip gunzip([&](std::uint64_t offset, ByteView bytes) { into.write_at(offset, bytes); }, stop);
   for_each_block(packed, bucket_.session().meter(), stop, [&](ByteView block) { gunzip.feed(block); });
-  gunzip.finish();
+  into.truncate(gunzip.finish());
 }
 
 bool ObjectCheck::matches_unpacked(const fs::File& file, const Stop& stop) const {
@@ -106,7 +117,18 @@ bool ObjectCheck::matches_unpacked(const fs::File& file, const Stop& stop) const
   for (const std::uint64_t field : {std::uint64_t{crc}, size}) {
     for (const unsigned shift : {0U, 8U, 16U, 24U}) expected.push_back(static_cast<std::uint8_t>(field >> shift));
   }
-  return trailer == expected;
+  bool same = trailer == expected;
+  if (!same) return false;
+  const checkpoint::Contents contents = checkpoint::contents_of(file);
+  Gunzip gunzip([&](std::uint64_t offset,
+                    ByteView bytes) { same = same && text_of(contents.slice(offset, bytes.size())) == text_of(bytes); },
+                stop);
+  try {
+    gcs::download_all(connection, object_, [&](ByteView packed) { gunzip.feed(packed); });
+    return gunzip.finish() == size && same;
+  } catch (const Malformed&) {
+    return false;
+  }
 }
 
 }  // namespace ptx::receiver

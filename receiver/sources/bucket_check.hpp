@@ -5,16 +5,16 @@
 
 namespace ptx::receiver {
 
-/// Vouches for an object without chunk hashes by its CRC32C, and unpacks one that is stored gzipped.
+/// Vouches for an object without chunk hashes by its CRC32C and MD5, and unpacks one that is stored gzipped.
 class ObjectCheck final : public WholeFileCheck {
  public:
   /// Both must outlive the check.
   ObjectCheck(gcs::Bucket& bucket, const gcs::Object& object) : bucket_(bucket), object_(object) {}
 
-  [[nodiscard]] bool matches(const fs::File& file, const Stop& stop) const override;
+  [[nodiscard]] bool matches(const fs::File& file, Doubt doubt, const Stop& stop) const override;
   [[nodiscard]] bool is_packed() const override { return object_.gzipped; }
   void unpack(const fs::File& packed, const fs::File& into, const Stop& stop) const override;
-  /// Goes by the length and CRC-32 that end a gzip stream, so an object of several streams never matches.
+  /// Downloads the object if the end of its gzip stream fits the file. One of several streams never matches.
   [[nodiscard]] bool matches_unpacked(const fs::File& file, const Stop& stop) const override;
 
  private:

@@ -134,6 +134,9 @@ void SenderSource::take_listing_frame(const wire::Frame& frame, codec::Decoder& 
   if (const auto* head = std::get_if<wire::ListingHead>(&frame)) {
     incoming_bytes_.clear();
     incoming_ = *head;
+    listed_at_ns_ = file_time_now();  // Until the sender gives its own, which 1.0.0 does not.
+  } else if (const auto* time = std::get_if<wire::SenderTime>(&frame)) {
+    listed_at_ns_ = time->time_ns;
   } else if (const auto* piece = std::get_if<wire::ListingPiece>(&frame)) {
     if (!incoming_ || piece->offset != incoming_bytes_.size()) wire::reject_damaged_reply();
     const std::size_t size = std::min<std::size_t>(wire::kListingPieceBytes, incoming_->size - piece->offset);

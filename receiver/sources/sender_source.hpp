@@ -16,6 +16,7 @@ class SenderSource final : public Source {
   std::shared_ptr<const Listing> list(bool await_change) override;
   std::unique_ptr<Channel> open_channel(const Stop& stop) override;
   [[nodiscard]] Hash identity() const override { return hash_of(code_.derive("ledger")); }
+  [[nodiscard]] std::int64_t listed_at_ns() const override { return listed_at_ns_; }
   void confirm(const Receipt& receipt) override;
 
  private:
@@ -32,6 +33,7 @@ class SenderSource final : public Source {
   std::unique_ptr<Transport::Line> line_;
   std::shared_ptr<const Listing> listing_;
   wire::ListingId listing_id_{};
+  std::int64_t listed_at_ns_ = 0;
   /// A listing on its way, which a later attempt continues.
   std::optional<wire::ListingHead> incoming_;
   Bytes incoming_bytes_;

@@ -119,12 +119,9 @@ void Responder::hear(const wire::Request& request) {
   // One at a time, so that a Done that comes twice is never taken while the first is being refused.
   const std::lock_guard judging(receipt_mutex_);
   if (find_offer(*id) != offer) return;
-  if (done->receipt.verdict == Verdict::complete && !result() &&
-      source_.disowns(*offer->snapshot, done->receipt, session_.stop())) {
-    withdraw(*id);
-  } else {
-    take_receipt(*offer->snapshot, done->receipt);
-  }
+  const Snapshot& snapshot = *offer->snapshot;
+  if (!take_receipt(snapshot, done->receipt) || result()) return;
+  source_.disowns(snapshot, done->receipt, session_.stop()) ? withdraw(*id) : conclude(snapshot, done->receipt);
 }
 
 /// The receiver is then told that its listing is stale, and lists again.
@@ -153,6 +150,7 @@ void Responder::answer(const wire::Request& request, Outlet& outlet, const Stop&
 void Responder::list(const wire::List& request, Outlet& outlet, const Stop& stop) {
   Clock& clock = session_.clock();
   const Instant until = clock.now() + std::min<Duration>(std::chrono::milliseconds(request.wait_ms), kLongestWait);
+  const wire::SenderTime asked_at{file_time_now()};
   if (request.known == wire::ListingId{}) source_.look_for_more();
   std::shared_ptr<const Offer> offer = latest_offer(stop);
   while (offer->id == request.known && offer->snapshot->listing.header().phase == WatchPhase::watching &&
@@ -162,6 +160,7 @@ void Responder::list(const wire::List& request, Outlet& outlet, const Stop& stop
   }
   outlet.send(wire::ListingHead{offer->id, static_cast<std::uint32_t>(offer->encoded.size())});
   if (offer->id != request.known) send_listing(*offer, 0, outlet);
+  if (offer->snapshot->listing.header().phase == WatchPhase::single) outlet.send(asked_at);
 }
 
 void Responder::send_listing(const Offer& offer, std::size_t offset, Outlet& outlet) {
@@ -225,21 +224,22 @@ void Responder::send_data(const Snapshot& snapshot, const wire::GetData& request
       });
 }
 
-void Responder::take_receipt(const Snapshot& snapshot, const Receipt& receipt) {
-  const Listing& listing = snapshot.listing;
-  const bool more_to_come = listing.header().phase == WatchPhase::watching;
+bool Responder::take_receipt(const Snapshot& snapshot, const Receipt& receipt) {
   if (receipt.verdict == Verdict::looked) {
     session_.notice(Severity::note, "a receiver compared its copy and fetched nothing; still waiting");
-    return;
+    return false;
   }
   if (!receipt.message.empty()) {
     session_.notice_once(Severity::warning, cat("the receiver reports: ", printable(receipt.message),
                                                 ". This sender keeps waiting, and the code still works"));
   }
-  if (receipt.verdict == Verdict::failed) return;
+  if (receipt.verdict == Verdict::failed) return false;
   source_.acknowledge(snapshot, receipt);
-  if (receipt.verdict != Verdict::complete || more_to_come) return;
+  return receipt.verdict == Verdict::complete && snapshot.listing.header().phase != WatchPhase::watching;
+}
 
+void Responder::conclude(const Snapshot& snapshot, const Receipt& receipt) {
+  const Listing& listing = snapshot.listing;
   Result result{.files = receipt.tally.files,
                 .bytes = receipt.tally.bytes,
                 .bytes_moved = session_.meter().moved(),
@@ -248,7 +248,6 @@ void Responder::take_receipt(const Snapshot& snapshot, const Receipt& receipt) {
                 .problems = snapshot.problems(receipt)};
   {
     const std::lock_guard lock(mutex_);
-    if (result_) return;
     result_ = result;
   }
   // A watch reports its files round by round.

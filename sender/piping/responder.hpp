@@ -51,7 +51,9 @@ class Responder {
   static void send_listing(const Offer& offer, std::size_t offset, Outlet& outlet);
   void send_hashes(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, const Stop& stop);
   void send_data(const Snapshot& snapshot, const wire::GetData& request, Outlet& outlet, const Stop& stop);
-  void take_receipt(const Snapshot& snapshot, const Receipt& receipt);
+  /// Returns whether it would end the transfer.
+  bool take_receipt(const Snapshot& snapshot, const Receipt& receipt);
+  void conclude(const Snapshot& snapshot, const Receipt& receipt);
 
   SnapshotSource& source_;
   Session& session_;

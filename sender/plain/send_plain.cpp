@@ -46,26 +46,26 @@ std::string curl_command(const std::string& url, const Form& form) {
   return cat(looks_like_glob ? "curl -gf " : "curl -f ", shell_word(url), ' ', form.curl_ending);
 }
 
-/// The payload's open file, as it is.
+/// The open file, as it is.
 class FileStream final : public Stream {
  public:
-  explicit FileStream(StreamFiles& payload) : payload_(payload) {}
+  explicit FileStream(StreamFiles& files) : files_(files) {}
 
   bool next(Piece& piece) override {
-    const ByteView bytes = payload_.read();
+    const ByteView bytes = files_.read();
     piece.bytes.assign(bytes.begin(), bytes.end());
     piece.file_bytes = bytes.size();
     return !bytes.empty();
   }
 
  private:
-  StreamFiles& payload_;
+  StreamFiles& files_;
 };
 
 class PlainSender {
  public:
-  PlainSender(plain::RelayPath& path, StreamFiles& payload, Form form, Session& session)
-      : path_(path), payload_(payload), form_(std::move(form)), session_(session) {}
+  PlainSender(plain::RelayPath& path, StreamFiles& files, Form form, Session& session)
+      : path_(path), files_(files), form_(std::move(form)), session_(session) {}
 
   Result run() {
     Retrier retrier(session_, session_.stop());
@@ -77,18 +77,19 @@ class PlainSender {
       }
       retrier.pause();
     }
-    for (const FileReport& problem : payload_.problems()) session_.report(problem);
-    return {.files = payload_.tally().files,
-            .bytes = payload_.tally().bytes,
+    files_.look_again();
+    for (const FileReport& problem : files_.problems()) session_.report(problem);
+    return {.files = files_.tally().files,
+            .bytes = files_.tally().bytes,
             .bytes_moved = session_.meter().moved(),
             .sha256 = sha256_,
-            .problems = payload_.problems()};
+            .problems = files_.problems()};
   }
 
  private:
   void offer() {
     session_.meter().set_activity(Activity::waiting, "for someone to fetch the stream");
-    session_.meter().set_position(0, Tally::of(payload_.listing().entries()).bytes);
+    session_.meter().set_position(0, Tally::of(files_.listing().entries()).bytes);
     if (form_.wrapping == Form::Wrapping::none) {
       offer_file();
     } else {
@@ -97,22 +98,22 @@ class PlainSender {
   }
 
   void offer_file() {
-    payload_.refresh();
-    if (!payload_.open(0)) return;
-    const std::uint64_t size = payload_.listing()[0].size;
+    files_.refresh();
+    if (!files_.open(0)) return;
+    const std::uint64_t size = files_.opened().size;
     PlainUpload upload(path_, headers(), size, session_);
     // The relay has been told the size, so a new version needs a new offer.
-    if (!upload.await_receiver([this] { return payload_.is_unchanged(); })) throw PeerAbsent("the file is changing");
-    FileStream file(payload_);
+    if (!upload.await_receiver([this] { return files_.is_unchanged(); })) throw PeerAbsent("the file is changing");
+    FileStream file(files_);
     send(file, size, upload);
   }
 
   void offer_archive() {
     PlainUpload upload(path_, headers(), std::nullopt, session_);
     upload.await_receiver([] { return true; });
-    payload_.refresh();
-    const std::uint64_t size = Tally::of(payload_.listing().entries()).bytes;
-    TarStream tar(payload_);
+    files_.refresh();
+    const std::uint64_t size = Tally::of(files_.listing().entries()).bytes;
+    TarStream tar(files_);
     if (form_.wrapping == Form::Wrapping::tar) {
       send(tar, size, upload);
     } else {
@@ -145,7 +146,7 @@ class PlainSender {
   }
 
   plain::RelayPath& path_;
-  StreamFiles& payload_;
+  StreamFiles& files_;
   const Form form_;
   Session& session_;
   bool streaming_ = false;
@@ -157,8 +158,8 @@ class PlainSender {
 Result send_plain(const std::vector<Root>& roots, const SendOptions& options, Session& session) {
   plain::RelayPath path(options.destination, session);
   FixedSource source(roots, RunId{}, 0, session);
-  StreamFiles payload(source, session);
-  const Listing& listing = payload.listing();
+  StreamFiles files(source, session);
+  const Listing& listing = files.listing();
   if (listing.size() == 0) throw Error(ErrorKind::usage, "there is nothing to send. Check --include and --exclude");
 
   Form form = choose_form(roots, listing, options.compression);
@@ -168,7 +169,7 @@ Result send_plain(const std::vector<Root>& roots, const SendOptions& options, Se
   session.notice(Severity::warning,
                  "a plain stream is not end-to-end encrypted, and nothing confirms that it arrived. The relay can read "
                  "it, and whoever asks for the URL first gets it. Compare its SHA-256 at the other end");
-  return PlainSender(path, payload, std::move(form), session).run();
+  return PlainSender(path, files, std::move(form), session).run();
 }
 
 }  // namespace ptx::sender

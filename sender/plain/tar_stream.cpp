@@ -16,7 +16,7 @@ constexpr std::size_t kPieceBytes = 512 * kKiB;
 
 }  // namespace
 
-TarStream::TarStream(StreamFiles& payload) : payload_(payload), archive_(archive_write_new(), archive_write_free) {
+TarStream::TarStream(StreamFiles& files) : files_(files), archive_(archive_write_new(), archive_write_free) {
   if (!archive_) throw std::bad_alloc();
   check(archive_write_set_format_gnutar(archive_.get()) == ARCHIVE_OK);
   check(archive_write_set_bytes_per_block(archive_.get(), 0) == ARCHIVE_OK);
@@ -60,16 +60,15 @@ void TarStream::write_header(const Entry& entry) {
 
 void TarStream::advance() {
   if (in_file_) {
-    const ByteView bytes = payload_.read();
+    const ByteView bytes = files_.read();
     in_file_ = !bytes.empty();
     if (!in_file_) return;
     check(archive_write_data(archive_.get(), bytes.data(), bytes.size()) == static_cast<la_ssize_t>(bytes.size()));
     pending_.file_bytes += bytes.size();
-  } else if (next_entry_ < payload_.listing().size()) {
-    const EntryIndex index = next_entry_++;
-    if (!payload_.open(index)) return;
-    write_header(payload_.listing()[index]);
-    in_file_ = payload_.listing()[index].size > 0;
+  } else if (next_entry_ < files_.listing().size()) {
+    if (!files_.open(files_.order()[next_entry_++])) return;
+    write_header(files_.opened());
+    in_file_ = files_.opened().size > 0;
   } else {
     check(archive_write_close(archive_.get()) == ARCHIVE_OK);
     ended_ = true;

@@ -9,12 +9,12 @@ struct archive;
 
 namespace ptx::sender {
 
-/// A payload as a tar archive. It is in GNU's format, which every tar reads and which, unlike pax, stores names as
+/// A files as a tar archive. It is in GNU's format, which every tar reads and which, unlike pax, stores names as
 /// bytes with no character set.
 class TarStream final : public Stream {
  public:
-  /// `payload` must outlive it.
-  explicit TarStream(StreamFiles& payload);
+  /// `files` must outlive it.
+  explicit TarStream(StreamFiles& files);
   ~TarStream() override;
   TarStream(const TarStream&) = delete;
   TarStream& operator=(const TarStream&) = delete;
@@ -26,7 +26,7 @@ class TarStream final : public Stream {
   void write_header(const Entry& entry);
   void check(bool succeeded) const;
 
-  StreamFiles& payload_;
+  StreamFiles& files_;
   Piece pending_;
   bool abandoned_ = false;
   std::unique_ptr<archive, int (*)(archive*)> archive_;

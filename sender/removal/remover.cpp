@@ -1,29 +1,19 @@
 #include "sender/removal/remover.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "common/base/text.hpp"
+#include "common/checkpoint/file_contents.hpp"
 #include "common/fs/confined.hpp"
 #include "common/fs/path.hpp"
-#include "sender/source/trainer.hpp"
 
 namespace ptx::sender {
 namespace {
 
-std::uint64_t step_of(const Unit& unit) { return checkpoint_step(fs::name_of(unit.top().path)).value(); }
-
-Remover::Rank rank_by_step(const Unit& unit) { return {0, step_of(unit)}; }
-
-Remover::Rank rank_by_time(const Unit& unit) {
-  std::int64_t last_write = 0;
-  for (const Member& member : unit.members) {
-    if (member.file) last_write = std::max(last_write, member.entry.mtime_ns);
-  }
-  return {last_write, step_of(unit)};
-}
-
-std::uint32_t newest_revision(const Unit& unit) {
-  std::uint32_t revision = 0;
-  for (const Member& member : unit.members) revision = std::max(revision, member.entry.revision);
-  return revision;
+/// Covers the contents and not the times, so that a checkpoint that was copied back is known for what it is.
+Hash fingerprint_of_other(const Entry& entry) {
+  return hash_of(bytes_of(cat(static_cast<int>(entry.kind), entry.detail)));
 }
 
 /// A checkpoint on the disk, reached from the watched folder without following any link.
@@ -49,8 +39,8 @@ class OnDisk {
 
   /// The ready file goes first, so that what an interruption leaves is never taken for a whole checkpoint.
   /// Returns false if something changed meanwhile, and was left.
-  bool erase(const std::string& ready_file) {
-    const std::string marker = fs::join(unit_.top().path, ready_file);
+  bool erase(std::string_view ready_file) {
+    const std::string marker = fs::join(unit_.top().path, unit_.marker_name(ready_file));
     for (const Member& member : unit_.members) {
       if (member.entry.path == marker && !erase(member)) return false;
     }
@@ -87,62 +77,70 @@ class OnDisk {
 
 }  // namespace
 
-void Remover::sweep(Tracker& tracker) {
-  std::map<std::string, std::vector<const Unit*>> runs;
-  for (const auto& [path, unit] : tracker.units()) {
-    // A checkpoint that is itself the watched folder stays.
-    if (!unit.is_checkpoint() || unit.state != Unit::State::ready || unit.hidden || fs::parent_of(path).empty())
-      continue;
-    runs[std::string(fs::parent_of(path))].push_back(&unit);
-  }
-  for (const auto& [folder, checkpoints] : runs) {
+void Remover::sweep(ChangeTracker& tracker) {
+  const auto best_in = [this](const Unit& unit) {
+    const std::string path = fs::join(disk_path_of(roots_, unit.top().path), checkpoint::kTrainerState);
+    return fs::status_of(path) ? checkpoint::best_checkpoint_in(checkpoint::contents_of(fs::File::open_to_read(path)))
+                               : "";
+  };
+  const auto warning_of_errors = [this](const std::function<void()>& work) {
     try {
-      sweep_run(tracker, folder, checkpoints);
+      work();
     } catch (const fs::SystemError& error) {
       session_.notice_once(Severity::warning, cat("--remove-sent ", error.what()));
     }
+  };
+  std::vector<const Unit*> chosen;
+  warning_of_errors([&] { chosen = retention_.choose(tracker.units(), best_in); });
+  for (const Unit* unit : chosen) {
+    warning_of_errors([&] {
+      if (!remove(*unit)) return;
+      remember(*unit);
+      tracker.forget(std::string(unit->top().path));
+    });
   }
 }
 
-/// Adds the names of the newest checkpoints by one measure of age, and of the one that the newest records as best.
-void Remover::spare(const Tracker& tracker, std::vector<const Unit*> checkpoints, Rank (*rank)(const Unit&), Best& best,
-                    std::set<std::string>& spared) const {
-  std::sort(checkpoints.begin(), checkpoints.end(), [&](auto* a, auto* b) { return rank(*a) > rank(*b); });
-  const Unit& newest = *checkpoints.front();
-  if (rank(newest) >= best.as_of && newest_revision(newest) != best.as_of_revision) {
-    best = {best_checkpoint(disk_path_of(tracker.roots(), newest.top().path)), rank(newest), newest_revision(newest)};
-  }
-  spared.insert(best.name);
-  // Those still to go do not count, so the last one that arrived stays as the base for their differences.
-  std::size_t kept = 0;
-  for (const Unit* unit : checkpoints) {
-    if (!unit->is_owed() && kept++ < options_.keep_last) spared.emplace(fs::name_of(unit->top().path));
-  }
-}
-
-void Remover::sweep_run(Tracker& tracker, const std::string& folder, const std::vector<const Unit*>& checkpoints) {
-  // The highest step is not the live one if the trainer began again among an earlier run's checkpoints.
-  std::set<std::string> spared;
-  spare(tracker, checkpoints, rank_by_step, best_[folder].first, spared);
-  spare(tracker, checkpoints, rank_by_time, best_[folder].second, spared);
-  for (const Unit* unit : checkpoints) {
-    const std::string path = unit->top().path;
-    if (unit->is_owed() || spared.contains(std::string(fs::name_of(path)))) continue;
-    if (remove(root_of(tracker.roots(), path), *unit)) tracker.forget(path);
+void Remover::remember(const Unit& unit) {
+  ++removals_;
+  for (const Member& member : unit.members) {
+    std::vector<Hash> hashes;
+    while (member.file && hashes.size() * chunk_size_ < member.entry.size) {
+      const std::optional<Hash> hash = member.file->known_hash(static_cast<std::uint32_t>(hashes.size()));
+      if (!hash) break;
+      hashes.push_back(*hash);
+    }
+    std::optional<Hash>& fingerprint = fingerprints_[member.entry.path];
+    fingerprint = member.file ? fingerprint_of(hashes) : fingerprint_of_other(member.entry);
+    if (hashes.size() * chunk_size_ < member.entry.size) fingerprint.reset();
   }
 }
 
-bool Remover::remove(const Root& root, const Unit& unit) {
+bool Remover::would_be_replaced_by(const Unit& unit, ChunkReader& reader) const {
+  if (!fingerprints_.contains(unit.top().path)) return false;
+  // Another experiment usually gives itself away in a small file, such as its trainer's state.
+  std::vector<Member> members = unit.members;
+  std::sort(members.begin(), members.end(),
+            [](const Member& a, const Member& b) { return a.entry.size < b.entry.size; });
+  return std::any_of(members.begin(), members.end(), [&](const Member& member) {
+    const auto removed = fingerprints_.find(member.entry.path);
+    return removed == fingerprints_.end() ||
+           removed->second != (member.file ? reader.fingerprint(member.file) : fingerprint_of_other(member.entry));
+  });
+}
+
+bool Remover::remove(const Unit& unit) {
   const std::string& path = unit.top().path;
+  const Root& root = root_of(roots_, path);
   const auto keep = [&](const std::string& why) {
     session_.notice_once(Severity::warning, cat(quote(path), " is not removed: ", why));
     return false;
   };
-  std::uint64_t bytes = 0;
-  for (const Member& member : unit.members) {
-    if (!member.confirmed) return keep(cat(quote(member.entry.path), " is not confirmed at the destination"));
-    bytes += member.entry.size;
+  if (const Member* member = find_unconfirmed(unit)) {
+    return keep(cat(quote(member->entry.path), " is not confirmed at the destination"));
   }
+  std::uint64_t bytes = 0;
+  for (const Member& member : unit.members) bytes += member.entry.size;
   // Such a receiver finds every file identical with itself, and confirms it.
   const std::string ledger = cat(fs::parent_of(root.disk_path), '/', kPartialFolder, '/', kLedgerName);
   if (fs::status_of(ledger))

@@ -1,41 +1,38 @@
 #pragma once
 
-#include <map>
-#include <set>
-#include <string>
-
-#include "sender/source/tracker.hpp"
+#include "sender/removal/retention.hpp"
+#include "sender/source/chunk_reader.hpp"
 
 namespace ptx::sender {
 
 /// --remove-sent. The only code in ptx that deletes at the source. One thread at a time.
 class Remover {
  public:
-  /// The higher, the newer.
-  using Rank = std::pair<std::int64_t, std::uint64_t>;
+  /// The references must outlive it.
+  Remover(const std::vector<Root>& roots, const WatchOptions& options, std::uint32_t chunk_size, Session& session)
+      : roots_(roots), options_(options), chunk_size_(chunk_size), session_(session), retention_(options.keep_last) {}
 
-  Remover(const WatchOptions& options, Session& session) : options_(options), session_(session) {}
+  /// Removes each checkpoint that Retention chooses, that is confirmed in full and is still just as it was listed.
+  void sweep(ChangeTracker& tracker);
+  [[nodiscard]] std::uint64_t removals() const { return removals_; }
 
-  /// Removes each checkpoint that is confirmed in full, is still just as it was listed, and is neither among the
-  /// newest of its run nor recorded as the best.
-  void sweep(Tracker& tracker);
+  /// Whether `unit` has the path of a removed checkpoint, of which the destination may hold the only copy, and holds
+  /// anything that the removed one did not. Reads up to the first file that differs, and throws Unreadable if it
+  /// cannot.
+  [[nodiscard]] bool would_be_replaced_by(const Unit& unit, ChunkReader& reader) const;
 
  private:
-  struct Best {
-    std::string name;
-    Rank as_of;
-    std::uint32_t as_of_revision = 0;
-  };
+  bool remove(const Unit& unit);
+  void remember(const Unit& unit);
 
-  void spare(const Tracker& tracker, std::vector<const Unit*> checkpoints, Rank (*rank)(const Unit&), Best& best,
-             std::set<std::string>& spared) const;
-  void sweep_run(Tracker& tracker, const std::string& folder, const std::vector<const Unit*>& checkpoints);
-  bool remove(const Root& root, const Unit& unit);
-
+  const std::vector<Root>& roots_;
   const WatchOptions& options_;
+  const std::uint32_t chunk_size_;
   Session& session_;
-  /// For each folder of checkpoints, by step and by time. Kept here because the one that recorded it may be removed.
-  std::map<std::string, std::pair<Best, Best>> best_;
+  Retention retention_;
+  std::uint64_t removals_ = 0;
+  /// By the path of each removed member. A file whose hashes were never learned has none, and matches no other.
+  std::map<std::string, std::optional<Hash>, std::less<>> fingerprints_;
 };
 
 }  // namespace ptx::sender

@@ -39,7 +39,7 @@ ChunkReader::Sample ChunkReader::sample(const std::shared_ptr<SourceFile>& file,
   } catch (const fs::SystemError& error) {
     if (error.is_absence()) give_up(*file, kVanished);
     if (error.may_pass()) ++failures_in_a_row_;
-    give_up(*file, {"the source cannot read it: " + error.reason(), error.may_pass(), error.may_pass()});
+    give_up(*file, {cannot_read(error), error.may_pass(), error.may_pass()});
   }
 }
 
@@ -61,7 +61,13 @@ Hash ChunkReader::hash(const std::shared_ptr<SourceFile>& file, std::uint32_t ch
   return file->known_hash(chunk).value();
 }
 
-void ChunkReader::pin(const std::shared_ptr<SourceFile>& file) {
+Hash ChunkReader::fingerprint(const std::shared_ptr<SourceFile>& file) {
+  std::vector<Hash> hashes((file->listed().size + chunk_size_ - 1) / chunk_size_);
+  for (std::uint32_t chunk = 0; chunk < hashes.size(); ++chunk) hashes[chunk] = hash(file, chunk);
+  return fingerprint_of(hashes);
+}
+
+void ChunkReader::hash_log(const std::shared_ptr<SourceFile>& file) {
   const std::uint64_t chunks = (file->listed().size + chunk_size_ - 1) / chunk_size_;
   // If it moved during the first pass, a second pass that agrees shows that it only grew.
   bool moved = false;

@@ -29,8 +29,10 @@ class ChunkReader {
   ByteView read(const std::shared_ptr<SourceFile>& file, std::uint32_t chunk);
   /// Reads nothing if the hash is known.
   Hash hash(const std::shared_ptr<SourceFile>& file, std::uint32_t chunk);
+  /// Of all its hashes, so of its content.
+  Hash fingerprint(const std::shared_ptr<SourceFile>& file);
   /// Learns all the hashes of a log now, though it may be growing, so that its listed length can be sent at leisure.
-  void pin(const std::shared_ptr<SourceFile>& file);
+  void hash_log(const std::shared_ptr<SourceFile>& file);
 
  private:
   struct Sample {

@@ -2,211 +2,210 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
-#include "sender/source/chunk_reader.hpp"
 
 namespace ptx::sender {
 namespace {
 
 constexpr Duration kQuietTime = 1s;
 constexpr int kMostWaitsForQuiet = 8;
+/// A save that is known to be unfinished counts as abandoned once it has been quiet this long.
+constexpr Duration kRestOfUnfinishedSave = 10s;
 /// A look this recent stands, which spares a large tree a second pass right after its scan.
 constexpr Duration kFreshFor = 500ms;
 
-/// Nothing if no regular file is there. One that cannot be examined counts as unchanged, and its read will say why.
-std::optional<fs::Status> look_at(const SourceFile& file) {
+std::optional<fs::Status> look_at(const std::string& disk_path) {
   try {
-    const std::optional<fs::Status> status = fs::status_of(file.disk_path());
-    return status && status->kind == fs::Kind::file ? status : std::nullopt;
+    return fs::status_of(disk_path);
   } catch (const fs::SystemError&) {
-    return file.listed();
+    return std::nullopt;
   }
 }
 
-std::unordered_map<std::string_view, EntryIndex> index_by_path(const Listing& listing) {
-  std::unordered_map<std::string_view, EntryIndex> index(listing.size());
-  for (EntryIndex i = 0; i < listing.size(); ++i) index.emplace(listing[i].path, i);
-  return index;
+checkpoint::Wholeness format_of(const Snapshot& snapshot, EntryIndex entry) {
+  try {
+    return snapshot.files[entry]->wholeness(fs::name_of(snapshot.listing[entry].path));
+  } catch (const fs::SystemError&) {
+    return checkpoint::Wholeness::unknown;  // Its reader will say why.
+  }
 }
 
-/// Whether a scan's `found` should take the place of `listed`. What may have entries beneath it stays a folder, and a
-/// link moves only when all that it could lead to is taken in too.
-bool supersedes(const Entry& found, Entry listed, bool takes_everything) {
-  if (listed.kind == EntryKind::link && !takes_everything) return false;
-  listed.revision = found.revision;
-  return found != listed && (found.is_folder() || !listed.is_folder());
+bool has_trouble(const Snapshot& snapshot, bool Trouble::* kind) {
+  return std::any_of(snapshot.files.begin(), snapshot.files.end(), [&](const std::shared_ptr<SourceFile>& file) {
+    const std::optional<Trouble> trouble = file ? file->trouble() : std::nullopt;
+    return trouble && (*trouble).*kind;
+  });
 }
 
 }  // namespace
 
-struct FixedSource::Change {
-  EntryIndex entry = 0;
-  std::optional<fs::Status> status;
-  bool quiet = false;
-};
-
-FixedSource::FixedSource(const std::vector<Root>& roots, const RunId& run, std::uint32_t chunk_size, Session& session)
-    : roots_(roots), session_(session), afterlook_(roots) {
-  Scan found = scan(roots, session, session.stop());
+FixedSource::FixedSource(std::vector<Root> roots, const RunId& run, std::uint32_t chunk_size, Session& session)
+    : roots_(std::move(roots)), session_(session), disk_(roots_, session) {
+  Scan found = scan(roots_, session, session.stop());
   for (const std::string& complaint : found.glob_complaints) session.notice(Severity::warning, complaint);
   if (found.entries.empty()) throw Error(ErrorKind::usage, "--include and --exclude leave nothing to send. Check them");
   if (chunk_size == 0) chunk_size = chunk_size_for(Tally::of(found.entries).bytes);
-  first_scan_size_ = found.entries.size();
   offer({.run = run, .chunk_size = chunk_size}, std::move(found));
+  first_ = snapshot_;
 }
 
 void FixedSource::offer(const ListingHeader& header, Scan all) {
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   snapshot_ = std::make_shared<const Snapshot>(
-      Snapshot{Listing(header, std::move(all.entries)), std::move(all.files), now.count()});
+      Snapshot{Listing(header, std::move(all.entries)), std::move(all.files), file_time_now()});
   looked_at_ = session_.clock().now();
 }
 
 void FixedSource::look_for_more() {
   const std::lock_guard lock(mutex_);
-  afterlook_ = Afterlook(roots_);
-  if (session_.clock().now() - looked_at_ >= kFreshFor) intake_ = Intake::everything;
-}
-
-bool FixedSource::disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) {
-  const std::lock_guard lock(mutex_);
-  if (!afterlook_.finds_unfinished(snapshot, receipt, stop)) return false;
-  intake_ = std::max(intake_, Intake::rest_of_folders);
-  looked_at_ = {};
-  return true;
+  scope_.widen();
+  if (tracker_) tracker_->forgive_restless();
 }
 
 std::shared_ptr<const Snapshot> FixedSource::latest(const Stop& stop) {
   const std::lock_guard lock(mutex_);
-  std::vector<Change> changes = find_changes(stop);
-  await_disk(changes, stop);
-  if (!changes.empty()) await_quiet(changes, stop);
-  Scan additions = find_additions(stop);
-  if (!changes.empty() || !additions.entries.empty()) relist(changes, std::move(additions), stop);
-  intake_ = Intake::nothing;
+  Clock& clock = session_.clock();
+  // A mount that fails for some seconds must not use up all of a receiver's rounds.
+  if (has_trouble(*snapshot_, &Trouble::disk_may_recover)) clock.sleep(session_.stall_timeout(), stop);
+  if (pause_) clock.sleep(*pause_, stop);
+  if (pause_ || has_trouble(*snapshot_, &Trouble::relist) ||
+      (clock.now() - looked_at_ >= kFreshFor && has_moved(stop))) {
+    await_rest(stop);
+    if (tracker().take_change() || pause_ || has_trouble(*snapshot_, &Trouble::relist)) offer_units(stop);
+  }
+  pause_.reset();
+  scope_.narrow_again();
   return snapshot_;
 }
 
-/// What is new, and what has changed among the entries that are no files.
-Scan FixedSource::find_additions(const Stop& stop) const {
-  if (intake_ == Intake::nothing) return {};
-  const auto listed = index_by_path(snapshot_->listing);
-  Scan found = scan(roots_, session_, stop, [&](std::string_view path) {
+/// Whether a scan would differ from the snapshot. It keeps no second copy of a large tree in memory.
+bool FixedSource::has_moved(const Stop& stop) const {
+  const Listing& listing = snapshot_->listing;
+  std::unordered_map<std::string_view, EntryIndex> listed(listing.size());
+  for (EntryIndex index = 0; index < listing.size(); ++index) {
+    stop.check();
+    listed.emplace(listing[index].path, index);
+    const std::shared_ptr<SourceFile>& file = snapshot_->files[index];
+    if (!file) continue;
+    const std::optional<fs::Status> now = look_at(file->disk_path());
+    if (!now || !now->unchanged_since(file->listed()) || file->trouble()) return true;
+  }
+  if (!scope_.is_wide()) return false;
+  const Scan others = scan(roots_, session_, stop, [&](std::string_view path) {
     const auto known = listed.find(path);
     return known != listed.end() && snapshot_->files[known->second] != nullptr;
   });
-  const bool everything = intake_ == Intake::everything;
-  Scan additions;
-  std::unordered_set<std::string_view> new_folders;
-  for (std::size_t i = 0; i < found.entries.size(); ++i) {
-    const Entry& entry = found.entries[i];
-    const auto known = listed.find(entry.path);
-    const bool wanted = known != listed.end() ? supersedes(entry, snapshot_->listing[known->second], everything)
-                                              : everything || afterlook_.completes_a_save(entry) ||
-                                                    new_folders.contains(fs::parent_of(entry.path));
-    if (!wanted) continue;
-    if (entry.is_folder() && (known == listed.end() || !snapshot_->listing[known->second].is_folder())) {
-      new_folders.insert(entry.path);
-    }
-    additions.add(entry, std::move(found.files[i]));
-  }
-  return additions;
+  return snapshot_ != first_ || std::any_of(others.entries.begin(), others.entries.end(), [&](const Entry& entry) {
+           const auto known = listed.find(entry.path);
+           return known == listed.end() || listing[known->second] != entry;
+         });
 }
 
-std::vector<FixedSource::Change> FixedSource::find_changes(const Stop& stop) const {
-  const bool fresh = session_.clock().now() - looked_at_ < kFreshFor;
-  std::vector<Change> changes;
-  for (EntryIndex i = 0; i < snapshot_->listing.size(); ++i) {
-    const std::shared_ptr<SourceFile>& file = snapshot_->files[i];
-    if (!file) continue;
+ChangeTracker& FixedSource::tracker() {
+  if (tracker_) return *tracker_;
+  tracker_.emplace(ChangeTracker::Rules{.settle = kQuietTime, .drops_temporaries = false});
+  tracker_->adopt({{first_->listing.entries().begin(), first_->listing.entries().end()}, first_->files});
+  tracker_->begin_finishing();
+  return *tracker_;
+}
+
+void FixedSource::await_rest(const Stop& stop) {
+  Clock& clock = session_.clock();
+  // A file that came after the start, and left before this receiver began, is not missed.
+  const Snapshot& listed = scope_.is_wide() ? *first_ : *snapshot_;
+  for (int waits = 0;; ++waits) {
+    const WallTime began = std::chrono::system_clock::now();
+    Scan found = scope_.apply(listed, scan(roots_, session_, stop));
+    tracker().observe(std::move(found), {clock.now(), began});
+    for (Unit* unit : tracker().due(clock.now())) {
+      disk_.prepare(*unit, kQuietTime, listed.listing.chunk_size(), stop);
+      tracker().judge(*unit, std::nullopt);
+    }
+    std::ignore = tracker().take_news();  // The end of the transfer names what is left.
+    if (!tracker().next_due(clock.now()) || waits == kMostWaitsForQuiet) return;
+    clock.sleep(kQuietTime, stop);
+  }
+}
+
+/// A file that has not come to rest is listed with its trouble, which every release of the receiver names.
+void FixedSource::offer_units(const Stop& stop) {
+  std::vector<const Unit*> units;
+  for (const auto& [path, unit] : tracker().units()) {
+    if (unit.state != Unit::State::lost && !unit.hidden) units.push_back(&unit);
+  }
+  std::sort(units.begin(), units.end(),
+            [](const Unit* a, const Unit* b) { return path_less(a->top().path, b->top().path); });
+  Scan all;
+  for (const Unit* unit : units) {
+    for (const Member& member : unit->members) {
+      stop.check();
+      all.add(member.entry, member.file);
+      const bool restless = tracker().is_restless(member.entry.path);
+      if (!member.file || (!restless && (!unit->is_waiting() || member.entry.revision <= offered_revision_))) continue;
+      all.files.back() = std::make_shared<SourceFile>(member.file->disk_path(), member.file->listed());
+      all.files.back()->set_trouble({kChanged.reason, !restless});
+      // Nobody asks for an empty file, and so nobody would hear of its trouble.
+      all.entries.back().size = std::max<std::uint64_t>(member.entry.size, 1);
+    }
+  }
+  offered_revision_ = tracker().last_revision();
+  offer(first_->listing.header(), std::move(all));
+}
+
+void FixedSource::will_send(const Snapshot& snapshot, EntryIndex entry) {
+  format_of(snapshot, entry);  // Once it has changed, nothing shows whether this version was whole.
+  const std::lock_guard lock(mutex_);
+  if (tracker_) LocalDisk::hold(*tracker_, snapshot.listing[entry]);
+}
+
+void FixedSource::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {
+  const std::lock_guard lock(mutex_);
+  if (tracker_) tracker_->acknowledge(snapshot, receipt);
+}
+
+bool FixedSource::disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) {
+  const std::lock_guard lock(mutex_);
+  const auto look = [&](EntryIndex entry) {
     stop.check();
-    // A file that has vanished stays in the snapshot as skipped, in case it comes back.
-    const bool was_gone = snapshot_->listing[i].kind == EntryKind::skipped;
-    const bool troubled = file->trouble().has_value();
-    if ((fresh || afterlook_.is_settled(i)) && !troubled) continue;
-    const std::optional<fs::Status> status = look_at(*file);
-    const bool same = status ? !was_gone && !troubled && status->unchanged_since(file->listed()) : was_gone;
-    if (!same) changes.push_back({i, status});
-  }
-  return changes;
+    const std::shared_ptr<SourceFile>& file = snapshot.files[entry];
+    return file ? look_at(file->disk_path()) : look_at(disk_path_of(roots_, snapshot.listing[entry].path));
+  };
+  const SendScope::Doubts doubts =
+      scope_.look_again(snapshot, receipt, look, [&](EntryIndex entry) { return format_of(snapshot, entry); });
+  for (const std::string& path : doubts.changed_files) tracker().note_changed_after_arrival(path);
+  if (doubts.any()) pause_ = Duration::zero();
+  return doubts.any() || awaits_unfinished_save(snapshot, receipt);
 }
 
-/// A mount that fails for some seconds must not use up all of a receiver's rounds.
-void FixedSource::await_disk(const std::vector<Change>& changes, const Stop& stop) const {
-  const bool failing = std::any_of(changes.begin(), changes.end(), [&](const Change& change) {
-    const std::optional<Trouble> trouble = snapshot_->files[change.entry]->trouble();
-    return trouble && trouble->disk_may_recover;
-  });
-  if (failing) session_.clock().sleep(session_.stall_timeout(), stop);
-}
-
-void FixedSource::await_quiet(std::vector<Change>& changes, const Stop& stop) const {
-  bool all_quiet = false;
-  for (int waits = 0; !all_quiet && waits < kMostWaitsForQuiet; ++waits) {
-    session_.clock().sleep(kQuietTime, stop);
-    all_quiet = true;
-    for (Change& change : changes) {
-      const SourceFile& file = *snapshot_->files[change.entry];
-      const std::optional<fs::Status> now = look_at(file);
-      const bool grew = now && change.status && now->size > change.status->size;
-      const bool still = now ? change.status && now->unchanged_since(*change.status) : !change.status;
-      change = {change.entry, now, still || (grew && file.is_log())};
-      all_quiet = all_quiet && change.quiet;
-    }
+/// Gives a save that is known to be unfinished some time to go on. One that does not is sent as it is, with a warning.
+bool FixedSource::awaits_unfinished_save(const Snapshot& snapshot, const Receipt& receipt) {
+  const checkpoint::Folders checkpoints(snapshot.listing.entries());
+  Scan suspects;
+  for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
+    const Entry& entry = snapshot.listing[index];
+    const bool is_cut = snapshot.files[index] && !snapshot.files[index]->trouble() &&
+                        !contains(receipt.declined, index) && format_of(snapshot, index) == checkpoint::Wholeness::cut;
+    if (is_cut || !checkpoints.around(entry.path).empty()) suspects.add(entry, snapshot.files[index]);
   }
-}
-
-void FixedSource::relist(const std::vector<Change>& changes, Scan additions, const Stop& stop) {
-  const Listing& old = snapshot_->listing;
-  Scan all{{old.entries().begin(), old.entries().end()}, snapshot_->files};
-  ++revision_;
-  for (const Change& change : changes) apply(change, all, stop);
-  const auto listed = index_by_path(old);
-  for (std::size_t i = 0; i < additions.entries.size(); ++i) {
-    Entry& entry = additions.entries[i];
-    entry.revision = revision_;
-    if (const auto known = listed.find(entry.path); known != listed.end()) {
-      all.entries[known->second] = std::move(entry);
-      all.files[known->second] = std::move(additions.files[i]);
-    } else {
-      all.add(std::move(entry), std::move(additions.files[i]));
-    }
+  std::vector<std::string> warnings;
+  std::int64_t last_write = 0;
+  for (const Unit& unit : split_into_units(std::move(suspects), false, nullptr)) {
+    // Without a sign of its framework, a folder's name is no reason to expect a marker.
+    const bool expects_marker = unit.is_checkpoint() && !unit.layout->signs.match("");
+    const auto hindrance = find_hindrance(unit, expects_marker ? checkpoint::kTrainerState : "", disk_);
+    if (!hindrance || hindrance->kind > Hindrance::Kind::unfinished) continue;
+    warnings.push_back(cat(quote(unit.top().path), " was sent as it is, but it ", hindrance->text));
+    for (const Member& member : unit.members) last_write = std::max(last_write, member.entry.mtime_ns);
   }
-  if (intake_ == Intake::everything) forget_passing_files(all);
-  offer(old.header(), std::move(all));
-}
-
-/// A file that came after the start, and left before this receiver began, is not missed.
-void FixedSource::forget_passing_files(Scan& all) const {
-  std::size_t kept = first_scan_size_;
-  for (std::size_t i = kept; i < all.entries.size(); ++i) {
-    if (all.files[i] && all.entries[i].kind == EntryKind::skipped) continue;
-    std::swap(all.entries[kept], all.entries[i]);
-    std::swap(all.files[kept++], all.files[i]);
+  const Duration quiet = std::chrono::nanoseconds(std::max<std::int64_t>(file_time_now() - last_write, 0));
+  if (quiet < kRestOfUnfinishedSave && std::exchange(paused_for_, offered_revision_) != offered_revision_) {
+    pause_ = kRestOfUnfinishedSave - quiet;
+    return true;
   }
-  all.entries.resize(kept);
-  all.files.resize(kept);
-}
-
-void FixedSource::apply(const Change& change, Scan& all, const Stop& stop) const {
-  Entry& entry = all.entries[change.entry];
-  std::shared_ptr<SourceFile>& file = all.files[change.entry];
-  entry = change.status ? file_entry(entry.path, *change.status) : skipped_entry(entry.path, kVanished.reason);
-  entry.revision = revision_;
-  file = std::make_shared<SourceFile>(file->disk_path(), change.status.value_or(file->listed()));
-  if (!change.status) return;
-  if (!change.quiet || afterlook_.is_restless(entry.path)) {
-    file->set_trouble(kChanged);
-  } else if (file->is_log()) {
-    try {
-      ChunkReader(session_.clock(), stop, snapshot_->listing.chunk_size()).pin(file);
-    } catch (const Unreadable& error) {
-      session_.notice(Severity::detail, cat(quote(entry.path), ": ", error.what()));
-    }
-  }
+  for (const std::string& warning : warnings) session_.notice_once(Severity::warning, warning);
+  return false;
 }
 
 }  // namespace ptx::sender

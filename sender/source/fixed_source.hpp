@@ -2,43 +2,44 @@
 
 #include <mutex>
 
-#include "sender/source/afterlook.hpp"
+#include "sender/source/local_disk.hpp"
+#include "sender/source/send_scope.hpp"
 
 namespace ptx::sender {
 
-/// The files that a scan found. Those that change are listed again once they are quiet. Entries are added only after
-/// look_for_more() or disowns(), and each keeps its index unless look_for_more() is called.
+/// An ordinary send, which is a watch that finishes at once. The first scan is offered as it is, so that bytes move
+/// without delay, and a ChangeTracker takes over if anything moves.
 class FixedSource final : public SnapshotSource {
  public:
   /// Scans. A `chunk_size` of 0 chooses one.
-  FixedSource(const std::vector<Root>& roots, const RunId& run, std::uint32_t chunk_size, Session& session);
+  FixedSource(std::vector<Root> roots, const RunId& run, std::uint32_t chunk_size, Session& session);
 
   std::shared_ptr<const Snapshot> latest(const Stop& stop) override;
   void look_for_more() override;
   bool disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) override;
+  void will_send(const Snapshot& snapshot, EntryIndex entry) override;
+  void acknowledge(const Snapshot& snapshot, const Receipt& receipt) override;
 
  private:
-  struct Change;
-  enum class Intake { nothing, rest_of_folders, everything };
-
-  [[nodiscard]] Scan find_additions(const Stop& stop) const;
-  [[nodiscard]] std::vector<Change> find_changes(const Stop& stop) const;
-  void await_disk(const std::vector<Change>& changes, const Stop& stop) const;
-  void await_quiet(std::vector<Change>& changes, const Stop& stop) const;
-  void relist(const std::vector<Change>& changes, Scan additions, const Stop& stop);
-  void apply(const Change& change, Scan& all, const Stop& stop) const;
-  void forget_passing_files(Scan& all) const;
+  [[nodiscard]] bool has_moved(const Stop& stop) const;
+  ChangeTracker& tracker();
+  void await_rest(const Stop& stop);
+  void offer_units(const Stop& stop);
   void offer(const ListingHeader& header, Scan all);
+  bool awaits_unfinished_save(const Snapshot& snapshot, const Receipt& receipt);
 
   const std::vector<Root> roots_;
   Session& session_;
+  LocalDisk disk_;
   std::mutex mutex_;
-  Afterlook afterlook_;
-  std::size_t first_scan_size_ = 0;
-  std::uint32_t revision_ = 0;  ///< Of whatever the latest snapshot changed.
-  Intake intake_ = Intake::nothing;
+  SendScope scope_;
+  std::optional<ChangeTracker> tracker_;
+  std::shared_ptr<const Snapshot> first_;
   std::shared_ptr<const Snapshot> snapshot_;
+  std::uint32_t offered_revision_ = 0;
   Instant looked_at_;
+  std::optional<Duration> pause_;            ///< Set if another round is due, to the time to wait before it.
+  std::optional<std::uint32_t> paused_for_;  ///< The `offered_revision_` that has had its time to finish.
 };
 
 }  // namespace ptx::sender

@@ -7,10 +7,12 @@
 
 namespace ptx::sender {
 
+inline constexpr std::array<Duration, 3> kFlakyDiskPauses{50ms, 300ms, 1s};
+
 /// Runs `operation`, and again after pauses if it fails as a network mount does in passing.
 template <typename Operation>
 auto despite_flaky_disk(Clock& clock, const Stop& stop, Operation operation) {
-  for (const Duration pause : std::array<Duration, 3>{50ms, 300ms, 1s}) {
+  for (const Duration pause : kFlakyDiskPauses) {
     try {
       return operation();
     } catch (const fs::SystemError& error) {

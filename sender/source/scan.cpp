@@ -15,8 +15,6 @@
 namespace ptx::sender {
 namespace {
 
-constexpr std::string_view kCannot = "the source cannot ";
-
 /// Google Drive shows its online documents as files that cannot be read.
 bool is_drive_stub(std::string_view name) {
   static constexpr auto kEndings =
@@ -54,7 +52,7 @@ class Scanner {
         skip(root.name, kVanished.reason);
       }
     } catch (const fs::SystemError& error) {
-      skip(root.name, cat(kUnlistedFolder, ": ", error.reason()));
+      skip(root.name, describe(Reason::unlisted, ": " + error.reason()));
     }
   }
 
@@ -62,7 +60,7 @@ class Scanner {
     scan_.glob_complaints = audit_.complaints();
     if (session_.options().include.empty()) return std::move(scan_);
     const std::vector<bool> selected = filter_.select(scan_.entries);
-    Scan kept{.glob_complaints = scan_.glob_complaints};
+    Scan kept{.glob_complaints = scan_.glob_complaints, .destinations = scan_.destinations};
     for (std::size_t i = 0; i < selected.size(); ++i) {
       if (selected[i]) kept.add(std::move(scan_.entries[i]), std::move(scan_.files[i]));
     }
@@ -95,9 +93,9 @@ class Scanner {
     } else if (child.status.kind == fs::Kind::link) {
       add_link(path, disk_path, child);
     } else if (child.status.kind != fs::Kind::file) {
-      skip(path, "it is a pipe, socket or device, not a file");
+      skip(path, describe(Reason::never_sent, "pipe, socket or device, not a file"));
     } else if (is_drive_stub(child.name)) {
-      skip(path, "it is a Google Drive shortcut with no contents; export the document instead");
+      skip(path, describe(Reason::never_sent, "Google Drive shortcut with no contents; export the document instead"));
     } else {
       scan_.add(file_entry(path, child.status), std::make_shared<SourceFile>(disk_path, child.status));
     }
@@ -108,14 +106,14 @@ class Scanner {
     try {
       children = retrying([&] { return children_of(path, disk_path); });
     } catch (const fs::SystemError& error) {
-      skip(path, cat(kUnlistedFolder, ": ", error.reason()));
+      skip(path, describe(Reason::unlisted, ": " + error.reason()));
       return;
     }
     // A name from the disk can break a rule only by its length.
     const auto shorter = [](const Child& a, const Child& b) { return a.name.size() < b.name.size(); };
     if (const auto longest = std::max_element(children.begin(), children.end(), shorter); longest != children.end()) {
       if (const auto fault = fault_in_path(fs::join(path, longest->name))) {
-        skip(path, cat(kUnlistedFolder, ", since a path in it cannot be sent: ", *fault));
+        skip(path, describe(Reason::unlisted, ", since a path in it cannot be sent: " + *fault));
         return;
       }
     }
@@ -132,7 +130,10 @@ class Scanner {
     children.reserve(names.size());
     for (std::string& name : names) {
       stop_.check();
-      if (name.starts_with('.') && ascii_lower(name) == kPartialFolder) continue;
+      if (name.starts_with('.') && ascii_lower(name) == kPartialFolder) {
+        scan_.destinations.push_back(path);
+        continue;
+      }
       if (passes_over(fs::join(path, name))) continue;
       examine_or_fault(folder, children.emplace_back(Child{.name = std::move(name)}));
     }
@@ -148,7 +149,7 @@ class Scanner {
     std::erase_if(children, [&](const Child& child) { return child.absent && !still_listed.contains(child.name); });
     for (Child& child : children) {
       if (child.absent) examine_or_fault(folder, child);
-      if (child.absent) child.fault = cat(kUnexamined, ": its folder lists it, and yet it is not found");
+      if (child.absent) child.fault = describe(Reason::unexamined, ": its folder lists it, and yet it is not found");
     }
   }
 
@@ -157,7 +158,7 @@ class Scanner {
       child.absent = !retrying([&] { return examine(folder, child); });
     } catch (const fs::SystemError& error) {
       child.absent = error.is_absence();
-      if (!child.absent) child.fault = cat(kUnexamined, ": ", error.reason());
+      if (!child.absent) child.fault = describe(Reason::unexamined, ": " + error.reason());
     }
   }
 
@@ -169,7 +170,7 @@ class Scanner {
     if (status->kind == fs::Kind::link) child.link_target = folder.read_link(child.name);
     const bool readable_by_all = (status->mode & 0444U) == 0444U;
     if (status->kind == fs::Kind::file && !readable_by_all && !folder.can_read(child.name)) {
-      child.fault = cat(kCannot, "read it: Permission denied");
+      child.fault = describe(Reason::unreadable, "read it: Permission denied");
     }
     return true;
   }
@@ -181,7 +182,7 @@ class Scanner {
       target = retrying([&] { return fs::resolve(disk_path); });
       if (target) status = retrying([&] { return fs::status_of(*target); });
     } catch (const fs::SystemError& error) {
-      skip(path, cat(kCannot, "follow this link: ", error.reason()));
+      skip(path, describe(Reason::unreadable, "follow this link: " + error.reason()));
       return;
     }
     if (!status) {
@@ -193,7 +194,7 @@ class Scanner {
       keep_link(path, child,
                 works ? child.link_target : target_for(path, home->name + target->substr(home->disk_path.size())));
     } else if (status->kind == fs::Kind::directory) {
-      skip(path, "it is a link to a folder outside what is being sent; send that folder too");
+      skip(path, describe(Reason::never_sent, "link to a folder outside what is being sent; send that folder too"));
     } else {
       if (status->kind == fs::Kind::file && filter_.wants(path)) {
         session_.notice_once(Severity::note, cat(quote(path), " is a link that leaves ", quote(root_->name),
@@ -255,11 +256,6 @@ Entry file_entry(std::string path, const fs::Status& status) {
 
 Entry skipped_entry(std::string path, std::string reason) {
   return {.path = std::move(path), .kind = EntryKind::skipped, .detail = std::move(reason)};
-}
-
-bool stands_for_unread_data(const Entry& entry) {
-  return entry.kind == EntryKind::skipped &&
-         (entry.detail.starts_with(kCannot) || entry.detail.starts_with(kUnlistedFolder));
 }
 
 std::vector<Root> resolve_roots(const std::vector<std::string>& paths) {

@@ -29,6 +29,7 @@ struct Scan {
   std::vector<Entry> entries;                      ///< Each folder before its contents, names in natural order.
   std::vector<std::shared_ptr<SourceFile>> files;  ///< Beside `entries`; null for all but files.
   std::vector<std::string> glob_complaints;
+  std::vector<std::string> destinations;  ///< The folders that a receiver is writing into.
 
   void add(Entry entry, std::shared_ptr<SourceFile> file = nullptr);
 };
@@ -42,7 +43,5 @@ Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop, co
 
 Entry file_entry(std::string path, const fs::Status& status);
 Entry skipped_entry(std::string path, std::string reason);
-/// Whether an entry was skipped because it could not be read, and not for being a kind of thing that is never sent.
-bool stands_for_unread_data(const Entry& entry);
 
 }  // namespace ptx::sender

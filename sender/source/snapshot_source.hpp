@@ -30,13 +30,13 @@ class SnapshotSource {
   virtual std::shared_ptr<const Snapshot> latest(const Stop& stop) = 0;
   /// Call when a receiver starts, so that the next snapshot takes in whatever has appeared since the last.
   virtual void look_for_more() {}
-  /// Ask before a transfer ends. True if some of what the destination holds has turned out to have been unfinished when
-  /// it was listed, and latest() has a better snapshot.
-  virtual bool disowns(const Snapshot& /*snapshot*/, const Receipt& /*receipt*/, const Stop& /*stop*/) { return false; }
+  /// Ask before a transfer ends, after acknowledge(). True if some of what the destination holds is not what the source
+  /// came to rest with. latest() then offers the newer version, or names it.
+  virtual bool disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) = 0;
   /// Call before reading a file's payload.
-  virtual void will_send(const Snapshot& /*snapshot*/, EntryIndex /*entry*/) {}
+  virtual void will_send(const Snapshot& snapshot, EntryIndex entry) = 0;
   /// Passes on what the destination holds of a snapshot. A watch may delete what `receipt.held` names.
-  virtual void acknowledge(const Snapshot& /*snapshot*/, const Receipt& /*receipt*/) {}
+  virtual void acknowledge(const Snapshot& snapshot, const Receipt& receipt) = 0;
   /// Set while a watch has nothing left to deliver, to what it is waiting for, if anything.
   [[nodiscard]] virtual std::optional<std::string> idle_reason() const { return std::nullopt; }
 };

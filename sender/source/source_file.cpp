@@ -1,20 +1,24 @@
 #include "sender/source/source_file.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "common/base/text.hpp"
+#include "common/checkpoint/file_contents.hpp"
+#include "common/checkpoint/layout.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::sender {
 
-bool SourceFile::is_log() const {
-  static constexpr auto kEndings =
-      std::to_array<std::string_view>({".log", ".txt", ".out", ".err", ".csv", ".tsv", ".jsonl", ".ndjson", ".wandb"});
-  const std::string name = ascii_lower(fs::name_of(disk_path_));
-  return std::any_of(kEndings.begin(), kEndings.end(),
-                     [&](std::string_view ending) { return name.ends_with(ending); }) ||
-         name == "log" || name == "stdout" || name == "stderr" || name.find(".tfevents.") != std::string::npos;
+bool SourceFile::is_log() const { return checkpoint::is_log(fs::name_of(disk_path_)); }
+
+checkpoint::Wholeness SourceFile::wholeness(std::string_view name) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (wholeness_) return *wholeness_;
+  }
+  if (!checkpoint::may_have_known_format(name)) return checkpoint::Wholeness::unknown;
+  const std::shared_ptr<const fs::File> file = open();
+  const checkpoint::Wholeness found = checkpoint::wholeness_of(name, checkpoint::contents_of(*file));
+  if (!file->status().unchanged_since(listed_)) return checkpoint::Wholeness::unknown;
+  const std::lock_guard lock(mutex_);
+  return wholeness_.emplace(found);
 }
 
 std::optional<Hash> SourceFile::known_hash(std::uint32_t chunk) const {
@@ -51,6 +55,11 @@ void SourceFile::hold() {
   std::shared_ptr<const fs::File> file = open();
   const std::lock_guard lock(mutex_);
   held_ = std::move(file);
+}
+
+void SourceFile::pin(fs::File copy) {
+  const std::lock_guard lock(mutex_);
+  held_ = std::make_shared<const fs::File>(std::move(copy));
 }
 
 void SourceFile::release() {

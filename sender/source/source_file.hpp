@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "common/checkpoint/wholeness.hpp"
 #include "common/fs/file.hpp"
 #include "common/model/hash.hpp"
+#include "common/model/reason.hpp"
 
 namespace ptx::sender {
 
@@ -18,8 +20,12 @@ struct Trouble {
   bool disk_may_recover = false;
 };
 
-inline const Trouble kChanged{"it kept changing while it was being sent", true};
-inline const Trouble kVanished{"it was deleted or renamed at the source", true};
+inline const Trouble kChanged{describe(Reason::changing), true};
+inline const Trouble kVanished{describe(Reason::vanished), true};
+
+inline std::string cannot_read(const fs::SystemError& error) {
+  return describe(Reason::unreadable, "read it: " + error.reason());
+}
 
 /// One version of one file: the one that was there when it was listed. Its chunk hashes are kept once known, so that
 /// every later read can be held to them. Thread-safe.
@@ -36,13 +42,21 @@ class SourceFile {
   /// Returns false if the chunk is known to have another hash.
   [[nodiscard]] bool learn_hash(std::uint32_t chunk, const Hash& hash);
 
+  /// Looks at its head or tail, once. `name` is the one that it is listed under. The answer is `unknown` if the file
+  /// has changed before that. Throws fs::SystemError.
+  checkpoint::Wholeness wholeness(std::string_view name);
+
   [[nodiscard]] std::optional<Trouble> trouble() const;
   void set_trouble(const Trouble& trouble);
 
   /// The held descriptor, or else a new one. Throws fs::SystemError.
   [[nodiscard]] std::shared_ptr<const fs::File> open() const;
-  /// Keeps the file open, so that it can still be read after it is deleted. Throws fs::SystemError.
+  /// Keeps the file open, unless it is pinned, so that it can still be read after it is deleted. Throws
+  /// fs::SystemError.
   void hold();
+  /// From now on `copy` is read in its place. All of its hashes must be known.
+  void pin(fs::File copy);
+  /// Lets go of the held descriptor or the copy.
   void release();
 
  private:
@@ -52,6 +66,7 @@ class SourceFile {
   std::vector<std::optional<Hash>> hashes_;
   std::unique_ptr<Trouble> trouble_;
   std::shared_ptr<const fs::File> held_;
+  std::optional<checkpoint::Wholeness> wholeness_;
 };
 
 }  // namespace ptx::sender

@@ -1,32 +1,33 @@
 #include "sender/source/unit.hpp"
 
-#include <map>
+#include <algorithm>
 #include <tuple>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
-#include "common/model/filter.hpp"
-#include "sender/source/trainer.hpp"
 
 namespace ptx::sender {
 
-bool Unit::has_file(std::string_view name) const {
+bool Unit::is_owed() const { return std::any_of(members.begin(), members.end(), std::mem_fn(&Member::is_owed)); }
+
+bool Unit::is_in_flight() const {
+  return is_held() && is_owed() && std::none_of(members.begin(), members.end(), [](const Member& member) {
+           return member.trouble().has_value();
+         });
+}
+
+std::string_view Unit::marker_name(std::string_view ready_file) const {
+  if (!is_checkpoint()) return {};
+  if (ready_file != checkpoint::kTrainerState) return ready_file;
+  return layout->marker_is_optional && find(layout->marker) == nullptr ? std::string_view() : layout->marker;
+}
+
+const Member* Unit::find(std::string_view name) const {
   const std::string path = fs::join(top().path, name);
-  return std::any_of(members.begin(), members.end(), [&](const Member& member) { return member.entry.path == path; });
-}
-
-bool Unit::has_trouble() const {
-  return std::any_of(members.begin(), members.end(),
-                     [](const Member& member) { return !member.answered && member.file && member.file->trouble(); });
-}
-
-std::string Unit::find_read_error() const {
-  for (const Member& member : members) {
-    const std::optional<Trouble> trouble = member.file && !member.answered ? member.file->trouble() : std::nullopt;
-    if (!trouble || !trouble->disk_may_recover) continue;
-    return is_checkpoint() ? cannot_go_without(member.entry.path, trouble->reason) : trouble->reason;
-  }
-  return "";
+  const auto found =
+      std::find_if(members.begin(), members.end(), [&](const Member& m) { return m.entry.path == path; });
+  return found == members.end() ? nullptr : &*found;
 }
 
 std::int64_t Unit::last_write_ns() const {
@@ -39,14 +40,44 @@ std::int64_t Unit::last_write_ns() const {
 
 Entry Unit::stand_in() const {
   if (top().kind == EntryKind::skipped) return top();
-  std::string why = read_error.empty() ? kChanged.reason : read_error;
-  if (is_beyond_help()) why = hindrance;
+  std::string why = hindrance.text.empty() ? describe(Reason::changing) : hindrance.text;
+  if (state == State::unfinished) why = describe(Reason::unfinished, ": it " + why);
   // This start tells a receiver that its --include might have matched something inside.
-  return skipped_entry(top().path, is_checkpoint() ? cat(kUnlistedFolder, " for sending: ", why) : why);
+  return skipped_entry(top().path, is_checkpoint() ? describe(Reason::unlisted, " for sending: " + why) : why);
 }
 
 std::string cannot_go_without(std::string_view path, std::string_view reason) {
   return cat("it cannot go whole without ", quote(fs::name_of(path)), ": ", reason);
+}
+
+std::vector<Unit> split_into_units(Scan scan, bool drops_temporaries,
+                                   const std::function<const checkpoint::Layout*(std::string_view)>& known_layout) {
+  std::vector<const checkpoint::Layout*> layouts(scan.entries.size());
+  const checkpoint::Folders folders(scan.entries);
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    if (!scan.entries[i].is_folder()) continue;
+    layouts[i] = folders.layout_at(scan.entries[i].path);
+    if (layouts[i] == nullptr && known_layout) layouts[i] = known_layout(scan.entries[i].path);
+  }
+  std::vector<Unit> units;
+  std::string temporary;
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    Entry& entry = scan.entries[i];
+    const bool inside =
+        !units.empty() && units.back().is_checkpoint() && fs::is_beneath(entry.path, units.back().top().path);
+    const bool beneath_temporary = !temporary.empty() && fs::is_beneath(entry.path, temporary);
+    const bool is_root = fs::parent_of(entry.path).empty();
+    if (beneath_temporary || (drops_temporaries && !is_root && checkpoint::is_temporary(fs::name_of(entry.path)))) {
+      if (!beneath_temporary) temporary = entry.path;
+      if (!inside) continue;
+      Hash& state = units.back().temporaries;
+      state = hash_of(bytes_of(cat(text_of(state), entry.size, ' ', entry.mtime_ns)));
+      continue;
+    }
+    if (!inside) units.emplace_back().layout = layouts[i];
+    units.back().members.push_back({std::move(entry), std::move(scan.files[i])});
+  }
+  return units;
 }
 
 void put_in_sending_order(std::vector<const Unit*>& units) {
@@ -59,9 +90,9 @@ void put_in_sending_order(std::vector<const Unit*>& units) {
   }
   const auto precedence = [&](const Unit* unit) -> std::tuple<int, std::int64_t, std::uint64_t> {
     const Entry& top = unit->top();
-    if (top.kind == EntryKind::folder) return {2, 0, 0};
+    if (top.is_folder() && !unit->is_checkpoint()) return {2, 0, 0};
     if (!unit->is_checkpoint()) return {0, top.mtime_ns, 0};
-    return {1, run_times[fs::parent_of(top.path)], checkpoint_step(fs::name_of(top.path)).value()};
+    return {1, run_times[fs::parent_of(top.path)], checkpoint::step_of_folder(fs::name_of(top.path)).value()};
   };
   std::sort(units.begin(), units.end(), [&](const Unit* a, const Unit* b) {
     return precedence(a) != precedence(b) ? precedence(a) > precedence(b) : a->top().path < b->top().path;

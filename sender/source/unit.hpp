@@ -1,76 +1,108 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include "common/checkpoint/layout.hpp"
 #include "sender/source/scan.hpp"
 
 namespace ptx::sender {
 
 using WallTime = std::chrono::system_clock::time_point;
 
-/// One version of one entry in a watched folder.
+/// What the destination has said of one version of one entry.
+enum class Answer : std::uint8_t {
+  none,
+  declined,  ///< It will not be taken, or a receipt had no room to say.
+  confirmed  ///< Verified and durable.
+};
+
+/// One version of one entry at the source.
 struct Member {
   Entry entry;
   std::shared_ptr<SourceFile> file;
-  bool confirmed = false;  ///< The last receipt that covered it said that it is verified and durable.
-  bool answered = false;   ///< It is confirmed, or the destination will not take it.
+  Answer answer = Answer::none;
+
+  [[nodiscard]] bool is_owed() const {
+    return answer == Answer::none && (entry.kind == EntryKind::file || entry.kind == EntryKind::link);
+  }
+  [[nodiscard]] std::optional<Trouble> trouble() const { return file && is_owed() ? file->trouble() : std::nullopt; }
 };
 
-/// What a watch sends, keeps or removes as one: a checkpoint folder with all in it, or any other single entry.
+/// Why a unit that is quiet cannot go.
+struct Hindrance {
+  enum class Kind : std::uint8_t {
+    no_marker,     ///< As a trainer that is stopped leaves its last checkpoint.
+    unfinished,    ///< Other evidence shows that its save has not ended.
+    failing_disk,  ///< This may pass with no change that a scan would see.
+    lasting        ///< Only a change can mend it.
+  };
+
+  Kind kind = Kind::lasting;
+  std::string text;  ///< The first two kinds go on from "it ". The others are whole reasons.
+
+  bool operator==(const Hindrance&) const = default;
+};
+
+/// What is sent, kept or removed as one: a checkpoint folder with all in it, or any other single entry.
 struct Unit {
   enum class State : std::uint8_t {
-    settling,    ///< It changed less than the settle time ago.
-    unfinished,  ///< A checkpoint that is quiet but has no ready file.
-    withheld,    ///< A checkpoint that counts as a failure, as when some part of it cannot be read.
+    changing,    ///< It changed less than the settle time ago.
+    unfinished,  ///< It is quiet, and the evidence says that its save has not ended.
+    withheld,    ///< It is quiet and counts as a failure, as when part of it cannot be read.
     ready,
-    lingering,  ///< Deleted at the source in mid-transfer, and still readable through held descriptors.
-    lost        ///< Deleted before it arrived.
+    sending,   ///< Its files are held open or pinned, so it stays on offer whatever the trainer does.
+    outdated,  ///< The same, and the source has moved on.
+    lost       ///< Deleted before it arrived.
   };
 
   [[nodiscard]] const Entry& top() const { return members.front().entry; }
-  [[nodiscard]] bool is_checkpoint() const { return top().kind == EntryKind::checkpoint; }
-  [[nodiscard]] bool is_offered() const { return state == State::ready || state == State::lingering; }
-  [[nodiscard]] bool is_beyond_help() const { return state == State::withheld || state == State::lost; }
-  [[nodiscard]] bool is_waiting() const { return state == State::settling || state == State::unfinished; }
+  [[nodiscard]] bool is_checkpoint() const { return layout != nullptr; }
+  [[nodiscard]] bool is_waiting() const { return state == State::changing || state == State::unfinished; }
+  [[nodiscard]] bool is_held() const { return state == State::sending || state == State::outdated; }
+  [[nodiscard]] bool is_offered() const { return state == State::ready || is_held(); }
   /// Whether some file or link of it still has to go.
-  [[nodiscard]] bool is_owed() const {
-    return std::any_of(members.begin(), members.end(), [](const Member& member) {
-      return !member.answered && !member.entry.is_folder() && member.entry.kind != EntryKind::skipped;
-    });
-  }
-  [[nodiscard]] bool has_file(std::string_view name) const;
-  /// Whether some file of it that still has to go cannot be read as it was listed.
-  [[nodiscard]] bool has_trouble() const;
-  /// Names a file of it that the disk failed to read, and the error. Empty if there is none.
-  [[nodiscard]] std::string find_read_error() const;
+  [[nodiscard]] bool is_owed() const;
+  /// Whether it is held, still has to go, and can be read as it was listed.
+  [[nodiscard]] bool is_in_flight() const;
+  /// The file that must be in it: the user's `ready_file`, or its framework's if that is the default. It may be "".
+  [[nodiscard]] std::string_view marker_name(std::string_view ready_file) const;
+  /// Null if it has no such direct child.
+  [[nodiscard]] const Member* find(std::string_view name) const;
   /// When anything in it was last written, by the disk's own account.
   [[nodiscard]] std::int64_t last_write_ns() const;
-  /// The skipped entry that names it in a listing while it is not on offer.
+  /// The skipped entry that names it in a watch's listing while it is not on offer.
   [[nodiscard]] Entry stand_in() const;
 
   std::vector<Member> members;  ///< In the order of the scan, so the folder comes first.
-  State state = State::settling;
-  std::string hindrance;   ///< Why it is unfinished, withheld or lost.
-  std::string read_error;  ///< What last sent it back to settling, if that was not a change.
-  Hash temporaries{};      ///< Changes whenever a temporary in it does.
-  Instant changed_at;
-  /// It is known to have changed after this time.
-  std::optional<WallTime> unfinished_at;
+  const checkpoint::Layout* layout = nullptr;
+  State state = State::changing;
+  Hindrance hindrance;  ///< Of the last verdict, or the read error that sent it back to `changing`.
+
+  Instant changed_at;  ///< Apart from its logs.
+  Instant log_changed_at;
+  std::optional<WallTime> unfinished_at;  ///< It is known to have changed after this time.
+  Hash temporaries{};                     ///< Changes whenever a temporary in it does.
+  /// The time of each file when it was last seen as part of a finished save.
+  std::map<std::string, std::int64_t, std::less<>> saved_times;
+  /// The fingerprint of a file that was there at the start, by which a destination knows what this sender restored.
+  std::optional<Hash> first_version;
   std::uint64_t seen_in_scan = 0;
-  bool dwindling = false;    ///< Files of it that never arrived have gone, as when it is being deleted.
-  bool was_listed = false;   ///< Some version of it has been offered, withheld or lost.
-  bool promised = false;     ///< It is part of the last round, so it must arrive or be named.
-  bool may_recover = false;  ///< It is withheld for a cause that can pass with no change that a scan would see.
-  bool unreported = false;   ///< It is beyond help, and the transport has yet to tell the user.
-  bool held = false;
-  bool hidden = false;  ///< A folder above it cannot be listed just now.
+
+  bool promised = false;   ///< It must arrive or be named.
+  bool needs_pin = false;  ///< It is rewritten faster than it can be sent.
+  bool hidden = false;     ///< A folder above it cannot be listed just now.
 };
 
 /// Says that a checkpoint is held up by its file at `path`.
 std::string cannot_go_without(std::string_view path, std::string_view reason);
+
+/// Splits a scan into units that have only their members, layout and temporaries. `known_layout` may name a layout for
+/// a folder that shows none.
+std::vector<Unit> split_into_units(Scan scan, bool drops_temporaries,
+                                   const std::function<const checkpoint::Layout*(std::string_view)>& known_layout);
 
 /// Folders, then checkpoints from the newest, then other files from the newest.
 void put_in_sending_order(std::vector<const Unit*>& units);

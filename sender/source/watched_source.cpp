@@ -1,6 +1,8 @@
 #include "sender/source/watched_source.hpp"
 
 #include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+#include "sender/source/flaky_disk.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -20,7 +22,7 @@ Duration poll_interval(Duration scan_took, Duration settle) {
 
 std::string why_waiting(const Unit& unit) {
   const std::string path = printable(unit.top().path);
-  return unit.state == Unit::State::settling ? path + " is still changing" : cat(path, ' ', unit.hindrance);
+  return unit.state == Unit::State::changing ? path + " is still changing" : cat(path, ' ', unit.hindrance.text);
 }
 
 bool needs_relisting(const Snapshot& snapshot) {
@@ -30,22 +32,17 @@ bool needs_relisting(const Snapshot& snapshot) {
   });
 }
 
-bool has_waiting_promise(const Tracker::Units& units) {
-  return std::any_of(units.begin(), units.end(), [](const auto& named) {
-    const Unit& unit = named.second;
-    return unit.promised && unit.is_waiting() && !unit.hidden;
-  });
-}
-
 }  // namespace
 
 WatchedSource::WatchedSource(std::vector<Root> roots, const RunId& run, const SendOptions& options, Session& session)
     : roots_(std::move(roots)),
       options_(options.watch.value()),
+      by_code_(options.destination.empty()),
       session_(session),
       header_{run, options.chunk_size != 0 ? options.chunk_size : kDefaultChunk, WatchPhase::watching},
-      tracker_(roots_, options_, header_.chunk_size, options.destination.empty(), session),
-      remover_(options_, session),
+      disk_(roots_, session),
+      tracker_({options_.settle, options_.ready_file}),
+      remover_(roots_, options_, header_.chunk_size, session),
       poller_(session.stop()) {
   poller_.spawn([this, pause = look()] {
     try {
@@ -75,7 +72,7 @@ Duration WatchedSource::look() {
   const WallTime began = std::chrono::system_clock::now();
   const Instant scan_began = clock.now();
   std::unique_lock lock(tracker_mutex_);
-  const std::uint64_t removals = tracker_.units_forgotten();
+  const std::uint64_t removals = remover_.removals();
   lock.unlock();
   Scan found = scan(roots_, session_, poller_.stop());
   probe_.reset();
@@ -86,17 +83,18 @@ Duration WatchedSource::look() {
 
   lock.lock();
   // The scan may have seen a checkpoint that has been removed since, and that would then seem lost.
-  if (tracker_.units_forgotten() != removals) return Duration::zero();
-  tracker_.update(std::move(found), began, finishing, poller_.stop());
+  if (remover_.removals() != removals) return Duration::zero();
+  if (finishing) tracker_.begin_finishing();
+  tracker_.observe(std::move(found), {clock.now(), began});
+  for (Unit* unit : tracker_.due(clock.now())) tracker_.judge(*unit, examine(*unit));
   looked_at_ = began;
   const Instant now = clock.now();
-  const std::optional<Instant> settled = next_settled();
+  const std::optional<Instant> settled = tracker_.next_due(now);
   // What was written just before the finish gets its time to settle.
   if (finishing && !finish_by_) finish_by_ = now + options_.settle;
   if (finishing && header_.phase == WatchPhase::watching && (!settled || now >= *finish_by_)) {
     header_.phase = WatchPhase::last_round;
     tracker_.begin_last_round();
-    name_what_stays_behind();
   }
   publish();
 
@@ -106,30 +104,61 @@ Duration WatchedSource::look() {
   return next - now;
 }
 
-std::optional<Instant> WatchedSource::next_settled() const {
-  std::optional<Instant> next;
-  for (const auto& [path, unit] : tracker_.units()) {
-    if (unit.state != Unit::State::settling || unit.hidden) continue;
-    next = std::min(next.value_or(Instant::max()), unit.changed_at + options_.settle);
+std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
+  const Stop& stop = poller_.stop();
+  if (tracker_.is_restless(unit.top().path)) return Hindrance{.text = describe(Reason::changing)};
+  std::optional<Hindrance> hindrance = find_hindrance(unit, options_.ready_file, disk_);
+  for (const Duration pause : kFlakyDiskPauses) {
+    // One that is withheld has had its pauses, and is tried once at each scan.
+    if (!hindrance || hindrance->kind != Hindrance::Kind::failing_disk || unit.state == Unit::State::withheld) break;
+    session_.clock().sleep(pause, stop);
+    hindrance = find_hindrance(unit, options_.ready_file, disk_);
   }
-  return next;
-}
+  if (hindrance) return hindrance;
 
-void WatchedSource::name_what_stays_behind() {
-  for (const auto& [path, unit] : tracker_.units()) {
-    if (unit.is_waiting() && !unit.promised) session_.notice(Severity::warning, "not sent: " + why_waiting(unit));
+  try {
+    ChunkReader reader(session_.clock(), stop, header_.chunk_size);
+    if (!session_.options().overwrite && remover_.would_be_replaced_by(unit, reader)) {
+      return Hindrance{.text =
+                           cat("it would replace the only copy of a different checkpoint, which --remove-sent removed "
+                               "here. Send it to another place, or to replace that copy, start the watch again ",
+                               by_code_ ? "and give its receiver --overwrite" : "with --overwrite")};
+    }
+    const Member& top = unit.members.front();
+    const bool was_there_at_start = !unit.unfinished_at && !unit.promised;
+    if (was_there_at_start && top.file && checkpoint::is_rewritten(fs::name_of(top.entry.path))) {
+      unit.first_version = reader.fingerprint(top.file);
+    }
+  } catch (const Unreadable& error) {
+    if (unit.is_checkpoint())
+      return Hindrance{.text = cat("it cannot be compared with the removed checkpoint of its name: ", error.what())};
   }
+  disk_.prepare(unit, options_.settle, header_.chunk_size, stop);
+  return std::nullopt;
 }
 
 void WatchedSource::publish() {
-  if (tracker_.has_news() || published_phase_ != header_.phase) {
+  const ChangeTracker::News news = tracker_.take_news();
+  for (const FileReport& failure : news.failures) session_.report(failure);
+  // A bucket's uploader reports each file as it goes.
+  for (const FileReport& answer : by_code_ ? std::span(news.answers) : std::span<const FileReport>())
+    session_.report(answer);
+  for (const std::string& warning : news.warnings) session_.notice_once(Severity::warning, warning);
+  std::shared_ptr<const Snapshot> snapshot;
+  if (tracker_.take_change()) {
     Scan offer = tracker_.offer(header_.phase);
-    auto snapshot =
-        std::make_shared<const Snapshot>(Snapshot{Listing(header_, std::move(offer.entries)), std::move(offer.files)});
-    published_phase_ = header_.phase;
+    snapshot = std::make_shared<const Snapshot>(
+        Snapshot{Listing(header_, std::move(offer.entries)), std::move(offer.files), file_time_now()});
+  }
+  const bool may_improve = std::any_of(tracker_.units().begin(), tracker_.units().end(), [](const auto& named) {
+    const Unit& unit = named.second;
+    const bool behind = unit.state == Unit::State::outdated && !unit.is_in_flight();
+    return !unit.hidden && (behind || (unit.promised && unit.is_waiting() && unit.is_owed()));
+  });
+  {
     const std::lock_guard lock(mutex_);
-    snapshot_ = std::move(snapshot);
-    names_a_waiting_unit_ = has_waiting_promise(tracker_.units());
+    if (snapshot) snapshot_ = std::move(snapshot);
+    may_improve_ = may_improve;
   }
   show_backlog();
 }
@@ -140,9 +169,8 @@ void WatchedSource::show_backlog() {
   const Unit* waiting = nullptr;
   for (const auto& [path, unit] : tracker_.units()) {
     if (unit.is_waiting() && (waiting == nullptr || unit.is_checkpoint())) waiting = &unit;
-    const bool to_come = !unit.is_beyond_help() && unit.state != Unit::State::unfinished && unit.is_owed();
-    // Whoever waits for this time must have heard of every failure before it.
-    if (!to_come && (!unit.unreported || unit.hidden)) continue;
+    const bool to_come = unit.is_owed() && (unit.is_offered() || unit.state == Unit::State::changing);
+    if (!to_come && unit.state != Unit::State::outdated) continue;
     idle = idle && !unit.is_offered();
     delivered_until = std::min(delivered_until, unit.unfinished_at);
   }
@@ -159,7 +187,7 @@ std::shared_ptr<const Snapshot> WatchedSource::latest(const Stop& stop) {
     std::unique_lock lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
     const bool last = snapshot_->listing.header().phase == WatchPhase::last_round;
-    const bool may_improve = last && (names_a_waiting_unit_ || needs_relisting(*snapshot_));
+    const bool may_improve = last && (may_improve_ || needs_relisting(*snapshot_));
     if (!may_improve || session_.clock().now() >= until) return snapshot_;
     lock.unlock();
     session_.clock().sleep(kShortestPoll, stop);
@@ -172,9 +200,16 @@ std::optional<std::string> WatchedSource::idle_reason() const {
   return idle_reason_;
 }
 
+bool WatchedSource::disowns(const Snapshot& snapshot, const Receipt& /*receipt*/, const Stop& /*stop*/) {
+  const std::lock_guard lock(tracker_mutex_);
+  if (snapshot.listing.header().phase != WatchPhase::last_round || !tracker_.has_moved_past(snapshot)) return false;
+  publish();
+  return true;
+}
+
 void WatchedSource::will_send(const Snapshot& snapshot, EntryIndex entry) {
   const std::lock_guard lock(tracker_mutex_);
-  tracker_.hold(snapshot.listing[entry].path);
+  LocalDisk::hold(tracker_, snapshot.listing[entry]);
 }
 
 void WatchedSource::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {

@@ -5,6 +5,7 @@
 #include "common/base/thread_group.hpp"
 #include "sender/removal/remover.hpp"
 #include "sender/source/change_probe.hpp"
+#include "sender/source/local_disk.hpp"
 
 namespace ptx::sender {
 
@@ -16,6 +17,7 @@ class WatchedSource final : public SnapshotSource {
   WatchedSource(std::vector<Root> roots, const RunId& run, const SendOptions& options, Session& session);
 
   std::shared_ptr<const Snapshot> latest(const Stop& stop) override;
+  bool disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) override;
   void will_send(const Snapshot& snapshot, EntryIndex entry) override;
   void acknowledge(const Snapshot& snapshot, const Receipt& receipt) override;
   [[nodiscard]] std::optional<std::string> idle_reason() const override;
@@ -24,13 +26,13 @@ class WatchedSource final : public SnapshotSource {
   [[noreturn]] void poll(Duration pause);
   /// Returns how long to wait before the next.
   Duration look();
+  std::optional<Hindrance> examine(Unit& unit);
   void publish();
   void show_backlog();
-  [[nodiscard]] std::optional<Instant> next_settled() const;
-  void name_what_stays_behind();
 
   const std::vector<Root> roots_;
   const WatchOptions& options_;
+  const bool by_code_;
   Session& session_;
 
   // Only the poller uses these.
@@ -39,15 +41,15 @@ class WatchedSource final : public SnapshotSource {
 
   std::mutex tracker_mutex_;  ///< Guards this group, and may be held across slow disk calls.
   ListingHeader header_;
-  WatchPhase published_phase_ = WatchPhase::single;
-  Tracker tracker_;
+  LocalDisk disk_;
+  ChangeTracker tracker_;
   Remover remover_;
   WallTime looked_at_;
   std::optional<Instant> finish_by_;
 
   mutable std::mutex mutex_;  ///< Guards this group.
   std::shared_ptr<const Snapshot> snapshot_;
-  bool names_a_waiting_unit_ = false;  ///< Of `snapshot_`.
+  bool may_improve_ = false;  ///< Whether something that must arrive is yet to settle.
   std::optional<std::string> idle_reason_;
   std::exception_ptr failure_;
 

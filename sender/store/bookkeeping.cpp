@@ -1,6 +1,7 @@
 #include "sender/store/bookkeeping.hpp"
 
 #include "common/base/text.hpp"
+#include "common/model/replace_policy.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -10,11 +11,15 @@ constexpr std::string_view kImmovable =
     "the bucket has something else of this name; delete that, or send to a new prefix";
 
 bool may_replace(const gcs::Manifest& manifest, const gcs::Record& record, bool overwrite) {
-  return overwrite || !is_delivered(record) || (record.watched && manifest.phase == WatchPhase::watching);
+  Origin origin = record.watched && manifest.phase == WatchPhase::watching ? Origin::earlier_watch : Origin::unknown;
+  if (!is_delivered(record)) origin = Origin::abandoned_upload;
+  // Whatever has no object holds no more data than a link.
+  return decide_replacement({.overwrite = overwrite, .origin = origin, .is_link = true}) == Replacement::replace;
 }
 
 Entry as_recorded(Entry entry) {
   entry.revision = 0;
+  if (entry.kind == EntryKind::file) entry.detail.clear();
   return entry;
 }
 
@@ -96,6 +101,15 @@ void settle(gcs::Manifest& manifest, const Entry& entry, Outcome outcome) {
     const std::string detail = cat(entry.kind == EntryKind::skipped ? "" : "it was not uploaded: ", outcome.reason);
     record = {{.path = entry.path, .kind = kind, .detail = detail.substr(0, kMostPathBytes)}};
   }
+}
+
+void record_kept_version(gcs::Manifest& manifest, std::string_view path, const KeptVersion& kept) {
+  const gcs::Record* old = manifest.find(path);
+  if (old == nullptr || !old->is_stored_in(kept.copy) || root_name(kept.path) != root_name(path)) return;
+  gcs::Record record{.entry = old->entry, .content = old->content};
+  record.entry.path = kept.path;
+  record.content->generation = kept.copy.generation;
+  manifest.records.insert_or_assign(kept.path, std::move(record));
 }
 
 void merge(gcs::Manifest& ours, gcs::Manifest theirs) {

@@ -1,6 +1,8 @@
 // How an upload changes a manifest. No I/O. The manifest is cumulative: nothing that is stored is ever forgotten.
 #pragma once
 
+#include <memory>
+
 #include "common/fs/path.hpp"
 #include "common/gcs/manifest.hpp"
 #include "ptx/ptx.hpp"
@@ -12,6 +14,13 @@ inline std::string_view root_name(std::string_view path) { return fs::take_compo
 
 inline bool is_held(FileStatus status) { return status == FileStatus::delivered || status == FileStatus::identical; }
 
+/// Another run's version of a file, copied to a name of its own before it was replaced.
+struct KeptVersion {
+  std::string path;
+  gcs::Generation original = 0;
+  gcs::Object copy;
+};
+
 /// What became of one entry.
 struct Outcome {
   FileStatus status = FileStatus::delivered;
@@ -19,7 +28,9 @@ struct Outcome {
   bool relist = false;                  ///< A new listing may do better.
   std::optional<gcs::Content> content;  ///< For a file that is in the bucket.
   std::uint64_t bytes_reused = 0;
-  bool created = false;  ///< It went up to a name that had no object.
+  bool created = false;   ///< It went up to a name that had no object.
+  bool is_whole = false;  ///< By its own format.
+  std::shared_ptr<const KeptVersion> kept;
 };
 
 /// Whether the record stands for something that a receiver can get.
@@ -38,6 +49,8 @@ std::optional<std::string> obstacle_to_file(const gcs::Manifest& manifest, const
 bool announce(gcs::Manifest& manifest, const Entry& entry);
 /// Records an outcome. An entry that failed leaves an earlier version's record in place, and pending if it was.
 void settle(gcs::Manifest& manifest, const Entry& entry, Outcome outcome);
+/// Gives the copy the record that `path` has, if that describes it. Otherwise it counts as another tool's object.
+void record_kept_version(gcs::Manifest& manifest, std::string_view path, const KeptVersion& kept);
 /// Takes over what another sender has recorded meanwhile.
 void merge(gcs::Manifest& ours, gcs::Manifest theirs);
 

@@ -1,6 +1,9 @@
 #include "sender/store/file_delivery.hpp"
 
-#include "common/gcs/crc32c.hpp"
+#include "common/base/text.hpp"
+#include "common/gcs/compare.hpp"
+#include "common/gcs/names.hpp"
+#include "common/model/replace_policy.hpp"
 #include "sender/store/upload.hpp"
 
 namespace ptx::sender {
@@ -11,71 +14,100 @@ constexpr int kMostRaces = 5;
 
 bool is_watch(const FileJob& job) { return job.manifest.phase == WatchPhase::watching; }
 
-/// Chunk hashes, where the manifest has them, see what 32 bits of CRC could miss.
-bool is_identical(const FileJob& job, FileBody& payload) {
-  if (job.existing->size == payload.size()) payload.check();
-  if (!holds(*job.existing, payload)) return false;
+/// The chunk hashes that the manifest has for the very object that is there, or null.
+const std::vector<Hash>* recorded_hashes(const FileJob& job) {
   const gcs::Record* record = job.manifest.find(job.entry.path);
-  const bool comparable = record != nullptr && record->content && record->content->chunk_size == job.chunk_size &&
-                          record->content->generation == job.existing->generation;
-  return !comparable || record->content->hashes == payload.hashes();
+  const bool fits = record != nullptr && record->content && record->content->chunk_size == job.chunk_size &&
+                    record->content->generation == job.existing->generation;
+  return fits ? &record->content->hashes : nullptr;
+}
+
+bool is_identical(gcs::Connection& connection, const FileJob& job, FileBody& body) {
+  if (job.existing->size == body.size()) body.check();
+  if (!has_size_and_checksum(*job.existing, body)) return false;
+  if (const std::vector<Hash>* hashes = recorded_hashes(job)) return *hashes == body.hashes();
+  return gcs::has_same_bytes(connection, *job.existing, [&](std::uint64_t offset) { return body.read(offset); });
 }
 
 /// Whether the file is the object with more at its end.
 bool extends_object(gcs::Connection& connection, const FileJob& job) {
-  const gcs::Object& object = *job.existing;
-  if (object.size >= job.entry.size) return false;
+  if (job.existing->size >= job.entry.size || job.existing->gzipped) return false;
   ChunkReader reader(connection.session().clock(), connection.stop(), job.chunk_size);
-  std::uint32_t crc = 0;
-  for (std::uint64_t offset = 0; offset < object.size; offset += job.chunk_size) {
-    const ByteView chunk = reader.read(job.file, static_cast<std::uint32_t>(offset / job.chunk_size));
-    crc = gcs::crc32c(chunk.first(std::min<std::uint64_t>(chunk.size(), object.size - offset)), crc);
-    connection.session().meter().note_progress();
+  return gcs::has_same_bytes(connection, *job.existing, [&](std::uint64_t offset) {
+    return reader.read(job.file, static_cast<std::uint32_t>(offset / job.chunk_size)).subspan(offset % job.chunk_size);
+  });
+}
+
+checkpoint::Wholeness wholeness_of(const FileJob& job) {
+  try {
+    return job.file->wholeness(fs::name_of(job.entry.path));
+  } catch (const fs::SystemError&) {
+    return checkpoint::Wholeness::unknown;  // Its reader will say why.
   }
-  return crc == object.crc32c;
 }
 
-bool is_our_own(gcs::Connection& connection, const FileJob& job) {
+Clash clash_of(gcs::Connection& connection, const FileJob& job) {
   const gcs::Object& object = *job.existing;
-  if (object.generation == job.own_generation) return true;
-  if (!is_watch(job)) return false;
+  if (connection.session().options().overwrite) return {.overwrite = true};
+  if (object.generation == job.own.generation) {
+    return {.origin = Origin::this_sender,
+            .cut_over_whole = job.own.is_whole && wholeness_of(job) == checkpoint::Wholeness::cut};
+  }
+  if (!is_watch(job)) return {};
+  const std::vector<Hash>* hashes = recorded_hashes(job);
+  if (hashes != nullptr && job.entry.detail == to_hex(fingerprint_of(*hashes))) return {.origin = Origin::this_sender};
+
+  Clash clash{.in_checkpoint = is_in_checkpoint(job.manifest, job.entry.path)};
   const gcs::Record* record = job.manifest.find(job.entry.path);
+  const bool recorded = record != nullptr && record->is_stored_in(object);
   const bool marked = object.attributes.watch_mark == job.manifest.watch_mark(job.entry.path);
-  // What a watch wrote but never recorded was never confirmed, so nothing was deleted on the strength of it.
-  if (record == nullptr || !record->is_stored_in(object)) return marked;
-  // An earlier run's checkpoint may be the only copy that another experiment has.
-  if (is_in_checkpoint(job.manifest, job.entry.path)) return false;
-  // Results have the names of logs too, so what a finished watch left may only grow.
-  return record->watched || (marked && job.file->is_log() && extends_object(connection, job));
+  if (recorded ? record->watched : marked) {
+    // A checkpoint that was never recorded was never confirmed, so nothing was deleted on the strength of it.
+    clash.origin = clash.in_checkpoint && !recorded ? Origin::abandoned_upload : Origin::earlier_watch;
+  }
+  const bool from_a_watch = marked || clash.origin == Origin::earlier_watch;
+  clash.completes = from_a_watch && !clash.in_checkpoint && job.file->is_log() && extends_object(connection, job);
+  return clash;
 }
 
-Outcome held_as(FileStatus status, const gcs::Object& object, const FileJob& job, FileBody& payload) {
+KeptVersion keep_version(gcs::Connection& connection, const FileJob& job) {
+  for (auto time = std::chrono::system_clock::now();; time += 1s) {
+    const std::string path = replaced_name(job.entry.path, time);
+    std::optional<gcs::Object> copy = connection.copy(*job.existing, gcs::object_name(job.prefix, path));
+    if (!copy) continue;
+    connection.session().notice(Severity::warning, explain_kept_version(job.entry.path, fs::name_of(path)));
+    return {path, job.existing->generation, *std::move(copy)};
+  }
+}
+
+Outcome held_as(FileStatus status, const gcs::Object& object, const FileJob& job, FileBody& body) {
   return {.status = status,
-          .content = gcs::Content{object.generation, payload.crc32c(), job.chunk_size, payload.hashes()},
-          .bytes_reused = payload.unsent()};
+          .content = gcs::Content{object.generation, body.crc32c(), job.chunk_size, body.hashes()},
+          .bytes_reused = body.unsent(),
+          .is_whole = wholeness_of(job) == checkpoint::Wholeness::whole};
 }
 
-Outcome deliver(gcs::Connection& connection, FileJob& job, FileBody& payload) {
-  const Options& options = connection.session().options();
+Outcome deliver(gcs::Connection& connection, FileJob& job, FileBody& body, std::shared_ptr<const KeptVersion>& kept) {
+  const std::string name = gcs::object_name(job.prefix, job.entry.path);
   const gcs::Attributes attributes{job.entry.mtime_ns, job.entry.mode,
                                    is_watch(job) ? job.manifest.watch_mark(job.entry.path) : ""};
   for (int races = 0; races < kMostRaces; ++races) {
-    if (job.existing) {
-      if (is_identical(job, payload)) {
-        return held_as(races == 0 ? FileStatus::identical : FileStatus::delivered, *job.existing, job, payload);
-      }
-      if (!options.overwrite && !is_our_own(connection, job)) {
-        return {FileStatus::different, "the bucket has a different object of this name; add --overwrite to replace it"};
-      }
+    if (job.existing && is_identical(connection, job, body)) {
+      return held_as(races == 0 ? FileStatus::identical : FileStatus::delivered, *job.existing, job, body);
     }
-    if (options.dry_run) return {FileStatus::missing};
-    const NewObject wanted{job.object_name, job.existing ? job.existing->generation : 0, attributes};
-    if (const auto object = upload(connection, wanted, payload)) {
-      Outcome outcome = held_as(FileStatus::delivered, *object, job, payload);
+    const Replacement replacement = job.existing ? decide_replacement(clash_of(connection, job)) : Replacement::replace;
+    if (replacement == Replacement::refuse) {
+      return {FileStatus::different, "the bucket has a different object of this name; add --overwrite to replace it"};
+    }
+    if (connection.session().options().dry_run) return {FileStatus::missing};
+    if (replacement == Replacement::keep_both)
+      kept = std::make_shared<const KeptVersion>(keep_version(connection, job));
+    if (const auto object = upload(connection, {name, job.existing ? job.existing->generation : 0, attributes}, body)) {
+      Outcome outcome = held_as(FileStatus::delivered, *object, job, body);
       outcome.created = !job.existing;
       return outcome;
     }
-    job.existing = connection.stat(job.object_name);
+    job.existing = connection.stat(name);
   }
   return {FileStatus::undelivered, "something else keeps rewriting its object; stop that, and send it again"};
 }
@@ -84,20 +116,24 @@ Outcome deliver(gcs::Connection& connection, FileJob& job, FileBody& payload) {
 
 bool may_upload(gcs::Connection& connection, const FileJob& job) {
   try {
-    return !job.existing || connection.session().options().overwrite || is_our_own(connection, job);
+    return !job.existing || decide_replacement(clash_of(connection, job)) != Replacement::refuse;
   } catch (const Unreadable&) {
     return false;  // The file remembers its trouble, which deliver_file() reports.
   }
 }
 
 Outcome deliver_file(gcs::Connection& connection, FileJob job, RoundProgress& progress) {
-  FileBody payload(job.file, job.chunk_size, connection.session().clock(), connection.stop(), progress);
+  FileBody body(job.file, job.chunk_size, connection.session().clock(), connection.stop(), progress);
+  std::shared_ptr<const KeptVersion> kept;
+  Outcome outcome;
   try {
     if (const std::optional<Trouble> trouble = job.file->trouble()) throw Unreadable(*trouble);
-    return deliver(connection, job, payload);
+    outcome = deliver(connection, job, body, kept);
   } catch (const Unreadable& error) {
-    return {FileStatus::undelivered, error.what(), error.relist()};
+    outcome = {FileStatus::undelivered, error.what(), error.relist()};
   }
+  outcome.kept = std::move(kept);
+  return outcome;
 }
 
 }  // namespace ptx::sender

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "common/gcs/connection.hpp"
-#include "sender/store/bookkeeping.hpp"
 #include "sender/store/object_body.hpp"
+#include "sender/store/uploaded_files.hpp"
 
 namespace ptx::sender {
 
@@ -11,9 +11,9 @@ struct FileJob {
   const Entry& entry;
   std::shared_ptr<SourceFile> file;
   std::uint32_t chunk_size = 0;
-  std::string object_name;
+  std::string_view prefix;
   std::optional<gcs::Object> existing;  ///< What had that name when the bucket was last asked.
-  gcs::Generation own_generation = 0;   ///< An earlier version from this run, which may be replaced.
+  UploadedFiles::OwnVersion own;
   const gcs::Manifest& manifest;
 };
 

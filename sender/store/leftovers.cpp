@@ -1,15 +1,11 @@
 #include "sender/store/leftovers.hpp"
 
+#include "common/checkpoint/layout.hpp"
 #include "common/fs/path.hpp"
-#include "sender/source/source_file.hpp"
-#include "sender/source/trainer.hpp"
 #include "sender/store/bookkeeping.hpp"
 
 namespace ptx::sender {
 namespace {
-
-/// How a scan's reason starts for a pipe, a shortcut or any other kind of thing that is never sent.
-constexpr std::string_view kNeverSent = "it is a ";
 
 bool is_unfinished(const gcs::Record& record) { return record.pending || !is_delivered(record); }
 
@@ -17,8 +13,9 @@ bool is_unfinished(const gcs::Record& record) { return record.pending || !is_del
 bool is_dispensable(const gcs::Manifest& manifest, const gcs::Record& record) {
   const Entry& entry = record.entry;
   if (entry.kind == EntryKind::checkpoint) return true;  // The records of its files say whether it is whole.
-  if (is_delivered(record)) return SourceFile(entry.path, {}).is_log() && !is_in_checkpoint(manifest, entry.path);
-  return is_temporary(fs::name_of(entry.path)) || entry.detail.starts_with(kNeverSent);
+  if (is_delivered(record))
+    return checkpoint::is_log(fs::name_of(entry.path)) && !is_in_checkpoint(manifest, entry.path);
+  return checkpoint::is_temporary(fs::name_of(entry.path)) || entry.reason() == Reason::never_sent;
 }
 
 void give_up(gcs::Manifest& manifest, const std::string& path) {

@@ -36,11 +36,11 @@ gcs::StoredManifest ManifestWriter::fetch(gcs::Connection& connection) {
 void ManifestWriter::save(gcs::Connection& connection) {
   Clock& clock = connection.session().clock();
   for (int refusals = 0; refusals < kMostRefusals;) {
-    MemoryBody payload(manifest_.encode());
-    const Hash hash = hash_of(payload.read(0));
+    MemoryBody body(manifest_.encode());
+    const Hash hash = hash_of(body.read(0));
     if (hash == stored_hash_) return;
     if (writes_++ >= kUnpacedWrites) clock.sleep(written_at_ + kWriteInterval - clock.now(), connection.stop());
-    const std::optional<gcs::Object> written = upload(connection, {name_, generation_}, payload);
+    const std::optional<gcs::Object> written = upload(connection, {name_, generation_}, body);
     written_at_ = clock.now();
     if (written) {
       connection.session().meter().note_progress();

@@ -45,7 +45,7 @@ std::vector<RemovalGuard::Setback> RemovalGuard::recheck(const Listing& listing,
   std::vector<Setback> setbacks;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string& path = listing[files[i]].path;
-    if (objects[i] && objects[i]->generation == uploaded.generation_of(path)) continue;
+    if (objects[i] && objects[i]->generation == uploaded.own_version_of(path).generation) continue;
     const std::string reason = cat("its object was ", objects[i] ? "replaced" : "deleted", " after the upload");
     bucket_.session().notice(Severity::warning, cat(quote(path), " is not confirmed any more: ", reason));
     setbacks.push_back({files[i], {FileStatus::undelivered, reason, ++setbacks_[path] <= kMostResends}});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
 #include "common/gcs/names.hpp"
 #include "sender/store/leftovers.hpp"
@@ -35,6 +36,8 @@ class BucketSender {
   void take_over_manifests(const Listing& listing);
   void announce_files(const Listing& listing, std::span<const Task> tasks);
   void send_batch(const Listing& listing, UploadPool& pool, std::span<Task> batch, bool may_relist);
+  void send_tasks(const Listing& listing, UploadPool& pool, std::span<Task> batch, bool may_relist);
+  void hold_back_if_early(const Listing& listing, Task& marker) const;
   void report(const Entry& entry, const Outcome& outcome);
   void commit(const Snapshot& snapshot);
   bool was_unfinished(const Snapshot& snapshot);
@@ -50,6 +53,7 @@ class BucketSender {
   Manifests manifests_;
   RemovalGuard guard_;
   UploadedFiles uploaded_;
+  std::map<EntryIndex, std::vector<EntryIndex>> vouched_by_;  ///< For each marker of the round.
   std::optional<Tally> overview_;
   std::vector<std::string> leftovers_;  ///< What earlier uploads left unfinished, and this one does not take up.
   bool relist_wanted_ = false;
@@ -91,6 +95,10 @@ void BucketSender::send_round(const Snapshot& snapshot, bool may_relist) {
   report_overview(listing);
   take_over_manifests(listing);
   relist_wanted_ = resend_wanted_ = false;
+  vouched_by_.clear();
+  for (checkpoint::Marker& marker : checkpoint::find_markers(listing.entries())) {
+    vouched_by_.emplace(marker.entry, std::move(marker.vouches_for));
+  }
 
   std::vector<EntryIndex> work;
   Tally to_do;
@@ -169,7 +177,36 @@ void BucketSender::announce_files(const Listing& listing, std::span<const Task> 
   if (any) manifests_.save();
 }
 
+/// Markers go up after their files, since trainers read a bucket without its manifest.
 void BucketSender::send_batch(const Listing& listing, UploadPool& pool, std::span<Task> batch, bool may_relist) {
+  while (!batch.empty()) {
+    std::vector<bool> is_to_do(listing.size());
+    for (const Task& task : batch) is_to_do[task.index] = true;
+    const auto is_due = [&](const Task& task) {
+      const auto marker = vouched_by_.find(task.index);
+      return marker == vouched_by_.end() || std::none_of(marker->second.begin(), marker->second.end(),
+                                                         [&](EntryIndex file) { return is_to_do[file]; });
+    };
+    const std::span<Task> due(batch.begin(), std::stable_partition(batch.begin(), batch.end(), is_due));
+    for (Task& task : due) hold_back_if_early(listing, task);
+    send_tasks(listing, pool, due, may_relist);
+    batch = batch.subspan(due.size());
+  }
+}
+
+void BucketSender::hold_back_if_early(const Listing& listing, Task& marker) const {
+  const auto files = vouched_by_.find(marker.index);
+  if (files == vouched_by_.end() || marker.outcome || !marker.may_write) return;
+  for (const EntryIndex file : files->second) {
+    const std::optional<FileStatus> status = uploaded_.status_of(listing[file]);
+    if (listing[file].reason() == Reason::never_sent || (status && (is_held(*status) || status == FileStatus::missing)))
+      continue;
+    marker.outcome = {FileStatus::undelivered, checkpoint::explain_held_back(listing[file].path), relist_wanted_};
+    return;
+  }
+}
+
+void BucketSender::send_tasks(const Listing& listing, UploadPool& pool, std::span<Task> batch, bool may_relist) {
   // The lanes only read the manifests and uploaded_, which change once they are through.
   gcs::run_in_lanes(bucket_, batch.size(), [&](gcs::Connection& connection, std::size_t i) {
     pool.carry_out(connection, batch[i]);
@@ -182,6 +219,7 @@ void BucketSender::send_batch(const Listing& listing, UploadPool& pool, std::spa
     gcs::Manifest& manifest = manifests_.manifest_for(entry.path);
     Outcome& outcome = task.outcome.value();
     uploaded_.add(entry, outcome);
+    if (outcome.kept) record_kept_version(manifest, entry.path, *outcome.kept);
     if (outcome.created && is_in_checkpoint(manifest, entry.path)) guard_.note_created(entry.path);
     relist_wanted_ = relist_wanted_ || outcome.relist;
     if (is_held(outcome.status) || (!outcome.relist && !task.spares_record))
@@ -192,6 +230,8 @@ void BucketSender::send_batch(const Listing& listing, UploadPool& pool, std::spa
 void BucketSender::report(const Entry& entry, const Outcome& outcome) {
   const std::optional<FileStatus> before = uploaded_.status_of(entry);
   const bool old_news = before && (before == outcome.status || outcome.status == FileStatus::identical);
+  // A watch reports what it cannot offer as soon as it knows.
+  if (options_.watch && entry.kind == EntryKind::skipped) return;
   if (outcome.relist || old_news || (entry.is_folder() && outcome.status != FileStatus::different)) return;
   session_.report({entry.path, entry.size, outcome.status, printable(outcome.reason)});
 }

@@ -22,17 +22,17 @@ constexpr int kMostPatience = 8;
 /// whether or not it got through.
 class Upload {
  public:
-  Upload(gcs::Connection& connection, NewObject object, ObjectBody& payload)
+  Upload(gcs::Connection& connection, NewObject object, ObjectBody& body)
       : connection_(connection),
         session_(connection.session()),
         retrier_(session_, connection.stop()),
         object_(std::move(object)),
-        payload_(payload) {}
+        body_(body) {}
 
   std::optional<gcs::Object> run();
 
  private:
-  [[nodiscard]] bool is_small() const { return payload_.size() <= kLargestSmallObject; }
+  [[nodiscard]] bool is_small() const { return body_.size() <= kLargestSmallObject; }
   void open_saved_upload();
   void step();
   void send_whole();
@@ -52,7 +52,7 @@ class Upload {
   Session& session_;
   Retrier retrier_;
   NewObject object_;
-  ObjectBody& payload_;
+  ObjectBody& body_;
   std::optional<SavedUpload> saved_;
 
   std::string upload_;                   ///< The path and query of the resumable upload, once there is one.
@@ -87,9 +87,8 @@ void Upload::open_saved_upload() {
   const gcs::Attributes& attributes = object_.attributes;
   if (is_small() || !attributes.mtime_ns) return;
   const gcs::Bucket& bucket = connection_.bucket();
-  saved_.emplace(
-      session_, cat(bucket.origin(), '/', bucket.name(), '/', object_.name),
-      cat(payload_.size(), ' ', *attributes.mtime_ns, ' ', attributes.mode.value_or(0), ' ', object_.replaces));
+  saved_.emplace(session_, cat(bucket.origin(), '/', bucket.name(), '/', object_.name),
+                 cat(body_.size(), ' ', *attributes.mtime_ns, ' ', attributes.mode.value_or(0), ' ', object_.replaces));
   upload_ = saved_->upload();
   inherited_ = !upload_.empty();
 }
@@ -114,19 +113,19 @@ http::Request Upload::first_request(std::string_view upload_type) {
 void Upload::send_whole() {
   const std::string boundary = to_hex(crypto::random<std::array<std::uint8_t, 16>>());
   const std::string head = cat("--", boundary, "\r\nContent-Type: application/json; charset=UTF-8\r\n\r\n",
-                               gcs::describe_new_object(object_.name, object_.attributes, payload_.crc32c()), "\r\n--",
+                               gcs::describe_new_object(object_.name, object_.attributes, body_.crc32c()), "\r\n--",
                                boundary, "\r\nContent-Type: application/octet-stream\r\n\r\n");
   const std::string tail = cat("\r\n--", boundary, "--\r\n");
   http::Request request = first_request("multipart");
   request.headers.emplace_back("Content-Type", "multipart/related; boundary=" + boundary);
-  take_final_answer(send(std::move(request), bytes_of(head), 0, payload_.size(), bytes_of(tail)));
+  take_final_answer(send(std::move(request), bytes_of(head), 0, body_.size(), bytes_of(tail)));
 }
 
 void Upload::start() {
   const std::string description = gcs::describe_new_object(object_.name, object_.attributes, std::nullopt);
   http::Request request = first_request("resumable");
   request.headers.emplace_back("Content-Type", "application/json; charset=UTF-8");
-  request.headers.emplace_back("X-Upload-Content-Length", cat(payload_.size()));
+  request.headers.emplace_back("X-Upload-Content-Length", cat(body_.size()));
   request.body = bytes_of(description);
   const http::Response response = connection_.client().perform(std::move(request));
   ended_ = response.status == 412;
@@ -158,7 +157,7 @@ void Upload::ask_offset() {
     return;
   }
   const std::uint64_t before = most_stored_;
-  take_piece_answer(response, payload_.size());
+  take_piece_answer(response, body_.size());
   if (std::exchange(inherited_, false) || !stored_) return;
   adapt_patience(most_stored_ > before);
   sizer_.note_cut(std::max(sent_until_, *stored_) - *stored_);
@@ -167,13 +166,13 @@ void Upload::ask_offset() {
 
 void Upload::send_piece() {
   // The checksum travels ahead of the last piece. Keeping that piece short spares the file a second reading.
-  const std::uint64_t size = payload_.size();
+  const std::uint64_t size = body_.size();
   const std::uint64_t begin = *stored_;
   const bool last = size - begin <= kGranule;
   const std::uint64_t end = last ? size : begin + std::min(sizer_.size(), (size - begin - 1) / kGranule * kGranule);
-  payload_.continue_at(begin);
+  body_.continue_at(begin);
   http::Request request = piece_request(begin == end ? cat("*/", size) : cat(begin, '-', end - 1, '/', size));
-  if (last) request.headers.emplace_back("X-Goog-Hash", "crc32c=" + gcs::format_crc32c(payload_.crc32c()));
+  if (last) request.headers.emplace_back("X-Goog-Hash", "crc32c=" + gcs::format_crc32c(body_.crc32c()));
   take_piece_answer(send(std::move(request), {}, begin, end, {}), end);
   if (stored_ == begin && !ended_) throw Error(ErrorKind::link, "the bucket stored none of what was sent");
   if (stored_ == end) sizer_.note_stored();
@@ -184,15 +183,15 @@ http::Response Upload::send(http::Request request, ByteView head, std::uint64_t 
   request.streamed = true;
   request.streamed_size = head.size() + (end - begin) + tail.size();
   request.stall_timeout = patience_ * session_.stall_timeout();
-  payload_.continue_at(begin);
+  body_.continue_at(begin);
   http::Call call(connection_.client(), std::move(request));
   bool open = head.empty() || call.write(head);
   while (open && begin < end) {
-    ByteView bytes = payload_.read(begin);
+    ByteView bytes = body_.read(begin);
     bytes = bytes.first(std::min<std::uint64_t>({bytes.size(), end - begin, session_.limiter().slice(), kGranule}));
     session_.limiter().admit(bytes.size(), connection_.stop());
     open = call.write(bytes);
-    if (open) payload_.count_sent(bytes.size());
+    if (open) body_.count_sent(bytes.size());
     sizer_.note_sent(bytes.size());
     begin += bytes.size();
     sent_until_ = begin;
@@ -240,7 +239,7 @@ void Upload::take_final_answer(const http::Response& response) {
     connection_.check(response, gcs::Action::write, object_.name, secret.substr(0, secret.find('&')));
     std::optional<gcs::Object> object = gcs::parse_object(response.body);
     if (!object || object->name != object_.name) throw gcs::garbled_answer();
-    ended_ = holds(*object, payload_);
+    ended_ = has_size_and_checksum(*object, body_);
     if (ended_) {
       committed_ = std::move(object);
       return;
@@ -253,7 +252,7 @@ void Upload::take_final_answer(const http::Response& response) {
     if (refusal.status() != 400) throw;
     set_upload("");
     if (++rejections_ == kMostRejections) throw;
-    payload_.count_damaged();
+    body_.count_damaged();
     session_.notice(Severity::detail, cat("will start again: ", refusal.what()));
   }
 }
@@ -270,12 +269,12 @@ void Upload::adapt_patience(bool advanced) { patience_ = advanced ? 1 : std::min
 
 }  // namespace
 
-std::optional<gcs::Object> upload(gcs::Connection& connection, NewObject object, ObjectBody& payload) {
-  return Upload(connection, std::move(object), payload).run();
+std::optional<gcs::Object> upload(gcs::Connection& connection, NewObject object, ObjectBody& body) {
+  return Upload(connection, std::move(object), body).run();
 }
 
-bool holds(const gcs::Object& object, ObjectBody& payload) {
-  return !object.gzipped && object.size == payload.size() && object.crc32c == payload.crc32c();
+bool has_size_and_checksum(const gcs::Object& object, ObjectBody& body) {
+  return !object.gzipped && object.size == body.size() && object.crc32c == body.crc32c();
 }
 
 }  // namespace ptx::sender

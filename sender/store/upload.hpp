@@ -11,12 +11,12 @@ struct NewObject {
   gcs::Attributes attributes;
 };
 
-/// Writes one object over however bad a link, and returns it once the bucket has committed it with the payload's size
+/// Writes one object over however bad a link, and returns it once the bucket has committed it with the body's size
 /// and CRC32C. Returns nothing if `replaces` does not hold, which may be because an answer to this very upload was
-/// lost. A large object that has an mtime resumes after a restart. Throws gcs::Refusal, and what the payload throws.
-std::optional<gcs::Object> upload(gcs::Connection& connection, NewObject object, ObjectBody& payload);
+/// lost. A large object that has an mtime resumes after a restart. Throws gcs::Refusal, and what the body throws.
+std::optional<gcs::Object> upload(gcs::Connection& connection, NewObject object, ObjectBody& body);
 
-/// Whether `object` has the payload's size and CRC32C.
-bool holds(const gcs::Object& object, ObjectBody& payload);
+/// This rules out damage on the way, and proves nothing about an object from elsewhere.
+bool has_size_and_checksum(const gcs::Object& object, ObjectBody& body);
 
 }  // namespace ptx::sender

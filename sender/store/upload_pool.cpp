@@ -152,9 +152,9 @@ FileJob UploadPool::job_for(const Task& task) const {
   return {.entry = entry,
           .file = snapshot_.files[task.index],
           .chunk_size = listing_.chunk_size(),
-          .object_name = gcs::object_name(manifests_.prefix(), entry.path),
+          .prefix = manifests_.prefix(),
           .existing = task.existing,
-          .own_generation = uploaded_.generation_of(entry.path),
+          .own = uploaded_.own_version_of(entry.path),
           .manifest = manifests_.manifest_for(entry.path)};
 }
 

@@ -4,8 +4,9 @@ namespace ptx::sender {
 
 void UploadedFiles::add(const Entry& entry, const Outcome& outcome) {
   Latest& latest = latest_[entry.path];
-  const gcs::Generation generation = outcome.content ? outcome.content->generation : latest.generation;
-  latest = {entry.revision, entry.kind, outcome.status, outcome.relist, entry.size, generation};
+  OwnVersion own = outcome.kept ? OwnVersion{outcome.kept->original} : latest.own;
+  if (outcome.content) own = {outcome.content->generation, outcome.is_whole};
+  latest = {entry.revision, entry.kind, outcome.status, outcome.relist, entry.size, own};
   bytes_reused_ += outcome.bytes_reused;
   if (is_held(outcome.status) || outcome.status == FileStatus::missing) {
     problems_.erase(entry.path);
@@ -23,9 +24,9 @@ std::optional<FileStatus> UploadedFiles::status_of(const Entry& entry) const {
   return current ? std::optional(latest.status) : std::nullopt;
 }
 
-gcs::Generation UploadedFiles::generation_of(const std::string& path) const {
+UploadedFiles::OwnVersion UploadedFiles::own_version_of(const std::string& path) const {
   const auto found = latest_.find(path);
-  return found == latest_.end() ? 0 : found->second.generation;
+  return found == latest_.end() ? OwnVersion() : found->second.own;
 }
 
 Receipt UploadedFiles::receipt_for(const Listing& listing, const Ranges& doubtful) const {

@@ -12,12 +12,17 @@ namespace ptx::sender {
 /// several threads at once.
 class UploadedFiles {
  public:
+  /// The latest version of a file that this run found in the bucket, put there or saved a copy of.
+  struct OwnVersion {
+    gcs::Generation generation = 0;
+    bool is_whole = false;
+  };
+
   void add(const Entry& entry, const Outcome& outcome);
 
   /// Nothing if the entry still has to be dealt with as it is listed.
   [[nodiscard]] std::optional<FileStatus> status_of(const Entry& entry) const;
-  /// Of the latest version that this run found or put in the bucket, or 0.
-  [[nodiscard]] gcs::Generation generation_of(const std::string& path) const;
+  [[nodiscard]] OwnVersion own_version_of(const std::string& path) const;
 
   /// What is in `doubtful` counts as dealt with, but never as held.
   [[nodiscard]] Receipt receipt_for(const Listing& listing, const Ranges& doubtful) const;
@@ -31,7 +36,7 @@ class UploadedFiles {
     FileStatus status = FileStatus::delivered;
     bool relist = false;
     std::uint64_t size = 0;
-    gcs::Generation generation = 0;
+    OwnVersion own;
   };
 
   std::unordered_map<std::string, Latest> latest_;

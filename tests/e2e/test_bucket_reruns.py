@@ -43,7 +43,7 @@ def block(gcs, name):
 
 def kill(sender, gcs):
     sender.kill()
-    gcs.intercept = lambda _: None
+    gcs.lift_intercept()
 
 
 def warnings(process):
@@ -75,7 +75,7 @@ def test_a_checkpoint_that_died_half_way_up_makes_way_for_its_successor(user, gc
     gcs.intercept = on_nth("start", ALWAYS, lambda _: error_response(503), "optimizer.pt")
     watch_until(user, tmp_path / "vm1/run", "run/checkpoint-1/model.bin").kill()
 
-    gcs.intercept = lambda _: None
+    gcs.lift_intercept()
     second = make_tree(tmp_path / "vm2/run/checkpoint-1", entries, seed=2)
     sender = watch_until(user, tmp_path / "vm2/run", "run/checkpoint-1/optimizer.pt")
     sender.signal(signal.SIGINT)

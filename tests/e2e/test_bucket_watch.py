@@ -101,7 +101,7 @@ def test_half_a_checkpoint_is_neither_offered_nor_removed(user, gcs, run, out):
     receiver.wait_for("progress", activity="watching")
     assert "checkpoint-1" not in os.listdir(out / "run")
 
-    gcs.intercept = lambda _: None
+    gcs.lift_intercept()
     sender = watch(user, run, "--remove-sent", "--keep-last", 0)
     wait_until(lambda: not (run / "checkpoint-1").exists(), "the checkpoint to be removed")
     finish(sender)
@@ -140,7 +140,7 @@ def test_nothing_is_removed_before_the_manifest_is_written(user, gcs, run):
 def test_a_restarted_watch_updates_a_log_that_it_did_not_live_to_record(user, gcs, run):
     gcs.intercept = lambda request: error_response(403) if request.name == MANIFEST and LOG in writes(gcs) else None
     watch(user, run).finish(1)
-    gcs.intercept = lambda _: None
+    gcs.lift_intercept()
     (run / "train.log").write_bytes(b"newer\n")
     sender = watch(user, run)
     sender.wait_for("file", path="run/train.log", status="delivered")

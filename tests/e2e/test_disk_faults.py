@@ -12,6 +12,7 @@ import pytest
 from tests.e2e.fixtures import SMALL_CHUNKS, problems, relay, transfer  # noqa: F401
 from tests.shim.model import DiskModel, lacking, misnamed, read_tree
 from tests.shim.shim import CHANGES, RENAMES, SYNCS, Shim, delay, fail, kill
+from tests.support.platforms import shares_syncs
 from tests.support.trees import KB, MB, Link, assert_same, make_tree
 
 pytestmark = pytest.mark.linux
@@ -152,7 +153,7 @@ def test_many_files_in_new_folders_survive_a_power_cut(ptx, tmp_path, out, rules
             assert "mark" not in steps or lacking(tree, wanted) == []
 
     assert "mark" in steps
-    assert ("syncfs" in steps) == (not rules)
+    assert ("syncfs" in steps) == (not rules and shares_syncs(out))
 
 
 def test_a_power_cut_at_each_step_of_a_watch_that_removes(ptx, tmp_path):

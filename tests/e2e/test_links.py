@@ -1,6 +1,7 @@
 """Links that reset, damage, go silent, crawl or show a login page, and dead connections that clog the relay."""
 
 import contextlib
+import os
 import re
 import socket
 import subprocess
@@ -95,6 +96,7 @@ def test_silence_on_the_last_chunk(link, start, arrives, end):
 
 
 def test_a_lost_confirmation_is_never_taken_for_delivery(ptx, link, model, out):
+    os.utime(model, (0, 0))  # It is at rest.
     bad = link()
     copy = out / model.name
     bad.silence_when = lambda _: copy.exists()

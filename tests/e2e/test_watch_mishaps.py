@@ -19,7 +19,7 @@ def test_a_checkpoint_that_is_written_again_is_updated(route):
     sender, receiver = route.watch(), route.follow()
     receiver.wait_for("file", path=f"run/{MODEL}")
     wait_for_delivery(sender, time.time())
-    make_tree(route.run, {MODEL: b"again"})
+    make_tree(route.run, {MODEL: b"again", "checkpoint-1/trainer_state.json": b"{}"})
     finish(sender)
     receiver.finish()
     assert_same(route.run, route.copy)
@@ -93,7 +93,7 @@ def test_a_checkpoint_that_changes_in_the_last_round_arrives_or_is_named(route, 
     sender.signal(signal.SIGINT)
     told = sender.wait_for("notice", lambda event: "finishing" in event["text"])
     sender.wait_for("progress", lambda event: event["at"] > told["at"] + 0.5)
-    state = {"checkpoint-1/trainer_state.json": b"{"} if change == "unfinished" else {}
+    state = {"checkpoint-1/trainer_state.json": b"{" if change == "unfinished" else b"{}"}
     make_tree(route.run, {MODEL: b"new", "checkpoint-1/optimizer.pt": b"new", **state})
     route.link.release()
     if change == "rewritten":

@@ -9,6 +9,7 @@ function(ptx_fuzzer name)
   add_dependencies(fuzzers ${name}_fuzzer)
 endfunction()
 
+ptx_fuzzer(checkpoint ptx_checkpoint)
 ptx_fuzzer(code ptx_crypto)
 ptx_fuzzer(codec ptx_codec)
 if(PTX_BUILD_RELAY)

@@ -12,6 +12,18 @@ def weights(numbers, width):
     return b"".join(struct.pack("<f", number)[-width:] for number in numbers)
 
 
+def checkpoint_seeds():
+    """One small file of each format."""
+    table = b'{"w":{"dtype":"U8","shape":[4],"data_offsets":[0,4]}}'
+    yield struct.pack("<Q", len(table)) + table + b"data"
+    yield b"PK\3\4" + bytes(26) + b"PK\5\6" + struct.pack("<QIIH", 0, 0, 30, 0)
+    setting = struct.pack("<Q17sII", 17, b"general.alignment", 4, 8) + struct.pack(
+        "<Q1sIIQQ1s", 1, b"t", 9, 8, 1, 1, b"a"
+    )
+    yield b"GGUF" + struct.pack("<IQQ", 3, 1, 2) + setting + struct.pack("<Q1sIQIQ", 1, b"w", 1, 4, 0, 0) + bytes(24)
+    yield b'{"best_model_checkpoint": "run/checkpoint-5", "loss": NaN}'
+
+
 def codec_seeds():
     """The codec's target takes an input's second half as the base of its first, so each is two training steps."""
     dice = random.Random(0)
@@ -41,8 +53,8 @@ def manifest_seeds():
 
 
 if __name__ == "__main__":
-    for target, seeds in {"codec": codec_seeds(), "http": http_seeds(), "manifest": manifest_seeds()}.items():
-        folder = Path(sys.argv[1], target)
+    for make_seeds in checkpoint_seeds, codec_seeds, http_seeds, manifest_seeds:
+        folder = Path(sys.argv[1], make_seeds.__name__.removesuffix("_seeds"))
         folder.mkdir(parents=True, exist_ok=True)
-        for number, seed in enumerate(seeds):
+        for number, seed in enumerate(make_seeds()):
             (folder / f"seed-{number}").write_bytes(seed)

@@ -6,6 +6,7 @@ import gzip
 import json
 import re
 import secrets
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from tests.support.gcs_auth import Authority
 from tests.support.gcs_store import BUCKET, GRANULE, ApiError, Store, Upload
 from tests.support.ports import LOOPBACK
+from tests.support.waiting import wait_until
 
 # Google gives this type to empty answers and plain-text errors on the paths that carry data.
 _MISLABELLED = "text/html; charset=UTF-8"
@@ -24,7 +26,10 @@ _MISLABELLED = "text/html; charset=UTF-8"
 
 @dataclass
 class Request:
-    """`kind` is token, metadata, list, stat, media, small, start, piece, query or other. `name` is the object's."""
+    """`kind` is token, metadata, list, stat, media, small, start, piece, query, copy or other.
+
+    `name` is the object's. A copy has its new name in `query["to"]`.
+    """
 
     kind: str
     name: str
@@ -81,6 +86,7 @@ class GcsMock(ThreadingHTTPServer):
         self.keeps_cut_pieces = True
         self.most_per_piece: int | None = None
         self.most_per_range: int | None = None
+        self._connections: set[Any] = set()
 
     def __enter__(self) -> "GcsMock":
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -90,6 +96,26 @@ class GcsMock(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._connections.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request: Any) -> None:
+        super().shutdown_request(request)
+        self._connections.discard(request)
+
+    def lift_intercept(self) -> None:
+        """Ends `intercept` once it has seen every request sent so far. A killed client's last one may be unread yet."""
+        with socket.create_connection((LOOPBACK, self.server_port)) as last_in_line:
+            last_in_line.shutdown(socket.SHUT_WR)
+            last_in_line.recv(1)
+        earlier = set(self._connections)
+        for connection in earlier:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        wait_until(lambda: earlier.isdisjoint(set(self._connections)), "the earlier requests to be served")
+        self.intercept = lambda _: None
+
     def count(self, kind: str, status: int | None = None) -> int:
         return sum(entry[0] == kind and status in (None, entry[2]) for entry in self.log)
 
@@ -97,7 +123,7 @@ class GcsMock(ThreadingHTTPServer):
         try:
             if not request.complete and request.kind != "piece":
                 return HANG_UP
-            if request.kind in ("list", "stat", "media", "small", "start"):
+            if request.kind in ("list", "stat", "media", "small", "start", "copy"):
                 self._admit(request)
             answer: Callable[[Request], Response] = getattr(self, f"_{request.kind}")
             return answer(request)
@@ -114,7 +140,7 @@ class GcsMock(ThreadingHTTPServer):
             raise ApiError(404, "The specified bucket does not exist.")
         if self.payer and self.payer not in (request.query.get("userProject"), request.headers["X-Goog-User-Project"]):
             raise ApiError(400, "Bucket is a requester pays bucket but no user project provided.")
-        allowed = self.writers if request.kind in ("small", "start") else self.readers
+        allowed = self.writers if request.kind in ("small", "start", "copy") else self.readers
         if allowed != "anyone" and not authorization:
             raise ApiError(401, "Anonymous caller does not have access.")
         if allowed == "nobody":
@@ -168,6 +194,14 @@ class GcsMock(ThreadingHTTPServer):
         end = min(int(wanted[2] or size) + 1, size, begin + (self.most_per_range or size))
         headers["Content-Range"] = f"bytes {begin}-{end - 1}/{size}"
         return Response(206, memoryview(found.data)[begin:end], headers)
+
+    def _copy(self, request: Request) -> Response:
+        """Takes two requests, as a large object may."""
+        original = self.store.find(request.name, request.query.get("sourceGeneration"))
+        if request.query.get("rewriteToken") != "half+/=":
+            return json_response({"kind": "storage#rewriteResponse", "done": False, "rewriteToken": "half+/="})
+        copy = self.store.copy(original, request.query["to"], request.query.get("ifGenerationMatch"))
+        return json_response({"kind": "storage#rewriteResponse", "done": True, "resource": copy.resource()})
 
     def _begin(self, request: Request, description: bytes) -> Upload:
         fields = json.loads(description)
@@ -262,7 +296,11 @@ class _Handler(BaseHTTPRequestHandler):
                 missing -= len(block)
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query, errors="strict"))
-        path = re.fullmatch(r"(/upload|/download)?/storage/v1/b/([^/]+)/o(?:/([^/]+))?", url.path)
+        path = re.fullmatch(
+            r"(/upload|/download)?/storage/v1/b/([^/]+)/o(?:/([^/]+))?(?:/rewriteTo/b/\2/o/([^/]+))?", url.path
+        )
+        if path and path[4]:
+            query["to"] = unquote(path[4], errors="strict")
         name = unquote(path[3], errors="strict") if path and path[3] else query.get("name", "")
         if upload := self.server.store.uploads.get(query.get("upload_id", "")):
             name = upload.name
@@ -273,6 +311,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not api:
             metadata = "/computeMetadata/v1/instance/service-accounts/default/token"
             return {("POST", "/token"): "token", ("GET", metadata): "metadata"}.get((self.command, path), "other")
+        if api[4]:
+            return "copy" if self.command == "POST" else "other"
         if self.command == "GET":
             return "list" if not api[3] else "media" if query.get("alt") == "media" else "stat"
         if "upload_id" in query:

@@ -1,6 +1,8 @@
 """The state and rules of the Cloud Storage mock: objects, preconditions and resumable uploads."""
 
 import base64
+import functools
+import hashlib
 import itertools
 import threading
 import time
@@ -32,6 +34,11 @@ class Object:
     metadata: dict[str, str]
     content_encoding: str | None = None
     written_at: float = field(default_factory=time.monotonic)
+    composed: bool = False  # An object that was composed of parts has no MD5.
+
+    @functools.cached_property
+    def md5(self) -> str:
+        return base64.b64encode(hashlib.md5(self.data, usedforsecurity=False).digest()).decode()
 
     def resource(self) -> dict[str, Any]:
         fields = {
@@ -41,6 +48,7 @@ class Object:
             "generation": str(self.generation),
             "size": str(len(self.data)),
             "crc32c": self.crc32c,
+            "md5Hash": None if self.composed else self.md5,
             "contentEncoding": self.content_encoding,
             "updated": "2024-02-29T12:00:00.123Z",
             "metadata": self.metadata,
@@ -113,6 +121,11 @@ class Store:
             upload.result = self.put(upload.name, data, upload.metadata)
             upload.data = bytearray()
             return upload.result
+
+    def copy(self, original: Object, name: str, replaces: str | None) -> Object:
+        upload = self.begin(name, {"metadata": original.metadata, "crc32c": original.crc32c}, replaces)
+        upload.append(0, original.data)
+        return self.commit(upload)
 
     def find(self, name: str, generation: str | None = None) -> Object:
         found = self.objects.get(name)

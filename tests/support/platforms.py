@@ -1,13 +1,23 @@
 """A pytest plugin for tests that depend on the system or the user."""
 
 import os
+import re
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 # A command that makes permissions bind the one after it. Root without its capabilities is an ordinary owner, and
 # unlike another user it can still reach the build and the test's folder.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+
+
+def shares_syncs(folder: Path) -> bool:
+    """Whether syncfs() reports failed writes there, so that ptx may use it."""
+    kind = subprocess.run(["stat", "-f", "-c", "%T", folder], check=True, capture_output=True, text=True).stdout
+    version = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
+    return kind.strip() in ("ext2/ext3", "btrfs", "tmpfs", "xfs") and version >= [5, 17]
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -237,10 +237,11 @@ class Ptx:
         cwd: Path | None = None,
         stdin: int | IO[bytes] | None = None,
         under: Sequence[Argument] = (),
+        program: Path = BINARY,
     ) -> Process:
         """Starts ptx with exactly these arguments. `under` is a command that execs it, such as prlimit."""
         environment = sealed_environment(self.home, {**self.env, **(env or {})})
-        process = Process([*under, BINARY, *arguments], environment, cwd or self.home, stdin)
+        process = Process([*under, program, *arguments], environment, cwd or self.home, stdin)
         self.processes.append(process)
         return process
 

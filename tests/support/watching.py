@@ -2,8 +2,9 @@
 
 import json
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -56,17 +57,22 @@ class Route:
         self.sender_environment = {**shared, setting: link.url}
         self._receiver_environment = {**shared, setting: server.url}
 
-    def watch(self, *flags: Argument, settle: float = SETTLE, under: Sequence[Argument] = ()) -> Process:
+    def send_through(self, link: Callable[..., FaultProxy], **faults: Any) -> None:
+        """Puts a link with these faults in front of later senders. `link` is the fixture."""
+        self.link = link(self._server.url, **faults)
+        self.sender_environment["STORAGE_EMULATOR_HOST" if self.bucket else "PTX_SERVER"] = self.link.url
+
+    def watch(self, *flags: Argument, settle: float = SETTLE, **options: Any) -> Process:
         words = [self.run, *([URL] if self.bucket else []), "--watch", "--settle", settle, *flags]
-        sender = self._ptx.send(*words, env=self.sender_environment, under=under)
+        sender = self._ptx.send(*words, env=self.sender_environment, **options)
         sender.wait_for("overview")
         return sender
 
-    def follow(self, *flags: Argument) -> Process:
+    def follow(self, *flags: Argument, **options: Any) -> Process:
         if isinstance(gcs := self._server, GcsMock):  # A name with nothing under it yet is an error.
             wait_until(lambda: MANIFEST in gcs.store.objects, "the watch's first write")
         words = [*([f"{URL}/run"] if self.bucket else []), "-o", self.copy.parent, *flags]
-        return self._ptx.receive(*words, env=self._receiver_environment)
+        return self._ptx.receive(*words, env=self._receiver_environment, **options)
 
     def wait_for_checkpoint(self, kept: Path) -> None:
         """Fails unless the checkpoint is whole at the moment that it is first seen."""

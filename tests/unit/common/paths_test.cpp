@@ -69,7 +69,7 @@ TEST(Filter, SelectsTheFoldersAboveAndWhatCouldNotBeListed) {
       {"run/model", EntryKind::folder},
       {"run/model/a.pt"},
       {"run/pipe", EntryKind::skipped},
-      {.path = "run/x", .kind = EntryKind::skipped, .detail = std::string(kUnlistedFolder)}};
+      {.path = "run/x", .kind = EntryKind::skipped, .detail = "the folder could not be listed"}};
   EXPECT_EQ(Filter({"*.pt"}, {}).select(entries), std::vector<bool>({true, false, false, true, true, false, true}));
   EXPECT_EQ(Filter({}, {"logs", "x"}).select(entries),
             std::vector<bool>({true, false, false, true, true, true, false}));

@@ -123,24 +123,24 @@ TEST_F(PayloadTest, TakesTheNewVersionOfAFileThatChangesBeforeItsTurn) {
   StreamFiles& payload = payload_of(write("model.pt", noise(3 * kChunk)));
   write("model.pt", noise(2 * kChunk));
   ASSERT_TRUE(payload.open(0));
-  EXPECT_EQ(payload.listing()[0].size, 2 * kChunk);
+  EXPECT_EQ(payload.opened().size, 2 * kChunk);
   EXPECT_TRUE(rest_of(payload) == noise(2 * kChunk));
 }
 
-TEST_F(PayloadTest, SpoilsTheStreamOfAFileThatChangesPartWayAndAtLastLeavesItOut) {
+TEST_F(PayloadTest, SpoilsTheStreamOfAFileThatChangesPartWayAndPinsItForTheNext) {
   StreamFiles& payload = payload_of(write("model.pt", noise(3 * kChunk)));
-  for (std::size_t round = 1; round <= 3; ++round) {
-    payload.refresh();
-    ASSERT_TRUE(payload.open(0));
-    payload.read();
-    write("model.pt", noise(3 * kChunk + round));
-    EXPECT_FALSE(payload.is_unchanged());
-    EXPECT_THROW(rest_of(payload), Error);
-  }
+  ASSERT_TRUE(payload.open(0));
+  payload.read();
+  write("model.pt", noise(3 * kChunk + 1));
+  EXPECT_FALSE(payload.is_unchanged());
+  EXPECT_THROW(rest_of(payload), Error);
+
   payload.refresh();
-  EXPECT_FALSE(payload.open(0));
-  ASSERT_EQ(payload.problems().size(), 1U);
-  EXPECT_EQ(payload.problems()[0].reason, kChanged.reason);
+  ASSERT_TRUE(payload.open(0));
+  write("model.pt", noise(3 * kChunk + 2));
+  EXPECT_TRUE(rest_of(payload) == noise(3 * kChunk + 1));
+  payload.look_again();
+  EXPECT_EQ(payload.problems().size(), 1U) << "nothing shows that the pinned version was finished";
 }
 
 TEST_F(PayloadTest, SendsAGrowingLogAtItsListedLength) {

@@ -1,5 +1,6 @@
 // An honest sender and receiver, and whatever a link, a relay or the calling program can do to them.
 #include <algorithm>
+#include <filesystem>
 #include <future>
 #include <set>
 
@@ -143,6 +144,9 @@ TEST_F(BadLink, SenderRestartedBeforeEachRequest) {
 }
 
 TEST_F(BadLink, LostConfirmationLeavesTheReceiverDoneAndTheSenderWaiting) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder / "source")) {
+    if (!entry.is_symlink()) std::filesystem::last_write_time(entry, entry.last_write_time() - 1h);
+  }
   MemorySender sender({run});
   MemoryTransport transport([&](const wire::Request& request, sender::Outlet& outlet, const Stop& stop) {
     if (std::holds_alternative<wire::Done>(request.body)) throw Error(ErrorKind::link, "the link is down");

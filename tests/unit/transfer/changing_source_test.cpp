@@ -67,7 +67,7 @@ TEST_F(Reading, OnlyALogMayGrow) {
   const auto log = list("train.log");
   const auto model = list("model.pt");
   for (const auto& file : {log, model}) {
-    reader.pin(file);
+    reader.hash_log(file);
     rewrite(file->disk_path(), original + "more");
   }
   EXPECT_EQ(text_of(reader.read(log, 2)), original.substr(2 * kChunk));
@@ -208,8 +208,7 @@ TEST_F(ChangingSource, AnotherRoundLeavesAloneWhatHadArrivedFinished) {
     rewrite(run + "/config.json", "{ }");
     write_file(model, version(1));
     disk::remove(run + "/latest");
-    write_tree(run, {{"latest", "-> next"}, {"next/model.pt", "n"}});
-    disk::last_write_time(run + "/next", disk::last_write_time(run + "/next") + 1h);
+    write_tree(run, {{"latest", "-> checkpoint-2"}, {"checkpoint-2/model.pt", "n"}, {"epoch_2.pt", "n"}});
   });
   EXPECT_TRUE(result.problems.empty());
   const Tree expected{{"checkpoint/", ""},
@@ -249,15 +248,14 @@ TEST_F(ChangingSource, TemporaryThatOnlyAnEarlierReceiverSawIsNotMissed) {
   EXPECT_TRUE(arrived(receive_over(sender.transport, options)));
 }
 
-TEST_F(ChangingSource, FolderThatNeverStopsFillingDoesNotHoldTheTransferUp) {
+TEST_F(ChangingSource, FolderThatNeverStopsFillingIsNamed) {
   MemorySender sender({run});
   unsigned confirmations = 0;
   const Result result = receive_while_confirming(sender, [&](unsigned seen) {
     write_file(run + cat("/sample-", confirmations++), "new");
     disk::last_write_time(run, disk::last_write_time(run) + 1s * (seen + 1));
   });
-  EXPECT_TRUE(result.problems.empty());
-  EXPECT_EQ(confirmations, 4U);
+  expect_both_ends_name("run/sample-15", result, sender);
 }
 
 TEST_F(ChangingSource, EachNewReceiverGetsWhatHasAppearedSince) {
@@ -291,12 +289,13 @@ TEST_F(ChangingSource, ChangedBeforeTheReceiverCameArrivesAsItIsNow) {
   EXPECT_EQ(chunks_requested(sender.transport), 10U);
 }
 
-TEST_F(ChangingSource, RewrittenInEveryRoundIsNamedAfterThree) {
+TEST_F(ChangingSource, RewrittenInEveryRoundArrivesPinnedAndIsNamed) {
   MemorySender sender({run});
   unsigned rounds = 0;
   const Result result = receive_while<wire::ListingHead>(sender, [&](unsigned) { rewrite(model, version(++rounds)); });
-  expect_both_ends_name("run/checkpoint/model.pt", result, sender);
-  EXPECT_EQ(rounds, 3U);
+  ASSERT_EQ(result.problems.size(), 1U);
+  EXPECT_EQ(result.problems[0].path, "run/checkpoint/model.pt");
+  EXPECT_TRUE(read_file(out + "/run/checkpoint/model.pt") == version(3));
 }
 
 TEST_F(ChangingSource, NeverQuietIsNamed) {
@@ -342,6 +341,7 @@ TEST_F(ChangingSource, SourceKeepsItsSnapshotUntilAListedFileChanges) {
   sender.clock.advance(1h);
   EXPECT_EQ(sender.source.latest(Stop()), first);
 
+  disk::remove(run + "/unlisted");
   rewrite(log, "step 2\n");
   const auto second = sender.source.latest(Stop());
   ASSERT_EQ(second->listing.size(), first->listing.size());

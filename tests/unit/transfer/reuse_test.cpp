@@ -149,6 +149,11 @@ class EndedWatch final : public sender::SnapshotSource {
   }
 
   std::shared_ptr<const sender::Snapshot> latest(const Stop& /*stop*/) override { return snapshot_; }
+  bool disowns(const sender::Snapshot& /*snapshot*/, const Receipt& /*receipt*/, const Stop& /*stop*/) override {
+    return false;
+  }
+  void will_send(const sender::Snapshot& /*snapshot*/, EntryIndex /*entry*/) override {}
+  void acknowledge(const sender::Snapshot& /*snapshot*/, const Receipt& /*receipt*/) override {}
 
  private:
   std::shared_ptr<const sender::Snapshot> snapshot_;
@@ -166,7 +171,11 @@ TEST_F(Reuse, ResumesFromThePartialFolderOfTheFirstRelease) {
   sender::Responder responder(source, Compression::never, scanner.session);
   MemoryTransport transport(answering_with(responder));
 
-  EXPECT_TRUE(arrived(receive_over(transport, options))) << "the ledger lets the state and the link be replaced";
+  EXPECT_TRUE(receive_over(transport, options).problems.empty()) << "the ledger lets the state and the link make way";
+  Tree copy = read_tree(out + "/run");
+  const auto kept = copy.extract(copy.upper_bound("state.json"));
+  EXPECT_TRUE(kept.key().starts_with("state.json.replaced-") && kept.mapped() == "old state") << "it is another run's";
+  EXPECT_EQ(copy, read_tree(run));
   EXPECT_EQ(chunks_requested(transport), 2U) << "the state, and the optimizer's last chunk";
 }
 

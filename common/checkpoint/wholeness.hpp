@@ -1,0 +1,41 @@
+// Whether a file was written to its end. Only a head or a tail is read, and nothing in it is run.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "common/base/bytes.hpp"
+
+namespace ptx::checkpoint {
+
+enum class Wholeness : std::uint8_t {
+  unknown,  ///< ptx does not know the format, or it is past a limit below.
+  whole,
+  cut,  ///< It starts as a known format does, and ends too early.
+};
+
+inline constexpr std::uint64_t kMostHeaderBytes = 32 * kMiB;
+inline constexpr std::uint64_t kMostJsonBytes = 256 * kMiB;
+
+/// Untrusted bytes, read on demand.
+struct Contents {
+  std::uint64_t size = 0;
+  /// Fills the buffer from an offset. The range lies within `size`. An exception passes through to the caller.
+  std::function<void(std::uint64_t offset, MutableByteView into)> read;
+
+  /// Up to `most` bytes from `offset`.
+  [[nodiscard]] Bytes slice(std::uint64_t offset, std::uint64_t most) const;
+};
+
+/// Whether wholeness_of() can say anything of a file with this name.
+bool may_have_known_format(std::string_view name);
+/// For safetensors, zip (.pt, .ckpt, .keras, .npz and the like) and GGUF. An empty model file is cut.
+Wholeness wholeness_of(std::string_view name, const Contents& contents);
+/// For a marker, which is read in full. Python's NaN and Infinity are allowed.
+Wholeness wholeness_of_json(const Contents& contents);
+
+/// The name of the checkpoint that a Trainer's state records as best, or "" if it records none.
+std::string best_checkpoint_in(const Contents& trainer_state);
+
+}  // namespace ptx::checkpoint

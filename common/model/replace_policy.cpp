@@ -1,0 +1,32 @@
+#include "common/model/replace_policy.hpp"
+
+#include <array>
+#include <ctime>
+
+#include "common/base/text.hpp"
+
+namespace ptx {
+
+Replacement decide_replacement(const Clash& clash) {
+  if (clash.overwrite || clash.completes) return Replacement::replace;
+  if (clash.origin == Origin::unknown || clash.cut_over_whole) return Replacement::refuse;
+  if (clash.origin != Origin::earlier_watch) return Replacement::replace;
+  if (clash.in_checkpoint) return Replacement::refuse;
+  return clash.is_link ? Replacement::replace : Replacement::keep_both;
+}
+
+std::string replaced_name(std::string_view name, std::chrono::system_clock::time_point time) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm utc{};
+  ::gmtime_r(&seconds, &utc);
+  std::array<char, 32> stamp{};
+  return cat(name, std::string_view(stamp.data(),
+                                    std::strftime(stamp.data(), stamp.size(), ".replaced-%Y%m%dT%H%M%SZ", &utc)));
+}
+
+std::string explain_kept_version(std::string_view path, std::string_view kept_as) {
+  return cat(quote(path), " came from an earlier run of the sender, and may be its only copy. It is kept as ",
+             quote(kept_as), "; delete that if you do not need it");
+}
+
+}  // namespace ptx

@@ -1,0 +1,373 @@
+#include "sender/source/change_tracker.hpp"
+
+#include <algorithm>
+
+#include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+
+namespace ptx::sender {
+namespace {
+
+using State = Unit::State;
+
+/// A deleted file that is held open still takes its space, so few are.
+constexpr std::size_t kMostUnitsHeld = 2;
+constexpr std::size_t kMostFilesHeld = 512;
+constexpr std::uint64_t kSmallestFileHeld = kMiB;
+constexpr unsigned kMostChangesAfterArrival = 3;
+constexpr std::string_view kReadyFileAdvice = ". If your trainer writes no such file, use --ready-file NAME or none";
+
+/// A folder's time moves with every temporary in it, and says nothing that its contents do not.
+bool is_same_version(const Member& known, const Member& found) {
+  const Entry& entry = known.entry;
+  if (entry.path != found.entry.path || entry.kind != found.entry.kind || entry.detail != found.entry.detail)
+    return false;
+  if (!known.file || !found.file) return !known.file && !found.file;
+  const std::optional<Trouble> trouble = known.file->trouble();
+  return found.file->listed().unchanged_since(known.file->listed()) && !(trouble && trouble->relist);
+}
+
+bool was_rewritten_while_read(const std::shared_ptr<SourceFile>& file) {
+  const std::optional<Trouble> trouble = file ? file->trouble() : std::nullopt;
+  return trouble && reason_in(trouble->reason) == Reason::changing && !file->is_log();
+}
+
+bool has_files(const Unit& unit) {
+  return std::any_of(unit.members.begin(), unit.members.end(), [](const Member& m) { return !m.entry.is_folder(); });
+}
+
+/// Names a file that the disk failed to read, and the error. Empty if there is none.
+std::string find_read_error(const Unit& unit) {
+  for (const Member& member : unit.members) {
+    const std::optional<Trouble> trouble = member.trouble();
+    if (!trouble || !trouble->disk_may_recover) continue;
+    return unit.is_checkpoint() ? cannot_go_without(member.entry.path, trouble->reason) : trouble->reason;
+  }
+  return "";
+}
+
+}  // namespace
+
+void ChangeTracker::adopt(Scan scan) {
+  scans_ = 1;
+  offer_changed_ = false;
+  for (Unit& unit : split_into_units(std::move(scan), rules_.drops_temporaries, nullptr)) {
+    unit.state = State::ready;
+    std::string path = unit.top().path;
+    units_.emplace(std::move(path), std::move(unit));
+  }
+}
+
+void ChangeTracker::observe(Scan scan, const Moment& moment) {
+  ++scans_;
+  // A checkpoint that is being deleted may lose its signs before the files that it still owes.
+  const auto known_layout = [this](std::string_view path) {
+    const auto known = units_.find(path);
+    return known != units_.end() && known->second.is_owed() ? known->second.layout : nullptr;
+  };
+  for (Unit& found : split_into_units(std::move(scan), rules_.drops_temporaries, known_layout))
+    take(std::move(found), moment);
+  for (auto place = units_.begin(); place != units_.end();) {
+    const bool stays = place->second.seen_in_scan == scans_ || note_absence(place->second);
+    offer_changed_ = offer_changed_ || !stays;
+    place = stays ? std::next(place) : units_.erase(place);
+  }
+  last_scan_began_ = moment.began;
+}
+
+void ChangeTracker::take(Unit found, const Moment& moment) {
+  Unit& unit = units_[found.top().path];
+  if (found.is_checkpoint() && unit.is_owed() && !has_files(found)) return;  // Its empty folder is about to go too.
+  unit.seen_in_scan = scans_;
+  if (std::exchange(unit.hidden, false)) offer_changed_ = true;
+  const bool still_writing = std::exchange(unit.temporaries, found.temporaries) != found.temporaries;
+  const bool same =
+      unit.state != State::lost &&
+      std::equal(unit.members.begin(), unit.members.end(), found.members.begin(), found.members.end(), is_same_version);
+  if (same && (!still_writing || unit.is_offered())) {
+    unit.members.front().entry.mtime_ns = found.top().mtime_ns;
+    if (unit.state == State::outdated) unit.state = unit.is_owed() ? State::sending : State::ready;
+    return;
+  }
+  if (unit.is_in_flight()) {
+    unit.state = State::outdated;
+    return;
+  }
+
+  const std::string read_error = find_read_error(unit);
+  if (!read_error.empty()) news_.warnings.push_back(cat(quote(unit.top().path), " will be tried again: ", read_error));
+  unit.hindrance = {Hindrance::Kind::failing_disk, read_error};
+  // Pinning goes on for as long as the pinned versions are wanted.
+  unit.needs_pin = (unit.needs_pin && (!unit.is_offered() || !unit.is_owed())) ||
+                   std::any_of(unit.members.begin(), unit.members.end(), [](const Member& member) {
+                     return member.is_owed() && was_rewritten_while_read(member.file);
+                   });
+  if (unit.state != State::outdated) unit.unfinished_at = last_scan_began_;
+  // A delivered file that changes need not leave the listing before its next version enters it.
+  if (unit.is_offered() && !unit.is_checkpoint() && !unit.is_owed()) unit.state = State::changing;
+  if (still_writing || found.members.size() < unit.members.size()) unit.changed_at = moment.now;
+  take_members(unit, std::move(found.members), moment.now);
+  unit.layout = found.layout;
+  set_state(unit, State::changing);
+  if (const Member* marker = unit.find(unit.marker_name(rules_.ready_file))) {
+    marker_seen_ = true;
+    note_saved_times(unit, marker->entry.mtime_ns);
+  }
+  if (scans_ != 1) return;
+  // What was there at the start has been quiet for as long as its times say.
+  const auto age = moment.began.time_since_epoch() - std::chrono::nanoseconds(unit.last_write_ns());
+  unit.changed_at = unit.log_changed_at = moment.now - std::clamp<Duration>(age, Duration::zero(), rules_.settle);
+}
+
+/// The members that have not changed keep their revisions, hashes and answers.
+void ChangeTracker::take_members(Unit& unit, std::vector<Member> found, Instant now) {
+  std::map<std::string_view, const Member*> known;
+  for (const Member& member : unit.members) known.emplace(member.entry.path, &member);
+  for (Member& member : found) {
+    const auto earlier = known.find(member.entry.path);
+    if (unit.state != State::lost && earlier != known.end() && is_same_version(*earlier->second, member)) {
+      member = *earlier->second;
+      if (member.file) member.file->release();
+    } else {
+      member.entry.revision = ++revisions_;
+      (member.file && member.file->is_log() ? unit.log_changed_at : unit.changed_at) = now;
+    }
+  }
+  unit.members = std::move(found);
+}
+
+void ChangeTracker::note_saved_times(Unit& unit, std::int64_t until_ns) const {
+  if (unit.marker_name(rules_.ready_file).empty()) return;
+  for (const Member& member : unit.members) {
+    if (member.file && member.entry.mtime_ns <= until_ns) unit.saved_times[member.entry.path] = member.entry.mtime_ns;
+  }
+}
+
+bool ChangeTracker::note_absence(Unit& unit) {
+  const Unit* above = unit_with(fs::parent_of(unit.top().path));
+  const bool covered = above != nullptr && (above->is_checkpoint() || !above->top().is_folder());
+  if (std::exchange(unit.hidden, covered) != covered) offer_changed_ = true;
+  if (covered) return above->top().kind == EntryKind::skipped;
+  // A file that goes before it is finished was a temporary of some kind.
+  const bool mattered = unit.is_checkpoint() || !unit.is_waiting() || (finishing_ && unit.promised);
+  if (!unit.is_owed() || !mattered) return false;
+  if (unit.is_in_flight()) {
+    unit.state = State::outdated;
+  } else {
+    release(unit);
+    fail(unit, State::lost, {.text = describe(Reason::deleted_unsent)});
+  }
+  return true;
+}
+
+Instant ChangeTracker::quiet_at(const Unit& unit) const {
+  if (unit.top().is_folder() && !unit.is_checkpoint()) return {};
+  return std::max(unit.changed_at, finishing_ ? Instant() : unit.log_changed_at) + rules_.settle;
+}
+
+std::vector<Unit*> ChangeTracker::due(Instant now) {
+  std::vector<Unit*> quiet;
+  for (auto& [path, unit] : units_) {
+    const bool may_recover = unit.state == State::withheld && unit.hindrance.kind == Hindrance::Kind::failing_disk;
+    if ((unit.is_waiting() || may_recover) && !unit.hidden && now >= quiet_at(unit)) quiet.push_back(&unit);
+  }
+  return quiet;
+}
+
+std::optional<Instant> ChangeTracker::next_due(Instant now) const {
+  std::optional<Instant> next;
+  for (const auto& [path, unit] : units_) {
+    const bool behind = unit.state == State::outdated && !unit.is_in_flight();
+    if (unit.hidden || (unit.state != State::changing && !behind)) continue;
+    next = std::min(next.value_or(Instant::max()), behind ? now : quiet_at(unit));
+  }
+  return next;
+}
+
+void ChangeTracker::judge(Unit& unit, const std::optional<Hindrance>& hindrance) {
+  const bool no_marker = hindrance && hindrance->kind == Hindrance::Kind::no_marker;
+  // A filter may keep the marker out of every scan.
+  marker_seen_ = marker_seen_ || (unit.is_checkpoint() && !no_marker);
+  if (!hindrance) {
+    unit.hindrance = {};
+    set_state(unit, State::ready);
+    note_saved_times(unit, INT64_MAX);
+    for (const Member& member : unit.members) {
+      if (member.entry.kind != EntryKind::skipped) continue;
+      news_.failures.push_back({member.entry.path, 0, FileStatus::undelivered, printable(member.entry.detail)});
+    }
+  } else if (no_marker || hindrance->kind == Hindrance::Kind::unfinished) {
+    set_state(unit, State::unfinished);
+    if (std::exchange(unit.hindrance, *hindrance) == *hindrance || !unit.is_owed()) return;
+    news_.warnings.push_back(
+        cat(quote(unit.top().path), " is waiting: it ", hindrance->text,
+            marker_seen_ || !no_marker ? "" : ". No checkpoint has had one so far, so none is being sent",
+            no_marker ? kReadyFileAdvice : ". A send without --watch takes it as it is"));
+  } else {
+    fail(unit, State::withheld, *hindrance);
+  }
+}
+
+void ChangeTracker::fail(Unit& unit, State state, const Hindrance& hindrance) {
+  if (unit.state == state && unit.hindrance == hindrance) return;
+  set_state(unit, state);
+  unit.hindrance = hindrance;
+  news_.failures.push_back({unit.top().path, 0, FileStatus::undelivered, hindrance.text});
+}
+
+void ChangeTracker::set_state(Unit& unit, State state) {
+  offer_changed_ = offer_changed_ || !unit.is_waiting() || (finishing_ && unit.promised && unit.state != state);
+  unit.state = state;
+  if (!unit.is_waiting()) offer_changed_ = unit.promised = true;
+}
+
+bool ChangeTracker::lacks_marker(const Unit& unit) const {
+  if (unit.state == State::unfinished) return unit.hindrance.kind == Hindrance::Kind::no_marker;
+  const std::string_view marker = unit.marker_name(rules_.ready_file);
+  return !marker.empty() && unit.find(marker) == nullptr;
+}
+
+void ChangeTracker::begin_last_round() {
+  offer_changed_ = true;
+  for (auto& [path, unit] : units_) {
+    if (!unit.is_waiting() || !unit.is_owed() || unit.hidden) continue;
+    if (!marker_seen_ && unit.state == State::unfinished && lacks_marker(unit)) {
+      fail(unit, State::withheld,
+           {.text = cat("it ", unit.hindrance.text, ", and no checkpoint had one", kReadyFileAdvice)});
+    } else if (unit.promised || !lacks_marker(unit)) {
+      unit.promised = true;
+    } else {
+      // A trainer that is stopped may well leave a new checkpoint half written, and that is no failure.
+      news_.warnings.push_back(cat("not sent: ", printable(path), ' ',
+                                   unit.state == State::unfinished ? unit.hindrance.text : "is still changing"));
+    }
+  }
+}
+
+Scan ChangeTracker::offer(WatchPhase phase) {
+  std::vector<const Unit*> listed;
+  for (const auto& [path, unit] : units_) {
+    const bool is_named = phase == WatchPhase::last_round && unit.promised && (unit.is_owed() || !unit.is_checkpoint());
+    if (!unit.hidden && (!unit.is_waiting() || is_named)) listed.push_back(&unit);
+  }
+  put_in_sending_order(listed);
+
+  Scan scan;
+  for (const Unit* unit : listed) {
+    const std::size_t top = scan.entries.size();
+    if (!unit->is_offered()) {
+      scan.add(unit->stand_in());
+      scan.entries[top].revision = ++revisions_;  // Another than any that the receiver may have settled.
+      continue;
+    }
+    for (const Member& member : unit->members) scan.add(member.entry, member.file);
+    if (unit->is_checkpoint()) scan.entries[top].kind = EntryKind::checkpoint;
+    if (unit->first_version && scan.files[top]) scan.entries[top].detail = to_hex(*unit->first_version);
+  }
+  return scan;
+}
+
+Unit* ChangeTracker::unit_with(std::string_view path) {
+  for (; !path.empty(); path = fs::parent_of(path)) {
+    if (const auto found = units_.find(path); found != units_.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+Unit* ChangeTracker::begin_sending(const Entry& entry) {
+  Unit* unit = unit_with(entry.path);
+  if (unit == nullptr || unit->state != State::ready) return nullptr;
+  const auto is_entry = [&](const Member& member) { return member.entry.revision == entry.revision; };
+  if (std::none_of(unit->members.begin(), unit->members.end(), is_entry)) return nullptr;
+  if (!unit->needs_pin) {
+    if (unit->members.size() > kMostFilesHeld || (!unit->is_checkpoint() && entry.size < kSmallestFileHeld))
+      return nullptr;
+    std::deque<std::string>& held = unit->is_checkpoint() ? held_checkpoints_ : held_files_;
+    std::erase(held, unit->top().path);
+    held.push_back(unit->top().path);
+    if (held.size() > kMostUnitsHeld) {
+      const auto oldest = units_.find(held.front());
+      if (oldest != units_.end() && !oldest->second.needs_pin) release(oldest->second);
+      held.pop_front();
+    }
+  }
+  unit->state = State::sending;
+  return unit;
+}
+
+void ChangeTracker::release(Unit& unit) {
+  for (const Member& member : unit.members) {
+    if (member.file) member.file->release();
+  }
+  if (unit.state == State::sending) unit.state = State::ready;
+}
+
+void ChangeTracker::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {
+  const Listing& listing = snapshot.listing;
+  std::map<std::string_view, EntryIndex> by_path;
+  for (EntryIndex index = 0; index < listing.size(); ++index) by_path.emplace(listing[index].path, index);
+  for (auto& [path, unit] : units_) {
+    for (Member& member : unit.members) {
+      const auto listed = by_path.find(member.entry.path);
+      if (listed == by_path.end()) continue;
+      // The scan may have seen the rewrite before the reader ran into it.
+      if (member.file != snapshot.files[listed->second] && was_rewritten_while_read(snapshot.files[listed->second]))
+        unit.needs_pin = true;
+      if (listing[listed->second].revision == member.entry.revision) take_answer(member, listed->second, receipt);
+    }
+    if (unit.is_offered() && !unit.is_owed()) release(unit);
+  }
+}
+
+void ChangeTracker::take_answer(Member& member, EntryIndex index, const Receipt& receipt) {
+  const Entry& entry = member.entry;
+  const bool declined = contains(receipt.declined, index);
+  const bool held = entry.kind != EntryKind::skipped && contains(receipt.held, index);
+  const std::optional<Trouble> trouble = member.file && !held ? member.file->trouble() : std::nullopt;
+  // A receipt's ranges may be cut short, but `complete` covers whatever the source could supply.
+  const bool answered = held || declined || (trouble ? !trouble->relist : receipt.verdict == Verdict::complete);
+  if (answered && member.is_owed()) {
+    if (held) {
+      news_.answers.push_back({entry.path, entry.size});
+    } else if (trouble || (declined && !receipt.message.empty())) {
+      news_.answers.push_back({entry.path, entry.size, FileStatus::undelivered,
+                               trouble ? trouble->reason : "the receiver did not take it"});
+    }
+  }
+  member.answer = answered ? Answer::declined : Answer::none;
+  if (held) member.answer = Answer::confirmed;
+}
+
+bool ChangeTracker::is_restless(std::string_view path) const {
+  const auto changes = changes_after_arrival_.find(path);
+  return changes != changes_after_arrival_.end() && changes->second >= kMostChangesAfterArrival;
+}
+
+bool ChangeTracker::has_moved_past(const Snapshot& snapshot) {
+  std::map<Unit*, std::uint32_t> offered;  // The highest revision of each, or none to pass if it is named already.
+  for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
+    const Entry& entry = snapshot.listing[index];
+    const bool named = entry.lacks_data() || (snapshot.files[index] && snapshot.files[index]->trouble());
+    if (Unit* unit = unit_with(entry.path))
+      offered[unit] = std::max(offered[unit], named ? UINT32_MAX : entry.revision);
+  }
+  bool moved = false;
+  for (const auto& [unit, revision] : offered) {
+    const auto is_newer = [since = revision](const Member& member) {
+      return member.entry.revision > since && !member.entry.is_folder() && !(member.file && member.file->is_log());
+    };
+    const bool behind = unit->state == State::outdated && !unit->is_owed();
+    if (!behind && std::none_of(unit->members.begin(), unit->members.end(), is_newer)) continue;
+    note_changed_after_arrival(unit->top().path);
+    if (is_restless(unit->top().path)) fail(*unit, State::withheld, {.text = describe(Reason::changing)});
+    moved = true;
+  }
+  return moved;
+}
+
+void ChangeTracker::forget(const std::string& path) {
+  units_.erase(path);
+  offer_changed_ = true;
+}
+
+}  // namespace ptx::sender

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "sender/source/snapshot_source.hpp"
+#include "sender/source/unit.hpp"
+
+namespace ptx::sender {
+
+/// Decides whether the source has come to rest. Scans, verdicts, receipts and the time go in, and each unit's state
+/// comes out. It reads no disk and no clock. One thread at a time.
+class ChangeTracker {
+ public:
+  using Units = std::map<std::string, Unit, std::less<>>;
+
+  struct Rules {
+    Duration settle{};
+    std::string ready_file;
+    bool drops_temporaries = true;
+  };
+
+  /// When a scan began, on the steady clock and on the one that dates files.
+  struct Moment {
+    Instant now;
+    WallTime began;
+  };
+
+  /// What the user should hear of.
+  struct News {
+    std::vector<FileReport> failures;  ///< Of what the source cannot offer.
+    std::vector<FileReport> answers;   ///< From the destination.
+    std::vector<std::string> warnings;
+  };
+
+  explicit ChangeTracker(Rules rules) : rules_(std::move(rules)) {}
+
+  /// Starts from a scan that is on offer already.
+  void adopt(Scan scan);
+  void observe(Scan scan, const Moment& moment);
+  /// The units that are quiet and need a verdict.
+  [[nodiscard]] std::vector<Unit*> due(Instant now);
+  void judge(Unit& unit, const std::optional<Hindrance>& hindrance);
+  /// When the next unit that is changing, or whose change is yet to be taken in, could be quiet.
+  [[nodiscard]] std::optional<Instant> next_due(Instant now) const;
+
+  /// From now on a log goes as it is.
+  void begin_finishing() { finishing_ = true; }
+  /// Decides which of the units that are still waiting must arrive or be named. The others stay behind.
+  void begin_last_round();
+
+  /// Returns the unit of a file that is about to be read, if its files should now be held open.
+  Unit* begin_sending(const Entry& entry);
+  /// Lets go of a unit's files.
+  static void release(Unit& unit);
+  void acknowledge(const Snapshot& snapshot, const Receipt& receipt);
+  /// Notes that a file changed after it arrived. One that does so every time has no version that can be trusted.
+  void note_changed_after_arrival(const std::string& path) { ++changes_after_arrival_[path]; }
+  [[nodiscard]] bool is_restless(std::string_view path) const;
+  void forgive_restless() { changes_after_arrival_.clear(); }
+  /// Whether some file of an acknowledged snapshot has a newer version, which it notes.
+  bool has_moved_past(const Snapshot& snapshot);
+  /// For a unit that the sender removed.
+  void forget(const std::string& path);
+
+  /// Whether the units on offer have changed since this was last asked.
+  bool take_change() { return std::exchange(offer_changed_, false); }
+  News take_news() { return std::exchange(news_, {}); }
+  /// A watch's round. What is promised and cannot go is in it as a skipped entry.
+  Scan offer(WatchPhase phase);
+
+  [[nodiscard]] const Units& units() const { return units_; }
+  [[nodiscard]] std::uint32_t last_revision() const { return revisions_; }
+
+ private:
+  void take(Unit found, const Moment& moment);
+  void take_members(Unit& unit, std::vector<Member> found, Instant now);
+  void note_saved_times(Unit& unit, std::int64_t until_ns) const;
+  /// Returns whether the unit is still worth knowing of.
+  bool note_absence(Unit& unit);
+  void take_answer(Member& member, EntryIndex index, const Receipt& receipt);
+  void fail(Unit& unit, Unit::State state, const Hindrance& hindrance);
+  void set_state(Unit& unit, Unit::State state);
+  [[nodiscard]] bool lacks_marker(const Unit& unit) const;
+  [[nodiscard]] Instant quiet_at(const Unit& unit) const;
+  Unit* unit_with(std::string_view path);
+
+  const Rules rules_;
+  Units units_;
+  News news_;
+  std::deque<std::string> held_checkpoints_;
+  std::deque<std::string> held_files_;
+  std::map<std::string, unsigned, std::less<>> changes_after_arrival_;
+  std::uint64_t scans_ = 0;
+  std::uint32_t revisions_ = 0;
+  std::optional<WallTime> last_scan_began_;
+  bool offer_changed_ = true;
+  bool marker_seen_ = false;
+  bool finishing_ = false;
+};
+
+}  // namespace ptx::sender

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sender/source/change_tracker.hpp"
+#include "sender/source/evidence.hpp"
+
+namespace ptx::sender {
+
+/// Does on the real disk what a ChangeTracker's units call for. `roots` and `session` must outlive it.
+class LocalDisk final : public SourceDisk {
+ public:
+  LocalDisk(const std::vector<Root>& roots, Session& session) : roots_(roots), session_(session) {}
+
+  std::optional<std::int64_t> time_of(std::string_view path) override;
+  checkpoint::Wholeness wholeness_of(const Member& member) override;
+  checkpoint::Wholeness wholeness_of_json(std::string_view path) override;
+  std::string name_in(std::string_view pointer_path) override;
+
+  /// Makes a unit safe to read at leisure: it hashes the logs that have not settled, and pins the unit if it needs
+  /// that. A file that changes meanwhile remembers its trouble, and the next scan takes it up.
+  void prepare(Unit& unit, Duration settle, std::uint32_t chunk_size, const Stop& stop);
+  /// Opens the files of the entry's unit, so that they outlast a trainer that rotates or replaces them.
+  static void hold(ChangeTracker& tracker, const Entry& entry);
+
+ private:
+  /// Returns false if the temporary folder cannot take the copies.
+  bool pin(const Unit& unit, std::uint32_t chunk_size, const Stop& stop);
+
+  const std::vector<Root>& roots_;
+  Session& session_;
+};
+
+}  // namespace ptx::sender

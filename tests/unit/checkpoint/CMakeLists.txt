@@ -1,0 +1,1 @@
+ptx_test(checkpoint SOURCES layout_test.cpp tracker_test.cpp wholeness_test.cpp USES ptx_sender)

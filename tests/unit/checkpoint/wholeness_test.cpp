@@ -1,0 +1,74 @@
+#include <gtest/gtest.h>
+
+#include "tests/unit/checkpoint/samples.hpp"
+
+namespace ptx::test {
+namespace {
+
+using checkpoint::Wholeness;
+
+Wholeness check(std::string_view name, const std::string& bytes) { return wholeness_of(name, contents_of(bytes)); }
+
+TEST(Wholeness, AFileIsWholeOnlyAtItsFullLength) {
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"model.safetensors", safetensors()},
+      {"last.pt", zip()},
+      {"epoch=1-step=2.ckpt", zip("w", true)},
+      {"model.keras", zip("w", false, "a comment")},
+      {"arrays.npz", zip(zip())},
+      {"model.gguf", gguf()},
+      {"quantised.gguf", gguf(8, 68)},
+  };
+  for (const auto& [name, bytes] : files) {
+    EXPECT_EQ(check(name, bytes), Wholeness::whole) << name;
+    EXPECT_EQ(check(name, ""), Wholeness::cut) << name;
+    // The first bytes do not yet show the format.
+    for (std::size_t size = 9; size < bytes.size(); ++size) {
+      ASSERT_EQ(check(name, bytes.substr(0, size)), Wholeness::cut) << name << " at " << size;
+    }
+  }
+}
+
+TEST(Wholeness, WhatIsNotKnownIsNeverBroken) {
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"model.pt", "\x80\x02 a pickle, as torch.save wrote before zips"},
+      {"model.safetensors", "version https://git-lfs"},
+      {"model.safetensors", little(checkpoint::kMostHeaderBytes + 1, 8) + "{}"},
+      {"model.safetensors", little(4, 8) + "{no}"},
+      {"model.safetensors", safetensors() + "more"},
+      {"model.pt", zip() + "padding"},
+      {"model.gguf", "GGUF" + little(4, 4)},
+      {"model.gguf", "GGUF" + little(3, 4) + little(UINT64_MAX, 8)},
+      {"new-type.gguf", gguf(99, 1)},
+      {"notes.txt", zip().substr(0, 20)},
+      {"empty.bin", ""},
+  };
+  for (const auto& [name, bytes] : files) EXPECT_EQ(check(name, bytes), Wholeness::unknown) << printable(bytes);
+}
+
+TEST(Wholeness, OnlyAHeadOrATailIsRead) {
+  for (const auto& [name, bytes] : std::vector<std::pair<std::string, std::string>>{
+           {"a.safetensors", safetensors(kMiB)}, {"a.pt", zip(std::string(kMiB, 'w'))}, {"a.gguf", gguf(0, kMiB)}}) {
+    std::size_t read = 0;
+    checkpoint::Contents counted = contents_of(bytes);
+    counted.read = [&read, inner = counted.read](std::uint64_t offset, MutableByteView into) {
+      read += into.size();
+      inner(offset, into);
+    };
+    EXPECT_EQ(wholeness_of(name, counted), Wholeness::whole);
+    EXPECT_LT(read, 70'000U) << name;
+  }
+}
+
+TEST(Wholeness, AMarkerMayHoldWhatPythonWrites) {
+  const std::string state =
+      R"({"log": [{"loss": NaN, "norm": -Infinity}], "best_model_checkpoint": "/a/checkpoint-5/"})";
+  const std::string half = state.substr(0, state.size() / 2);
+  EXPECT_EQ(wholeness_of_json(contents_of(state)), Wholeness::whole);
+  EXPECT_EQ(wholeness_of_json(contents_of(half)), Wholeness::cut);
+  EXPECT_EQ(best_checkpoint_in(contents_of(state)), "checkpoint-5");
+  EXPECT_EQ(best_checkpoint_in(contents_of(half)), "");
+}
+
+}  // namespace
+}  // namespace ptx::test
