@@ -1,7 +1,8 @@
 find_package(CLI11 2.1 REQUIRED)
 
 ptx_layer(cli
-  SOURCES arguments.cpp json_output.cpp process.cpp progress_line.cpp terminal.cpp text_output.cpp transfer.cpp units.cpp
+  SOURCES arguments.cpp contents.cpp json_output.cpp process.cpp progress_line.cpp terminal.cpp text_output.cpp
+          transfer.cpp units.cpp
   USES ptx_lib)
 target_link_libraries(ptx_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These are mostly templates that run once, and optimising them would only slow the build.

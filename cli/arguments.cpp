@@ -15,6 +15,7 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   ptx send runs/gpt2                     print a command to run on the other machine
   ptx receive CODE -o ~/models           fetch it; run it again to resume
+  ptx receive CODE --latest              fetch only the newest checkpoint
   ptx send runs/gpt2 gs://bucket/runs    upload to Cloud Storage
   ptx send --watch runs/gpt2             send each checkpoint as it is written
 
@@ -30,13 +31,17 @@ constexpr const char* kSendExamples = R"(Examples:
 
 constexpr const char* kReceiveExamples = R"(Examples:
   ptx receive CODE --dry-run                     look first
-  ptx receive CODE --exclude optimizer.pt        leave files out
+  ptx receive CODE --latest --weights-only       only the newest model
   ptx receive gs://bucket/prefix/run -o models   from Cloud Storage
   ptx receive https://ppng.io/PATH --extract     from curl -T or a browser)";
 
 constexpr const char* kVerifyExamples = R"(Examples:
   ptx verify CODE -o models
   ptx verify gs://bucket/prefix/run -o models)";
+
+constexpr const char* kLsExamples = R"(Examples:
+  ptx ls CODE
+  ptx ls gs://bucket/prefix --files)";
 
 bool is_address(std::string_view word) {
   const std::size_t end = word.find("://");
@@ -65,11 +70,19 @@ class Parser {
     CLI::App* receive = command("receive", Command::receive, "Receive them, or resume", kReceiveExamples);
     declare_source(receive, "A code, gs://BUCKET/NAME or a plain stream's URL");
     declare_writing(receive, arguments_.receive, "Replace files that differ; only their differing chunks move");
+    declare_output(receive);
+    receive->add_flag_callback(
+        "--no-follow", [this] { arguments_.receive.follow = false; }, "Take what a watch has finished, and exit");
     receive->add_flag("--extract", arguments_.receive.extract, "Unpack .tar, .tar.gz and .tgz files once verified");
     receive->add_option("--sha256", arguments_.receive.sha256, "The digest that a plain stream must have")
         ->type_name("HEX");
-    declare_source(command("verify", Command::verify, "Compare a copy with its source; write nothing", kVerifyExamples),
-                   "A code or gs://BUCKET/NAME");
+    CLI::App* verify =
+        command("verify", Command::verify, "Compare a copy with its source; write nothing", kVerifyExamples);
+    declare_source(verify, "A code or gs://BUCKET/NAME");
+    declare_output(verify);
+    CLI::App* ls = command("ls", Command::ls, "List the runs and checkpoints at a source", kLsExamples);
+    declare_source(ls, "A code or gs://BUCKET/NAME");
+    ls->add_flag("--files", arguments_.shows_files, "List files");
     command("code", Command::code, "Print a fresh code, for --code or PTX_CODE");
 #ifdef PTX_HAVE_RELAY
     const auto relay = std::make_shared<RelayArguments>();
@@ -94,10 +107,10 @@ class Parser {
       throw Error(ErrorKind::usage, cat(printable(error.what()), ". See `ptx --help`"));
     }
     if (arguments_.command == Command::help) {
-      throw Error(ErrorKind::usage, "name a command: send, receive, verify, code or relay. See `ptx --help`");
+      throw Error(ErrorKind::usage, "name a command: send, receive, verify, ls, code or relay. See `ptx --help`");
     }
     if (arguments_.command == Command::send) finish_send();
-    if (arguments_.command == Command::receive || arguments_.command == Command::verify) finish_source();
+    if (arguments_.command >= Command::receive && arguments_.command <= Command::ls) finish_source();
     return std::move(arguments_);
   }
 
@@ -146,6 +159,10 @@ class Parser {
     parsed(app, "--code", "CODE", code_, as_typed, "Use this code (PTX_CODE keeps it out of `ps`)");
     listed(app, "--include", "GLOB", options.include, "Transfer only what matches; may be repeated");
     listed(app, "--exclude", "GLOB", options.exclude, "Leave out what matches; may be repeated");
+    app->add_flag("--latest", options.latest, "Of each run's checkpoints, only the newest finished one");
+    app->add_flag("--best", options.best, "Only the best one; with --latest, both");
+    app->add_flag("--weights-only", options.weights_only, "Leave out optimizer, scheduler and random state");
+    listed(app, "--checkpoints", "GLOB", options.checkpoints, "What matches is a checkpoint; may be repeated");
     app->add_option("--streams", options.streams, "Parallel connections, 1 to 32 (adapts to the link)")
         ->type_name("N")
         ->check(CLI::Range(1, 32).description(""))
@@ -187,7 +204,7 @@ class Parser {
     parsed(app, "--settle", "SEC", watch_.settle, parse_duration, "How long a file must stay unchanged (10)")
         ->needs(watch);
     app->add_option("--ready-file", watch_.ready_file,
-                    "What marks a checkpoint-N as finished, or 'none' (trainer_state.json)")
+                    "What marks a checkpoint folder as finished, or 'none' (its framework's marker)")
         ->type_name("NAME")
         ->needs(watch);
     CLI::Option* remove =
@@ -208,10 +225,13 @@ class Parser {
 
   void declare_source(CLI::App* app, const char* help) {
     listed(app, "SOURCE", "", source_words_, help);
+    declare_shared(app, arguments_.receive);
+  }
+
+  void declare_output(CLI::App* app) {
     app->add_option("-o,--output", arguments_.receive.directory, "The destination folder (.)")
         ->type_name("DIR")
         ->take_last();
-    declare_shared(app, arguments_.receive);
   }
 
   void finish_send() {

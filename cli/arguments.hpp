@@ -8,7 +8,7 @@
 
 namespace ptx::cli {
 
-enum class Command { help, send, receive, verify, code, relay };
+enum class Command { help, send, receive, verify, ls, code, relay };
 enum class Verbosity { quiet, normal, verbose };
 
 struct Arguments {
@@ -19,6 +19,7 @@ struct Arguments {
   SendOptions send;
   ReceiveOptions receive;
   std::function<int()> run_relay;
+  bool shows_files = false;  ///< For ls.
   bool json = false;
   Verbosity verbosity = Verbosity::normal;
 

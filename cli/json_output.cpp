@@ -18,9 +18,23 @@ double seconds(std::chrono::duration<Rep, Period> duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
+void set_path(const std::string& path, Json& object) {
+  object["path"] = unicode(path);
+  if (!is_utf8(path)) object["path_hex"] = to_hex(bytes_of(path));
+}
+
+void describe(const Checkpoint& checkpoint, Json& object) {
+  set_path(checkpoint.path, object);
+  object["step"] = checkpoint.step ? Json(*checkpoint.step) : Json();
+  object["size"] = checkpoint.bytes;
+  object["time"] = seconds(checkpoint.time.time_since_epoch());
+  object["latest"] = checkpoint.latest;
+  object["best"] = checkpoint.best;
+  object["unfinished"] = checkpoint.unfinished;
+}
+
 void describe(const FileReport& report, Json& object) {
-  object["path"] = unicode(report.path);
-  if (!is_utf8(report.path)) object["path_hex"] = to_hex(bytes_of(report.path));
+  set_path(report.path, object);
   object["size"] = report.size;
   object["status"] = word_for(report.status);
   object["reason"] = report.reason;
@@ -60,6 +74,7 @@ class JsonOutput final : public Output {
     object["seconds_left"] = progress.time_left ? Json(progress.time_left->count()) : Json();
     object["delivered_until"] =
         progress.delivered_until ? Json(seconds(progress.delivered_until->time_since_epoch())) : Json();
+    object["last_news"] = progress.last_news ? Json(seconds(progress.last_news->time_since_epoch())) : Json();
     print(object);
   }
 
@@ -67,6 +82,30 @@ class JsonOutput final : public Output {
     Json object = event("file");
     describe(report, object);
     print(object);
+  }
+
+  void ready(const Checkpoint& checkpoint, Use use) override {
+    Json object = event("ready");
+    object["for"] = word_for(use);
+    describe(checkpoint, object);
+    print(object);
+  }
+
+  void contents(const Contents& contents, bool with_files) override {
+    for (const Checkpoint& checkpoint : contents.checkpoints) {
+      Json object = event("checkpoint");
+      describe(checkpoint, object);
+      print(object);
+    }
+    if (!with_files) return;
+    for (const ListedFile& file : contents.files) {
+      Json object = event("entry");
+      set_path(file.path, object);
+      object["size"] = file.size;
+      object["time"] = seconds(file.time.time_since_epoch());
+      object["reason"] = file.reason;
+      print(object);
+    }
   }
 
   void notice(Severity severity, const std::string& text) override {
@@ -97,6 +136,7 @@ class JsonOutput final : public Output {
     object["exit_code"] = exit_code;
     object["kind"] = word_for(error.kind());
     object["message"] = error.what();
+    if (dynamic_cast<const NotFound*>(&error) != nullptr) object["not_found"] = true;
     print(object);
   }
 

@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "cli/contents.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/terminal.hpp"
@@ -87,6 +88,18 @@ class TextOutput final : public Output {
     }
   }
 
+  void ready(const Checkpoint& checkpoint, Use use) override {
+    const bool stands_out = checkpoint.latest || checkpoint.best || !checkpoint.step;
+    if (quiet() || (!stands_out && verbosity_ != Verbosity::verbose)) return;
+    say(cat(use == Use::loading ? "ready to load: " : "ready to resume from: ", printable(checkpoint.path)));
+  }
+
+  void contents(const Contents& contents, bool with_files) override {
+    clear_progress();
+    write_out(with_files ? file_table(contents) : checkpoint_table(contents));
+    checkpoints_listed_ = contents.checkpoints.size();
+  }
+
   void notice(Severity severity, const std::string& text) override {
     const bool wanted =
         severity == Severity::warning || verbosity_ == Verbosity::verbose || (severity == Severity::note && !quiet());
@@ -120,6 +133,9 @@ class TextOutput final : public Output {
   [[nodiscard]] std::string summary(const Result& result) const {
     const std::string what = files_and_size(result.files, result.bytes);
     const std::string problems = count_of(result.problems.size(), "problem");
+    if (command_ == Command::ls) {
+      return cat(count_of(checkpoints_listed_, "checkpoint"), "; ", what, " in all.");
+    }
     if (command_ == Command::verify) {
       return result.problems.empty() ? cat("Verified ", what, ": the copy is identical.")
                                      : cat("The copy is not identical: ", problems, "; ", what, " match.");
@@ -154,6 +170,7 @@ class TextOutput final : public Output {
   std::string logged_reason_;
   std::set<std::string> named_;
   Count moving_;
+  std::size_t checkpoints_listed_ = 0;
 };
 
 }  // namespace

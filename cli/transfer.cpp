@@ -32,7 +32,8 @@ class Transfer {
             },
         .on_progress = [this](const Progress& progress) { show(&Output::progress, progress); },
         .on_file = [this](const FileReport& report) { show(&Output::file, report); },
-        .on_notice = [this](Severity severity, const std::string& text) { show(&Output::notice, severity, text); }};
+        .on_notice = [this](Severity severity, const std::string& text) { show(&Output::notice, severity, text); },
+        .on_ready = [this](const Checkpoint& checkpoint, Use use) { show(&Output::ready, checkpoint, use); }};
   }
 
   [[noreturn]] void run() {
@@ -64,7 +65,12 @@ class Transfer {
   Result call_library() {
     if (arguments_.command == Command::send) return send(arguments_.paths, arguments_.send);
     if (arguments_.command == Command::verify) return verify(arguments_.source, arguments_.receive);
-    return receive(arguments_.source, arguments_.receive);
+    if (arguments_.command == Command::receive) return receive(arguments_.source, arguments_.receive);
+    const Contents contents = list(arguments_.source, arguments_.receive);
+    show(&Output::contents, contents, arguments_.shows_files);
+    Result result{.files = contents.files.size()};
+    for (const ListedFile& file : contents.files) result.bytes += file.size;
+    return result;
   }
 
   void interrupt(int signal) {
@@ -91,7 +97,8 @@ class Transfer {
   [[noreturn]] void fail(const Error& error) {
     const bool resumable = error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::link;
     const int exit_code = error.kind() == ErrorKind::cancelled ? kSignalled + signal_ : exit_code_for(error);
-    output_.error(resumable ? Error(error.kind(), cat(error.what(), ". ", how_to_resume())) : error, exit_code);
+    const Error advised(error.kind(), cat(error.what(), ". ", how_to_resume()));
+    output_.error(resumable ? advised : error, exit_code);
     leave(exit_code);
   }
 

@@ -21,6 +21,8 @@ inline std::string_view word_for(FileStatus status) {
   return pick_word(status, "delivered", "identical", "missing", "different", "undelivered", "removed");
 }
 
+inline std::string_view word_for(Use use) { return pick_word(use, "loading", "resuming"); }
+
 inline std::string_view word_for(Severity severity) { return pick_word(severity, "detail", "note", "warning"); }
 
 inline std::string_view word_for(ErrorKind kind) {

@@ -20,9 +20,9 @@ void check_shared(const Options& options) {
           "--stall-timeout must be above 0 and at most a day");
   require(!options.timeout || (*options.timeout > 0ms && *options.timeout <= kLongestWait),
           "--timeout must be above 0 and at most a year");
-  for (const auto* globs : {&options.include, &options.exclude}) {
+  for (const auto* globs : {&options.include, &options.exclude, &options.checkpoints}) {
     for (const std::string& glob : *globs)
-      require(!glob.empty(), "--include and --exclude need a glob, such as '*.pt'");
+      require(!glob.empty(), "--include, --exclude and --checkpoints need a glob, such as '*.pt'");
   }
   if (!options.ca_file.empty()) http::trusted_certificates(options.ca_file);
 }
@@ -51,6 +51,9 @@ void check_options(const SendOptions& options, Route route) {
           "--chunk-size must be a multiple of 4KiB, from 4KiB to 16MiB");
   if (!options.watch) return;
   require(route != Route::plain, "--watch needs a code or a bucket, since a plain stream is never confirmed");
+  require(!options.latest && !options.best, "--watch sends every checkpoint. Give --latest or --best to the receiver");
+  require(!options.weights_only || !options.watch->remove_sent,
+          "--remove-sent deletes only checkpoints that were sent in full, so it does not go with --weights-only");
   require(!options.dry_run, "--watch and --dry-run do not go together. Leave one out");
   require(options.watch->settle >= 0ms && options.watch->settle <= kLongestWait, "--settle must be from 0 to a year");
   require(options.watch->ready_file.find('/') == std::string::npos, "--ready-file takes a name, without a folder");
@@ -58,6 +61,8 @@ void check_options(const SendOptions& options, Route route) {
 
 void check_options(const ReceiveOptions& options, Route route) {
   check_shared(options);
+  require(route != Route::plain || !(options.latest || options.best || options.weights_only),
+          "a plain stream comes as it was sent. Give --latest, --best or --weights-only to its sender");
   require(route == Route::plain || options.sha256.empty(),
           "--sha256 is for plain streams; other transfers are verified without it");
 }

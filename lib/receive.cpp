@@ -1,4 +1,5 @@
 #include "lib/options.hpp"
+#include "receiver/contents.hpp"
 #include "receiver/engine.hpp"
 #include "receiver/extract/extract.hpp"
 #include "receiver/plain/receive_plain.hpp"
@@ -17,25 +18,33 @@ receiver::Unpacker unpacker_for(const ReceiveOptions& options, Session& session)
   };
 }
 
+/// Calls `work` with a bucket or a sender.
+Result with_source(const std::string& address, receiver::OnWatch on_watch, Session& session,
+                   const std::function<Result(receiver::Source&)>& work) {
+  if (route_of(address) == Route::bucket) return work(*receiver::open_bucket(address, session, on_watch));
+  piping::Relay relay(session, crypto::Code::parse(address));
+  session.meter().set_activity(Activity::waiting, "for the relay");
+  relay.probe();
+  receiver::PipingTransport transport(relay);
+  receiver::SenderSource sender(relay.code(), transport, session);
+  return work(sender);
+}
+
 Result fetch(const std::string& source, const ReceiveOptions& options, receiver::Mode mode) {
   const Route route = route_of(source);
   check_options(options, route);
+  auto on_watch = mode == receiver::Mode::receive ? receiver::OnWatch::follow : receiver::OnWatch::look_once;
+  if (!options.follow || options.latest || options.best) {
+    on_watch = receiver::OnWatch::take_finished;
+    if (mode == receiver::Mode::receive) mode = receiver::Mode::receive_once;
+  }
   RealClock clock;
   Session session(options, clock);
   return session.run([&] {
     if (route == Route::plain) return receiver::receive_plain(source, options, session);
-    const receiver::Unpacker unpacker = unpacker_for(options, session);
-    if (route == Route::bucket) {
-      const auto on_watch = mode == receiver::Mode::receive ? receiver::OnWatch::follow : receiver::OnWatch::look_once;
-      return receiver::run_engine(*receiver::open_bucket(source, session, on_watch), options.directory, mode, session,
-                                  unpacker);
-    }
-    piping::Relay relay(session, crypto::Code::parse(source));
-    session.meter().set_activity(Activity::waiting, "for the relay");
-    relay.probe();
-    receiver::PipingTransport transport(relay);
-    receiver::SenderSource sender(relay.code(), transport, session);
-    return receiver::run_engine(sender, options.directory, mode, session, unpacker);
+    return with_source(source, on_watch, session, [&](receiver::Source& opened) {
+      return receiver::run_engine(opened, options.directory, mode, session, unpacker_for(options, session));
+    });
   });
 }
 
@@ -50,6 +59,23 @@ Result verify(const std::string& source, const ReceiveOptions& options) {
     throw Error(ErrorKind::usage, "a plain stream cannot be verified afterwards. Receive it with --sha256 instead");
   }
   return fetch(source, options, receiver::Mode::verify);
+}
+
+Contents list(const std::string& source, const Options& options) {
+  const Route route = route_of(source);
+  if (route == Route::plain)
+    throw Error(ErrorKind::usage, "a plain stream has no list. Give a code or gs://BUCKET/NAME");
+  check_options(ReceiveOptions{options}, route);
+  RealClock clock;
+  Session session(options, clock);
+  Contents contents;
+  session.run([&] {
+    return with_source(source, receiver::OnWatch::look_once, session, [&](receiver::Source& opened) {
+      contents = receiver::list_contents(opened, session);
+      return Result();
+    });
+  });
+  return contents;
 }
 
 }  // namespace ptx

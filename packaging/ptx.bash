@@ -4,7 +4,7 @@
 _ptx_transfer() {
   local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices='' choice
   local transfer='--help --server --relay --code --include --exclude --streams --limit-rate --stall-timeout --timeout
-    --cacert --billing-project --json --quiet --verbose'
+    --cacert --billing-project --json --quiet --verbose --latest --best --weights-only --checkpoints'
 
   # Of --flag=value, only the value is completed. bash 4 and later make three words of it, and bash 3 one.
   if [ "$word" = = ]; then
@@ -16,7 +16,7 @@ _ptx_transfer() {
   fi
 
   if [ "$COMP_CWORD" = 1 ]; then
-    choices='send receive verify code relay --help --version'
+    choices='send receive verify ls code relay --help --version'
   elif [ "$previous" = --compress ]; then
     choices='auto always never'
   elif [[ $word == -* ]]; then
@@ -25,8 +25,9 @@ _ptx_transfer() {
         choices="$transfer --overwrite --dry-run --chunk-size --compress --watch --settle --ready-file --remove-sent
           --keep-last"
         ;;
-      receive) choices="$transfer --output --overwrite --dry-run --extract --sha256" ;;
+      receive) choices="$transfer --output --overwrite --dry-run --no-follow --extract --sha256" ;;
       verify) choices="$transfer --output" ;;
+      ls) choices="$transfer --files" ;;
       code) choices=--help ;;
       relay) choices='--help --listen --tls-cert --tls-key --max-connections --stall-timeout --wait-timeout' ;;
     esac

@@ -4,6 +4,7 @@ local -a subcommands=(
   'send:send files and folders'
   'receive:receive them, or resume'
   'verify:compare a copy with its source'
+  'ls:list runs and checkpoints'
   'code:print a fresh code'
   'relay:run a relay'
 )
@@ -13,6 +14,10 @@ local -a transfer=(
   '--code=[use this code]:code: '
   '*--include=[transfer only what matches]:glob: '
   '*--exclude=[leave out what matches]:glob: '
+  '--latest[only the newest finished checkpoint]'
+  '--best[only the best checkpoint]'
+  '--weights-only[leave out optimizer, scheduler and random state]'
+  '*--checkpoints=[what matches is a checkpoint]:glob: '
   '--streams=[parallel connections]:number from 1 to 32: '
   '--limit-rate=[bytes a second at most]:size: '
   '--stall-timeout=[reconnect after this much silence]:seconds: '
@@ -53,10 +58,12 @@ case $words[1] in
     ;;
   receive)
     _arguments -S $help $transfer $writing $fetching \
+      '--no-follow[take what a watch has finished, and exit]' \
       '--extract[unpack verified archives]' \
       '--sha256=[the digest that a plain stream must have]:hex digest: '
     ;;
   verify) _arguments -S $help $transfer $fetching ;;
+  ls) _arguments -S $help $transfer '--files[list files]' '*:code or URL: ' ;;
   code) _arguments $help ;;
   relay)
     _arguments $help \

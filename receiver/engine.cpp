@@ -7,6 +7,7 @@
 #include "common/base/retry.hpp"
 #include "common/base/text.hpp"
 #include "common/model/filter.hpp"
+#include "receiver/contents.hpp"
 #include "receiver/disk/folders.hpp"
 #include "receiver/round.hpp"
 #include "receiver/unconfirmed.hpp"
@@ -43,23 +44,24 @@ class Engine {
       return run_rounds();
     } catch (const fs::SystemError& error) {
       const bool full = error.code() == ENOSPC || error.code() == EDQUOT;
-      fail(Error(ErrorKind::storage,
-                 cat(error.what(), full ? ". Free some space" : ". Check the disk and its permissions",
-                     ", then run the same command: nothing received is lost")));
+      const Error failure(ErrorKind::storage,
+                          cat(error.what(), full ? ". Free some space" : ". Check the disk and its permissions",
+                              ", then run the same command: nothing received is lost"));
+      tell_of_failure(failure);
+      throw Error(failure);
     } catch (const Error& error) {
-      if (error.kind() == ErrorKind::cancelled) throw;
-      fail(error);
+      if (error.kind() != ErrorKind::cancelled) tell_of_failure(error);
+      throw;
     }
   }
 
  private:
-  [[noreturn]] void fail(const Error& error) {
+  void tell_of_failure(const Error& error) {
     try {
       tell_source({.verdict = Verdict::failed, .message = error.what()}, session_.stall_timeout());
     } catch (const Error& unsent) {
       session_.notice(Severity::detail, cat("could not tell the sender: ", unsent.what()));
     }
-    throw Error(error.kind(), error.what());
   }
 
   bool tell_source(const Receipt& receipt, std::optional<Duration> patience) {
@@ -83,6 +85,7 @@ class Engine {
         continue;
       }
       finished.reset();
+      if (listing->header().phase == WatchPhase::watching && mode_ == Mode::receive) note_news(*listing);
       try {
         Summary summary = run_round(*listing);
         session_.meter().note_progress();
@@ -93,7 +96,9 @@ class Engine {
           look_again_at = summary.receipt.message.empty() ? Instant::max() : session_.clock().now() + kClashPatience;
           if (!summary.deferred) finished = std::move(listing);
           session_.meter().set_activity(Activity::watching, "for the sender's next files");
-        } else if (summary.changed.empty() || rounds++ >= kMostRounds) {
+        } else if (summary.changed.empty() || rounds++ >= kMostRounds ||
+                   listing->header().phase == WatchPhase::watching) {
+          // A watch takes what is changing off its list, so another round would lose sight of it.
           return conclude(*listing, std::move(summary));
         } else {
           session_.meter().set_activity(Activity::waiting, "for files that are changing at the source");
@@ -107,8 +112,22 @@ class Engine {
     }
   }
 
-  std::vector<bool> select(const Listing& listing) {
-    std::vector<bool> selected = filter_.select(listing.entries());
+  /// The first listing may be a dead watch's, and is only as new as its newest file.
+  void note_news(const Listing& listing) {
+    const Hash state = hash_of(listing.encode());
+    const std::optional<Hash> before = std::exchange(last_listing_, state);
+    const auto now = std::chrono::system_clock::now();
+    if (before && before != state) session_.meter().note_news(now);
+    for (const Entry& entry : before ? std::span<const Entry>() : listing.entries()) {
+      session_.meter().note_news(std::min(time_of(entry), now));
+    }
+  }
+
+  std::vector<bool> select(const Listing& listing, std::span<const Entry> entries) {
+    std::vector<bool> selected = filter_.select(entries);
+    for (const std::string& warning : checkpoint::select_saves(entries, session_.options(), selected)) {
+      session_.notice_once(Severity::warning, warning);
+    }
     // In a watch, what the globs are meant for may be yet to come.
     if (listing.header().phase != WatchPhase::single || listing.size() == 0) return selected;
     GlobAudit audit(session_.options().include, session_.options().exclude);
@@ -123,7 +142,8 @@ class Engine {
 
   Summary run_round(const Listing& listing) {
     const Job job{listing, source_, destination_, session_, mode_, history_};
-    const std::vector<bool> selected = select(listing);
+    const DeclaredEntries declared(listing, session_.options());
+    const std::vector<bool> selected = select(listing, declared.entries());
     Tally tally;
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       if (!selected[entry]) continue;
@@ -136,7 +156,7 @@ class Engine {
     const std::exception_ptr unwritable = job.writes() ? claim_destination(listing) : nullptr;
     Outcomes outcomes(job, selected);
     Inventory inventory(job, outcomes);
-    if (job.writes() && listing.header().phase == WatchPhase::watching) inventory.defer_backlog();
+    if (mode_ == Mode::receive && listing.header().phase == WatchPhase::watching) inventory.defer_backlog();
     if (unwritable && inventory.lacks_anything()) std::rethrow_exception(unwritable);
     PreflightCheck preflight(job, outcomes, inventory);
 
@@ -144,8 +164,10 @@ class Engine {
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       if (outcomes.outcome(entry) == FileOutcome::deferred) bytes_in_play -= listing[entry].size;
     }
+    Milestones milestones(job, outcomes, checkpoint::find_saves(declared.entries()), milestones_announced_);
     try {
-      Round(job, outcomes, inventory, preflight, ledger_ ? &*ledger_ : nullptr).run(bytes_in_play, tally.bytes);
+      Round(job, outcomes, inventory, preflight, ledger_ ? &*ledger_ : nullptr)
+          .run(bytes_in_play, tally.bytes, milestones);
     } catch (const StaleListing&) {
       remember(job, outcomes, inventory);
       throw;
@@ -243,7 +265,7 @@ class Engine {
     session_.meter().set_activity(Activity::waiting, "for the sender to take the confirmation");
     // Everything is safe by now, so --timeout must not turn a silent sender into a failure.
     session_.meter().suspend_timeout();
-    if (!tell_source(receipt, 2 * session_.stall_timeout()) && mode_ == Mode::receive) {
+    if (!tell_source(receipt, 2 * session_.stall_timeout()) && receipt.verdict != Verdict::looked) {
       session_.meter().clear_hold_up();
       session_.notice(Severity::warning,
                       "the sender could not be told how this ended; if it is still waiting, stop it");
@@ -282,6 +304,8 @@ class Engine {
   History history_;
   std::optional<Ledger> ledger_;
   std::optional<Tally> announced_;
+  std::set<Hash> milestones_announced_;
+  std::optional<Hash> last_listing_;
   std::vector<std::string> to_unpack_;
   std::vector<FileReport> unpacking_problems_;
 };

@@ -7,7 +7,12 @@
 
 namespace ptx::receiver {
 
-enum class Mode { receive, dry_run, verify };
+enum class Mode {
+  receive,
+  receive_once,  ///< Take what a watch has finished, and do not follow it.
+  dry_run,
+  verify
+};
 
 /// What the parts of one round share.
 struct Job {
@@ -18,7 +23,7 @@ struct Job {
   Mode mode;
   const History& history;
 
-  [[nodiscard]] bool writes() const { return mode == Mode::receive; }
+  [[nodiscard]] bool writes() const { return mode == Mode::receive || mode == Mode::receive_once; }
   [[nodiscard]] const EarlierOutcome* earlier(EntryIndex entry) const {
     if (history.empty()) return nullptr;
     const auto found = history.find(hash_of(bytes_of(listing[entry].path)));

@@ -120,7 +120,8 @@ Round::Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Preflight
 
 Round::~Round() { threads_.stop_and_wait(); }
 
-void Round::run(std::uint64_t bytes_in_play, std::uint64_t bytes_total) {
+void Round::run(std::uint64_t bytes_in_play, std::uint64_t bytes_total, Milestones& milestones) {
+  shared_.with([&](Planner& planner) { planner.hurry(milestones.end_of_first_model()); });
   bool rechecks = false;
   for (EntryIndex entry = 0; entry < job_.listing.size(); ++entry) {
     stop().check();
@@ -141,12 +142,13 @@ void Round::run(std::uint64_t bytes_in_play, std::uint64_t bytes_total) {
     publisher_.run(stop());
     threads_.stop().request();
   });
-  supervise(bytes_in_play, bytes_total);
+  supervise(bytes_in_play, bytes_total, milestones);
   threads_.join();
+  milestones.announce_reached();
   job_.session.stop().check();
 }
 
-void Round::supervise(std::uint64_t bytes_in_play, std::uint64_t bytes_total) {
+void Round::supervise(std::uint64_t bytes_in_play, std::uint64_t bytes_total, Milestones& milestones) {
   Meter& meter = job_.session.meter();
   const std::uint64_t carried = meter.carried();
   do {
@@ -159,6 +161,7 @@ void Round::supervise(std::uint64_t bytes_in_play, std::uint64_t bytes_total) {
     }
     // Hashing runs ahead by a few times what has been fetched, so a slow link does not make the source read far ahead.
     hash_window_ = std::clamp(4 * (meter.carried() - carried), kSmallestHashWindow, kLargestHashWindow);
+    milestones.announce_reached();
     meter.set_position(bytes_in_play - bytes_left, bytes_total);
     meter.set_activity(lanes_busy_ != 0 || bytes_left == 0 ? Activity::moving : Activity::checking);
   } while (!stop().wait_for(kTick));

@@ -4,6 +4,7 @@
 
 #include "common/base/thread_group.hpp"
 #include "receiver/file_flow.hpp"
+#include "receiver/milestones.hpp"
 #include "receiver/plan/pacer.hpp"
 
 namespace ptx::receiver {
@@ -17,7 +18,7 @@ class Round {
   ~Round();
 
   /// Returns once every entry is settled. Progress then stands at `bytes_in_play` out of `bytes_total`.
-  void run(std::uint64_t bytes_in_play, std::uint64_t bytes_total);
+  void run(std::uint64_t bytes_in_play, std::uint64_t bytes_total, Milestones& milestones);
 
  private:
   class Lane;
@@ -26,7 +27,7 @@ class Round {
   [[noreturn]] void hash_lane(Track track);
   [[noreturn]] void fetch_lane(unsigned number);
   [[noreturn]] void check_lane(Track track);
-  void supervise(std::uint64_t bytes_in_play, std::uint64_t bytes_total);
+  void supervise(std::uint64_t bytes_in_play, std::uint64_t bytes_total, Milestones& milestones);
 
   const Job& job_;
   Outcomes& outcomes_;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "common/base/text.hpp"
+
 namespace ptx {
 
 Meter::Meter(const Clock& clock) : clock_(clock), progressed_at_(clock.now()), sampled_at_(clock.now()) {}
@@ -28,6 +30,11 @@ void Meter::set_position(std::uint64_t bytes_done, std::uint64_t bytes_total) {
 void Meter::set_delivered_until(std::chrono::system_clock::time_point time) {
   const std::lock_guard lock(mutex_);
   progress_.delivered_until = time;
+}
+
+void Meter::note_news(std::chrono::system_clock::time_point time) {
+  const std::lock_guard lock(mutex_);
+  progress_.last_news = std::max(progress_.last_news.value_or(time), time);
 }
 
 void Meter::hold_up(Activity activity, std::string_view reason) {
@@ -106,6 +113,10 @@ Progress Meter::sample() {
   if (held_up_) {
     progress.activity = *held_up_;
     progress.reason = hold_up_reason_;
+  }
+  if (progress.last_news && (progress.activity == Activity::watching || progress.activity == Activity::waiting)) {
+    const auto age = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now() - *progress.last_news);
+    progress.reason += cat("; last news ", format_duration(std::max(age, 0s)), " ago");
   }
 
   const Instant now = clock_.now();

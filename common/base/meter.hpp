@@ -20,6 +20,8 @@ class Meter {
   void set_file(std::string_view path);
   void set_position(std::uint64_t bytes_done, std::uint64_t bytes_total);
   void set_delivered_until(std::chrono::system_clock::time_point time);
+  /// Its age then shows while the activity is `watching`. An earlier time than the last one is ignored.
+  void note_news(std::chrono::system_clock::time_point time);
 
   /// Shows a hold-up in place of the activity, until bytes move or it is cleared.
   void hold_up(Activity activity, std::string_view reason);

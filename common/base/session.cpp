@@ -71,6 +71,8 @@ void Session::overview(const Overview& overview) { emit(options_.observer.on_ove
 
 void Session::report(const FileReport& report) { emit(options_.observer.on_file, report); }
 
+void Session::ready(const Checkpoint& checkpoint, Use use) { emit(options_.observer.on_ready, checkpoint, use); }
+
 void Session::notice(Severity severity, const std::string& text) { emit(options_.observer.on_notice, severity, text); }
 
 void Session::notice_once(Severity severity, const std::string& text) {

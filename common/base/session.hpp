@@ -35,6 +35,7 @@ class Session {
   // These reach the observer and never throw. Hold no lock that a Stop::Waker takes while you call them.
   void overview(const Overview& overview);
   void report(const FileReport& report);
+  void ready(const Checkpoint& checkpoint, Use use);
   void notice(Severity severity, const std::string& text);
   /// Drops a text that was given before.
   void notice_once(Severity severity, const std::string& text);

@@ -1,2 +1,4 @@
-ptx_layer(checkpoint SOURCES gguf.cpp layout.cpp markers.cpp name_patterns.cpp wholeness.cpp USES ptx_model)
+ptx_layer(checkpoint
+  SOURCES gguf.cpp layout.cpp markers.cpp name_patterns.cpp notes.cpp runs.cpp wholeness.cpp
+  USES ptx_model)
 target_link_libraries(ptx_checkpoint PRIVATE nlohmann_json::nlohmann_json)

@@ -16,6 +16,7 @@ std::vector<Layout> make_layouts() {
                        .folders = kCertain,
                        .signs = "training_args.bin trainer_state.json",
                        .marker = kTrainerState,
+                       .needs_training_state = true,
                        .unfinished_flag = "checkpoint-is-incomplete.txt",
                        .temporaries = "tmp-checkpoint-*",
                        .weights = "pytorch_model*.bin",
@@ -31,6 +32,7 @@ std::vector<Layout> make_layouts() {
        .folders = "checkpoint-# checkpoint_# step_# epoch_# *-step#-state *-#-state",
        .signs = "optimizer.bin scheduler.bin random_states_#.pkl",
        .marker = "random_states_0.pkl",
+       .needs_training_state = true,
        .weights = "diffusion_pytorch_model*.bin",
        .training_state = "optimizer*.bin scheduler*.bin sampler*.bin random_states_#.pkl custom_checkpoint_#.pkl",
        .late_files = "random_states_#.pkl custom_checkpoint_#.pkl"},
@@ -87,8 +89,8 @@ std::vector<Layout> make_layouts() {
        .files =
            "*epoch*#.pt *step*#.pt *iter*#.pt ckpt*#.pt checkpoint*#.pt *epoch*#.pth *step*#.pth *iter*#.pth "
            "ckpt*#.pth checkpoint*#.pth checkpoint*#.pth.tar *epoch*#.ckpt *epoch*#.safetensors *step*#.safetensors",
-       .rewritten = "*last*.pt *latest*.pt *best*.pt checkpoint.pt ckpt.pt model.pt *last*.pth *latest*.pth *best*.pth "
-                    "checkpoint.pth model.pth checkpoint.pth.tar *best.pth.tar",
+       .rewritten = "*last*.pt *latest*.pt *best*.pt checkpoint.pt ckpt.pt *last*.pth *latest*.pth *best*.pth "
+                    "checkpoint.pth checkpoint.pth.tar *best.pth.tar",
        .temporaries = ".tmp* *.tmp *.temp *.part *.partial *.incomplete *.swp *~ .nfs* .fuse_hidden*",
        .weights = "*.pt *.pth *.pth.tar",
        .training_state = "optim*.pt optim*.pth scheduler*.pth"},
@@ -122,6 +124,22 @@ const Layout* layout_of_folder(std::string_view name, std::span<const std::strin
   return nullptr;
 }
 
+const Layout& layout_of_declared(std::span<const std::string_view> children) {
+  for (const Layout& layout : layouts()) {
+    const auto is_sign = [&](std::string_view child) { return layout.signs.match(child); };
+    if (!is_sign("") && std::any_of(children.begin(), children.end(), is_sign)) return layout;
+  }
+  return layouts().back();
+}
+
+std::optional<std::uint64_t> any_step_of(std::string_view name) {
+  static const NamePatterns numbered = "*#*";
+  if (!numbered.match(name)) return std::nullopt;
+  if (const std::optional<std::uint64_t> step = step_of_file(name)) return step;
+  const std::optional<std::uint64_t> step = step_of_folder(name);
+  return step > 0U ? step : numbered.number_in(name);
+}
+
 std::optional<std::uint64_t> step_of_folder(std::string_view name) { return first_number(&Layout::folders, name); }
 
 std::optional<std::uint64_t> step_of_file(std::string_view name) { return first_number(&Layout::files, name); }
@@ -137,6 +155,27 @@ bool is_log(std::string_view name) {
   static const NamePatterns logs =
       "*.log *.txt *.out *.err *.csv *.tsv *.jsonl *.ndjson *.wandb *.tfevents.* log stdout stderr";
   return logs.match(ascii_lower(name));
+}
+
+bool is_pointer(std::string_view name) {
+  return std::any_of(layouts().begin(), layouts().end(), [&](const Layout& layout) { return layout.pointer == name; });
+}
+
+bool is_model_companion(std::string_view name) {
+  static const NamePatterns companions =
+      "*config.json *.index.json tokenizer.* vocab.* merges.txt special_tokens_map.json added_tokens.json *.model "
+      "chat_template.*";
+  return companions.match(name);
+}
+
+bool is_final_name(std::string_view name) {
+  static const NamePatterns finals = "model.* *final* *.gguf";
+  return finals.match(name);
+}
+
+bool is_replaced_version(std::string_view name) {
+  static const NamePatterns replaced = "*.replaced-#T#Z";
+  return replaced.match(name);
 }
 
 bool is_rewritten(std::string_view name) { return any_layout_has(&Layout::rewritten, name) && !step_of_file(name); }

@@ -1,8 +1,11 @@
 #include "common/checkpoint/markers.hpp"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/notes.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::checkpoint {
@@ -94,9 +97,16 @@ class MarkerSearch {
 
 Folders::Folders(std::span<const Entry> entries) {
   std::map<std::string_view, std::vector<std::string_view>> candidates;
+  std::set<std::string_view> declared;
+  std::string_view last;
   for (const Entry& entry : entries) {
-    if (entry.is_folder() && step_of_folder(fs::name_of(entry.path))) candidates.try_emplace(entry.path);
+    // A folder may be left implicit.
+    const std::string_view folder = entry.is_folder() ? std::string_view(entry.path) : fs::parent_of(entry.path);
+    if (entry.kind == EntryKind::checkpoint || (entry.is_folder() && Notes::of(entry).declared))
+      declared.insert(folder);
+    if (std::exchange(last, folder) != folder && step_of_folder(fs::name_of(folder))) candidates.try_emplace(folder);
   }
+  for (const std::string_view folder : declared) candidates.try_emplace(folder);
   for (const Entry& entry : entries) {
     const auto parent = candidates.find(fs::parent_of(entry.path));
     if (parent != candidates.end()) parent->second.push_back(fs::name_of(entry.path));
@@ -105,11 +115,12 @@ Folders::Folders(std::span<const Entry> entries) {
   for (auto inner = candidates.begin(); inner != candidates.end(); ++inner) {
     if (!is_certain_name(fs::name_of(inner->first))) continue;
     for (auto above = fs::parent_of(inner->first); !above.empty(); above = fs::parent_of(above)) {
-      if (!is_certain_name(fs::name_of(above))) candidates.erase(above);
+      if (!is_certain_name(fs::name_of(above)) && !declared.contains(above)) candidates.erase(above);
     }
   }
   for (const auto& [path, children] : candidates) {
     const Layout* layout = layout_of_folder(fs::name_of(path), children);
+    if (layout == nullptr && declared.contains(path)) layout = &layout_of_declared(children);
     if (layout != nullptr && around(path).empty()) layouts_.emplace(path, layout);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,8 +38,7 @@ struct Entry {
   std::uint32_t revision = 0;
   std::uint64_t size = 0;  ///< Zero for all but files.
   std::int64_t mtime_ns = 0;
-  /// A link's target, or why the entry was skipped. For a file in a watch it may be the fingerprint, in hex, of the
-  /// version that the sender had when it started.
+  /// A link's target, why the entry was skipped, or else checkpoint::Notes.
   std::string detail;
 
   [[nodiscard]] bool is_folder() const { return kind == EntryKind::folder || kind == EntryKind::checkpoint; }
@@ -47,6 +47,11 @@ struct Entry {
   [[nodiscard]] bool lacks_data() const { return kind == EntryKind::skipped && reason() != Reason::never_sent; }
   bool operator==(const Entry&) const = default;
 };
+
+inline std::chrono::system_clock::time_point time_of(const Entry& entry) {
+  using Time = std::chrono::system_clock::time_point;
+  return Time(std::chrono::duration_cast<Time::duration>(std::chrono::nanoseconds(entry.mtime_ns)));
+}
 
 /// Whether the entry was written so shortly before `time_ns` that its writer may only have paused.
 inline bool is_fresh(const Entry& entry, std::int64_t time_ns) {

@@ -1,7 +1,7 @@
 // ptx moves large files across bad links. This header is the library's whole public interface.
 //
-// Threading. send(), receive() and verify() block the calling thread, and run the work on threads that they join
-// before they return. Transfers share no state, so one process can run any number at once.
+// Threading. Each call blocks the calling thread, and runs the work on threads that it joins before it returns.
+// Transfers share no state, so one process can run any number at once.
 //
 // Cancellation. Keep a copy of Options::control and call cancel() on it from any thread. The transfer throws an Error
 // of kind `cancelled` within a second, and keeps what it has received. It takes longer if it is blocked on a dead
@@ -42,6 +42,12 @@ class Error : public std::runtime_error {
   ErrorKind kind_;
 };
 
+/// The source answered, and has nothing of that name or no checkpoint of the kind asked for. Its kind is `remote`.
+class NotFound : public Error {
+ public:
+  explicit NotFound(const std::string& message) : Error(ErrorKind::remote, message) {}
+};
+
 /// What a transfer covers. Reported before any payload moves, and again if the set of files changes.
 struct Overview {
   std::uint64_t files = 0;
@@ -70,6 +76,8 @@ struct Progress {
   std::optional<std::chrono::seconds> time_left;
   /// For a watching sender: every file that was finished by this time is confirmed at the destination.
   std::optional<std::chrono::system_clock::time_point> delivered_until;
+  /// For a receiver that follows a watch: when something new last came from it.
+  std::optional<std::chrono::system_clock::time_point> last_news;
 };
 
 enum class FileStatus {
@@ -89,6 +97,20 @@ struct FileReport {
   std::string reason;  ///< Safe to print. Empty unless something needs explaining.
 };
 
+/// A checkpoint of a training run, or a final model. Its run is the folder that holds it.
+struct Checkpoint {
+  std::string path;  ///< Of its folder or file, as in FileReport.
+  std::optional<std::uint64_t> step;
+  std::uint64_t bytes = 0;
+  std::chrono::system_clock::time_point time;  ///< Of its last write.
+  bool latest = false;                         ///< It is the newest finished checkpoint of its run.
+  bool best = false;
+  bool unfinished = false;
+};
+
+/// What a checkpoint is ready for at the destination.
+enum class Use { loading, resuming };
+
 enum class Severity { detail, note, warning };
 
 /// Event callbacks, all optional. They run one at a time, so a slow one holds the transfer up: on_progress on the
@@ -99,6 +121,7 @@ struct Observer {
   std::function<void(const Progress&)> on_progress;
   std::function<void(const FileReport&)> on_file;
   std::function<void(Severity, const std::string& printable_text)> on_notice;
+  std::function<void(const Checkpoint&, Use)> on_ready;  ///< Only a receiver calls it.
 };
 
 /// Stops a transfer from another thread. Copies share one state. Not for use inside a signal handler.
@@ -132,6 +155,13 @@ struct Options {
   std::optional<std::chrono::milliseconds> timeout;  ///< Give up after this long without progress.
   Observer observer;
   Control control;
+  /// Leave out every other checkpoint of each run, and do not follow a watch. They combine.
+  bool latest = false;
+  bool best = false;
+  bool weights_only = false;             ///< Leave out optimizer, scheduler and random state.
+  std::vector<std::string> checkpoints;  ///< Globs. What matches is a checkpoint, whatever its name.
+  std::vector<std::string> bases;        ///< Local files or folders that may share data with the transfer.
+  std::string seal_code;                 ///< The code that a store is sealed under. Empty for a plain store.
 };
 
 enum class Compression { automatic, always, never };
@@ -143,6 +173,7 @@ struct WatchOptions {
   std::string ready_file = "trainer_state.json";
   bool remove_sent = false;  ///< Delete checkpoints from the source once they are delivered.
   unsigned keep_last = 1;    ///< How many of the newest checkpoints remove_sent spares.
+  unsigned prune = 0;        ///< If not 0, how many of the newest checkpoints a store keeps. See prune().
 };
 
 struct SendOptions : Options {
@@ -152,6 +183,7 @@ struct SendOptions : Options {
   std::uint32_t chunk_size = 0;  ///< From 4 KiB to 16 MiB, in multiples of 4 KiB. 0 chooses.
   Compression compression = Compression::automatic;
   std::optional<WatchOptions> watch;  ///< Set to keep sending until Control::finish().
+  std::string name;                   ///< What the file is called, if the one path is "-" or a pipe.
 };
 
 struct ReceiveOptions : Options {
@@ -159,6 +191,7 @@ struct ReceiveOptions : Options {
   std::string directory;
   bool extract = false;  ///< Unpack .tar, .tar.gz and .tgz files once they are verified.
   std::string sha256;    ///< The hex digest that a plain stream must have.
+  bool follow = true;    ///< If false, take what a watch has finished, and return.
 };
 
 /// How a transfer ended, when it did not throw.
@@ -174,6 +207,19 @@ struct Result {
   std::vector<FileReport> problems;
 };
 
+/// A file or link at a source.
+struct ListedFile {
+  std::string path;  ///< As in FileReport.
+  std::uint64_t size = 0;
+  std::chrono::system_clock::time_point time;
+  std::string reason;  ///< Why the source cannot supply it, if it cannot. Safe to print.
+};
+
+struct Contents {
+  std::vector<Checkpoint> checkpoints;  ///< Run by run, and in each from the newest.
+  std::vector<ListedFile> files;
+};
+
 /// Sends files and folders, each under its last path component. Returns once the receiver or the bucket has confirmed
 /// them. A plain stream has no confirmation, and ends when the relay has passed it on.
 Result send(const std::vector<std::string>& paths, const SendOptions& options = {});
@@ -184,6 +230,13 @@ Result receive(const std::string& source, const ReceiveOptions& options = {});
 
 /// Compares the folder with a code's sender or a bucket. It moves no payload and writes nothing.
 Result verify(const std::string& source, const ReceiveOptions& options = {});
+
+/// What a code's sender or a bucket has. It moves no payload, and a sender goes on waiting.
+Contents list(const std::string& source, const Options& options = {});
+
+/// Deletes all but the `keep_last` newest checkpoints of each run from a store, and spares the best. Returns what it
+/// deleted, or what a dry run would delete.
+std::vector<Checkpoint> prune(const std::string& store, unsigned keep_last, const Options& options = {});
 
 /// Makes a fresh secret for SendOptions::code.
 std::string make_code();

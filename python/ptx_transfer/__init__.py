@@ -1,27 +1,30 @@
 """Gets large files across bad links: verified, and resuming by itself.
 
-send(), receive(), verify() and watch() run the ptx program that comes with this package. The callback for the Hugging
-Face Trainer is in ptx_transfer.trainer.
+The functions run the ptx program that comes with this package. The callbacks for the Hugging Face Trainer and for
+Lightning are in ptx_transfer.trainer and ptx_transfer.lightning.
 """
 
-from ptx_transfer._commands import receive, send, verify, watch
+from ptx_transfer._commands import ls, receive, restore, send, verify, watch
 from ptx_transfer._errors import (
     CancelledError,
     Error,
     IncompleteError,
     LinkError,
+    NotFoundError,
     RemoteError,
     StorageError,
     UsageError,
 )
-from ptx_transfer._reports import Problem, Progress, Result
+from ptx_transfer._reports import Checkpoint, Problem, Progress, Result
 from ptx_transfer._transfer import Transfer, Watch
 
 __all__ = [
     "CancelledError",
+    "Checkpoint",
     "Error",
     "IncompleteError",
     "LinkError",
+    "NotFoundError",
     "Problem",
     "Progress",
     "RemoteError",
@@ -30,7 +33,9 @@ __all__ = [
     "Transfer",
     "UsageError",
     "Watch",
+    "ls",
     "receive",
+    "restore",
     "send",
     "verify",
     "watch",

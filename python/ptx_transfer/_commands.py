@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, overload
 
 from ptx_transfer._display import choose_display
-from ptx_transfer._errors import UsageError
-from ptx_transfer._options import Options, ReceiveOptions, SendOptions, StrPath, WatchOptions, flags, local_path
-from ptx_transfer._reports import Result
+from ptx_transfer._errors import IncompleteError, NotFoundError, UsageError
+from ptx_transfer._options import (
+    Options,
+    ReceiveOptions,
+    SelectingOptions,
+    SendOptions,
+    StrPath,
+    WatchOptions,
+    flags,
+    local_path,
+)
+from ptx_transfer._reports import Checkpoint, Result
 from ptx_transfer._transfer import Transfer, Watch, take_over
 
 if TYPE_CHECKING:
@@ -84,7 +94,10 @@ def receive(
     **options: Unpack[ReceiveOptions],
 ) -> Result | Transfer:
     """Fetches a code, gs://BUCKET/NAME or a plain stream's URL into `directory`, resuming any earlier attempt."""
-    return _read(["receive", *flags(options, ReceiveOptions)], source, directory, background=background, quiet=quiet)
+    transfer = _read(
+        ["receive", *flags(options, ReceiveOptions)], source, directory, background=background, quiet=quiet
+    )
+    return transfer if background else transfer.wait()
 
 
 @overload
@@ -94,17 +107,65 @@ def verify(
     *,
     background: Literal[False] = False,
     quiet: bool = False,
-    **options: Unpack[Options],
+    **options: Unpack[SelectingOptions],
 ) -> Result: ...
 @overload
 def verify(
-    source: str, directory: StrPath = ".", *, background: Literal[True], quiet: bool = False, **options: Unpack[Options]
+    source: str,
+    directory: StrPath = ".",
+    *,
+    background: Literal[True],
+    quiet: bool = False,
+    **options: Unpack[SelectingOptions],
 ) -> Transfer: ...
 def verify(
-    source: str, directory: StrPath = ".", *, background: bool = False, quiet: bool = False, **options: Unpack[Options]
+    source: str,
+    directory: StrPath = ".",
+    *,
+    background: bool = False,
+    quiet: bool = False,
+    **options: Unpack[SelectingOptions],
 ) -> Result | Transfer:
     """Compares `directory` with a code's sender or a bucket, and raises IncompleteError for what differs."""
-    return _read(["verify", *flags(options, Options)], source, directory, background=background, quiet=quiet)
+    transfer = _read(
+        ["verify", *flags(options, SelectingOptions)], source, directory, background=background, quiet=quiet
+    )
+    return transfer if background else transfer.wait()
+
+
+def ls(source: str, **options: Unpack[SelectingOptions]) -> list[Checkpoint]:
+    """The checkpoints that a code's sender or a bucket has, run by run and from the newest."""
+    transfer = _read(["ls", *flags(options, SelectingOptions)], source, os.curdir, background=False, quiet=True)
+    transfer.wait()
+    return transfer.checkpoints
+
+
+def restore(source: str, directory: StrPath = ".", *, quiet: bool = False, **options: Unpack[Options]) -> str | None:
+    """Fetches a run's latest and best checkpoints and its other files, and returns the latest's absolute path.
+
+    The run arrives inside `directory`, or in `directory` itself if that has the run's name. It returns None only if the
+    source has answered and has no finished checkpoint. Every other failure raises.
+    """
+    folder = os.path.abspath(local_path(directory))
+    if _is_address(source) and os.path.basename(folder) == source.rstrip("/").rpartition("/")[2]:
+        folder = os.path.dirname(folder)
+    words = ["receive", "--latest", "--best", *flags(options, Options)]
+    transfer = _read(words, source, folder, background=False, quiet=quiet)
+    try:
+        transfer.wait()
+    except NotFoundError:
+        return None
+    except IncompleteError as error:
+        # A machine that has lived on has a longer log than the source, and that is no reason to stop.
+        arrived = [checkpoint.path for checkpoint in transfer.checkpoints if checkpoint.latest]
+        inside = tuple(f"{path}/" for path in arrived)
+        if not arrived or any(p.status != "different" or p.path.startswith(inside) for p in error.problems):
+            raise
+        warnings.warn(f"ptx kept local files as they are; {error}", stacklevel=2)
+    latest = [checkpoint for checkpoint in transfer.checkpoints if checkpoint.latest]
+    if not latest:
+        raise UsageError("`include` and `exclude` leave out the latest checkpoint's weights. Check them")
+    return os.path.join(folder, max(latest, key=lambda checkpoint: checkpoint.time).path)
 
 
 def watch(
@@ -139,14 +200,13 @@ def _free_code(to: str | None, code: str | None) -> None:
         take_over(chosen)
 
 
-def _read(words: list[str], source: str, directory: StrPath, *, background: bool, quiet: bool) -> Result | Transfer:
+def _read(words: list[str], source: str, directory: StrPath, *, background: bool, quiet: bool) -> Transfer:
     arguments = [*words, "--json"]
     if os.fspath(directory) != os.curdir:  # Without --output, ptx also refuses to create dot files here.
         arguments += ["--output", local_path(directory)]
     # Every user of a machine can read a command line, so whatever may be a code goes in the environment.
     arguments, code = ([*arguments, source], None) if _is_address(source) else (arguments, source)
-    transfer = Transfer(arguments, code, choose_display(quiet=quiet, background=background))
-    return transfer if background else transfer.wait()
+    return Transfer(arguments, code, choose_display(quiet=quiet, background=background))
 
 
 def _is_address(text: str) -> bool:

@@ -23,6 +23,10 @@ class RemoteError(Error):
     """The peer, relay or bucket refused, misbehaved or was never reachable."""
 
 
+class NotFoundError(RemoteError):
+    """The source answered, and has nothing of that name or no checkpoint of the kind asked for."""
+
+
 class LinkError(Error):
     """The transfer gave up on its connection. Another call resumes it, and the message says how."""
 
@@ -56,4 +60,5 @@ _BY_KIND = {
 
 
 def error_from(event: Event) -> Error:
-    return _BY_KIND.get(event["kind"], Error)(event["message"])
+    kind = NotFoundError if event.get("not_found") else _BY_KIND.get(event["kind"], Error)
+    return kind(event["message"])

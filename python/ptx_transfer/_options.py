@@ -21,9 +21,16 @@ class Options(TypedDict, total=False):
     timeout: float | None
     cacert: StrPath | None
     billing_project: str | None
+    checkpoints: str | Iterable[str] | None
 
 
-class SendOptions(Options, total=False):
+class SelectingOptions(Options, total=False):
+    latest: bool
+    best: bool
+    weights_only: bool
+
+
+class SendOptions(SelectingOptions, total=False):
     overwrite: bool
     chunk_size: int | str | None
     compress: Literal["auto", "always", "never"] | None
@@ -36,14 +43,15 @@ class WatchOptions(SendOptions, total=False):
     keep_last: int | None
 
 
-class ReceiveOptions(Options, total=False):
+class ReceiveOptions(SelectingOptions, total=False):
     overwrite: bool
+    no_follow: bool
     extract: bool
     sha256: str | None
 
 
-_SWITCHES = {"overwrite", "extract", "remove_sent"}
-_REPEATABLE = {"include", "exclude"}
+_SWITCHES = {"overwrite", "extract", "remove_sent", "latest", "best", "weights_only", "no_follow"}
+_REPEATABLE = {"include", "exclude", "checkpoints"}
 
 
 def flags(options: Mapping[str, object], allowed: type) -> list[str]:

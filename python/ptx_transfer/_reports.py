@@ -19,6 +19,7 @@ class Progress:
     bytes_moved: int = 0
     bytes_per_second: float = 0
     seconds_left: float | None = None
+    last_news: float | None = None
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,33 @@ class Result:
     sha256: str
 
 
+@dataclass(frozen=True)
+class Checkpoint:
+    """A checkpoint at a source. `path` is where it would arrive, and `time` is the Unix time of its last write."""
+
+    path: str
+    step: int | None
+    size: int
+    time: float
+    latest: bool
+    best: bool
+    unfinished: bool
+
+
 def progress_from(event: Event) -> Progress:
-    return Progress(**{field.name: event[field.name] for field in fields(Progress)})
+    return Progress(**{field.name: event[field.name] for field in fields(Progress) if field.name in event})
+
+
+def _path_in(event: Event) -> str:
+    return os.fsdecode(bytes.fromhex(event["path_hex"])) if "path_hex" in event else str(event["path"])
 
 
 def problem_from(event: Event) -> Problem:
-    path = os.fsdecode(bytes.fromhex(event["path_hex"])) if "path_hex" in event else event["path"]
-    return Problem(path, event["size"], event["status"], event["reason"])
+    return Problem(_path_in(event), event["size"], event["status"], event["reason"])
+
+
+def checkpoint_from(event: Event) -> Checkpoint:
+    return Checkpoint(_path_in(event), *(event[field.name] for field in fields(Checkpoint)[1:]))
 
 
 def result_from(event: Event) -> Result:

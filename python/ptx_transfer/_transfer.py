@@ -17,7 +17,18 @@ from typing import TYPE_CHECKING
 from ptx_transfer._display import Display
 from ptx_transfer._errors import CancelledError, Error, IncompleteError, error_from
 from ptx_transfer._process import Process
-from ptx_transfer._reports import Event, Problem, Progress, Result, printable, problem_from, progress_from, result_from
+from ptx_transfer._reports import (
+    Checkpoint,
+    Event,
+    Problem,
+    Progress,
+    Result,
+    checkpoint_from,
+    printable,
+    problem_from,
+    progress_from,
+    result_from,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -25,6 +36,7 @@ if TYPE_CHECKING:
 _SECONDS_TO_STOP = 2.0  # ptx stops within one.
 # How the program's messages end when a transfer can be resumed.
 _SHELL_ADVICE = re.compile(r"(To resume, run the same command with --code .*|Run the same command again to resume)$")
+_REPORTS_BEFORE_REMINDER = 12  # Progress comes four times a second.
 _LOOKALIKES = str.maketrans("OIL", "011")
 
 _running: set[Transfer] = set()
@@ -66,6 +78,7 @@ class Transfer:
         self._changed = threading.Condition()
         self._overview: Event = {}
         self._progress = Progress()
+        self._checkpoints: dict[str, Checkpoint] = {}
         self._verdict: Event = {}  # The result or error event.
         self._outcome: Result | Error | None = None
         self._cancelled = False
@@ -91,6 +104,12 @@ class Transfer:
     def progress(self) -> Progress:
         """The latest snapshot."""
         return self._progress
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        """Those that a receiver has made ready to load so far, in that order."""
+        with self._changed:
+            return list(self._checkpoints.values())
 
     @property
     def done(self) -> bool:
@@ -204,6 +223,8 @@ class Transfer:
                 self._overview = event
             case "progress":
                 self._progress = progress_from(event)
+            case "ready" | "checkpoint":
+                self._checkpoints[event["path"]] = checkpoint_from(event)
             case "result":
                 self._verdict = event
             case "error":
@@ -213,7 +234,7 @@ class Transfer:
     def _show(self, event: Event) -> None:
         match event:
             case {"event": "overview", "command": command} if command != self.command:
-                self._display.command(_hide(event.get("code"), command) if self._code_is_kept else command)
+                self._show_command(event)
             case {"event": "progress"}:
                 self._display.progress(progress_from(event))
             case {"event": "notice", "severity": severity, "text": text} if not self._cancelled:
@@ -221,8 +242,14 @@ class Transfer:
                 show(_hide(self.code, text))
             case {"event": "file", "status": "undelivered" | "different"}:
                 self._display.note(str(problem_from(event)))
+            case {"event": "ready", "for": use, "path": path} if event["latest"] or event["best"] or not event["step"]:
+                self._display.note(f"ready to {'load' if use == 'loading' else 'resume from'}: {printable(path)}")
             case {"event": "file", "status": "removed", "path": path}:
                 self._display.note(f"removed {printable(path)}, which is confirmed at the destination")
+
+    def _show_command(self, overview: Event) -> None:
+        command = overview["command"]
+        self._display.command(_hide(overview.get("code"), command) if self._code_is_kept else command)
 
     def _how_to_resume(self) -> str:
         if not self.code or self._code_is_kept:
@@ -254,6 +281,7 @@ class Watch(Transfer):
         self._unreported: dict[str, Problem] = {}
         self._failed: set[str] = set()  # A failure may be named twice, and is raised once.
         self._finishing = False
+        self._reports_without_receiver = 0
         super().__init__(arguments, code, display)
 
     def flush(self, timeout: float | None = None) -> None:
@@ -275,7 +303,7 @@ class Watch(Transfer):
     def finish(self, timeout: float | None = None) -> Result:
         """Delivers what is ready, tells the receiver that nothing will follow, and ends like wait().
 
-        A checkpoint-N folder that lacks its ready file stays behind, with a warning.
+        A new checkpoint that lacks its marker stays behind, with a warning.
         """
         with self._changed:
             if not self._finishing:  # A second signal would cancel.
@@ -285,6 +313,19 @@ class Watch(Transfer):
 
     def _conclude(self) -> None:
         self.finish()
+
+    def _show(self, event: Event) -> None:
+        super()._show(event)
+        if event["event"] != "progress" or not self._finishing or not self.code:
+            return
+        if event["reason"].startswith("for the receiver"):
+            self._reports_without_receiver += 1
+            if self._reports_without_receiver == _REPORTS_BEFORE_REMINDER:
+                self._display.warning(
+                    "the watch waits for a receiver to take its last files. Run `ptx receive` with its code on the other "
+                    "machine, or stop this to give up"
+                )
+                self._show_command(self._overview)
 
     def _record(self, event: Event) -> None:
         super()._record(event)

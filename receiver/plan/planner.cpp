@@ -253,11 +253,18 @@ Planner::Effect Planner::on_checked(const Check& check, bool found) {
   return Effect::none;
 }
 
+std::uint64_t Planner::bytes_to_fetch() const {
+  const std::uint64_t all = unhashed_missing_bytes_ + wanted_bytes_ + fetching_bytes_;
+  if (wanted_.empty() || wanted_.front() >= hurried_end_) return all;
+  return std::min(all, std::uint64_t{hurried_end_ - wanted_.front()} * listing_.chunk_size() + fetching_bytes_);
+}
+
 Fetch Planner::take_fetch(std::uint64_t budget) {
   Fetch fetch;
   std::uint64_t bytes = 0;
   for (std::size_t count = 0; !wanted_.empty() && (count == 0 || bytes < budget) && count < kMostChunksInBatch;) {
     const ChunkIndex chunk = wanted_.front();
+    if (chunk >= hurried_end_ && hurried_fetching_ != 0) break;
     const ChunkPlace place = listing_.place_of(chunk);
     const std::optional<EntryIndex> base = files_[place.entry].plan.base;
     const bool new_basis = base && (fetch.bases.empty() || fetch.bases.back().entry != place.entry);
@@ -272,6 +279,7 @@ Fetch Planner::take_fetch(std::uint64_t budget) {
     }
     chunks_[chunk].state = State::fetching;
     fetching_bytes_ += place.size;
+    if (chunk < hurried_end_) ++hurried_fetching_;
     extend(fetch.chunks, chunk);
     if (new_basis) fetch.bases.push_back({place.entry, *base});
     bytes += place.size;
@@ -284,6 +292,7 @@ Fetch Planner::take_fetch(std::uint64_t budget) {
 bool Planner::end_fetch(ChunkIndex chunk) {
   if (!is_fetching(chunk)) return false;
   fetching_bytes_ -= listing_.place_of(chunk).size;
+  if (chunk < hurried_end_ && --hurried_fetching_ == 0) ++queueings_;
   return true;
 }
 

@@ -72,6 +72,8 @@ class Planner {
   std::vector<Check> take_checks(Track track);
   Effect on_checked(const Check& check, bool found);
 
+  /// No later chunk is fetched while one before `end` is, so that these have the link to themselves.
+  void hurry(ChunkIndex end) { hurried_end_ = end; }
   /// About `budget` bytes, and at least one chunk if any is wanted.
   Fetch take_fetch(std::uint64_t budget);
   [[nodiscard]] bool is_fetching(ChunkIndex chunk) const { return chunks_[chunk].state == State::fetching; }
@@ -84,10 +86,8 @@ class Planner {
   [[nodiscard]] const Hash& hash_of_chunk(ChunkIndex chunk) const { return hashes_[chunk]; }
   /// Bytes of files in play that are neither held nor matched.
   [[nodiscard]] std::uint64_t bytes_left() const { return bytes_left_; }
-  /// Bytes that are being fetched, or probably will be.
-  [[nodiscard]] std::uint64_t bytes_to_fetch() const {
-    return unhashed_missing_bytes_ + wanted_bytes_ + fetching_bytes_;
-  }
+  /// Bytes that are being fetched, or probably will be. While some are hurried, it is those alone.
+  [[nodiscard]] std::uint64_t bytes_to_fetch() const;
   [[nodiscard]] bool is_comparing() const { return files_comparing_ != 0; }
   /// Grows whenever something is queued, which tells a caller when to wake idle threads.
   [[nodiscard]] std::uint64_t queueings() const { return queueings_; }
@@ -152,6 +152,8 @@ class Planner {
   std::uint64_t wanted_bytes_ = 0;
   std::uint64_t fetching_bytes_ = 0;
   std::uint64_t bytes_left_ = 0;
+  ChunkIndex hurried_end_ = 0;
+  std::size_t hurried_fetching_ = 0;
   std::uint64_t queueings_ = 0;
   std::size_t files_comparing_ = 0;
 };

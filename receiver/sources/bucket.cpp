@@ -133,20 +133,20 @@ void BucketSource::hold_on_to_watches() {
 
 void BucketSource::publish() {
   const Filter filter(session_.options().include, session_.options().exclude);
-  Catalog catalog = make_catalog(location_, survey_, on_watch_, filter);
+  Catalog catalog =
+      make_catalog(location_, survey_, on_watch_, filter, session_.options().latest || session_.options().best);
   awaited_ = std::move(catalog.awaited);
   watched_manifests_.clear();
-  if (catalog.phase == WatchPhase::watching) {
+  if (catalog.phase == WatchPhase::watching && on_watch_ == OnWatch::follow) {
     for (const auto& [name, stored] : survey_.manifests) {
       if (stored.manifest.phase == WatchPhase::watching) watched_manifests_.insert(name);
     }
     session_.notice_once(Severity::note,
                          "a watch is writing to this bucket, and ptx will follow it until it finishes. "
-                         "If its machine is gone, press Ctrl-C once everything has arrived");
+                         "If its machine is gone, use --no-follow or --latest");
   } else if (catalog.entries.empty()) {
-    throw Error(ErrorKind::remote,
-                cat("there is nothing at ", quote(location_.url()), ". See what is there with `gcloud storage ls ",
-                    gcs::Location{location_.bucket}.url(), "`; names are taken literally, without wildcards"));
+    throw NotFound(cat("there is nothing at ", quote(location_.url()), ". See what is there with `gcloud storage ls ",
+                       gcs::Location{location_.bucket}.url(), "`; names are taken literally, without wildcards"));
   }
   places_ = std::move(catalog.places);
   checks_.clear();

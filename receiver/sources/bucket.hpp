@@ -5,8 +5,8 @@
 
 namespace ptx::receiver {
 
-/// How to treat what a running watch has yet to upload: wait for it, or name it as unfinished.
-enum class OnWatch { follow, look_once };
+/// How to treat what a running watch has yet to upload: wait for it, leave it out, or name it as unfinished.
+enum class OnWatch { follow, take_finished, look_once };
 
 /// A source for gs://BUCKET/NAME: that object, or everything under NAME/. Throws ErrorKind::usage for a bad URL, and
 /// ErrorKind::remote if the bucket is missing or out of reach. `session` must outlive the source.

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/notes.hpp"
+#include "common/checkpoint/runs.hpp"
 #include "common/fs/path.hpp"
 #include "receiver/sources/bucket_paths.hpp"
 
@@ -36,7 +38,7 @@ bool is_announced_version(const gcs::Object& object, const Entry& entry) {
 
 std::string_view why_unavailable(const gcs::Record& record, const gcs::Object* object) {
   if (record.pending) return "it has not been uploaded yet";
-  if (!record.entry.detail.empty()) return record.entry.detail;
+  if (!record.content && !record.entry.detail.empty()) return record.entry.detail;
   if (!record.content) return "it was never uploaded";
   if (object == nullptr) return "its object was deleted after the upload";
   return "its object was replaced after the upload; send it again, or fetch the new one with `gcloud storage cp`";
@@ -96,12 +98,14 @@ class Cataloguer {
   Cataloguer(const gcs::Location& location, const BucketSurvey& survey, OnWatch on_watch, const Filter& filter)
       : location_(location), survey_(survey), on_watch_(on_watch), filter_(filter) {}
 
-  Catalog run();
+  Catalog run(bool picks_checkpoints);
 
  private:
   void add_recorded(const std::string& manifest_name, const gcs::StoredManifest& stored);
   void add_foreign();
   void withhold_what_is_not_whole();
+  [[nodiscard]] std::vector<Entry> entries() const;
+  void note_unfinished_checkpoints(bool excuses_them);
   void note_awaited(const Entry& entry);
   [[nodiscard]] Item* checkpoint_above(std::string_view name);
   [[nodiscard]] std::string local_path(std::string_view name) const;
@@ -121,10 +125,11 @@ class Cataloguer {
   std::unordered_set<const gcs::Object*> accounted_for_;
 };
 
-Catalog Cataloguer::run() {
+Catalog Cataloguer::run(bool picks_checkpoints) {
   for (const auto& [name, stored] : survey_.manifests) add_recorded(name, stored);
   add_foreign();
   withhold_what_is_not_whole();
+  note_unfinished_checkpoints(picks_checkpoints);
   const bool unfinished = std::any_of(items_.begin(), items_.end(), [](const Item& item) { return item.pending; });
   make_paths_local();
   if (unfinished) {
@@ -157,7 +162,7 @@ void Cataloguer::add_recorded(const std::string& manifest_name, const gcs::Store
   }
   const gcs::Manifest& manifest = stored.manifest;
   const std::string_view prefix = gcs::prefix_of_manifest(manifest_name).value();
-  const bool follow = on_watch_ == OnWatch::follow && !is_closed_scope(location_.name, prefix, manifest);
+  const bool follow = on_watch_ != OnWatch::look_once && !is_closed_scope(location_.name, prefix, manifest);
   const WatchPhase phase = follow ? manifest.phase : WatchPhase::single;
   for (const auto& [path, record] : manifest.records) {
     std::string name = fs::join(prefix, path);
@@ -173,6 +178,12 @@ void Cataloguer::add_recorded(const std::string& manifest_name, const gcs::Store
     const bool overtaken = item.followed && record.content && item.object == nullptr && object != nullptr &&
                            object->attributes.watch_mark == manifest.watch_mark(path);
     item.pending = item.pending || overtaken;
+    // One who does not wait may never see that record, and the object is a whole version.
+    if (overtaken && on_watch_ == OnWatch::take_finished) {
+      item = foreign_item(*object);
+      item.entry.path = name;
+      item.pending = item.followed = true;
+    }
     const auto [place, added] = recorded_.try_emplace(std::move(name), items_.size());
     if (added) {
       items_.push_back(std::move(item));
@@ -235,6 +246,26 @@ void Cataloguer::withhold_what_is_not_whole() {
   });
 }
 
+std::vector<Entry> Cataloguer::entries() const {
+  std::vector<Entry> entries;
+  entries.reserve(items_.size());
+  for (const Item& item : items_) entries.push_back(item.entry);
+  return entries;
+}
+
+void Cataloguer::note_unfinished_checkpoints(bool excuses_them) {
+  if (std::none_of(items_.begin(), items_.end(), std::mem_fn(&Item::pending))) return;
+  for (const checkpoint::Save& save : checkpoint::find_saves(entries())) {
+    if (save.is_final_model || !save.top) continue;
+    Entry& top = items_[*save.top].entry;
+    for (const EntryIndex index : save.entries) {
+      // The last version of a checkpoint that is one file stays whole while the next goes up.
+      if (items_[index].pending && index != *save.top) checkpoint::Notes{.finished = false}.write_to(top);
+      items_[index].pending = items_[index].pending && !excuses_them;
+    }
+  }
+}
+
 void Cataloguer::note_awaited(const Entry& entry) {
   std::string path = local_path(entry.path);
   if (entry.is_folder() ? !filter_.excludes(path) : filter_.wants(path)) awaited_.push_back(std::move(path));
@@ -270,28 +301,12 @@ void Cataloguer::rename_clashes() {
   }
 }
 
-/// Loose folders come first, then whole checkpoints from the newest down, then the rest.
 void Cataloguer::put_in_order() {
   std::sort(items_.begin(), items_.end(),
             [](const Item& a, const Item& b) { return path_less(a.entry.path, b.entry.path); });
-  const auto is_checkpoint = [](const Item& item) { return item.entry.kind == EntryKind::checkpoint; };
-  if (std::none_of(items_.begin(), items_.end(), is_checkpoint)) return;
-
   std::vector<Item> ordered;
-  std::vector<std::span<Item>> checkpoints;
-  std::vector<Item> rest;
-  for (auto next = items_.begin(); next != items_.end();) {
-    const auto item = next++;
-    if (is_checkpoint(*item)) {
-      while (next != items_.end() && fs::is_beneath(next->entry.path, item->entry.path)) ++next;
-      checkpoints.emplace_back(item, next);
-    } else {
-      (item->entry.is_folder() ? ordered : rest).push_back(std::move(*item));
-    }
-  }
-  std::reverse(checkpoints.begin(), checkpoints.end());
-  checkpoints.emplace_back(rest);
-  for (const std::span<Item> run : checkpoints) std::move(run.begin(), run.end(), std::back_inserter(ordered));
+  ordered.reserve(items_.size());
+  for (const EntryIndex index : checkpoint::arrival_order(entries())) ordered.push_back(std::move(items_[index]));
   items_ = std::move(ordered);
 }
 
@@ -311,9 +326,9 @@ std::uint32_t Cataloguer::choose_chunk_size() const {
 
 }  // namespace
 
-Catalog make_catalog(const gcs::Location& location, const BucketSurvey& survey, OnWatch on_watch,
-                     const Filter& filter) {
-  return Cataloguer(location, survey, on_watch, filter).run();
+Catalog make_catalog(const gcs::Location& location, const BucketSurvey& survey, OnWatch on_watch, const Filter& filter,
+                     bool picks_checkpoints) {
+  return Cataloguer(location, survey, on_watch, filter).run(picks_checkpoints);
 }
 
 }  // namespace ptx::receiver

@@ -24,7 +24,9 @@ struct Catalog {
 
 /// What is not uploaded, was replaced or cannot be written safely becomes a `skipped` entry that says so, and an
 /// unfinished upload adds one. What a followed watch has yet to finish is left out instead. A checkpoint is
-/// offered only if it has every file that `filter` wants.
-Catalog make_catalog(const gcs::Location& location, const BucketSurvey& survey, OnWatch on_watch, const Filter& filter);
+/// offered only if it has every file that `filter` wants. One who `picks_checkpoints` passes over those that are
+/// unfinished, so they do not make the whole upload so.
+Catalog make_catalog(const gcs::Location& location, const BucketSurvey& survey, OnWatch on_watch, const Filter& filter,
+                     bool picks_checkpoints = false);
 
 }  // namespace ptx::receiver

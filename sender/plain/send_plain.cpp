@@ -157,7 +157,7 @@ class PlainSender {
 
 Result send_plain(const std::vector<Root>& roots, const SendOptions& options, Session& session) {
   plain::RelayPath path(options.destination, session);
-  FixedSource source(roots, RunId{}, 0, session);
+  FixedSource source(roots, RunId{}, 0, session, FixedSource::Order::as_scanned);
   StreamFiles files(source, session);
   const Listing& listing = files.listing();
   if (listing.size() == 0) throw Error(ErrorKind::usage, "there is nothing to send. Check --include and --exclude");

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/file_contents.hpp"
 #include "common/fs/confined.hpp"
 #include "common/fs/path.hpp"
 
@@ -77,12 +76,13 @@ class OnDisk {
 
 }  // namespace
 
-void Remover::sweep(ChangeTracker& tracker) {
-  const auto best_in = [this](const Unit& unit) {
-    const std::string path = fs::join(disk_path_of(roots_, unit.top().path), checkpoint::kTrainerState);
-    return fs::status_of(path) ? checkpoint::best_checkpoint_in(checkpoint::contents_of(fs::File::open_to_read(path)))
-                               : "";
-  };
+void Remover::sweep(ChangeTracker& tracker, LocalDisk& disk) {
+  for (const std::string& glob : find_undeclared_series(tracker.units())) {
+    session_.notice_once(Severity::warning,
+                         cat("--remove-sent leaves ", quote(glob), " alone, since it never deletes by a guess. ",
+                             "If these are checkpoints, add --checkpoints ", printable(shell_word(glob))));
+  }
+  const auto best_in = [&](const Unit& unit) { return disk.best_recorded_in(unit.top().path); };
   const auto warning_of_errors = [this](const std::function<void()>& work) {
     try {
       work();
@@ -91,7 +91,7 @@ void Remover::sweep(ChangeTracker& tracker) {
     }
   };
   std::vector<const Unit*> chosen;
-  warning_of_errors([&] { chosen = retention_.choose(tracker.units(), best_in); });
+  warning_of_errors([&] { chosen = retention_.choose(tracker.units(), best_in, disk); });
   for (const Unit* unit : chosen) {
     warning_of_errors([&] {
       if (!remove(*unit)) return;

@@ -2,6 +2,7 @@
 
 #include "sender/removal/retention.hpp"
 #include "sender/source/chunk_reader.hpp"
+#include "sender/source/local_disk.hpp"
 
 namespace ptx::sender {
 
@@ -13,7 +14,7 @@ class Remover {
       : roots_(roots), options_(options), chunk_size_(chunk_size), session_(session), retention_(options.keep_last) {}
 
   /// Removes each checkpoint that Retention chooses, that is confirmed in full and is still just as it was listed.
-  void sweep(ChangeTracker& tracker);
+  void sweep(ChangeTracker& tracker, LocalDisk& disk);
   [[nodiscard]] std::uint64_t removals() const { return removals_; }
 
   /// Whether `unit` has the path of a removed checkpoint, of which the destination may hold the only copy, and holds

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "common/model/links.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -10,7 +12,7 @@ namespace {
 std::string_view name_of(const Unit& unit) { return fs::name_of(unit.top().path); }
 
 std::pair<std::int64_t, std::uint64_t> rank_by_step(const Unit& unit) {
-  return {0, checkpoint::step_of_folder(name_of(unit)).value_or(0)};
+  return {0, checkpoint::any_step_of(name_of(unit)).value_or(0)};
 }
 
 std::pair<std::int64_t, std::uint64_t> rank_by_time(const Unit& unit) {
@@ -27,44 +29,100 @@ std::uint32_t newest_revision(const Unit& unit) {
   return revision;
 }
 
+bool is_removable_kind(const Unit& unit) {
+  // A checkpoint that is itself the watched folder stays, and so does one that the trainer saves over.
+  if (fs::parent_of(unit.top().path).empty() || checkpoint::is_rewritten(name_of(unit))) return false;
+  return unit.notes.declared || (unit.is_checkpoint() && checkpoint::is_certain_name(name_of(unit)));
+}
+
+/// The paths that links and pointer files lead to.
+std::vector<std::string> find_targets(const ChangeTracker::Units& units, SourceDisk& disk) {
+  std::vector<std::string> targets;
+  for (const auto& [path, unit] : units) {
+    if (unit.top().kind == EntryKind::file && checkpoint::is_pointer(name_of(unit))) {
+      targets.push_back(fs::join(fs::parent_of(path), disk.name_in(path)));
+    }
+    for (const Member& member : unit.members) {
+      if (member.entry.kind != EntryKind::link || unit.state == Unit::State::lost) continue;
+      const std::optional<std::string> target = path_named_by(member.entry.path, member.entry.detail);
+      if (target && *target != path && !fs::is_beneath(*target, path)) targets.push_back(*target);
+    }
+  }
+  return targets;
+}
+
+/// TensorFlow's pointer names `ckpt-5` for `ckpt-5.index` and its data.
+bool leads_to(std::string_view target, const std::string& path) {
+  return target == path || fs::is_beneath(target, path) || path.starts_with(cat(target, '.'));
+}
+
+/// `epoch=*-step=*.ckpt` of `run/epoch=1-step=20.ckpt`, and `run/[0-9]*` of `run/20`.
+std::string glob_for(std::string_view path) {
+  std::string glob;
+  for (const char letter : fs::name_of(path)) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    if (!is_digit || !glob.ends_with('*')) glob += is_digit ? '*' : letter;
+  }
+  return glob == "*" ? fs::join(fs::name_of(fs::parent_of(path)), "[0-9]*") : glob;
+}
+
 }  // namespace
 
-std::vector<const Unit*> Retention::choose(const ChangeTracker::Units& units, const BestIn& best_in) {
+std::vector<const Unit*> Retention::choose(const ChangeTracker::Units& units, const BestIn& best_in, SourceDisk& disk) {
   std::map<std::string_view, std::vector<const Unit*>> runs;
   for (const auto& [path, unit] : units) {
     const bool at_rest = unit.state == Unit::State::ready || unit.state == Unit::State::sending;
-    // A checkpoint that is itself the watched folder stays.
-    if (!unit.is_checkpoint() || !at_rest || unit.hidden || fs::parent_of(path).empty()) continue;
-    if (checkpoint::is_certain_name(name_of(unit))) runs[fs::parent_of(path)].push_back(&unit);
+    if (at_rest && !unit.hidden && is_removable_kind(unit)) runs[fs::parent_of(path)].push_back(&unit);
   }
+  const std::vector<std::string> targets = find_targets(units, disk);
   std::vector<const Unit*> chosen;
   for (const auto& [folder, run] : runs) {
     // The highest step is not the live one if the trainer began again among an earlier run's checkpoints.
-    std::vector<std::string> spared;
+    std::set<const Unit*> spared;
     std::pair<Best, Best>& best = best_[std::string(folder)];
     spare(run, rank_by_step, best.first, best_in, spared);
     spare(run, rank_by_time, best.second, best_in, spared);
     std::copy_if(run.begin(), run.end(), std::back_inserter(chosen), [&](const Unit* unit) {
-      return !unit->is_owed() && std::find(spared.begin(), spared.end(), name_of(*unit)) == spared.end();
+      const auto is_target = [&](const std::string& target) { return leads_to(target, unit->top().path); };
+      return !unit->is_owed() && !spared.contains(unit) && std::none_of(targets.begin(), targets.end(), is_target);
     });
   }
   return chosen;
 }
 
-/// Adds the names of the newest checkpoints by one measure of age, and of the one that the newest records as best.
+/// Adds the newest checkpoints by one measure of age, and the one that the newest records as best.
 void Retention::spare(std::vector<const Unit*> run, Rank (*rank)(const Unit&), Best& best, const BestIn& best_in,
-                      std::vector<std::string>& spared) const {
+                      std::set<const Unit*>& spared) const {
   std::sort(run.begin(), run.end(), [&](const Unit* a, const Unit* b) { return rank(*a) > rank(*b); });
   const Unit& newest = *run.front();
   if (rank(newest) >= best.as_of && newest_revision(newest) != best.as_of_revision) {
-    best = {best_in(newest), rank(newest), newest_revision(newest)};
+    const std::optional<std::string> name = best_in(newest);
+    if (!name) return spared.insert(run.begin(), run.end());
+    best = {*name, rank(newest), newest_revision(newest)};
   }
-  spared.push_back(best.name);
-  // Those still to go do not count, so the last one that arrived stays as the base for their differences.
-  std::size_t kept = 0;
+  // Those still to go do not count, so the last one that arrived stays as the base for their differences. Files that
+  // share a step are one checkpoint.
+  std::set<std::string> kept;
   for (const Unit* unit : run) {
-    if (!unit->is_owed() && kept++ < keep_last_) spared.emplace_back(name_of(*unit));
+    const std::optional<std::uint64_t> step = checkpoint::any_step_of(name_of(*unit));
+    const std::string key = step && !unit->is_checkpoint() ? cat(*step) : unit->top().path;
+    if (!unit->is_owed() && kept.size() < keep_last_) kept.insert(key);
+    const bool is_best =
+        name_of(*unit) == best.name || (!step && name_of(*unit).find("best") != std::string_view::npos);
+    if (kept.contains(key) || is_best) spared.insert(unit);
   }
+}
+
+std::set<std::string> find_undeclared_series(const ChangeTracker::Units& units) {
+  std::set<std::string> seen;
+  std::set<std::string> series;
+  for (const auto& [path, unit] : units) {
+    const bool looks_like_one =
+        unit.is_checkpoint() || (!unit.top().is_folder() && checkpoint::step_of_file(name_of(unit)));
+    if (!looks_like_one || !unit.is_offered() || is_removable_kind(unit)) continue;
+    if (!seen.insert(fs::join(fs::parent_of(path), glob_for(path))).second) series.insert(glob_for(path));
+  }
+  return series;
 }
 
 const Member* find_unconfirmed(const Unit& unit) {

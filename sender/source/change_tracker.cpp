@@ -20,8 +20,8 @@ constexpr std::string_view kReadyFileAdvice = ". If your trainer writes no such 
 /// A folder's time moves with every temporary in it, and says nothing that its contents do not.
 bool is_same_version(const Member& known, const Member& found) {
   const Entry& entry = known.entry;
-  if (entry.path != found.entry.path || entry.kind != found.entry.kind || entry.detail != found.entry.detail)
-    return false;
+  if (entry.path != found.entry.path || entry.kind != found.entry.kind) return false;
+  if (!known.file && !entry.is_folder() && entry.detail != found.entry.detail) return false;
   if (!known.file || !found.file) return !known.file && !found.file;
   const std::optional<Trouble> trouble = known.file->trouble();
   return found.file->listed().unchanged_since(known.file->listed()) && !(trouble && trouble->relist);
@@ -108,6 +108,7 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
   if (still_writing || found.members.size() < unit.members.size()) unit.changed_at = moment.now;
   take_members(unit, std::move(found.members), moment.now);
   unit.layout = found.layout;
+  unit.notes.declared = checkpoint::Notes::of(unit.top()).declared;
   set_state(unit, State::changing);
   if (const Member* marker = unit.find(unit.marker_name(rules_.ready_file))) {
     marker_seen_ = true;
@@ -250,7 +251,9 @@ Scan ChangeTracker::offer(WatchPhase phase) {
     const bool is_named = phase == WatchPhase::last_round && unit.promised && (unit.is_owed() || !unit.is_checkpoint());
     if (!unit.hidden && (!unit.is_waiting() || is_named)) listed.push_back(&unit);
   }
-  put_in_sending_order(listed);
+  // What is in no checkpoint goes from the newest.
+  const auto age = [](const Unit* unit) { return unit->top().is_folder() ? INT64_MAX : unit->top().mtime_ns; };
+  std::stable_sort(listed.begin(), listed.end(), [&](const Unit* a, const Unit* b) { return age(a) > age(b); });
 
   Scan scan;
   for (const Unit* unit : listed) {
@@ -262,9 +265,9 @@ Scan ChangeTracker::offer(WatchPhase phase) {
     }
     for (const Member& member : unit->members) scan.add(member.entry, member.file);
     if (unit->is_checkpoint()) scan.entries[top].kind = EntryKind::checkpoint;
-    if (unit->first_version && scan.files[top]) scan.entries[top].detail = to_hex(*unit->first_version);
+    unit->notes.write_to(scan.entries[top]);
   }
-  return scan;
+  return in_arrival_order(std::move(scan));
 }
 
 Unit* ChangeTracker::unit_with(std::string_view path) {

@@ -5,6 +5,7 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
+#include "common/checkpoint/runs.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::sender {
@@ -42,17 +43,37 @@ bool has_trouble(const Snapshot& snapshot, bool Trouble::* kind) {
 
 }  // namespace
 
-FixedSource::FixedSource(std::vector<Root> roots, const RunId& run, std::uint32_t chunk_size, Session& session)
-    : roots_(std::move(roots)), session_(session), disk_(roots_, session) {
+FixedSource::FixedSource(std::vector<Root> roots, const RunId& run, std::uint32_t chunk_size, Session& session,
+                         Order order)
+    : roots_(std::move(roots)), session_(session), order_(order), disk_(roots_, session) {
   Scan found = scan(roots_, session, session.stop());
   for (const std::string& complaint : found.glob_complaints) session.notice(Severity::warning, complaint);
   if (found.entries.empty()) throw Error(ErrorKind::usage, "--include and --exclude leave nothing to send. Check them");
+  if (session.options().latest || session.options().best) found = pick_checkpoints(std::move(found));
   if (chunk_size == 0) chunk_size = chunk_size_for(Tally::of(found.entries).bytes);
   offer({.run = run, .chunk_size = chunk_size}, std::move(found));
   first_ = snapshot_;
 }
 
+Scan FixedSource::pick_checkpoints(Scan found) {
+  disk_.note_newest(found);
+  std::vector<bool> selected(found.entries.size(), true);
+  for (const std::string& warning : checkpoint::select_saves(found.entries, session_.options(), selected)) {
+    session_.notice(Severity::warning, warning);
+  }
+  std::vector<EntryIndex> kept;
+  for (EntryIndex index = 0; index < selected.size(); ++index) {
+    if (selected[index]) kept.push_back(index);
+    if (!selected[index]) left_out_.insert(found.entries[index].path);
+  }
+  return std::move(found).take(kept);
+}
+
 void FixedSource::offer(const ListingHeader& header, Scan all) {
+  if (order_ == Order::useful_first) {
+    disk_.note_newest(all);
+    all = in_arrival_order(std::move(all));
+  }
   snapshot_ = std::make_shared<const Snapshot>(
       Snapshot{Listing(header, std::move(all.entries)), std::move(all.files), file_time_now()});
   looked_at_ = session_.clock().now();
@@ -95,11 +116,14 @@ bool FixedSource::has_moved(const Stop& stop) const {
   if (!scope_.is_wide()) return false;
   const Scan others = scan(roots_, session_, stop, [&](std::string_view path) {
     const auto known = listed.find(path);
-    return known != listed.end() && snapshot_->files[known->second] != nullptr;
+    return known != listed.end() ? snapshot_->files[known->second] != nullptr : left_out_.contains(path);
   });
   return snapshot_ != first_ || std::any_of(others.entries.begin(), others.entries.end(), [&](const Entry& entry) {
            const auto known = listed.find(entry.path);
-           return known == listed.end() || listing[known->second] != entry;
+           if (known == listed.end()) return true;
+           const Entry& old = listing[known->second];
+           return old.kind != entry.kind || old.mtime_ns != entry.mtime_ns ||
+                  (!old.is_folder() && old.detail != entry.detail);
          });
 }
 
@@ -117,7 +141,8 @@ void FixedSource::await_rest(const Stop& stop) {
   const Snapshot& listed = scope_.is_wide() ? *first_ : *snapshot_;
   for (int waits = 0;; ++waits) {
     const WallTime began = std::chrono::system_clock::now();
-    Scan found = scope_.apply(listed, scan(roots_, session_, stop));
+    Scan found = scope_.apply(
+        listed, scan(roots_, session_, stop, [&](std::string_view path) { return left_out_.contains(path); }));
     tracker().observe(std::move(found), {clock.now(), began});
     for (Unit* unit : tracker().due(clock.now())) {
       disk_.prepare(*unit, kQuietTime, listed.listing.chunk_size(), stop);

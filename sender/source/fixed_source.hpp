@@ -11,8 +11,11 @@ namespace ptx::sender {
 /// without delay, and a ChangeTracker takes over if anything moves.
 class FixedSource final : public SnapshotSource {
  public:
+  enum class Order { useful_first, as_scanned };
+
   /// Scans. A `chunk_size` of 0 chooses one.
-  FixedSource(std::vector<Root> roots, const RunId& run, std::uint32_t chunk_size, Session& session);
+  FixedSource(std::vector<Root> roots, const RunId& run, std::uint32_t chunk_size, Session& session,
+              Order order = Order::useful_first);
 
   std::shared_ptr<const Snapshot> latest(const Stop& stop) override;
   void look_for_more() override;
@@ -21,6 +24,7 @@ class FixedSource final : public SnapshotSource {
   void acknowledge(const Snapshot& snapshot, const Receipt& receipt) override;
 
  private:
+  Scan pick_checkpoints(Scan found);
   [[nodiscard]] bool has_moved(const Stop& stop) const;
   ChangeTracker& tracker();
   void await_rest(const Stop& stop);
@@ -30,7 +34,9 @@ class FixedSource final : public SnapshotSource {
 
   const std::vector<Root> roots_;
   Session& session_;
+  const Order order_;
   LocalDisk disk_;
+  std::set<std::string, std::less<>> left_out_;  ///< By --latest or --best, which choose once.
   std::mutex mutex_;
   SendScope scope_;
   std::optional<ChangeTracker> tracker_;

@@ -1,8 +1,12 @@
 #include "sender/source/local_disk.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 #include "common/checkpoint/file_contents.hpp"
+#include "common/checkpoint/runs.hpp"
 #include "common/fs/directory.hpp"
 #include "common/fs/path.hpp"
 #include "sender/source/chunk_reader.hpp"
@@ -30,7 +34,43 @@ std::string LocalDisk::name_in(std::string_view pointer_path) {
   const fs::File file = fs::File::open_to_read(disk_path_of(roots_, pointer_path));
   if (file.status().kind != fs::Kind::file) return "";
   const Bytes bytes = checkpoint::contents_of(file).slice(0, kMostNameBytes);
-  return std::string(text_of(bytes).substr(0, text_of(bytes).find_first_of(" \r\n")));
+  // TensorFlow quotes a path, and DeepSpeed writes a bare name.
+  std::string_view line = text_of(bytes).substr(0, text_of(bytes).find_first_of("\r\n"));
+  line.remove_prefix(line.find('"') + 1);
+  return std::string(fs::name_of(line.substr(0, line.find('"'))));
+}
+
+std::optional<std::string> LocalDisk::best_recorded_in(std::string_view path) const {
+  try {
+    const fs::File state = fs::File::open_to_read(fs::join(disk_path_of(roots_, path), checkpoint::kTrainerState));
+    return checkpoint::best_checkpoint_in(checkpoint::contents_of(state));
+  } catch (const fs::SystemError& error) {
+    return error.is_absence() ? std::optional<std::string>("") : std::nullopt;
+  }
+}
+
+void LocalDisk::note_newest(Scan& scan) {
+  for (Entry& entry : scan.entries)
+    checkpoint::Notes{.declared = checkpoint::Notes::of(entry).declared}.write_to(entry);
+  std::set<std::string, std::less<>> runs_done;
+  for (const checkpoint::Save& save : checkpoint::find_saves(scan.entries)) {
+    const std::string_view run = fs::parent_of(save.summary.path);
+    if (save.is_final_model || !save.top || runs_done.contains(run)) continue;
+    Scan part;
+    for (const EntryIndex index : save.entries) part.add(scan.entries[index], scan.files[index]);
+    checkpoint::Notes notes = checkpoint::Notes::of(scan.entries[*save.top]);
+    notes.finished = true;
+    for (const Unit& unit : split_into_units(std::move(part), false, nullptr)) {
+      const bool has_marker = unit.is_checkpoint() && unit.find(unit.layout->marker) != nullptr;
+      if (find_hindrance(unit, has_marker || save.summary.unfinished ? checkpoint::kTrainerState : "", *this))
+        notes.finished = false;
+    }
+    if (*notes.finished) {
+      notes.best = best_recorded_in(save.summary.path).value_or("");
+      runs_done.emplace(run);
+    }
+    notes.write_to(scan.entries[*save.top]);
+  }
 }
 
 void LocalDisk::prepare(Unit& unit, Duration settle, std::uint32_t chunk_size, const Stop& stop) {

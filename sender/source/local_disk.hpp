@@ -15,6 +15,11 @@ class LocalDisk final : public SourceDisk {
   checkpoint::Wholeness wholeness_of_json(std::string_view path) override;
   std::string name_in(std::string_view pointer_path) override;
 
+  /// The name of the checkpoint that the one at `path` records as best, or "". Nothing if the disk fails.
+  [[nodiscard]] std::optional<std::string> best_recorded_in(std::string_view path) const;
+  /// Notes, for each run, which of its newest checkpoints are finished and which one is the best.
+  void note_newest(Scan& scan);
+
   /// Makes a unit safe to read at leisure: it hashes the logs that have not settled, and pins the unit if it needs
   /// that. A file that changes meanwhile remembers its trouble, and the next scan takes it up.
   void prepare(Unit& unit, Duration settle, std::uint32_t chunk_size, const Stop& stop);

@@ -6,6 +6,8 @@
 #include <set>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/notes.hpp"
+#include "common/checkpoint/runs.hpp"
 #include "common/fs/directory.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
@@ -58,6 +60,7 @@ class Scanner {
 
   Scan finish() && {
     scan_.glob_complaints = audit_.complaints();
+    checkpoint::declare_checkpoints(scan_.entries, session_.options().checkpoints);
     if (session_.options().include.empty()) return std::move(scan_);
     const std::vector<bool> selected = filter_.select(scan_.entries);
     Scan kept{.glob_complaints = scan_.glob_complaints, .destinations = scan_.destinations};
@@ -86,6 +89,9 @@ class Scanner {
                                         " files and folders, which is the limit of "
                                         "one transfer. Send them in parts, or leave some out with --exclude"));
     }
+    if (session_.options().weights_only && child.status.kind != fs::Kind::directory &&
+        checkpoint::is_training_state(child.name))
+      return;
     if (!child.fault.empty()) {
       skip(path, child.fault);
     } else if (child.status.kind == fs::Kind::directory) {
@@ -248,6 +254,19 @@ Root resolve_root(const std::string& path) {
 void Scan::add(Entry entry, std::shared_ptr<SourceFile> file) {
   entries.push_back(std::move(entry));
   files.push_back(std::move(file));
+}
+
+Scan Scan::take(std::span<const EntryIndex> places) && {
+  if (places.size() == entries.size() && std::is_sorted(places.begin(), places.end())) return std::move(*this);
+  Scan taken;
+  taken.entries.reserve(places.size());
+  for (const EntryIndex place : places) taken.add(std::move(entries[place]), std::move(files[place]));
+  return taken;
+}
+
+Scan in_arrival_order(Scan scan) {
+  const std::vector<EntryIndex> order = checkpoint::arrival_order(scan.entries);
+  return std::move(scan).take(order);
 }
 
 Entry file_entry(std::string path, const fs::Status& status) {

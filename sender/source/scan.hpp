@@ -32,7 +32,12 @@ struct Scan {
   std::vector<std::string> destinations;  ///< The folders that a receiver is writing into.
 
   void add(Entry entry, std::shared_ptr<SourceFile> file = nullptr);
+  /// Only the entries at these places, in this order.
+  [[nodiscard]] Scan take(std::span<const EntryIndex> places) &&;
 };
+
+/// The same entries with the useful bytes first.
+Scan in_arrival_order(Scan scan);
 
 using PathTest = std::function<bool(std::string_view)>;
 

@@ -17,13 +17,11 @@ constexpr unsigned kMostTimesGrown = 16;
 bool was_fresh(const Snapshot& snapshot, const Entry& entry) { return is_fresh(entry, snapshot.listed_at_ns); }
 
 Scan in_scan_order(Scan scan) {
-  std::vector<std::size_t> order(scan.entries.size());
+  std::vector<EntryIndex> order(scan.entries.size());
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(),
-            [&](std::size_t a, std::size_t b) { return path_less(scan.entries[a].path, scan.entries[b].path); });
-  Scan sorted;
-  for (const std::size_t i : order) sorted.add(std::move(scan.entries[i]), std::move(scan.files[i]));
-  return sorted;
+            [&](EntryIndex a, EntryIndex b) { return path_less(scan.entries[a].path, scan.entries[b].path); });
+  return std::move(scan).take(order);
 }
 
 }  // namespace

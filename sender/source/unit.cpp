@@ -1,7 +1,6 @@
 #include "sender/source/unit.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
@@ -78,25 +77,6 @@ std::vector<Unit> split_into_units(Scan scan, bool drops_temporaries,
     units.back().members.push_back({std::move(entry), std::move(scan.files[i])});
   }
   return units;
-}
-
-void put_in_sending_order(std::vector<const Unit*>& units) {
-  // Checkpoints go by their step, which copying a run does not disturb, and whole runs by their latest write.
-  std::map<std::string_view, std::int64_t> run_times;
-  for (const Unit* unit : units) {
-    if (!unit->is_checkpoint()) continue;
-    std::int64_t& time = run_times[fs::parent_of(unit->top().path)];
-    time = std::max(time, unit->last_write_ns());
-  }
-  const auto precedence = [&](const Unit* unit) -> std::tuple<int, std::int64_t, std::uint64_t> {
-    const Entry& top = unit->top();
-    if (top.is_folder() && !unit->is_checkpoint()) return {2, 0, 0};
-    if (!unit->is_checkpoint()) return {0, top.mtime_ns, 0};
-    return {1, run_times[fs::parent_of(top.path)], checkpoint::step_of_folder(fs::name_of(top.path)).value()};
-  };
-  std::sort(units.begin(), units.end(), [&](const Unit* a, const Unit* b) {
-    return precedence(a) != precedence(b) ? precedence(a) > precedence(b) : a->top().path < b->top().path;
-  });
 }
 
 }  // namespace ptx::sender

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/checkpoint/layout.hpp"
+#include "common/checkpoint/notes.hpp"
 #include "sender/source/scan.hpp"
 
 namespace ptx::sender {
@@ -87,8 +88,7 @@ struct Unit {
   Hash temporaries{};                     ///< Changes whenever a temporary in it does.
   /// The time of each file when it was last seen as part of a finished save.
   std::map<std::string, std::int64_t, std::less<>> saved_times;
-  /// The fingerprint of a file that was there at the start, by which a destination knows what this sender restored.
-  std::optional<Hash> first_version;
+  checkpoint::Notes notes;  ///< For its first entry in a listing.
   std::uint64_t seen_in_scan = 0;
 
   bool promised = false;   ///< It must arrive or be named.
@@ -103,8 +103,5 @@ std::string cannot_go_without(std::string_view path, std::string_view reason);
 /// a folder that shows none.
 std::vector<Unit> split_into_units(Scan scan, bool drops_temporaries,
                                    const std::function<const checkpoint::Layout*(std::string_view)>& known_layout);
-
-/// Folders, then checkpoints from the newest, then other files from the newest.
-void put_in_sending_order(std::vector<const Unit*>& units);
 
 }  // namespace ptx::sender

@@ -127,12 +127,13 @@ std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
     const Member& top = unit.members.front();
     const bool was_there_at_start = !unit.unfinished_at && !unit.promised;
     if (was_there_at_start && top.file && checkpoint::is_rewritten(fs::name_of(top.entry.path))) {
-      unit.first_version = reader.fingerprint(top.file);
+      unit.notes.first_version = to_hex(reader.fingerprint(top.file));
     }
   } catch (const Unreadable& error) {
     if (unit.is_checkpoint())
       return Hindrance{.text = cat("it cannot be compared with the removed checkpoint of its name: ", error.what())};
   }
+  if (unit.is_checkpoint()) unit.notes.best = disk_.best_recorded_in(unit.top().path).value_or("");
   disk_.prepare(unit, options_.settle, header_.chunk_size, stop);
   return std::nullopt;
 }
@@ -216,7 +217,7 @@ void WatchedSource::acknowledge(const Snapshot& snapshot, const Receipt& receipt
   const std::lock_guard lock(tracker_mutex_);
   tracker_.acknowledge(snapshot, receipt);
   // Only here, so that every removal rests on a receipt that was just given.
-  if (options_.remove_sent) remover_.sweep(tracker_);
+  if (options_.remove_sent) remover_.sweep(tracker_, disk_);
   publish();
 }
 

@@ -1,6 +1,7 @@
 #include "sender/store/bookkeeping.hpp"
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/notes.hpp"
 #include "common/model/replace_policy.hpp"
 
 namespace ptx::sender {
@@ -17,9 +18,12 @@ bool may_replace(const gcs::Manifest& manifest, const gcs::Record& record, bool 
   return decide_replacement({.overwrite = overwrite, .origin = origin, .is_link = true}) == Replacement::replace;
 }
 
-Entry as_recorded(Entry entry) {
+/// A file that has no content yet has no notes either, since its detail then says why.
+Entry as_recorded(Entry entry, bool is_stored) {
   entry.revision = 0;
-  if (entry.kind == EntryKind::file) entry.detail.clear();
+  checkpoint::Notes notes = is_stored ? checkpoint::Notes::of(entry) : checkpoint::Notes();
+  notes.first_version.clear();
+  notes.write_to(entry);
   return entry;
 }
 
@@ -70,13 +74,13 @@ std::optional<std::string> obstacle_to_file(const gcs::Manifest& manifest, const
 
 bool announce(gcs::Manifest& manifest, const Entry& entry) {
   if (entry.kind == EntryKind::checkpoint) {
-    manifest.records.try_emplace(entry.path, gcs::Record{.entry = as_recorded(entry), .watched = true});
+    manifest.records.try_emplace(entry.path, gcs::Record{.entry = as_recorded(entry, true), .watched = true});
   }
   if (entry.kind != EntryKind::file) return false;
   const auto [place, added] = manifest.records.try_emplace(entry.path);
   gcs::Record& record = place->second;
   if (added || !is_delivered(record)) {
-    record = {.entry = as_recorded(entry), .pending = true};
+    record = {.entry = as_recorded(entry, false), .pending = true};
   } else if (!record.content || record.entry.size != entry.size || record.entry.mtime_ns != entry.mtime_ns) {
     record.pending = true;
   }
@@ -91,7 +95,7 @@ void settle(gcs::Manifest& manifest, const Entry& entry, Outcome outcome) {
     const bool stays_checkpoint = !added && record.entry.kind == EntryKind::checkpoint && entry.is_folder();
     const bool watched =
         manifest.phase == WatchPhase::watching || (record.watched && outcome.status == FileStatus::identical);
-    record = {.entry = as_recorded(entry), .content = std::move(outcome.content), .watched = watched};
+    record = {.entry = as_recorded(entry, true), .content = std::move(outcome.content), .watched = watched};
     if (stays_checkpoint) record.entry.kind = EntryKind::checkpoint;
   } else if (!added && is_delivered(record)) {
     // An old version whose replacement failed stays pending, since its neighbours may be new.

@@ -1,6 +1,7 @@
 #include "sender/store/file_delivery.hpp"
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/notes.hpp"
 #include "common/gcs/compare.hpp"
 #include "common/gcs/names.hpp"
 #include "common/model/replace_policy.hpp"
@@ -55,7 +56,8 @@ Clash clash_of(gcs::Connection& connection, const FileJob& job) {
   }
   if (!is_watch(job)) return {};
   const std::vector<Hash>* hashes = recorded_hashes(job);
-  if (hashes != nullptr && job.entry.detail == to_hex(fingerprint_of(*hashes))) return {.origin = Origin::this_sender};
+  if (hashes != nullptr && checkpoint::Notes::of(job.entry).first_version == to_hex(fingerprint_of(*hashes)))
+    return {.origin = Origin::this_sender};
 
   Clash clash{.in_checkpoint = is_in_checkpoint(job.manifest, job.entry.path)};
   const gcs::Record* record = job.manifest.find(job.entry.path);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/notes.hpp"
 #include "common/fs/mount.hpp"
 #include "common/gcs/names.hpp"
 
@@ -17,7 +18,7 @@ Ranges held_checkpoints(const Listing& listing, const UploadedFiles& uploaded) {
   };
   Ranges checkpoints;
   for (EntryIndex index = 0; index < listing.size(); ++index) {
-    if (listing[index].kind != EntryKind::checkpoint) continue;
+    if (listing[index].kind != EntryKind::checkpoint && !checkpoint::Notes::of(listing[index]).declared) continue;
     const Range subtree = listing.subtree_of(index);
     const std::span<const Entry> entries = listing.entries().subspan(subtree.begin, subtree.size());
     if (std::all_of(entries.begin(), entries.end(), held)) checkpoints.push_back(subtree);

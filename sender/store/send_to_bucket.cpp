@@ -4,6 +4,8 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
+#include "common/checkpoint/notes.hpp"
+#include "common/checkpoint/runs.hpp"
 #include "common/fs/path.hpp"
 #include "common/gcs/names.hpp"
 #include "sender/store/leftovers.hpp"
@@ -16,6 +18,27 @@ namespace {
 
 constexpr int kMostRelistings = 3;
 constexpr Duration kPollInterval = 200ms;
+
+/// A place in a listing that everything before it must reach before anything after it starts.
+struct Break {
+  EntryIndex end = 0;
+  bool is_recorded = true;  ///< In the manifest, so that it outlives the machine.
+};
+
+/// After each of a watch's checkpoints. In any other send, after the first model and after the latest checkpoint.
+std::vector<Break> find_breaks(const Listing& listing) {
+  std::vector<Break> breaks;
+  for (const checkpoint::Save& save : checkpoint::find_saves(listing.entries())) {
+    if (listing.header().phase != WatchPhase::single) {
+      if (!save.is_final_model) breaks.push_back({save.entries.back() + 1});
+    } else if (!save.summary.unfinished && !save.model.empty()) {
+      if (breaks.empty()) breaks.push_back({save.model.back() + 1, false});
+      if (save.summary.latest) return {breaks.front(), {save.entries.back() + 1}};
+    }
+  }
+  std::sort(breaks.begin(), breaks.end(), [](Break a, Break b) { return a.end < b.end; });
+  return breaks;
+}
 
 class BucketSender {
  public:
@@ -114,16 +137,16 @@ void BucketSender::send_round(const Snapshot& snapshot, bool may_relist) {
   std::vector<Task> tasks = pool.plan(work, to_do.files);
   announce_files(listing, tasks);
 
-  // A checkpoint that has files to send ends a batch, so that it is safe before the next one is begun.
   auto begin = tasks.begin();
-  for (auto next = begin; next != tasks.end(); ++next) {
-    if (next < begin || listing[next->index].kind != EntryKind::checkpoint) continue;
-    const Range checkpoint = listing.subtree_of(next->index);
-    const auto end = std::find_if(next, tasks.end(), [&](const Task& task) { return task.index >= checkpoint.end; });
-    if (std::none_of(next, end, [&](const Task& task) { return listing[task.index].kind == EntryKind::file; }))
-      continue;
-    send_batch(listing, pool, {std::exchange(begin, end), end}, may_relist);
+  auto unrecorded = begin;
+  for (const auto [end, is_recorded] : find_breaks(listing)) {
+    const auto next = std::find_if(begin, tasks.end(), [last = end](const Task& task) { return task.index >= last; });
+    const auto is_file = [&](const Task& task) { return listing[task.index].kind == EntryKind::file; };
+    if (next == tasks.end() || std::none_of(unrecorded, next, is_file)) continue;
+    send_batch(listing, pool, {std::exchange(begin, next), next}, may_relist);
+    if (!is_recorded) continue;
     commit(snapshot);
+    unrecorded = next;
   }
   send_batch(listing, pool, {begin, tasks.end()}, may_relist);
   commit(snapshot);
@@ -220,7 +243,8 @@ void BucketSender::send_tasks(const Listing& listing, UploadPool& pool, std::spa
     Outcome& outcome = task.outcome.value();
     uploaded_.add(entry, outcome);
     if (outcome.kept) record_kept_version(manifest, entry.path, *outcome.kept);
-    if (outcome.created && is_in_checkpoint(manifest, entry.path)) guard_.note_created(entry.path);
+    if (outcome.created && (is_in_checkpoint(manifest, entry.path) || checkpoint::Notes::of(entry).declared))
+      guard_.note_created(entry.path);
     relist_wanted_ = relist_wanted_ || outcome.relist;
     if (is_held(outcome.status) || (!outcome.relist && !task.spares_record))
       settle(manifest, entry, std::move(outcome));

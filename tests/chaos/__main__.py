@@ -31,14 +31,14 @@ def main():
         stack.callback(pool.shutdown, cancel_futures=True)
         seeds = range(options.first_seed, options.first_seed + options.runs)
         journal = JOURNAL_AVAILABLE and not options.sanitized
-        runs = [pool.submit(run_apart, seed, relays[seed % 3 % len(relays)].url, journal) for seed in seeds]
+        runs = [pool.submit(run_apart, seed, relays[seed % 5 % len(relays)].url, journal) for seed in seeds]
         for count, finished in enumerate(as_completed(runs), 1):
             totals.update(finished.result())
             if count % 50 == 0:
                 print(f"{count} of {options.runs} runs, {totals['failed']} failed", flush=True)
     for name, count in sorted(totals.items()):
         print(f"{count:>9,} {name}")
-    passed = totals["transfer runs"] + totals["watch runs"]
+    passed = totals["transfer runs"] + totals["watch runs"] + totals["habits runs"]
     return 0 if passed == options.runs else 1
 
 

@@ -9,22 +9,25 @@ import time
 from tests.chaos.contents import CHUNK
 from tests.shim.model import DiskModel, read_tree
 from tests.shim.shim import CHANGES, SYNCS, Shim, kill
+from tests.support.buckets import MANIFEST, URL
 from tests.support.fault_proxy import FaultProxy, Faults
+from tests.support.gcs_mock import GcsMock
 from tests.support.ptx import Ptx
 from tests.support.trees import KB
+from tests.support.waiting import wait_until
 
 # Whether the receiver runs on the disk shim, whose journal shows the destination at every moment.
 JOURNAL_AVAILABLE = sys.platform == "linux"
 _PATIENCE = 240
 
 
-def _random_faults(dice):
+def _random_faults(dice, *, flips):
     def sometimes(low, high):
         return dice.randrange(low, high) if dice.random() < 0.5 else None
 
     return Faults(
         reset_every_bytes=sometimes(60 * KB, 300 * KB),
-        flip_every_bytes=sometimes(30 * KB, 200 * KB),
+        flip_every_bytes=sometimes(30 * KB, 200 * KB) if flips else None,
         round_trip=dice.choice([0, 0, 0.01]),
         seed=dice.randrange(2**32),
     )
@@ -32,12 +35,12 @@ def _random_faults(dice):
 
 def _never_reached_the_relay(process):
     """The one failure of a link that ptx does not wait out, since the relay's address may be mistyped."""
-    refused = any("cannot reach the relay" in error["message"] for error in process.events_of("error"))
+    refused = any("cannot reach " in error["message"] for error in process.events_of("error"))
     return refused and not process.events_of("overview")
 
 
 class Rig(contextlib.ExitStack):
-    """Sends `folder`/source/run to `folder`/out."""
+    """Sends `folder`/source/run to `folder`/out, through a bucket if `relay_url` is None."""
 
     def __init__(self, dice, folder, relay_url, *, journal):
         super().__init__()
@@ -49,7 +52,11 @@ class Rig(contextlib.ExitStack):
         self._folder, self._journal = folder, journal
         self._deadline = time.monotonic() + _PATIENCE
         self._ptx = self.enter_context(Ptx(folder / "home", flags=["--stall-timeout", 1]))
-        self._links = [self.enter_context(FaultProxy(relay_url, _random_faults(dice))) for _ in range(2)]
+        self._gcs = None if relay_url else self.enter_context(GcsMock())
+        # The mock has no TLS, which is what guards the real service's JSON against flipped bits.
+        faults = [_random_faults(dice, flips=not self._gcs) for _ in range(2)]
+        self._links = [self.enter_context(FaultProxy(relay_url or self._gcs.url, fault)) for fault in faults]
+        self.last_statuses = (0,)  # With which an end may stop by itself.
         self._unread = None
         self._code = self._ptx.new_code()
 
@@ -63,11 +70,16 @@ class Rig(contextlib.ExitStack):
         self._sending = ["--chunk-size", CHUNK, "--compress", self.dice.choice(["auto", "always", "never"]), *sending]
         self._receiving = [*self.dice.choice([[], ["--streams", 1], ["--streams", 4]]), *receiving]
         self.start_sender()
+        if self._gcs:  # A name with nothing under it yet is an error.
+            wait_until(lambda: MANIFEST in self._gcs.store.objects, "the first manifest", timeout=_PATIENCE)
         self.start_receiver()
 
+    def _through(self, link):
+        return {"STORAGE_EMULATOR_HOST": link.url} if self._gcs else {"PTX_SERVER": link.url, "PTX_CODE": self._code}
+
     def start_sender(self):
-        link = self._links[0].url
-        self.sender = self._ptx.send(self.source / "run", "--code", self._code, *self._sending, server=link)
+        words = [self.source / "run", *([URL] if self._gcs else []), *self._sending]
+        self.sender = self._ptx.send(*words, env=self._through(self._links[0]))
 
     def start_receiver(self, *rules):
         """The one before it must have ended."""
@@ -77,8 +89,8 @@ class Rig(contextlib.ExitStack):
             disk = Shim(self._folder, self.out, *rules, journal=True)
             self._unread, env = (DiskModel(self.out), disk.journal), disk.env
         self.found_at_start = read_tree(self.out)
-        link = self._links[1].url
-        self.receiver = self._ptx.receive(self._code, "-o", self.out, *self._receiving, server=link, env=env)
+        words = [*([f"{URL}/run"] if self._gcs else []), "-o", self.out, *self._receiving]
+        self.receiver = self._ptx.receive(*words, env={**env, **self._through(self._links[1])})
 
     def audit(self):
         """Checks all that the last receiver did, which must have ended."""
@@ -105,7 +117,7 @@ class Rig(contextlib.ExitStack):
                 self.counts["receiver killed at a disk call"] += 1
                 self.start_receiver()
             for process, start in (self.sender, self.start_sender), (self.receiver, self.start_receiver):
-                if process.exit_code not in (None, 0, -signal.SIGKILL):
+                if process.exit_code not in (None, -signal.SIGKILL, *self.last_statuses):
                     assert _never_reached_the_relay(process), "an end gave up"
                     self.counts["starts that never reached the relay"] += 1
                     start()

@@ -11,6 +11,7 @@ import traceback
 from pathlib import Path
 
 from tests.chaos.contents import files_of, random_checkpoints, random_leftovers, random_tree
+from tests.chaos.habits import habits
 from tests.chaos.rig import JOURNAL_AVAILABLE, Rig
 from tests.shim.model import lacking, misnamed, read_tree
 from tests.support.trees import assert_same, make_tree
@@ -40,7 +41,9 @@ def transfer(rig):
     make_tree(rig.source, tree)
     for name in files_of(tree):
         (rig.source / name).chmod(dice.choice([0o644, 0o600, 0o755, 0o444]))
-        os.utime(rig.source / name, (0, dice.randrange(2**31)))
+    # The source is at rest, so a confirmation that is lost leaves no doubt.
+    for path in rig.source.rglob("*"):
+        os.utime(path, (0, dice.randrange(2**30)), follow_symlinks=False)
     before = read_tree(make_tree(rig.out, random_leftovers(dice, tree) if dice.random() < 0.4 else {}))
 
     def check(destination):
@@ -106,8 +109,9 @@ def watch(rig):
 
 def run(seed, folder, relay_url, *, journal=JOURNAL_AVAILABLE):
     """Plays the scenario that `seed` stands for in the empty `folder`. Returns counts of what happened."""
-    scenario = watch if seed % 4 == 3 else transfer
-    with Rig(random.Random(seed), folder, relay_url, journal=journal) as rig:
+    scenario = [transfer, transfer, transfer, watch, habits, habits][seed % 6]
+    route = None if seed % 6 == 5 else relay_url
+    with Rig(random.Random(seed), folder, route, journal=journal) as rig:
         try:
             scenario(rig)
             for process in rig.processes:

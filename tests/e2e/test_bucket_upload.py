@@ -25,7 +25,7 @@ def assert_stored(gcs, run):
         assert gcs.store.objects[f"backup/run/{path.name}"].data == path.read_bytes()
 
 
-def saved uploads(user):
+def saved_uploads(user):
     return list((user.home / ".local/state/ptx/uploads").glob("*"))
 
 
@@ -55,7 +55,7 @@ def test_files_become_plain_objects_with_gsutils_keys(user, gcs, run):
     assert sender.events_of("overview")[0]["command"] == "ptx receive gs://bkt/backup/run"
     assert (result["files"], result["bytes"], result["bytes_moved"]) == (2, 8 * MB + 5, 8 * MB + 5)
     assert [kind for kind, name, _ in gcs.log if name.endswith("small.txt")] == ["small"]
-    assert not saved uploads(user)
+    assert not saved_uploads(user)
 
 
 @pytest.mark.parametrize("size", [0, 1, MIB, MIB + 1, MIB + GRANULE, MIB + GRANULE + 1])
@@ -151,7 +151,7 @@ def test_it_gets_through_resets(user, gcs, link, run, keeps_cut_pieces):
 
 def test_it_resumes_after_kill_9(user, gcs, link, run):
     bad = kill_midway(user, link, gcs, run)
-    (bookmark,) = saved uploads(user)
+    (bookmark,) = saved_uploads(user)
     assert stat.S_IMODE(bookmark.stat().st_mode) == 0o600
     assert stat.S_IMODE(bookmark.parent.stat().st_mode) == 0o700
     status = (run / "big.bin").stat()
@@ -167,7 +167,7 @@ def test_it_resumes_after_kill_9(user, gcs, link, run):
     assert gcs.count("start") == 1
     assert result["bytes_reused"] > 0
     assert result["bytes_moved"] + result["bytes_reused"] == 8 * MB + 5
-    assert not saved uploads(user)
+    assert not saved_uploads(user)
 
 
 @pytest.mark.parametrize("change", ["expiry", "new time", "same time", "damaged bookmark"])
@@ -177,7 +177,7 @@ def test_it_starts_anew_when_the_upload_cannot_go_on(user, gcs, link, run, chang
     if change == "expiry":
         gcs.store.uploads.clear()
     elif change == "damaged bookmark":
-        saved uploads(user)[0].write_bytes(b"\0" * 100)
+        saved_uploads(user)[0].write_bytes(b"\0" * 100)
     else:
         write_random(run / "big.bin", 8 * MB, seed="other")
     if change == "same time":
@@ -201,7 +201,7 @@ def test_old_saved_uploads_are_swept(user, run):
     folder = make_tree(user.home / ".local/state/ptx/uploads", {"old": b"", "recent": b""})
     os.utime(folder / "old", (0, time.time() - 8 * 86400))
     user.send(run, URL).finish()
-    assert saved uploads(user) == [folder / "recent"]
+    assert saved_uploads(user) == [folder / "recent"]
 
 
 def test_it_works_without_a_state_folder(user, gcs, run):

@@ -5,6 +5,6 @@ import pytest
 from tests.chaos.scenarios import run
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(18))
 def test_chaos(relay, tmp_path, seed):
     run(seed, tmp_path, relay.url)

@@ -213,7 +213,7 @@ class World {
     for (const EntryIndex index : round_->held) extend(receipt.held, index);
     ChangeTracker& tracker = sender_->tracker;
     tracker.acknowledge(round_->snapshot, receipt);
-    for (const Unit* unit : sender_->retention.choose(tracker.units(), [](const Unit&) { return ""; })) {
+    for (const Unit* unit : sender_->retention.choose(tracker.units(), [](const Unit&) { return ""; }, disk_)) {
       const auto is_as_listed = [&](const Member& member) {
         return !member.file || disk_.can_read(*member.file, false);
       };

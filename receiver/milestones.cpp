@@ -1,0 +1,51 @@
+#include "receiver/milestones.hpp"
+
+#include <algorithm>
+
+#include "common/base/text.hpp"
+#include "common/checkpoint/wholeness.hpp"
+#include "common/fs/path.hpp"
+
+namespace ptx::receiver {
+
+Milestones::Milestones(const Job& job, const Outcomes& outcomes, const std::vector<checkpoint::Save>& saves,
+                       std::set<Hash>& announced)
+    : job_(job), outcomes_(outcomes), announced_(announced) {
+  for (const checkpoint::Save& save : saves) {
+    if (!job.writes() || save.summary.unfinished || save.model.empty()) continue;
+    add(save, Use::loading, save.model);
+    if (save.is_resumable) add(save, Use::resuming, save.entries);
+  }
+  if (ahead_.empty() || job.listing.header().phase != WatchPhase::single) return;
+  for (const EntryIndex entry : ahead_.front().awaited) {
+    end_of_first_model_ = std::max(end_of_first_model_, job.listing.chunks_of(entry).end);
+  }
+}
+
+void Milestones::add(const checkpoint::Save& save, Use use, const std::vector<EntryIndex>& entries) {
+  Milestone milestone{save.summary, use};
+  for (const EntryIndex index : entries) {
+    const Entry& entry = job_.listing[index];
+    if (entry.kind != EntryKind::file) continue;
+    // A filter may leave out a README, but not the tensors.
+    const bool is_left_out = outcomes_.outcome(index) == FileOutcome::unselected;
+    if (is_left_out && checkpoint::may_have_known_format(fs::name_of(entry.path))) return;
+    if (!is_left_out) milestone.awaited.push_back(index);
+  }
+  if (!milestone.awaited.empty()) ahead_.push_back(std::move(milestone));
+}
+
+void Milestones::announce_reached() {
+  for (Milestone& milestone : ahead_) {
+    std::vector<EntryIndex>& awaited = milestone.awaited;
+    while (!awaited.empty() && is_held(outcomes_.outcome(awaited.back()))) awaited.pop_back();
+    if (!awaited.empty()) continue;
+    const Checkpoint& checkpoint = milestone.checkpoint;
+    const std::string version =
+        cat(static_cast<int>(milestone.use), checkpoint.time.time_since_epoch().count(), '/', checkpoint.path);
+    if (announced_.insert(hash_of(bytes_of(version))).second) job_.session.ready(checkpoint, milestone.use);
+  }
+  std::erase_if(ahead_, [](const Milestone& milestone) { return milestone.awaited.empty(); });
+}
+
+}  // namespace ptx::receiver
