@@ -78,6 +78,8 @@ void Publisher::run(const Stop& stop) {
 std::optional<EntryIndex> Publisher::find_failure(std::span<const EntryIndex> entries, bool counts_skipped) const {
   const auto failed = std::find_if(entries.begin(), entries.end(), [&](EntryIndex index) {
     const Entry& entry = job_.listing[index];
+    // A link holds no data, and some disks can store none.
+    if (entry.kind == EntryKind::link && outcomes_.outcome(index) == FileOutcome::unwritable) return false;
     const bool counts = entry.kind != EntryKind::skipped || (counts_skipped && entry.lacks_data());
     return counts && outcomes_.outcome(index) >= FileOutcome::different;
   });
@@ -203,12 +205,14 @@ void Publisher::make_durable(std::vector<Item>& items) {
 FileOutcome Publisher::place(const Item& item, const std::string& path) {
   const Entry& entry = job_.listing[item.entry];
   const Destination& destination = job_.destination;
-  committer_->note_name(path);
   if (entry.is_folder()) {
-    return make_folder(destination, committer_->tree(), path, entry) ? FileOutcome::delivered : FileOutcome::different;
+    if (!make_folder(destination, committer_->tree(), path, entry)) return FileOutcome::different;
+    committer_->note_name(path);
+    return FileOutcome::delivered;
   }
   Target& target = inventory_[item.entry];
   if (item.in_place) {
+    committer_->note_name(path);
     if (target.partial_in_use) destination.discard(Destination::partial_name(entry.path));
     return FileOutcome::identical;
   }

@@ -53,8 +53,9 @@ def test_a_ready_file_is_tried_until_the_disk_recovers(route, tmp_path):
 
 @pytest.mark.linux
 def test_a_checkpoint_that_is_waiting_to_be_read_again_is_not_forgotten(route, tmp_path):
+    make_tree(route.run, {"checkpoint-1/array": 300_000})  # Of no known format, so it is first read to be sent.
     save_checkpoint(route.run, 1)
-    break_reads(route, tmp_path, ending="model.bin")
+    break_reads(route, tmp_path, ending="array")
     sender, receiver = route.watch(settle=1), route.follow()
     # The finish is timed by the other file, and so comes just after the checkpoint's first failure.
     sender.wait_for("progress", lambda event: event["activity"] in ("checking", "moving"))
