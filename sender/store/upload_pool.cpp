@@ -57,7 +57,7 @@ std::optional<UploadPool::Inventory> UploadPool::take_inventory(std::size_t file
   gcs::run_in_lanes(bucket_, roots.size(), [&](gcs::Connection& connection, std::size_t i) {
     connection.list(fs::join(manifests_.prefix(), roots[i]) + '/', [&](gcs::Object object) {
       const std::lock_guard lock(mutex);
-      std::string name = std::move(object.name);
+      std::string name = object.name;
       inventory.emplace(std::move(name), std::move(object));
     });
   });

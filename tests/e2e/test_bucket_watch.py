@@ -146,6 +146,7 @@ def test_a_restarted_watch_updates_a_log_that_it_did_not_live_to_record(user, gc
     sender.wait_for("file", path="run/train.log", status="delivered")
     finish(sender)
     assert gcs.store.objects[LOG].data == b"newer\n"
+    assert [kept.name for kept in gcs.store.starting_with(f"{LOG}.replaced-")] != []
 
 
 def test_an_object_that_someone_else_replaced_is_kept(user, gcs, run):
