@@ -27,6 +27,7 @@ BENCHMARKS = [
     "bucket",
     "watch",
     "trainer",
+    "runs",
     "plain",
 ]
 RESULTS = ROOT / "build/bench"

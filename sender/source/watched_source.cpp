@@ -50,6 +50,7 @@ WatchedSource::WatchedSource(std::vector<Root> roots, const RunId& run, const Se
     } catch (...) {
       const std::lock_guard lock(mutex_);
       failure_ = std::current_exception();
+      has_first_verdicts_ = true;
     }
   });
 }
@@ -97,6 +98,8 @@ Duration WatchedSource::look() {
     tracker_.begin_last_round();
   }
   publish();
+  if (!first_verdicts_due_) first_verdicts_due_ = now + options_.settle;
+  if (!settled || finishing || scan_began >= *first_verdicts_due_) has_first_verdicts_ = true;
 
   Instant next = now + poll_interval(scan_took, options_.settle);
   if (settled) next = std::min(next, std::max(*settled, now + std::max(kShortestPoll / 4, 10 * scan_took)));
@@ -193,6 +196,10 @@ std::shared_ptr<const Snapshot> WatchedSource::latest(const Stop& stop) {
     lock.unlock();
     session_.clock().sleep(kShortestPoll, stop);
   }
+}
+
+void WatchedSource::look_for_more() {
+  while (!has_first_verdicts_) session_.clock().sleep(kShortestPoll / 4, poller_.stop());
 }
 
 std::optional<std::string> WatchedSource::idle_reason() const {

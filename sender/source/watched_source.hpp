@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "common/base/thread_group.hpp"
@@ -17,6 +18,9 @@ class WatchedSource final : public SnapshotSource {
   WatchedSource(std::vector<Root> roots, const RunId& run, const SendOptions& options, Session& session);
 
   std::shared_ptr<const Snapshot> latest(const Stop& stop) override;
+  /// Waits until what was there at the start has had its time to settle. A receiver that does not follow would
+  /// otherwise take a watch that has just begun for an empty one.
+  void look_for_more() override;
   bool disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) override;
   void will_send(const Snapshot& snapshot, EntryIndex entry) override;
   void acknowledge(const Snapshot& snapshot, const Receipt& receipt) override;
@@ -38,6 +42,7 @@ class WatchedSource final : public SnapshotSource {
   // Only the poller uses these.
   std::optional<ChangeProbe> probe_;
   Instant scan_due_at_;
+  std::optional<Instant> first_verdicts_due_;
 
   std::mutex tracker_mutex_;  ///< Guards this group, and may be held across slow disk calls.
   ListingHeader header_;
@@ -53,6 +58,7 @@ class WatchedSource final : public SnapshotSource {
   std::optional<std::string> idle_reason_;
   std::exception_ptr failure_;
 
+  std::atomic<bool> has_first_verdicts_ = false;
   ThreadGroup poller_;
 };
 

@@ -37,11 +37,11 @@ def training(transformers, tmp_path):
     """training(**options) returns the callback, and a function that fires one of the Trainer's events."""
     from ptx_transfer.trainer import SendCheckpoints
 
-    def make(*arguments, main_process=True, **options):
+    def make(*arguments, main_process=True, step=0, **options):
         callback = SendCheckpoints(*arguments, settle=SETTLE, stall_timeout=2, **options)
         handler = transformers.CallbackHandler([transformers.DefaultFlowCallback, callback], None, None, None, None)
         settings = SimpleNamespace(output_dir=str(tmp_path / "run"))
-        state = transformers.TrainerState(is_world_process_zero=main_process)
+        state = transformers.TrainerState(is_world_process_zero=main_process, global_step=step)
         return callback, lambda event: getattr(handler, event)(settings, state, transformers.TrainerControl())
 
     return make
@@ -64,6 +64,14 @@ def test_training_ends_once_its_last_checkpoint_is_confirmed(training, route):
     assert callback.watch.done
     receiver.finish()
     assert_same(route.run, route.copy)
+
+
+def test_nothing_is_removed_until_a_trainer_that_resumes_has_read_its_checkpoint(training):
+    callback, fire = training(step=100, remove_sent=True)
+    fire("on_train_begin")
+    assert callback.watch is None
+    callback.on_step_end(None, None, None)
+    assert not callback.watch.done
 
 
 def test_other_ranks_do_nothing(training):

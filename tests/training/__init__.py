@@ -1,0 +1,1 @@
+"""Real trainers on a machine that dies."""

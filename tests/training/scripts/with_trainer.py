@@ -1,0 +1,48 @@
+import transformers
+from shared import STEPS, STEPS_BETWEEN_SAVES, STORE, WATCH, await_step, digest
+
+import ptx_transfer
+from ptx_transfer.trainer import SendCheckpoints
+
+
+class Steps(transformers.TrainerCallback):
+    def on_step_begin(self, args, state, control, **_):
+        await_step(state.global_step)
+
+    def on_step_end(self, args, state, control, model, **_):
+        self.last_weights = digest(model)
+
+
+def examples(first, last):
+    sequences = [[first + (start + 3 * place) % (last - first) for place in range(8)] for start in range(40)]
+    return [{"input_ids": tokens, "labels": tokens} for tokens in sequences]
+
+
+transformers.set_seed(0)
+shape = transformers.GPT2Config(
+    vocab_size=100, n_positions=8, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0
+)
+arguments = transformers.TrainingArguments(
+    output_dir="run",
+    max_steps=STEPS,
+    save_steps=STEPS_BETWEEN_SAVES,
+    eval_strategy="steps",
+    eval_steps=STEPS_BETWEEN_SAVES,
+    load_best_model_at_end=True,
+    learning_rate=0.01,
+    use_cpu=True,
+    report_to="none",
+    disable_tqdm=True,
+)
+steps = Steps()
+# It is judged on tokens that it never trains on, so the best checkpoint is an early one, from a machine long dead.
+trainer = transformers.Trainer(
+    model=transformers.GPT2LMHeadModel(shape),
+    args=arguments,
+    train_dataset=examples(0, 50),
+    eval_dataset=examples(50, 100),
+    callbacks=[steps, SendCheckpoints(STORE, **WATCH)],
+)
+trainer.train(resume_from_checkpoint=ptx_transfer.restore(f"{STORE}/run"))
+assert trainer.state.best_model_checkpoint == f"run/checkpoint-{STEPS_BETWEEN_SAVES}"
+print("weights", steps.last_weights + digest(trainer.model))
