@@ -82,7 +82,7 @@ def test_the_example_notebook(kernel, ptx, gcs, tmp_path, out):
     notebook = nbformat.read(ROOT / "examples/colab.ipynb", as_version=4)
     nbformat.validate(notebook)
     cells = {cell.id: cell.source for cell in notebook.cells if cell.cell_type == "code"}
-    del cells["install"]  # The wheel has tests of its own.
+    del cells["install"]  # tests/packaging runs it.
     run, fixed_code = tmp_path / "ptx-example", ptx.new_code()
     kernel.run(COLAB.format(secrets={"PTX_CODE": fixed_code}))
     kernel.run(cells.pop("mount"))
@@ -98,6 +98,8 @@ def test_the_example_notebook(kernel, ptx, gcs, tmp_path, out):
     command = kernel.wait_for_page(r">ptx (receive gs:[^<]+)<")[1].split()
     ptx.start(*command, "-o", out / "bucket", env={"STORAGE_EMULATOR_HOST": gcs.url}).finish()
     assert_same(run, out / "bucket" / run.name)
+    kernel.run(cells.pop("restore").replace("YOUR-BUCKET", "bkt"))
+    assert_same(run, tmp_path / "restored" / run.name)
 
     receiver = ptx.receive(fixed_code, "-o", out / "watch")
     kernel.run(cells["watch"])  # People run cells twice.
