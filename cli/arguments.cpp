@@ -73,7 +73,7 @@ class Parser {
     declare_output(receive);
     receive->add_flag_callback(
         "--no-follow", [this] { arguments_.receive.follow = false; }, "Take what a watch has finished, and exit");
-    receive->add_flag("--extract", arguments_.receive.extract, "Unpack .tar, .tar.gz and .tgz files once verified");
+    receive->add_flag("--extract", arguments_.receive.extract, "Unpack tar and zip archives, whole or split");
     receive->add_option("--sha256", arguments_.receive.sha256, "The digest that a plain stream must have")
         ->type_name("HEX");
     CLI::App* verify =

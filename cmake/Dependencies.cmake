@@ -21,4 +21,11 @@ add_library(xxhash_headers INTERFACE IMPORTED)
 target_include_directories(xxhash_headers INTERFACE "${XXHASH_INCLUDE_DIR}")
 
 find_package(LibArchive 3.6 REQUIRED)
+if(PTX_SELF_CONTAINED)
+  # A static libarchive does not bring along what its xz, bzip2 and zip readers call.
+  find_library(LZMA_LIBRARY lzma REQUIRED)
+  find_library(BZ2_LIBRARY bz2 REQUIRED)
+  target_link_libraries(LibArchive::LibArchive INTERFACE "${LZMA_LIBRARY}" "${BZ2_LIBRARY}" PkgConfig::zstd ZLIB::ZLIB
+                                                         OpenSSL::Crypto)
+endif()
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal>=2.30)

@@ -1,7 +1,7 @@
 #include "lib/options.hpp"
 #include "receiver/contents.hpp"
 #include "receiver/engine.hpp"
-#include "receiver/extract/extract.hpp"
+#include "receiver/extract/extractor.hpp"
 #include "receiver/plain/receive_plain.hpp"
 #include "receiver/sources/bucket.hpp"
 #include "receiver/sources/piping_transport.hpp"
@@ -11,11 +11,7 @@ namespace ptx {
 namespace {
 
 receiver::Unpacker unpacker_for(const ReceiveOptions& options, Session& session) {
-  if (!options.extract) return {};
-  return [&](receiver::Destination& destination, const std::string& path) {
-    return receiver::is_archive_name(path) ? receiver::extract_archive(destination, path, options, session)
-                                           : std::vector<FileReport>();
-  };
+  return options.extract && !options.dry_run ? receiver::Extractor(session) : receiver::Unpacker();
 }
 
 /// Calls `work` with a bucket or a sender.

@@ -1,8 +1,8 @@
-"""Has the installed wheel send and unpack an archive through its own relay, on a system that has no bare root."""
+"""Has the installed wheel send and unpack each kind of archive through its own relay, where there is no bare root."""
 
 import os
+import shutil
 import subprocess
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -11,16 +11,34 @@ import ptx_transfer
 FILES = {name: os.urandom(1_000_000) for name in ("caf\u00e9.pt", "\u6a21\u578b.pt", "\u6570\u636e.pt")}
 
 
+def zstd_frame_of(content: bytes) -> bytes:
+    """Python has no zstd before 3.14, so this frame holds its blocks uncompressed."""
+    most = 2**17
+    frame = b"\x28\xb5\x2f\xfd\x00\x38"
+    for start in range(0, len(content), most):
+        block = content[start : start + most]
+        frame += (len(block) << 3 | (start + most >= len(content))).to_bytes(3, "little") + block
+    return frame
+
+
+def make_archives(folder: Path) -> list[Path]:
+    (folder / "run").mkdir()
+    for name, content in FILES.items():
+        (folder / "run" / name).write_bytes(content)
+    kinds = ("tar", "gztar", "xztar", "bztar", "zip")
+    archives = [Path(shutil.make_archive(str(folder / "run"), kind, folder, "run")) for kind in kinds]
+    (folder / "run.tar.zst").write_bytes(zstd_frame_of(archives[0].read_bytes()))
+    return [*archives, folder / "run.tar.zst"]
+
+
 def transfer(folder: Path, server: str) -> None:
-    with tarfile.open(folder / "run.tar.gz", "w:gz") as archive:
-        for name, content in FILES.items():
-            (folder / name).write_bytes(content)
-            archive.add(folder / name, f"run/{name}")
-    with ptx_transfer.send(folder / "run.tar.gz", server=server, timeout=30, background=True) as sender:
-        assert sender.code
-        ptx_transfer.receive(sender.code, folder / "out", server=server, timeout=30, extract=True)
-    if {path.name: path.read_bytes() for path in (folder / "out/run").iterdir()} != FILES:
-        raise SystemExit("the files that arrived are not those that were sent")
+    for archive in make_archives(folder):
+        out = folder / "out" / archive.name
+        with ptx_transfer.send(archive, server=server, timeout=30, background=True) as sender:
+            assert sender.code
+            ptx_transfer.receive(sender.code, out, server=server, timeout=30, extract=True)
+        if {path.name: path.read_bytes() for path in out.glob("run/*")} != FILES:
+            raise SystemExit(f"the files that arrived in {archive.name} are not those that were sent")
 
 
 def main() -> None:

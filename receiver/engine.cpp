@@ -92,7 +92,7 @@ class Engine {
         if (listing->header().phase == WatchPhase::watching && mode_ == Mode::receive) {
           tell_source(summary.receipt, std::nullopt);
           fruitless.reset();
-          unpack();
+          unpack(false);
           look_again_at = summary.receipt.message.empty() ? Instant::max() : session_.clock().now() + kClashPatience;
           if (!summary.deferred) finished = std::move(listing);
           session_.meter().set_activity(Activity::watching, "for the sender's next files");
@@ -102,7 +102,7 @@ class Engine {
           return conclude(*listing, std::move(summary));
         } else {
           session_.meter().set_activity(Activity::waiting, "for files that are changing at the source");
-          unpack();
+          unpack(false);
         }
       } catch (const StaleListing&) {
         session_.meter().resume_timeout();
@@ -243,9 +243,10 @@ class Engine {
     return summary;
   }
 
-  void unpack() {
-    for (const std::string& path : std::exchange(to_unpack_, {})) {
-      for (FileReport& problem : unpacker_(destination_, path)) unpacking_problems_.push_back(std::move(problem));
+  void unpack(bool is_last) {
+    if (!unpacker_) return;
+    for (FileReport& problem : unpacker_(destination_, std::exchange(to_unpack_, {}), is_last)) {
+      unpacking_problems_.push_back(std::move(problem));
     }
   }
 
@@ -273,7 +274,7 @@ class Engine {
         summary.changed.push_back(std::move(report));
       }
     }
-    unpack();
+    unpack(true);
     if (destination_.is_claimed() && receipt.verdict == Verdict::complete) {
       if (listing.header().phase == WatchPhase::last_round) Ledger::remove(destination_);
       mention_leftovers();

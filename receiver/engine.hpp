@@ -6,8 +6,9 @@
 
 namespace ptx::receiver {
 
-/// Called for each file that has arrived or was found identical, with its path. Returns the problems of unpacking it.
-using Unpacker = std::function<std::vector<FileReport>(Destination&, const std::string& path)>;
+/// Called after each round with the files that have arrived or were found identical. Returns the problems of unpacking.
+using Unpacker =
+    std::function<std::vector<FileReport>(Destination&, const std::vector<std::string>& paths, bool is_last)>;
 
 /// Brings the folder `directory` into line with `source`, round after round until the source has nothing new, and
 /// tells the source how it went. It knows no transport.

@@ -9,7 +9,7 @@ BUILD_PACKAGES=(g++: cmake:cmake ninja-build:ninja pkg-config:pkgconf ca-certifi
   libssl-dev:openssl@3 libxxhash-dev:xxhash libcli11-dev:cli11 libzstd-dev:zstd zlib1g-dev: libarchive-dev:libarchive
   nlohmann-json3-dev:nlohmann-json libboost-dev:boost libisal-dev:isa-l)
 TEST_PACKAGES=(libgtest-dev:googletest libgmock-dev: curl: openssl: wget:wget tar:gnu-tar libarchive-tools:
-  mandoc: zsh: git:git)
+  mandoc: zsh: git:git xz-utils:xz bzip2: zstd:zstd zip:)
 
 say() { printf '==> %s\n' "$*" >&2; }
 warn() { printf 'warning: %s\n' "$*" >&2; }

@@ -14,4 +14,4 @@ use_python_tools
 export PTX_BINARY=build/self-contained/cli/ptx
 pytest -rP tests/packaging/test_{wheel,git_install}.py "$@"
 say "End-to-end tests of what its later CLI11, libcurl and libarchive could change"
-pytest --numprocesses "$(cores)" tests/e2e/test_{errors,extract,filters,https,manual}.py
+pytest --numprocesses "$(cores)" tests/e2e/test_{errors,extract,extract_formats,filters,https,manual}.py

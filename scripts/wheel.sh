@@ -34,7 +34,7 @@ wheel_for_macos() {
   local formula licences=$PTX_ROOT/build/licenses
   install_build_packages
   mkdir -p "$licences"
-  for formula in cli11 isa-l libarchive nlohmann-json openssl@3 xxhash zstd; do
+  for formula in cli11 isa-l libarchive nlohmann-json openssl@3 xxhash xz zstd; do
     find "$(brew --prefix "$formula")/" -maxdepth 1 \( -name 'LICENSE*' -o -name 'COPYING*' \) -exec cat {} + \
       >"$licences/$formula.txt"
     [ -s "$licences/$formula.txt" ] || die "found no licence in Homebrew's $formula"

@@ -1,3 +1,4 @@
 ptx_layer(extract
-  SOURCES archive_bytes.cpp extract.cpp incoming_file.cpp place.cpp staged_tree.cpp survey.cpp tar_reader.cpp
-  USES ptx_receiver LibArchive::LibArchive ZLIB::ZLIB)
+  SOURCES archive_bytes.cpp archive_finder.cpp archive_names.cpp archive_reader.cpp extractor.cpp incoming_file.cpp
+          joined_file.cpp libarchive_input.cpp place.cpp split_names.cpp staged_tree.cpp survey.cpp unpack.cpp
+  USES ptx_receiver LibArchive::LibArchive PkgConfig::zstd ZLIB::ZLIB)

@@ -1,5 +1,6 @@
 #include "receiver/extract/staged_tree.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "common/base/text.hpp"
@@ -16,13 +17,13 @@ bool is_problem(FileStatus status) { return status != FileStatus::delivered && s
 
 }  // namespace
 
-StagedTree::StagedTree(const Listing& listing, std::string_view archive_path, const Destination& destination,
-                       Session& session)
+StagedTree::StagedTree(const Listing& listing, const std::vector<std::string>& archive_paths,
+                       const Destination& destination, Session& session)
     : listing_(listing),
-      archive_path_(archive_path),
+      archive_paths_(archive_paths.begin(), archive_paths.end()),
       destination_(destination),
       session_(session),
-      scratch_(destination, archive_path, "tree"),
+      scratch_(destination, archive_paths.front(), "tree"),
       stage_(scratch_.folder()),
       tree_(*destination.root()),
       aliases_(*destination.root()),
@@ -49,7 +50,7 @@ bool StagedTree::is_in_the_way(EntryIndex index) {
   places_[index] = Place::at(path, tree_, aliases_, session_.options());
   if (stage_.create(fs::parent_of(path)).status(fs::name_of(path))) {
     outcomes_[index] = {FileStatus::undelivered, "this disk cannot tell its name from another in the archive"};
-  } else if (path == archive_path_) {
+  } else if (archive_paths_.contains(path)) {
     outcomes_[index] = {FileStatus::different, "the archive itself has this name"};
   }
   return outcomes_[index].status != FileStatus::delivered;
@@ -119,13 +120,34 @@ void StagedTree::place(EntryIndex index) {
   }
 }
 
-/// An old marker must not vouch for a mixture of two saves.
+/// An old marker must not vouch for a mixture of two saves, so under one the files change all together or not at all.
+void StagedTree::hold_back_files_of(const checkpoint::Marker& marker) {
+  const std::optional<EntryIndex> failed =
+      is_problem(outcomes_[marker.entry].status) ? marker.entry : find_failure(marker);
+  if (!failed || marker.is_pointer || !places_[marker.entry].occupant) return;
+  for (const EntryIndex file : marker.vouches_for) {
+    if (outcomes_[file].status != FileStatus::delivered) continue;
+    outcomes_[file] = {FileStatus::undelivered, checkpoint::explain_held_back(listing_[*failed].path)};
+  }
+}
+
+/// Takes an old marker off its name while its files change. One that has the right bytes waits on the stage.
 void StagedTree::withdraw(const checkpoint::Marker& marker) {
   const std::optional<fs::Status>& old = places_[marker.entry].occupant;
-  if (!old || find_failure(marker)) return;
-  // If it has changed, placing the new one meets the same refusal.
-  guarded(marker.entry,
-          [&] { std::ignore = committer_.vacate(listing_[marker.entry].path, *old, Replacement::replace); });
+  const std::string& path = listing_[marker.entry].path;
+  const auto changes = [&](EntryIndex file) { return outcomes_[file].status == FileStatus::delivered; };
+  if (!old || is_problem(outcomes_[marker.entry].status) || find_failure(marker)) return;
+  guarded(marker.entry, [&] {
+    if (changes(marker.entry)) {
+      // If it has changed, placing the new one meets the same refusal.
+      std::ignore = committer_.vacate(path, *old, Replacement::replace);
+    } else if (std::any_of(marker.vouches_for.begin(), marker.vouches_for.end(), changes)) {
+      const std::string_view folder = fs::parent_of(path);
+      tree_.open(folder).rename(fs::name_of(path), stage_.open(folder), fs::name_of(path), fs::IfPresent::replace);
+      committer_.note_name(path);
+      outcomes_[marker.entry].status = FileStatus::delivered;
+    }
+  });
   committer_.sync_names();
 }
 
@@ -145,16 +167,18 @@ void StagedTree::place_last(const checkpoint::Marker& marker) {
 }
 
 void StagedTree::place_all() {
+  std::vector<checkpoint::Marker> markers = checkpoint::find_markers(listing_.entries());
+  for (const checkpoint::Marker& marker : markers) hold_back_files_of(marker);
+  // The greater marker goes first, since it vouches for the lesser.
+  std::for_each(markers.rbegin(), markers.rend(), [&](const checkpoint::Marker& marker) { withdraw(marker); });
   // By path, whatever order the archive has, so that a private folder is private before anything goes into it.
   std::map<std::string_view, EntryIndex> staged;
   for (EntryIndex i = 0; i < listing_.size(); ++i) {
     if (outcomes_[i].status == FileStatus::delivered) staged.emplace(listing_[i].path, i);
     if (!is_problem(outcomes_[i].status)) committer_.note_name(listing_[i].path);
   }
-  std::vector<checkpoint::Marker> markers = checkpoint::find_markers(listing_.entries());
   std::erase_if(markers,
                 [&](const checkpoint::Marker& marker) { return staged.erase(listing_[marker.entry].path) == 0; });
-  for (const checkpoint::Marker& marker : markers) withdraw(marker);
   for (const auto& item : staged) guarded(item.second, [&] { place(item.second); });
   for (const checkpoint::Marker& marker : markers) {
     committer_.sync_names();

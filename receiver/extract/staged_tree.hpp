@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "common/checkpoint/markers.hpp"
@@ -17,8 +18,9 @@ namespace ptx::receiver {
 /// A fault that concerns one entry is reported for it; trouble with the disk is thrown.
 class StagedTree {
  public:
-  /// What lies at `archive_path` is never replaced. The references must outlive this.
-  StagedTree(const Listing& listing, std::string_view archive_path, const Destination& destination, Session& session);
+  /// What lies at `archive_paths` is never replaced. The references must outlive this.
+  StagedTree(const Listing& listing, const std::vector<std::string>& archive_paths, const Destination& destination,
+             Session& session);
 
   /// `fill` writes the file's bytes. It is not called if they are not needed.
   void stage_file(EntryIndex index, std::uint64_t disk_bytes, const std::function<void(IncomingFile&)>& fill);
@@ -37,13 +39,14 @@ class StagedTree {
   [[nodiscard]] bool is_in_the_way(EntryIndex index);
   void stage_link(EntryIndex index);
   void place(EntryIndex index);
+  void hold_back_files_of(const checkpoint::Marker& marker);
   void withdraw(const checkpoint::Marker& marker);
   [[nodiscard]] std::optional<EntryIndex> find_failure(const checkpoint::Marker& marker) const;
   void place_last(const checkpoint::Marker& marker);
   void place_all();
 
   const Listing& listing_;
-  std::string archive_path_;
+  std::set<std::string> archive_paths_;
   const Destination& destination_;
   Session& session_;
   Scratch scratch_;

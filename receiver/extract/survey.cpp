@@ -10,7 +10,7 @@
 #include "common/fs/confined.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
-#include "receiver/extract/tar_reader.hpp"
+#include "receiver/extract/archive_reader.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -155,10 +155,9 @@ class Surveyor {
 
 }  // namespace
 
-ArchiveSurvey survey_archive(const fs::File& archive, std::string_view path, const Destination& destination,
-                             Session& session) {
-  Surveyor surveyor(path, destination, session);
-  TarReader reader(archive, session);
+ArchiveSurvey survey_archive(JoinedFile& archive, const Destination& destination, Session& session) {
+  Surveyor surveyor(archive.paths().front(), destination, session);
+  ArchiveReader reader(archive, session);
   while (std::optional<Member> member = reader.next_member()) surveyor.add(*std::move(member));
   return std::move(surveyor).finish();
 }

@@ -7,6 +7,7 @@
 
 #include "common/model/listing.hpp"
 #include "receiver/disk/destination.hpp"
+#include "receiver/extract/joined_file.hpp"
 
 namespace ptx::receiver {
 
@@ -23,9 +24,8 @@ struct ArchiveSurvey {
   std::vector<Content> contents;  ///< In the archive's order.
 };
 
-/// Reads all of `archive`, which lies at `path`. Throws ErrorKind::remote if it is damaged, unsafe or over the limits,
+/// Reads through `archive`. Throws ErrorKind::remote if it is damaged, unsafe or over the limits,
 /// and ErrorKind::storage as soon as it is seen not to fit on the disk.
-ArchiveSurvey survey_archive(const fs::File& archive, std::string_view path, const Destination& destination,
-                             Session& session);
+ArchiveSurvey survey_archive(JoinedFile& archive, const Destination& destination, Session& session);
 
 }  // namespace ptx::receiver

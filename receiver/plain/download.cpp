@@ -6,6 +6,7 @@
 #include "common/model/limits.hpp"
 #include "common/plain/headers.hpp"
 #include "receiver/disk/committer.hpp"
+#include "receiver/extract/archive_names.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -19,14 +20,19 @@ std::optional<std::string> fault_in_name(std::string_view name) {
   return std::nullopt;
 }
 
-std::string name_of(const http::Response& response, const std::string& url_name, const Destination& destination) {
+std::string name_of(const http::Response& response, const std::string& url_name, const Destination& destination,
+                    const ReceiveOptions& options) {
   std::string name = plain::name_in_disposition(response.header("content-disposition").value_or("")).value_or(url_name);
   if (const auto fault = fault_in_name(name)) {
     throw Error(ErrorKind::remote, cat("refused the name ", quote(name.substr(0, kLongestName)), ": ", *fault,
                                        ". Send it under a simple name, or end the URL with one"));
   }
   destination.check_dot_name(name);
-  return name;
+  // An earlier run may have unpacked a folder of this name from it.
+  const bool steps_aside = options.extract && kind_of_name(name) == NameKind::says_nothing &&
+                           name.size() + kAsideEnding.size() <= kLongestName &&
+                           destination.root()->status(cat(name, kAsideEnding)) && destination.root()->status(name);
+  return steps_aside ? cat(name, kAsideEnding) : name;
 }
 
 /// The size that the response declares. libcurl fails a body that stops short of it, or of its last chunk.
@@ -56,7 +62,7 @@ Download::Download(const http::Response& response, const std::string& url_name, 
     : destination_(destination),
       options_(options),
       session_(session),
-      name_(name_of(response, url_name, destination)),
+      name_(name_of(response, url_name, destination, options)),
       size_(size_of(response, options)),
       place_(place_of(name_, destination, options)),
       scratch_(destination, name_, "stream"),

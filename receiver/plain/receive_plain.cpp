@@ -6,7 +6,7 @@
 #include "common/base/text.hpp"
 #include "common/plain/headers.hpp"
 #include "common/plain/relay_path.hpp"
-#include "receiver/extract/extract.hpp"
+#include "receiver/extract/extractor.hpp"
 #include "receiver/plain/download.hpp"
 
 namespace ptx::receiver {
@@ -124,12 +124,10 @@ Result receive_plain(const std::string& url, const ReceiveOptions& options, Sess
   PlainReceiver receiver(path, destination, options, session);
   Download& download = receiver.fetch();
   Result result = download.finish();
-  if (!options.extract || !result.problems.empty()) return result;
-  if (is_archive_name(download.name())) {
-    result.problems = extract_archive(destination, download.name(), options, session);
-  } else {
-    session.notice(Severity::warning,
-                   cat(quote(download.name()), " is not named .tar, .tar.gz or .tgz, so it was not unpacked"));
+  if (options.extract && result.problems.empty()) {
+    result.problems = Extractor(session)(destination, {download.name()}, true);
+  } else if (options.extract) {
+    session.notice(Severity::warning, cat("nothing was unpacked, since ", quote(download.name()), " was not saved"));
   }
   return result;
 }

@@ -9,7 +9,8 @@ set -euo pipefail
 root=$PTX_TOOLS_DIR/static
 libraries=$root/libraries
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)}
-CONDA_LIBRARIES=(cli11 libarchive libboost-headers libopenssl-static nlohmann_json xxhash zlib zstd-static)
+CONDA_LIBRARIES=(bzip2 cli11 libarchive libboost-headers liblzma-static libopenssl-static nlohmann_json xxhash zlib
+  zstd-static)
 
 # Only the package cache has them.
 keep_conda_licences() {

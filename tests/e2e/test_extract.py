@@ -234,7 +234,7 @@ def test_a_bomb_is_refused_before_anything_is_unpacked(extract, tmp_path, out):
 
 
 def test_a_transfer_by_code_unpacks_each_archive_beside_itself(ptx, tmp_path, out):
-    archives = {"good/a.tgz": PACKED, "bad/a.tar.gz": PACKED[:-1], "plain.gz": PACKED}
+    archives = {"good/a.tgz": PACKED, "bad/a.tar.gz": PACKED[:-1], "plain.gz": gzip.compress(b"no tar")}
     sender = ptx.send(make_tree(tmp_path / "run", archives))
     assert problems(ptx.receive(sender.code, "-o", out, "--extract").finish(4)) == {"run/bad/a.tar.gz": "undelivered"}
     assert sorted(os.listdir(out / "run")) == ["bad", "good", "plain.gz"]

@@ -16,7 +16,19 @@ from tests.support.ptx_relay import PtxRelay
 from tests.support.trees import MB, assert_same, make_tree
 
 DIST = ROOT / "dist"
-LINKED_IN = ["cli11", "curl", "isa-l", "libarchive", "libopenssl", "nlohmann_json", "xxhash", "zlib", "zstd"]
+LINKED_IN = [
+    "bzip2",
+    "cli11",
+    "curl",
+    "isa-l",
+    "libarchive",
+    "liblzma",
+    "libopenssl",
+    "nlohmann_json",
+    "xxhash",
+    "zlib",
+    "zstd",
+]
 DEBIAN_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "common/base/binary.hpp"
+#include "receiver/extract/archive_reader.hpp"
 #include "receiver/extract/incoming_file.hpp"
-#include "receiver/extract/tar_reader.hpp"
 #include "sender/plain/gzip_stream.hpp"
 #include "tests/unit/plain/fixture.hpp"
 
@@ -15,11 +15,14 @@ namespace {
 
 using Files = std::map<std::string, std::string>;
 
-std::string tar_of(const Files& files) {
+using Setting = int (*)(archive*);
+
+std::string archive_of(const Files& files, Setting format, Setting filter) {
   std::string bytes(kMiB, '\0');
   std::size_t size = 0;
   archive* writer = archive_write_new();
-  archive_write_set_format_pax_restricted(writer);
+  format(writer);
+  filter(writer);
   archive_write_set_bytes_per_block(writer, 0);
   archive_write_open_memory(writer, bytes.data(), bytes.size(), &size);
   for (const auto& [name, content] : files) {
@@ -35,7 +38,15 @@ std::string tar_of(const Files& files) {
   return bytes.substr(0, size);
 }
 
-class TarReaderTest : public PlainTest {
+std::string tar_of(const Files& files, Setting filter = archive_write_add_filter_none) {
+  return archive_of(files, archive_write_set_format_pax_restricted, filter);
+}
+
+std::string zip_of(const Files& files) {
+  return archive_of(files, archive_write_set_format_zip, archive_write_add_filter_none);
+}
+
+class ArchiveReaderTest : public PlainTest {
  protected:
   std::string gzip(const std::string& bytes) {
     ListedStream source({bytes});
@@ -43,11 +54,18 @@ class TarReaderTest : public PlainTest {
     return drain(stream);
   }
   /// Nothing if the archive is refused.
-  std::optional<Files> read(std::string_view bytes) {
-    const fs::File file = file_of(bytes);
+  std::optional<Files> read(std::string_view bytes) { return read_parts({bytes}); }
+  std::optional<Files> read_parts(const std::vector<std::string_view>& parts) {
+    std::vector<std::string> names;
+    for (const std::string_view part : parts) {
+      std::filesystem::remove(folder / names.emplace_back(cat("part", names.size())));
+      write(names.back(), part);
+    }
+    const fs::Directory root = fs::Directory::open(folder);
     try {
       Files found;
-      TarReader reader(file, session);
+      JoinedFile file(root, names);
+      ArchiveReader reader(file, session);
       while (const std::optional<Member> member = reader.next_member()) {
         std::string& content = found[member->entry.path];
         while (const std::optional<Extent> extent = reader.next_extent()) content += text_of(extent->bytes);
@@ -58,22 +76,51 @@ class TarReaderTest : public PlainTest {
     }
   }
 
+  std::vector<std::string> checked_archives() {
+    return {gzip(tar_of(files)), tar_of(files, archive_write_add_filter_xz),
+            tar_of(files, archive_write_add_filter_bzip2), tar_of(files, archive_write_add_filter_zstd), zip_of(files)};
+  }
+
   const Files files{{"a", noise(100)}, {std::string(200, 'b'), "long name"}, {"empty", ""}};
 };
 
-TEST_F(TarReaderTest, RefusesEveryCutOfAGzipFile) {
-  const std::string packed = gzip(tar_of(files));
-  EXPECT_EQ(read(packed), files);
-  for (std::size_t size = 0; size < packed.size(); ++size) EXPECT_FALSE(read(packed.substr(0, size))) << size;
+TEST_F(ArchiveReaderTest, RefusesEveryCutOfACompressedTarOrAZip) {
+  for (const std::string& packed : checked_archives()) {
+    SCOPED_TRACE(printable(packed.substr(0, 4)));
+    EXPECT_EQ(read(packed), files);
+    for (std::size_t size = 0; size < packed.size(); ++size) EXPECT_FALSE(read(packed.substr(0, size))) << size;
+  }
 }
 
-TEST_F(TarReaderTest, RefusesEveryCutOfATarFileBeforeItsEndMark) {
+TEST_F(ArchiveReaderTest, ReadsPartsAsOneFileWhereverTheyWereSplit) {
+  for (const std::string& packed : checked_archives()) {
+    const std::string_view all = packed;
+    for (std::size_t at = 0; at < all.size(); at += 37) {
+      EXPECT_EQ(read_parts({all.substr(0, at), all.substr(at, 1), "", all.substr(at + 1)}), files) << at;
+    }
+  }
+}
+
+TEST_F(ArchiveReaderTest, TakesPaddingAndFurtherStreamsButNoGarbageAfterAnyCompression) {
+  for (const Setting filter :
+       {archive_write_add_filter_xz, archive_write_add_filter_bzip2, archive_write_add_filter_zstd}) {
+    const std::string packed = tar_of(files, filter);
+    SCOPED_TRACE(printable(packed.substr(0, 4)));
+    const std::string more = tar_of({{"more", "1"}}, filter);
+    EXPECT_EQ(read(packed + std::string(1024, '\0')), files);
+    EXPECT_EQ(read(packed + more).value_or(Files()).size(), files.size() + 1);
+    for (const std::size_t size : {2, 20}) EXPECT_FALSE(read(packed + more.substr(0, size))) << size;
+    EXPECT_FALSE(read(packed + "garbage"));
+  }
+}
+
+TEST_F(ArchiveReaderTest, RefusesEveryCutOfATarFileBeforeItsEndMark) {
   const std::string tar = tar_of(files);
   EXPECT_EQ(read(tar), files);
   for (std::size_t size = 0; size < tar.size() - 512; size += 128) EXPECT_FALSE(read(tar.substr(0, size))) << size;
 }
 
-TEST_F(TarReaderTest, NeverGivesWrongBytesAfterAFlippedBit) {
+TEST_F(ArchiveReaderTest, NeverGivesWrongBytesAfterAFlippedBit) {
   const std::string packed = gzip(tar_of(files));
   for (std::size_t i = 0; i < packed.size(); ++i) {
     std::string damaged = packed;
@@ -84,7 +131,7 @@ TEST_F(TarReaderTest, NeverGivesWrongBytesAfterAFlippedBit) {
   }
 }
 
-TEST_F(TarReaderTest, ChecksWhatFollowsTheEndOfTheArchive) {
+TEST_F(ArchiveReaderTest, ChecksWhatFollowsTheEndOfTheArchive) {
   const std::string packed = gzip(tar_of(files));
   const std::string padding = gzip(std::string(1024, '\0'));
   EXPECT_EQ(read(packed + std::string(777, '\0')), files);
@@ -94,7 +141,7 @@ TEST_F(TarReaderTest, ChecksWhatFollowsTheEndOfTheArchive) {
   EXPECT_FALSE(read(tar_of(files) + noise(512)));
 }
 
-TEST_F(TarReaderTest, KeepsTheBytesOfNamesInAUtf8Locale) {
+TEST_F(ArchiveReaderTest, KeepsTheBytesOfNamesInAUtf8Locale) {
   // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs
   ASSERT_TRUE(std::setlocale(LC_ALL, "C.UTF-8") || std::setlocale(LC_ALL, "en_US.UTF-8"));
   const Files named{{"caf\xC3\xA9", "composed"}, {"cafe\xCC\x81", "decomposed"}, {"\xFF.pt", "not text"}};

@@ -68,10 +68,6 @@ class PlainTest : public testing::Test {
     std::ofstream(folder / name, mode | std::ios::binary) << bytes;
     return folder / name;
   }
-  [[nodiscard]] fs::File file_of(std::string_view bytes) const {
-    std::filesystem::remove(folder / "file");
-    return fs::File::open_to_read(write("file", bytes));
-  }
 
   const std::filesystem::path folder = cat(testing::TempDir(), "ptx-plain-", ::getpid());
   ReceiveOptions options;

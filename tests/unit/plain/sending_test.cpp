@@ -58,10 +58,12 @@ class GzipStreamTest : public PlainTest {
     return drain(stream);
   }
   std::string gunzip(const std::string& bytes) {
-    const fs::File file = file_of(bytes);
-    receiver::ArchiveBytes reader(file);
+    write("file", bytes);
+    const fs::Directory root = fs::Directory::open(folder);
+    receiver::JoinedFile file(root, {"file"});
+    const auto reader = receiver::ArchiveBytes::open(file);
     std::string all;
-    for (ByteView more = reader.next(); !more.empty(); more = reader.next()) all += text_of(more);
+    for (ByteView more = reader->next(); !more.empty(); more = reader->next()) all += text_of(more);
     return all;
   }
 };

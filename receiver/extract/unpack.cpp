@@ -1,21 +1,23 @@
-#include "receiver/extract/extract.hpp"
+#include "receiver/extract/unpack.hpp"
+
+#include <algorithm>
 
 #include "common/base/binary.hpp"
 #include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+#include "receiver/extract/archive_names.hpp"
+#include "receiver/extract/archive_reader.hpp"
 #include "receiver/extract/staged_tree.hpp"
 #include "receiver/extract/survey.hpp"
-#include "receiver/extract/tar_reader.hpp"
 
 namespace ptx::receiver {
 namespace {
 
-constexpr std::string_view kChanged = "it changed while it was being unpacked";
-
 /// The second pass over an archive, which stages what the survey found.
 class Unpacking {
  public:
-  Unpacking(const fs::File& archive, const std::string& path, const Destination& destination, Session& session)
-      : path_(path), destination_(destination), session_(session), reader_(archive, session) {}
+  Unpacking(JoinedFile& archive, const Destination& destination, Session& session)
+      : path_(archive.paths().front()), destination_(destination), session_(session), reader_(archive, session) {}
 
   void stage(const ArchiveSurvey& survey, StagedTree& tree) {
     for (const Content& content : survey.contents) {
@@ -39,7 +41,7 @@ class Unpacking {
   void advance_to(std::uint32_t wanted, std::uint64_t size) {
     std::optional<Member> member;
     for (; members_read_ <= wanted; ++members_read_) member = reader_.next_member();
-    if (!member || member->entry.size != size) throw Malformed(std::string(kChanged));
+    if (!member || member->entry.size != size) refuse_changed_archive();
   }
 
   void copy_member(std::uint64_t size, IncomingFile& file) {
@@ -47,7 +49,7 @@ class Unpacking {
     while (const std::optional<Extent> extent = reader_.next_extent()) {
       if (extent->bytes.empty()) continue;
       if (extent->offset < end || extent->offset > size || extent->bytes.size() > size - extent->offset) {
-        throw Malformed("a sparse file in it has a corrupt map");
+        throw Malformed("it is corrupt: a member has data outside its own size");
       }
       file.write(extent->offset, extent->bytes);
       end = extent->offset + extent->bytes.size();
@@ -72,51 +74,53 @@ class Unpacking {
   const std::string& path_;
   const Destination& destination_;
   Session& session_;
-  TarReader reader_;
+  ArchiveReader reader_;
   std::uint32_t members_read_ = 0;
 };
 
-std::vector<FileReport> unpack(const fs::File& archive, const std::string& path, const Destination& destination,
-                               Session& session) {
-  const fs::Status before = archive.status();
-  session.meter().set_file(path);
-  session.meter().set_activity(Activity::checking, "the archive");
-  const ArchiveSurvey survey = survey_archive(archive, path, destination, session);
-
-  session.meter().set_activity(Activity::checking, "and unpacking the archive");
-  StagedTree tree(survey.listing, path, destination, session);
-  Unpacking(archive, path, destination, session).stage(survey, tree);
-  if (!archive.status().unchanged_since(before)) throw Malformed(std::string(kChanged));
-  std::vector<FileReport> problems = tree.publish();
-
-  const Tally tally = Tally::of(survey.listing.entries());
-  session.notice(Severity::note, cat("unpacked ", quote(path), ", which holds ", count_of(tally.files, "file"), " of ",
-                                     format_size(tally.bytes)));
-  return problems;
+/// `curl -T run.tgz URL/run` gives an archive the name of the folder in it. Returns the archive's new path.
+std::optional<std::string> step_aside(const JoinedFile& archive, const Listing& contents,
+                                      const Destination& destination, Session& session) {
+  const std::string& path = archive.paths().front();
+  const auto needs_name = [&](const Entry& entry) { return entry.path == path || fs::is_beneath(entry.path, path); };
+  if (archive.paths().size() != 1 || kind_of_name(fs::name_of(path)) != NameKind::says_nothing ||
+      std::none_of(contents.entries().begin(), contents.entries().end(), needs_name))
+    return std::nullopt;
+  const std::string new_path = cat(path, kAsideEnding);
+  fs::Confined tree(*destination.root());
+  Committer committer(*destination.root(), session);
+  if (!committer.move(tree.open(fs::parent_of(path)), fs::name_of(path), new_path, std::nullopt)) return std::nullopt;
+  committer.sync_names();
+  session.notice(Severity::note, cat("the archive is kept as ", quote(new_path), ", since what it holds is called ",
+                                     quote(path), " too"));
+  return new_path;
 }
 
 }  // namespace
 
-bool is_archive_name(std::string_view path) {
-  const std::string lower = ascii_lower(path);
-  return lower.ends_with(".tar") || lower.ends_with(".tar.gz") || lower.ends_with(".tgz");
-}
-
-std::vector<FileReport> extract_archive(Destination& destination, const std::string& path,
-                                        const ReceiveOptions& options, Session& session) {
-  if (options.dry_run) return {};
-  destination.claim();
-  const std::optional<fs::File> archive = fs::Confined(*destination.root()).find_file(path);
-  try {
-    if (!archive) throw Malformed("it is no longer a file");
-    return unpack(*archive, path, destination, session);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::remote) throw;
-    const FileReport problem{path, archive ? archive->status().size : 0, FileStatus::undelivered,
-                             cat("nothing was unpacked from it: ", error.what())};
-    session.report(problem);
-    return {problem};
+std::vector<FileReport> unpack_archive(const std::vector<std::string>& parts, const Destination& destination,
+                                       Session& session) {
+  JoinedFile archive(*destination.root(), parts);
+  session.meter().set_file(parts.front());
+  session.meter().set_activity(Activity::checking, "the archive");
+  const ArchiveSurvey survey = survey_archive(archive, destination, session);
+  if (const std::optional<std::string> moved = step_aside(archive, survey.listing, destination, session)) {
+    return unpack_archive({*moved}, destination, session);
   }
+
+  session.meter().set_activity(Activity::checking, "and unpacking the archive");
+  StagedTree tree(survey.listing, parts, destination, session);
+  Unpacking(archive, destination, session).stage(survey, tree);
+  archive.require_unchanged();
+  std::vector<FileReport> problems = tree.publish();
+
+  const Tally tally = Tally::of(survey.listing.entries());
+  const std::string what = parts.size() == 1 ? cat(quote(parts.front()), ", which holds ")
+                                             : cat("the ", parts.size(), " parts from ", quote(parts.front()), " to ",
+                                                   quote(parts.back()), ", which hold ");
+  session.notice(Severity::note,
+                 cat("unpacked ", what, count_of(tally.files, "file"), " of ", format_size(tally.bytes)));
+  return problems;
 }
 
 }  // namespace ptx::receiver

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <exception>
 #include <memory>
 #include <optional>
 
 #include "common/base/session.hpp"
 #include "common/model/listing.hpp"
 #include "receiver/extract/archive_bytes.hpp"
-
-struct archive;
+#include "receiver/extract/libarchive_input.hpp"
 
 namespace ptx::receiver {
 
@@ -25,29 +23,34 @@ struct Extent {
   ByteView bytes;
 };
 
-/// Reads a tar or tar.gz file, or several that were joined. Names come as the bytes that were stored, whatever the
-/// locale. Every method throws Malformed for a cut or damaged archive. Shows its position on the session's meter.
-class TarReader {
+/// Reads a zip, a tar that may be compressed, or several tars that were joined. Names come as the bytes that were
+/// stored, whatever the locale. Every method throws Malformed for a cut or damaged archive. Shows its position on the
+/// session's meter.
+class ArchiveReader {
  public:
   /// `file` must outlive it.
-  TarReader(const fs::File& file, Session& session);
-  TarReader(const TarReader&) = delete;
-  TarReader& operator=(const TarReader&) = delete;
+  ArchiveReader(JoinedFile& file, Session& session);
 
-  /// Nothing once the whole file has been read and found sound.
+  /// Nothing at the archive's end. By then all of a tar has been checked, and of a zip the members that were read.
   std::optional<Member> next_member();
   /// The current member's next extent, in ascending order. It lasts until the next call.
   std::optional<Extent> next_extent();
 
  private:
+  void open_tar();
+  void open_zip();
   ByteView read_more();
-  [[noreturn]] void fail() const;
+  std::int64_t seek(std::int64_t offset, int whence);
+  void require_first_in_file(const Member& member);
 
+  JoinedFile& file_;
   Session& session_;
-  std::uint64_t file_size_;
-  ArchiveBytes bytes_;
-  std::exception_ptr read_failure_;
-  std::unique_ptr<archive, int (*)(archive*)> archive_;
+  const bool is_zip_;
+  std::unique_ptr<ArchiveBytes> tar_bytes_;
+  Bytes zip_bytes_;
+  std::uint64_t offset_ = 0;
+  bool has_begun_ = false;
+  LibarchiveInput input_;
 };
 
 }  // namespace ptx::receiver

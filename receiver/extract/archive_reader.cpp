@@ -1,0 +1,202 @@
+#include "receiver/extract/archive_reader.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <locale.h>  // NOLINT(modernize-deprecated-headers): <clocale> need not have POSIX's functions
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <new>
+#include <utility>
+
+#include "common/base/binary.hpp"
+#include "common/base/text.hpp"
+
+namespace ptx::receiver {
+namespace {
+
+constexpr std::int64_t kRecordBytes = 512;
+constexpr std::uint64_t kEmptyZipBytes = 22;
+constexpr std::size_t kZipBufferBytes = 64 * kKiB;
+constexpr std::uint64_t kDiskBlock = 4 * kKiB;
+/// What archive_errno() gives for a fault that has no errno. A name that cannot be converted has one.
+constexpr int kMiscellaneous = -1;
+
+/// glibc before 2.35 may have no UTF-8 locale. There the C locale serves, because that iconv refuses whatever is not
+/// ASCII, where Apple's would put a question mark.
+locale_t new_utf8_locale() {
+  for (const char* name : {"C.UTF-8", "en_US.UTF-8", "C"}) {
+    if (const locale_t locale = ::newlocale(LC_CTYPE_MASK, name, nullptr)) return locale;
+  }
+  throw std::bad_alloc();
+}
+
+/// Gives this thread a UTF-8 locale while it lasts.
+class Utf8Locale {
+ public:
+  Utf8Locale() : earlier_(::uselocale(shared())) {}
+  ~Utf8Locale() { ::uselocale(earlier_); }
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+
+ private:
+  static locale_t shared() {
+    static const locale_t utf8 = new_utf8_locale();
+    return utf8;
+  }
+
+  locale_t earlier_;
+};
+
+/// libarchive converts pax names from UTF-8 for the locale, and leaves one as it was stored only if that fails. No
+/// option stops it. But a reader keeps the first character set that it sees, and one converter for each pair of sets.
+/// So this has it make the one from UTF-8 to UTF-8 as if for writing, which is a plain copy: made for reading, it would
+/// compose or decompose accents.
+void keep_names_as_stored(archive* reader) {
+  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new2(reader), archive_entry_free);
+  if (!entry) throw std::bad_alloc();
+  archive_entry_copy_pathname(entry.get(), "name");
+  const Utf8Locale locale;
+  if (archive_entry_pathname_utf8(entry.get()) == nullptr) throw std::bad_alloc();
+}
+
+std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+std::int64_t mtime_of(archive_entry* header) {
+  constexpr std::int64_t kBillion = 1'000'000'000;
+  constexpr std::int64_t kMostSeconds = INT64_MAX / kBillion - 1;
+  return std::clamp<std::int64_t>(archive_entry_mtime(header), -kMostSeconds, kMostSeconds) * kBillion +
+         archive_entry_mtime_nsec(header);
+}
+
+std::uint64_t disk_bytes_of(archive_entry* header, std::uint64_t size) {
+  if (archive_entry_sparse_reset(header) == 0) return size;
+  std::uint64_t bytes = 0;
+  la_int64_t offset = 0;
+  la_int64_t length = 0;
+  while (bytes < size && archive_entry_sparse_next(header, &offset, &length) == ARCHIVE_OK) {
+    bytes += static_cast<std::uint64_t>(length) + kDiskBlock;
+  }
+  return std::min(bytes, size);
+}
+
+Member member_of(archive_entry* header) {
+  Member member{.entry = {.path = text_or_empty(archive_entry_pathname(header)),
+                          .mode = static_cast<std::uint16_t>(archive_entry_perm(header) & 0777U),
+                          .mtime_ns = mtime_of(header)}};
+  Entry& entry = member.entry;
+  if (const char* original = archive_entry_hardlink(header)) {
+    member.hard_link_to = original;
+  } else if (archive_entry_filetype(header) == AE_IFREG) {
+    entry.size = static_cast<std::uint64_t>(archive_entry_size(header));
+    member.disk_bytes = disk_bytes_of(header, entry.size);
+  } else if (archive_entry_filetype(header) == AE_IFDIR) {
+    entry.kind = EntryKind::folder;
+  } else if (archive_entry_filetype(header) == AE_IFLNK) {
+    entry.kind = EntryKind::link;
+    entry.detail = text_or_empty(archive_entry_symlink(header));
+  } else {
+    entry.kind = EntryKind::skipped;
+    entry.detail = "it is a pipe, socket or device, not a file";
+  }
+  return member;
+}
+
+}  // namespace
+
+ArchiveReader::ArchiveReader(JoinedFile& file, Session& session)
+    : file_(file),
+      session_(session),
+      is_zip_(signature_of(file) == Signature::zip),
+      input_(
+          is_zip_ ? "its zip data is corrupt, or packed in a way that ptx cannot read"
+                  : "it is cut short, corrupt or no tar archive",
+          [this] { return read_more(); },
+          is_zip_ ? [this](std::int64_t offset, int whence) { return seek(offset, whence); }
+                  : LibarchiveInput::Seek()) {
+  keep_names_as_stored(input_.get());
+  is_zip_ ? open_zip() : open_tar();
+}
+
+void ArchiveReader::open_tar() {
+  tar_bytes_ = ArchiveBytes::open(file_);
+  input_.check(archive_read_support_format_tar(input_.get()));
+  // On macOS, mac-ext would swallow every member whose name starts with "._".
+  input_.check(archive_read_set_options(input_.get(), "read_concatenated_archives,!mac-ext"));
+  input_.check(input_.open());
+}
+
+void ArchiveReader::open_zip() {
+  zip_bytes_.resize(kZipBufferBytes);
+  // Only the list at the end has modes and links, and shows that nothing is missing.
+  input_.check(archive_read_support_format_zip_seekable(input_.get()));
+  input_.check(archive_read_set_options(input_.get(), "!mac-ext"));
+  if (input_.open() == ARCHIVE_OK) return;
+  input_.rethrow();
+  throw CutShort();
+}
+
+ByteView ArchiveReader::read_more() {
+  session_.stop().check();
+  session_.meter().set_position(is_zip_ ? std::min(offset_, file_.size()) : tar_bytes_->offset(), file_.size());
+  session_.meter().note_progress();
+  if (!is_zip_) return tar_bytes_->next();
+  const std::size_t size = file_.read_at(offset_, zip_bytes_);
+  offset_ += size;
+  return {zip_bytes_.data(), size};
+}
+
+std::int64_t ArchiveReader::seek(std::int64_t offset, int whence) {
+  if (whence != SEEK_CUR) offset_ = whence == SEEK_END ? file_.size() : 0;
+  offset_ += static_cast<std::uint64_t>(offset);
+  return static_cast<std::int64_t>(offset_);
+}
+
+/// A zip that is cut just after a stored zip, such as a torch.save file, ends with the list of that one. libarchive
+/// takes it for the archive's own, and all before it for a self-extractor's code.
+void ArchiveReader::require_first_in_file(const Member& member) {
+  std::array<std::uint8_t, 30> header{};
+  std::ignore = file_.read_at(0, header);
+  const auto length_at = [&](std::size_t offset) { return header.at(offset) + 256 * header.at(offset + 1); };
+  const std::int64_t header_end = std::ssize(header) + length_at(26) + length_at(28);
+  // A link's target has been read with its header.
+  if (member.entry.kind != EntryKind::link && archive_filter_bytes(input_.get(), 0) > header_end) throw CutShort();
+}
+
+std::optional<Member> ArchiveReader::next_member() {
+  // libarchive turns the backslashes of a Windows zip into slashes only in names that the locale can read.
+  const std::optional<Utf8Locale> locale = is_zip_ ? std::make_optional<Utf8Locale>() : std::nullopt;
+  archive* reader = input_.get();
+  archive_entry* header = nullptr;
+  const int code = archive_read_next_header(reader, &header);
+  input_.rethrow();
+  if (code == ARCHIVE_EOF) {
+    // libarchive is content with a tar that stops between two members, without the zeros that end it.
+    const std::int64_t zeros = archive_filter_bytes(reader, 0) - archive_read_header_position(reader);
+    if (is_zip_ ? !has_begun_ && file_.size() > kEmptyZipBytes : zeros < kRecordBytes) throw CutShort();
+    return std::nullopt;
+  }
+  if (code != ARCHIVE_OK && (code != ARCHIVE_WARN || archive_errno(reader) == kMiscellaneous)) input_.fail();
+  if (archive_entry_is_encrypted(header) != 0) throw Malformed("it needs a password. Unpack it with unzip");
+  Member member = member_of(header);
+  // Some programs claim Unix modes in a zip, and then store none.
+  if (is_zip_ && member.entry.mode == 0) member.entry.mode = member.entry.is_folder() ? 0755 : 0644;
+  if (!std::exchange(has_begun_, true) && is_zip_) require_first_in_file(member);
+  return member;
+}
+
+std::optional<Extent> ArchiveReader::next_extent() {
+  const void* bytes = nullptr;
+  std::size_t size = 0;
+  la_int64_t offset = 0;
+  const int code = archive_read_data_block(input_.get(), &bytes, &size, &offset);
+  if (code == ARCHIVE_EOF) return std::nullopt;
+  input_.check(code);
+  return Extent{static_cast<std::uint64_t>(offset), {static_cast<const std::uint8_t*>(bytes), size}};
+}
+
+}  // namespace ptx::receiver

@@ -1,0 +1,84 @@
+#include "receiver/extract/extractor.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+#include "receiver/extract/libarchive_input.hpp"
+#include "receiver/extract/unpack.hpp"
+
+namespace ptx::receiver {
+
+std::vector<FileReport> Extractor::operator()(Destination& destination, const std::vector<std::string>& paths,
+                                              bool is_last) {
+  arrived_.insert(paths.begin(), paths.end());
+  const bool is_alone = is_last && arrived_.size() == 1;
+  std::set<std::string> due(paths.begin(), paths.end());
+  if (is_last) due.merge(waiting_);
+  std::map<std::string, std::vector<std::string>> by_folder;
+  for (const std::string& path : due) by_folder[std::string(fs::parent_of(path))].emplace_back(fs::name_of(path));
+
+  std::vector<FileReport> problems;
+  for (auto& [folder, names] : by_folder) {
+    std::sort(names.begin(), names.end(), natural_less);
+    // All are examined first, so that what is unpacked cannot pass for a part.
+    std::vector<std::pair<std::string, Finding>> archives;
+    ArchiveFinder finder(*destination.root(), folder, arrived_, session_);
+    for (const std::string& name : names) {
+      std::optional<Finding> finding = finder.examine(name, is_alone);
+      if (finding && finding->parts.empty()) why_left_ = finding->why_left;
+      if (finding && !finding->parts.empty()) archives.emplace_back(fs::join(folder, name), *std::move(finding));
+    }
+    for (const auto& [path, finding] : archives) {
+      for (FileReport& problem : unpack(finding, path, destination, is_last)) problems.push_back(std::move(problem));
+    }
+  }
+  if (is_last && !found_archive_) warn_of_no_archive();
+  return problems;
+}
+
+std::vector<FileReport> Extractor::unpack(const Finding& finding, const std::string& path, Destination& destination,
+                                          bool is_last) {
+  found_archive_ = true;
+  std::string fault = finding.fault;
+  // Trying after each part would read the first ones over and over.
+  bool may_grow = !fault.empty() || (finding.ends_with_full_part && !is_last);
+  try {
+    if (!may_grow) {
+      destination.claim();
+      std::vector<FileReport> problems = unpack_archive(finding.parts, destination, session_);
+      for (const std::string& part : finding.parts) {
+        arrived_.erase(part);
+        waiting_.erase(part);
+      }
+      return problems;
+    }
+  } catch (const CutShort& cut) {
+    may_grow = !finding.fault_if_cut.empty();
+    fault = may_grow ? finding.fault_if_cut : cut.what();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::remote) throw;
+    fault = error.what();
+  }
+  if (may_grow && !is_last) {
+    waiting_.insert(path);
+    return {};
+  }
+  const std::optional<fs::Status> status = fs::Confined(*destination.root()).status(finding.parts.front());
+  const FileReport problem{finding.parts.front(), status ? status->size : 0, FileStatus::undelivered,
+                           cat("nothing was unpacked from it: ", fault)};
+  session_.report(problem);
+  return {problem};
+}
+
+void Extractor::warn_of_no_archive() {
+  const std::string why = arrived_.size() == 1 && !why_left_.empty()
+                              ? cat(quote(*arrived_.begin()), ' ', why_left_)
+                              : cat("there is no tar or zip archive among the ", count_of(arrived_.size(), "file"),
+                                    " that arrived. Models and documents are left as they are");
+  session_.notice(Severity::warning, cat("nothing was unpacked: ", why));
+}
+
+}  // namespace ptx::receiver

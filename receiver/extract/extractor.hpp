@@ -1,0 +1,34 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "receiver/disk/destination.hpp"
+#include "receiver/extract/archive_finder.hpp"
+
+namespace ptx::receiver {
+
+/// Does what --extract asks for, over the rounds of one transfer. It serves as an Unpacker.
+class Extractor {
+ public:
+  explicit Extractor(Session& session) : session_(session) {}
+
+  /// Unpacks the archives among `paths`, which have been verified, and returns the problems. An archive that is damaged
+  /// or unsafe is itself the one problem. One that lacks parts waits for them until the call that `is_last`, which
+  /// also warns if there was nothing to unpack. Throws ErrorKind::storage if an archive does not fit.
+  std::vector<FileReport> operator()(Destination& destination, const std::vector<std::string>& paths, bool is_last);
+
+ private:
+  std::vector<FileReport> unpack(const Finding& finding, const std::string& path, Destination& destination,
+                                 bool is_last);
+  void warn_of_no_archive();
+
+  Session& session_;
+  std::set<std::string> arrived_;  ///< Less the parts that have been unpacked, which another version must not use.
+  std::set<std::string> waiting_;  ///< A path in each archive that may get more parts.
+  bool found_archive_ = false;
+  std::string why_left_;
+};
+
+}  // namespace ptx::receiver
