@@ -43,6 +43,15 @@ std::string incremented(std::string counter, std::string_view alphabet) {
   return alphabet[1] + counter;
 }
 
+/// Where a count that has reached `counter` may have begun.
+std::vector<std::string> first_counters(std::string_view counter, std::string_view alphabet) {
+  std::vector<std::string> firsts{std::string(counter.size(), alphabet.front())};
+  if (alphabet != kLetters) firsts.push_back(incremented(firsts.front(), alphabet));
+  if (counter.size() > 2 && counter.front() == alphabet.back()) firsts.emplace_back(2, alphabet.front());
+  if (alphabet == kDigits && counter.size() > 1 && counter.front() != '0') firsts.insert(firsts.end(), {"0", "1"});
+  return firsts;
+}
+
 PartSeries count_on(PartName part, std::string_view alphabet, const FolderNames& names) {
   PartSeries series;
   while (names.contains(part.text())) {
@@ -93,10 +102,11 @@ std::optional<PartName> find_first_part(std::string_view name, const FolderNames
     const std::string_view stem = name.substr(0, name.size() - suffix.size());
     for (const std::string_view alphabet : kAlphabets) {
       for (std::size_t width = counter_width(stem, alphabet); width > 0; --width) {
-        PartName first{std::string(stem.substr(0, stem.size() - width)), std::string(width, alphabet.front()),
-                       std::string(suffix)};
-        if (alphabet != kLetters && !names.contains(first.text())) first.counter.back() = '1';
-        if (names.contains(first.text())) return first;
+        const std::size_t start = stem.size() - width;
+        for (std::string& counter : first_counters(stem.substr(start), alphabet)) {
+          PartName first{std::string(stem.substr(0, start)), std::move(counter), std::string(suffix)};
+          if (names.contains(first.text())) return first;
+        }
       }
     }
   }
