@@ -12,6 +12,6 @@ install_packages bubblewrap: busybox-static: git: openssl:
 conda_environment "$PTX_TOOLS_DIR/oldest-python" python=3.10 pip
 use_python_tools
 export PTX_BINARY=build/self-contained/cli/ptx
-pytest -rP tests/packaging/test_{wheel,git_install}.py "$@"
+pytest -rP tests/packaging/test_{wheel,git_install,colab_install}.py "$@"
 say "End-to-end tests of what its later CLI11, libcurl and libarchive could change"
 pytest --numprocesses "$(cores)" tests/e2e/test_{errors,extract,extract_formats,filters,https,manual}.py

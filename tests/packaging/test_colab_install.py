@@ -28,4 +28,4 @@ def test_the_first_machine_builds_the_wheel_and_the_next_only_installs_it(tmp_pa
         "ptx 1."
     )
     assert run_on_new_machine(tmp_path / "second", cell).startswith("ptx 1.")
-    assert not (tmp_path / "second/ptx-source").exists()
+    assert not (tmp_path / "second/ptx-src").exists()
