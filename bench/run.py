@@ -20,6 +20,8 @@ from tests.support.paths import ROOT
 
 BENCHMARKS = [
     "faults",
+    "latency",
+    "mounts",
     "compression",
     "speed",
     "scale",

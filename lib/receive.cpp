@@ -19,8 +19,6 @@ Result with_source(const std::string& address, receiver::OnWatch on_watch, Sessi
                    const std::function<Result(receiver::Source&)>& work) {
   if (route_of(address) == Route::bucket) return work(*receiver::open_bucket(address, session, on_watch));
   piping::Relay relay(session, crypto::Code::parse(address));
-  session.meter().set_activity(Activity::waiting, "for the relay");
-  relay.probe();
   receiver::PipingTransport transport(relay);
   receiver::SenderSource sender(relay.code(), transport, session);
   return work(sender);

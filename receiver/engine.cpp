@@ -183,7 +183,10 @@ class Engine {
   /// thrown. But a watch must keep its ledger: by that a sender that removes files tells a copy from their source.
   std::exception_ptr claim_destination(const Listing& listing) {
     try {
-      if (destination_.claim()) ledger_.reset();
+      if (destination_.claim()) {
+        ledger_.reset();
+        destination_.choose_download_folder(listing);
+      }
     } catch (const fs::SystemError&) {
       if (destination_.root() == nullptr || listing.header().phase != WatchPhase::single) throw;
       return std::current_exception();
@@ -254,8 +257,9 @@ class Engine {
     try {
       const std::uint64_t bytes = destination_.unfinished_bytes();
       if (bytes == 0) return;
-      session_.notice(Severity::note, cat(quote(destination_.partials().handle().name()), " holds ", format_size(bytes),
-                                          " of files that never finished. Delete it if no transfer is left to resume"));
+      session_.notice(Severity::note,
+                      cat(quote(destination_.downloads().handle().name()), " holds ", format_size(bytes),
+                          " of files that never finished. Delete it if no transfer is left to resume"));
     } catch (const fs::SystemError& error) {
       session_.notice(Severity::detail, error.what());
     }

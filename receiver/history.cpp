@@ -44,10 +44,24 @@ void Ledger::add(std::span<const Hash> marks) {
     if (marks_.insert(mark).second) append(added, mark);
   }
   if (added.empty()) return;
-  const fs::File file = destination_.open_partial(std::string(kLedgerName));
+  const fs::Directory& partials = destination_.partials();
+  const std::string name(kLedgerName);
+  if (destination_.downloads_elsewhere()) {
+    // Such a mount may not add to a file.
+    Bytes all;
+    for (const Hash& mark : marks_) append(all, mark);
+    const std::string draft = name + "-new";
+    partials.remove(draft);
+    fs::File file = partials.open_file(draft, fs::Access::write_or_create);
+    file.write_at(0, all);
+    file.close();
+    partials.rename(draft, partials, name, fs::IfPresent::replace);
+    return;
+  }
+  const fs::File file = destination_.open_partial(name);
   file.write_at(end_, added);
   file.sync();
-  if (end_ == 0) destination_.partials().handle().sync();
+  if (end_ == 0) partials.handle().sync();
   end_ += added.size();
 }
 

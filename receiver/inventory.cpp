@@ -105,9 +105,11 @@ void Inventory::apply_earlier_outcome(EntryIndex entry) {
 
 void Inventory::look_at_partials() {
   const fs::Directory& partials = job_.destination.partials();
-  const std::vector<std::string> listed_names = partials.names();
-  if (listed_names.size() <= 1) return;
-  std::set<std::string> names(listed_names.begin(), listed_names.end());
+  std::set<std::string> names;
+  for (const fs::Directory* folder : {&partials, &job_.destination.downloads()}) {
+    for (std::string& name : folder->names()) names.insert(std::move(name));
+  }
+  if (names.size() <= 1) return;
   for (EntryIndex entry = 0; entry < job_.listing.size(); ++entry) {
     job_.session.stop().check();
     if (outcomes_.is_pending(entry)) outcomes_.guard(entry, [&] { look_at_partial(entry, names); });
@@ -123,10 +125,12 @@ void Inventory::look_at_partial(EntryIndex entry, const std::set<std::string>& n
   const Entry& listed = job_.listing[entry];
   if (listed.is_folder()) take_back_staged(job_, entry);
   if (listed.kind != EntryKind::file) return;
-  const fs::Directory& partials = job_.destination.partials();
+  const fs::Directory& partials = job_.destination.downloads();
   const std::string name = Destination::partial_name(listed.path);
+  job_.destination.take_out(name);
   // A sealed name is the plain one and more, so it sorts right after it.
   if (const auto sealed = names.upper_bound(name); sealed != names.end() && sealed->starts_with(name)) {
+    job_.destination.take_out(*sealed);
     partials.rename(*sealed, partials, name, fs::IfPresent::replace);
   }
   const std::optional<fs::Status> status = partials.status(name);

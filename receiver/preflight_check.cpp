@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "common/checkpoint/notes.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::receiver {
@@ -63,7 +64,8 @@ void PreflightCheck::count(EntryIndex entry) {
   if (counted_[entry]) return;
   counted_[entry] = true;
   const Target& target = inventory_[entry];
-  const std::uint64_t size = job_.listing[entry].size;
+  const Entry& listed = job_.listing[entry];
+  const std::uint64_t size = listed.size - std::min(listed.size, checkpoint::Notes::of(listed).holes);
   // A file that is completed or replaced is there twice until the swap.
   const std::uint64_t to_write = size - std::min(size, target.partial_allocated);
   const std::uint64_t freed = std::min(to_write, target.has_file() ? target.existing->size : 0);

@@ -48,6 +48,7 @@ void Publisher::form_groups(std::vector<checkpoint::Marker> markers) {
 void Publisher::submit(const Item& item) {
   const std::lock_guard lock(mutex_);
   items_.push_back(item);
+  if (!item.in_place && job_.destination.downloads_elsewhere()) bytes_awaiting_copy_ += job_.listing[item.entry].size;
   if (items_.size() == 1) submitted_.notify_one();
 }
 
@@ -56,6 +57,7 @@ std::vector<Publisher::Item> Publisher::take_items(const Stop& stop) {
   // Other threads settle entries too, and do not wake this one.
   submitted_.wait_for(lock, 20ms, [this] { return !items_.empty(); });
   stop.check();
+  bytes_awaiting_copy_ = 0;
   return std::exchange(items_, {});
 }
 
@@ -112,7 +114,9 @@ void Publisher::publish_if_complete(Group& group) {
   for (const Item& item : items) {
     if (failed && !item.in_place) hold_back(item.entry, *failed);
   }
-  is_new && !failed ? publish_staged(std::move(items), top) : publish(std::move(items));
+  // An object store cannot rename a folder at once. There it is enough that the marker comes last.
+  is_new && !failed && !job_.destination.downloads_elsewhere() ? publish_staged(std::move(items), top)
+                                                               : publish(std::move(items));
 }
 
 void Publisher::publish_markers() {
@@ -145,6 +149,7 @@ void Publisher::prepare(const Item& item) {
     const std::string name = finished_name(item.entry);
     fs::File file = destination.open_partial(name, entry.size == 0 ? fs::Access::write_or_create : fs::Access::write);
     if (target.partial_bytes > entry.size && name == destination.sealed_name(entry.path)) file.truncate(entry.size);
+    file = destination.take_in(name, std::move(file));
     destination.set_attributes(file, entry.mode, entry.mtime_ns);
     committer_->sync(file);
     file.close();
@@ -226,6 +231,7 @@ FileOutcome Publisher::place(const Item& item, const std::string& path) {
   }
   // A packed download has served its purpose.
   if (!download.empty() && download != source) destination.discard(download);
+  if (destination.downloads_elsewhere()) destination.downloads().remove(source);
   target.published = Stamp::of(committer_->tree().status(path));
   return FileOutcome::delivered;
 }

@@ -8,6 +8,7 @@
 
 #include "common/checkpoint/markers.hpp"
 #include "receiver/disk/committer.hpp"
+#include "receiver/disk/local_cache.hpp"
 #include "receiver/inventory.hpp"
 
 namespace ptx::receiver {
@@ -31,6 +32,8 @@ class Publisher {
   void submit(const Item& item);
   /// Publishes until every entry of the round is settled.
   void run(const Stop& stop);
+  /// Whether so much is waiting to be copied to a mount that no more should be fetched for now. Thread-safe.
+  [[nodiscard]] bool is_behind() const { return bytes_awaiting_copy_ > kMostBytesAwaitingCopy; }
   /// The name in Destination::partials() of an entry that is ready. Thread-safe.
   [[nodiscard]] std::string finished_name(EntryIndex entry) const;
 
@@ -70,6 +73,7 @@ class Publisher {
   std::mutex mutex_;
   std::condition_variable submitted_;
   std::vector<Item> items_;
+  std::atomic<std::uint64_t> bytes_awaiting_copy_ = 0;
 };
 
 }  // namespace ptx::receiver

@@ -14,6 +14,7 @@ constexpr std::uint64_t kLargestHashWindow = 512 * kMiB;
 constexpr Duration kTick = 50ms;
 /// Rechecks get this start on fetches, so that what they find at once is not fetched as well.
 constexpr Duration kHeadStart = 400ms;
+constexpr Duration kBetweenReports = 5s;
 
 }  // namespace
 
@@ -26,27 +27,31 @@ class Round::Lane final : public Answers {
         store_(round.job_, round.inventory_, round.chooser_),
         retrier_(round.job_.session, round.stop()) {}
 
-  /// Makes one request, hands back what it left undone, and pauses if it failed. Returns the bytes that it brought.
+  /// Makes one request, hands back what it left undone, and pauses if it failed.
   template <typename Request, typename HandBack>
-  std::uint64_t attempt(const Ranges& chunks, std::span<const Basis> bases, Request request, HandBack hand_back) {
+  void attempt(const Ranges& chunks, std::span<const Basis> bases, Request request, HandBack hand_back) {
     asked_ = &chunks;
     bases_ = bases;
-    bytes_ = 0;
     useful_ = false;
+    asked_at_ = round_.job_.session.clock().now();
     const bool succeeded = retrier_.attempt([&] {
       if (!channel_) channel_ = round_.job_.source.open_channel(round_.stop());
       request(*channel_);
       if (!useful_ && !any_dropped(chunks)) throw Error(ErrorKind::link, "a reply held nothing of use");
     });
+    round_.bytes_arriving_ -= std::exchange(bytes_arriving_, 0);
+    if (std::exchange(is_arriving_, false)) --round_.lanes_arriving_;
     store_.close_files();
     round_.shared_.with(hand_back);
     if (useful_) retrier_.progressed();
     if (!succeeded) retrier_.pause();
-    return bytes_;
   }
 
   void hashes(ChunkIndex first, std::span<const Hash> hashes) override {
+    const Duration turnaround = note_turnaround();
     round_.shared_.with([&](Planner& planner) {
+      // On a far link the first fetch is better for a moment's wait: it gets these connections, and all these chunks.
+      if (turnaround != Duration::zero() && round_.sizer_.is_guessing()) round_.hold_fetches_for(turnaround / 4);
       for (ChunkIndex i = 0; i < hashes.size(); ++i) planner.on_hash(first + i, hashes[i]);
     });
     if (hashes.empty() || !contains(*asked_, first)) return;
@@ -54,7 +59,15 @@ class Round::Lane final : public Answers {
     round_.job_.session.meter().note_progress();
   }
 
+  void arriving(std::size_t bytes) override {
+    note_turnaround();
+    if (!std::exchange(is_arriving_, true)) ++round_.lanes_arriving_;
+    bytes_arriving_ += bytes;
+    round_.bytes_arriving_ += bytes;
+  }
+
   void chunk(ChunkIndex chunk, ByteView bytes) override {
+    round_.bytes_arriving_ -= std::exchange(bytes_arriving_, 0);
     const bool was_difference = std::exchange(based_chunk_, std::nullopt) == chunk;
     // Only the lane that asked may take a chunk, so that no two ever write the same one.
     if (!contains(*asked_, chunk)) return;
@@ -62,7 +75,6 @@ class Round::Lane final : public Answers {
     if (std::exchange(shown_entry_, entry) != entry) round_.job_.session.meter().set_file(listing_[entry].path);
     const bool good = round_.flow_.accept(chunk, bytes, was_difference, !asks_for_more_of(entry, chunk), store_);
     useful_ = useful_ || good || was_difference;
-    if (good) bytes_ += bytes.size();
   }
 
   void unavailable(EntryIndex entry, std::string_view reason, bool relist) override {
@@ -79,6 +91,14 @@ class Round::Lane final : public Answers {
   }
 
  private:
+  /// Returns it for the first answer to a request, and otherwise zero.
+  Duration note_turnaround() {
+    if (!asked_at_) return {};
+    const Duration turnaround = round_.job_.session.clock().now() - *std::exchange(asked_at_, std::nullopt);
+    round_.shared_.with([&](Planner&) { round_.sizer_.note_turnaround(turnaround); });
+    return turnaround;
+  }
+
   [[nodiscard]] bool asks_for_more_of(EntryIndex entry, ChunkIndex after) const {
     const ChunkIndex end = listing_.chunks_of(entry).end;
     return std::any_of(asked_->begin(), asked_->end(),
@@ -102,7 +122,9 @@ class Round::Lane final : public Answers {
   std::span<const Basis> bases_;
   std::optional<ChunkIndex> based_chunk_;
   std::optional<EntryIndex> shown_entry_;
-  std::uint64_t bytes_ = 0;
+  std::optional<Instant> asked_at_;  ///< Until the first answer.
+  std::uint64_t bytes_arriving_ = 0;
+  bool is_arriving_ = false;
   bool useful_ = false;
 };
 
@@ -116,7 +138,9 @@ Round::Round(const Job& job, Outcomes& outcomes, Inventory& inventory, Preflight
       publisher_(job, outcomes, inventory, ledger),
       flow_(job, outcomes, inventory, preflight, chooser_, ledger, shared_, publisher_),
       pacer_(job.session.options().streams, job.listing.chunk_size()),
-      hash_window_(kSmallestHashWindow) {}
+      sizer_(job.session.patience().quickest()),
+      hash_window_(kSmallestHashWindow),
+      refusals_(job.session.refusals()) {}
 
 Round::~Round() { threads_.stop_and_wait(); }
 
@@ -130,13 +154,18 @@ void Round::run(std::uint64_t bytes_in_play, std::uint64_t bytes_total, Mileston
     flow_.begin(entry);
   }
   fetch_from_ = job_.session.clock().now() + (rechecks ? kHeadStart : Duration::zero());
-  if (!rechecks) lanes_allowed_ = pacer_.lanes();
+  show_position(bytes_in_play, bytes_total);
+  pace(job_.session.clock().now());
 
   for (const Track track : {Track::missing, Track::held}) {
     threads_.spawn([this, track] { hash_lane(track); });
     threads_.spawn([this, track] { check_lane(track); });
   }
-  for (unsigned lane = 0; lane < pacer_.most_lanes(); ++lane) threads_.spawn([this, lane] { fetch_lane(lane); });
+  for (unsigned lane = 0; lane < pacer_.most_lanes(); ++lane) threads_.spawn([this] { fetch_lane(); });
+  threads_.spawn([this] {
+    while (!stop().wait_for(kBetweenReports + 3 * job_.session.patience().quickest()))
+      job_.source.report_progress(stop());
+  });
   threads_.spawn([this] { flow_.check_whole_files(stop()); });
   threads_.spawn([this] {
     publisher_.run(stop());
@@ -152,19 +181,49 @@ void Round::supervise(std::uint64_t bytes_in_play, std::uint64_t bytes_total, Mi
   Meter& meter = job_.session.meter();
   const std::uint64_t carried = meter.carried();
   do {
-    const Instant now = job_.session.clock().now();
-    pacer_.observe(now, meter.moved(), lanes_busy_);
-    const auto [bytes_left, rechecking] =
-        shared_.with([](Planner& planner) { return std::pair(planner.bytes_left(), planner.is_comparing()); });
-    if (now >= fetch_from_ || !rechecking) {
-      if (lanes_allowed_.exchange(pacer_.lanes()) != pacer_.lanes()) shared_.wake();
-    }
+    pace(job_.session.clock().now());
     // Hashing runs ahead by a few times what has been fetched, so a slow link does not make the source read far ahead.
     hash_window_ = std::clamp(4 * (meter.carried() - carried), kSmallestHashWindow, kLargestHashWindow);
     milestones.announce_reached();
-    meter.set_position(bytes_in_play - bytes_left, bytes_total);
-    meter.set_activity(lanes_busy_ != 0 || bytes_left == 0 ? Activity::moving : Activity::checking);
+    show_position(bytes_in_play, bytes_total);
   } while (!stop().wait_for(kTick));
+}
+
+void Round::show_position(std::uint64_t bytes_in_play, std::uint64_t bytes_total) {
+  Meter& meter = job_.session.meter();
+  const auto [bytes_left, rechecking] =
+      shared_.with([](Planner& planner) { return std::pair(planner.bytes_left(), planner.is_rechecking()); });
+  const bool is_idle = lanes_busy_ == 0;
+  if (is_idle && job_.destination.downloads_elsewhere() && (bytes_left == 0 || publisher_.is_behind())) {
+    meter.set_activity(Activity::waiting, "for the mount to take the finished files");
+  } else {
+    // During a recheck the position climbs back to where it was, which must not be taken for a loss.
+    meter.set_activity(rechecking || (is_idle && bytes_left != 0) ? Activity::checking : Activity::moving);
+  }
+  meter.set_position(bytes_in_play - bytes_left, bytes_total);
+  meter.set_arriving(bytes_arriving_);
+}
+
+void Round::pace(Instant now) {
+  Session& session = job_.session;
+  const std::uint64_t moved = session.meter().moved();
+  const std::uint64_t arrived = session.meter().carried() + bytes_arriving_;
+  const unsigned refusals = session.refusals();
+  const bool has_work = shared_.with([&](Planner& planner) {
+    if (std::exchange(refusals_, refusals) != refusals) pacer_.ease_off(now);
+    pacer_.observe(now, moved, lanes_arriving_);
+    sizer_.observe(now, arrived, lanes_arriving_ != 0);
+    fetches_held_ = (now < fetch_from_ && planner.is_comparing()) || publisher_.is_behind();
+    return may_fetch(planner);
+  });
+  if (has_work) shared_.wake();
+}
+
+bool Round::may_fetch(const Planner& planner) const {
+  const std::uint64_t asked = planner.bytes_being_fetched();
+  const bool runs_dry = sizer_.runs_dry(asked - std::min<std::uint64_t>(asked, bytes_arriving_));
+  if (fetches_held_ || job_.session.clock().now() < hashes_due_at_) return false;
+  return pacer_.admits(lanes_busy_, runs_dry) && (runs_dry || !sizer_.is_guessing());
 }
 
 void Round::hash_lane(Track track) {
@@ -177,27 +236,25 @@ void Round::hash_lane(Track track) {
     });
     lane.attempt(
         chunks, {}, [&](Channel& channel) { channel.request_hashes(chunks, lane); },
-        [&](Planner& planner) { planner.return_hashes(chunks); });
+        [&](Planner& planner) {
+          planner.return_hashes(chunks);
+          hold_fetches_for({});
+        });
   }
 }
 
-void Round::fetch_lane(unsigned number) {
+void Round::fetch_lane() {
   Lane lane(*this);
-  RequestSizer sizer;
-  const Clock& clock = job_.session.clock();
   for (;;) {
     Fetch fetch;
     shared_.await([&](Planner& planner) {
-      if (number < lanes_allowed_)
-        fetch = planner.take_fetch(sizer.budget(planner.bytes_to_fetch(), pacer_.most_lanes()));
+      if (may_fetch(planner)) fetch = planner.take_fetch(sizer_.budget(planner.bytes_to_fetch(), pacer_.lanes()));
+      if (!fetch.chunks.empty()) ++lanes_busy_;
       return !fetch.chunks.empty();
     });
-    ++lanes_busy_;
-    const Instant began = clock.now();
-    const std::uint64_t bytes = lane.attempt(
+    lane.attempt(
         fetch.chunks, fetch.bases, [&](Channel& channel) { channel.request_data(fetch.chunks, fetch.bases, lane); },
         [&](Planner& planner) { planner.return_fetch(fetch.chunks); });
-    sizer.record(bytes, clock.now() - began);
     --lanes_busy_;
   }
 }

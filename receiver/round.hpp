@@ -25,7 +25,12 @@ class Round {
 
   [[nodiscard]] const Stop& stop() { return threads_.stop(); }
   [[noreturn]] void hash_lane(Track track);
-  [[noreturn]] void fetch_lane(unsigned number);
+  [[noreturn]] void fetch_lane();
+  /// Call with the planner.
+  [[nodiscard]] bool may_fetch(const Planner& planner) const;
+  void hold_fetches_for(Duration most) { hashes_due_at_ = job_.session.clock().now() + most; }
+  void pace(Instant now);
+  void show_position(std::uint64_t bytes_in_play, std::uint64_t bytes_total);
   [[noreturn]] void check_lane(Track track);
   void supervise(std::uint64_t bytes_in_play, std::uint64_t bytes_total, Milestones& milestones);
 
@@ -37,10 +42,16 @@ class Round {
   SharedPlanner shared_;
   Publisher publisher_;
   FileFlow flow_;
+  // These are guarded by the shared planner.
   Pacer pacer_;
-  std::atomic<unsigned> lanes_allowed_ = 0;
+  RequestSizer sizer_;
+  bool fetches_held_ = false;
+  Instant hashes_due_at_;
   std::atomic<unsigned> lanes_busy_ = 0;
+  std::atomic<unsigned> lanes_arriving_ = 0;
+  std::atomic<std::uint64_t> bytes_arriving_ = 0;  ///< Of chunks that are not whole yet.
   std::atomic<std::uint64_t> hash_window_;
+  unsigned refusals_ = 0;
   Instant fetch_from_;
 };
 

@@ -26,6 +26,8 @@ class Answers {
 
   /// The hashes of consecutive chunks.
   virtual void hashes(ChunkIndex first, std::span<const Hash> hashes) = 0;
+  /// Payload has arrived, which need not make a whole chunk yet.
+  virtual void arriving(std::size_t /*bytes*/) {}
   /// One whole chunk, decoded. Empty if it could not be decoded.
   virtual void chunk(ChunkIndex chunk, ByteView bytes) = 0;
   /// The source cannot supply this entry as it was listed. With `relist`, a new listing may offer it again.
@@ -85,6 +87,9 @@ class Source {
   [[nodiscard]] virtual Hash identity() const { return {}; }
   /// When the current listing was made, on the clock that dates its files. It matters only if confirm() fails.
   [[nodiscard]] virtual std::int64_t listed_at_ns() const { return 0; }
+  /// Tells the source how the round is going, if it cares and has not heard since the last call. It never fails, and
+  /// may run beside open channels.
+  virtual void report_progress(const Stop& /*stop*/) {}
   /// Says how the work on the current listing ended, if there is anyone to tell.
   virtual void confirm(const Receipt& receipt) = 0;
 };

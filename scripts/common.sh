@@ -9,7 +9,7 @@ BUILD_PACKAGES=(g++: cmake:cmake ninja-build:ninja pkg-config:pkgconf ca-certifi
   libssl-dev:openssl@3 libxxhash-dev:xxhash libcli11-dev:cli11 libzstd-dev:zstd zlib1g-dev: libarchive-dev:libarchive
   nlohmann-json3-dev:nlohmann-json libboost-dev:boost libisal-dev:isa-l)
 TEST_PACKAGES=(libgtest-dev:googletest libgmock-dev: curl: openssl: wget:wget tar:gnu-tar libarchive-tools:
-  mandoc: zsh: git:git xz-utils:xz bzip2: zstd:zstd zip:)
+  mandoc: zsh: git:git xz-utils:xz bzip2: zstd:zstd zip: nginx-light:nginx)
 
 say() { printf '==> %s\n' "$*" >&2; }
 warn() { printf 'warning: %s\n' "$*" >&2; }
@@ -114,6 +114,20 @@ conda_environment() {
   rm -rf "$folder"
   micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
   echo "$*" >"$folder/packages.txt"
+}
+
+# Programs that others wrote, to test and measure against.
+install_peers() {
+  install_packages fuse3:
+  conda_environment "$PTX_TOOLS_DIR/peers" gcsfuse rclone minio-server
+  (cd "$PTX_ROOT" && python3 -m tests.support.fake_gcs)
+}
+
+# without_network COMMAND... runs it where there is nothing but loopback, for servers and peers that others wrote. Linux.
+without_network() {
+  need_program ip iproute2:
+  # shellcheck disable=SC2016  # The inner shell expands it.
+  unshare --net --mount --map-root-user sh -c 'ip link set lo up && exec "$@"' sh "$@"
 }
 
 configure() { (cd "$PTX_ROOT" && cmake --preset "$1" --log-level=WARNING >&2); }

@@ -27,6 +27,28 @@ void Meter::set_position(std::uint64_t bytes_done, std::uint64_t bytes_total) {
   progress_.bytes_total = bytes_total;
 }
 
+void Meter::set_arriving(std::uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  arriving_ = bytes;
+}
+
+void Meter::follow(std::uint64_t bytes_done, std::uint64_t bytes_total, const std::optional<Outlook>& outlook) {
+  const std::lock_guard lock(mutex_);
+  const bool stands = outlook && outlook->rechecking && bytes_total == progress_.bytes_total;
+  progress_.bytes_done = std::clamp(bytes_done, stands ? progress_.bytes_done : 0, bytes_total);
+  progress_.bytes_total = bytes_total;
+  if (!outlook) return;
+  outlook_ = *outlook;
+  followed_at_ = clock_.now();
+}
+
+Outlook Meter::outlook() const {
+  const std::lock_guard lock(mutex_);
+  Outlook outlook = outlook_;
+  outlook.rechecking = progress_.activity == Activity::checking;
+  return outlook;
+}
+
 void Meter::set_delivered_until(std::chrono::system_clock::time_point time) {
   const std::lock_guard lock(mutex_);
   progress_.delivered_until = time;
@@ -105,9 +127,35 @@ Duration Meter::since_progress() const {
   return timeout_suspended_ ? Duration::zero() : clock_.now() - progressed_at_;
 }
 
-Progress Meter::sample() {
-  constexpr double kMemorySeconds = 10;
+void Meter::Average::add(double more_bytes, double more_seconds, double memory_seconds) {
+  const double decay = std::exp(-more_seconds / memory_seconds);
+  bytes = bytes * decay + more_bytes;
+  seconds = seconds * decay + more_seconds;
+}
+
+void Meter::estimate(Progress& progress, double seconds, double bytes) {
+  constexpr double kShortMemory = 10;
+  constexpr double kLongMemory = 120;
   constexpr double kLongestEstimate = 366 * 24 * 3600;
+  // The wait for the first byte says nothing of the rate.
+  if (shown_.bytes + bytes <= 0) return;
+  shown_.add(bytes, seconds, kShortMemory);
+  lasting_.add(bytes, seconds, std::clamp(outlook_.seconds_left / 2.0, kShortMemory, kLongMemory));
+
+  // Link bytes arrive smoothly, but file bytes a chunk at a time, so the first are scaled to stand for the second.
+  const std::uint64_t moved_for_carried = progress.bytes_moved - std::min(progress.bytes_moved - 1, arriving_);
+  const double gain = std::max(1.0, static_cast<double>(carried_) / static_cast<double>(moved_for_carried));
+  progress.bytes_per_second = gain * shown_.rate();
+  const double bytes_left = static_cast<double>(progress.bytes_total - progress.bytes_done) / gain;
+  const double left = std::max(0.0, bytes_left - static_cast<double>(arriving_)) / lasting_.rate();
+  outlook_ = {};
+  if (progress.bytes_total == 0 || !(left < kLongestEstimate)) return;
+  progress.time_left = std::chrono::seconds(std::llround(left));
+  outlook_.bytes_per_second = static_cast<std::uint64_t>(progress.bytes_per_second);
+  outlook_.seconds_left = static_cast<std::uint32_t>(progress.time_left->count());
+}
+
+Progress Meter::sample() {
   const std::lock_guard lock(mutex_);
   Progress progress = progress_;
   if (held_up_) {
@@ -120,23 +168,15 @@ Progress Meter::sample() {
   }
 
   const Instant now = clock_.now();
-  const bool moving = progress.activity == Activity::moving;
-  if (moving) {
-    const double seconds = to_seconds(now - sampled_at_);
-    const double decay = std::exp(-seconds / kMemorySeconds);
-    recent_bytes_ = recent_bytes_ * decay + static_cast<double>(progress.bytes_moved - moved_at_sample_);
-    recent_seconds_ = recent_seconds_ * decay + seconds;
-  }
-  sampled_at_ = now;
-  moved_at_sample_ = progress.bytes_moved;
-  if (!moving || recent_seconds_ <= 0 || recent_bytes_ <= 0) return progress;
-
-  // Link bytes arrive smoothly, but file bytes a chunk at a time, so the first are scaled to stand for the second.
-  const double gain = std::max(1.0, static_cast<double>(carried_) / static_cast<double>(progress.bytes_moved));
-  progress.bytes_per_second = gain * recent_bytes_ / recent_seconds_;
-  const double left = static_cast<double>(progress.bytes_total - progress.bytes_done) / progress.bytes_per_second;
-  if (progress.bytes_total != 0 && left < kLongestEstimate) {
-    progress.time_left = std::chrono::seconds(std::llround(left));
+  const double seconds = to_seconds(now - std::exchange(sampled_at_, now));
+  const std::uint64_t bytes = progress.bytes_moved - std::exchange(moved_at_sample_, progress.bytes_moved);
+  if (progress.activity != Activity::moving) return progress;
+  if (!followed_at_) {
+    estimate(progress, seconds, static_cast<double>(bytes));
+  } else if (outlook_.bytes_per_second != 0) {
+    const auto age = std::chrono::round<std::chrono::seconds>(now - *followed_at_);
+    progress.bytes_per_second = static_cast<double>(outlook_.bytes_per_second);
+    progress.time_left = std::max(std::chrono::seconds(outlook_.seconds_left) - age, 0s);
   }
   return progress;
 }

@@ -11,6 +11,14 @@
 
 namespace ptx {
 
+/// How a receiver sees its transfer going. A sender cannot tell, because its bytes vanish into buffers.
+struct Outlook {
+  bool rechecking = false;
+  std::uint64_t bytes_per_second = 0;  ///< 0 if it is not known yet, and `seconds_left` then means nothing.
+  std::uint32_t seconds_left = 0;
+  bool operator==(const Outlook&) const = default;
+};
+
 /// Gathers what a transfer's threads are doing into Progress snapshots. Thread-safe.
 class Meter {
  public:
@@ -19,6 +27,10 @@ class Meter {
   void set_activity(Activity activity, std::string_view reason = {});
   void set_file(std::string_view path);
   void set_position(std::uint64_t bytes_done, std::uint64_t bytes_total);
+  /// Bytes that have arrived of chunks that are not whole yet. They count toward the time left alone.
+  void set_arriving(std::uint64_t bytes);
+  /// Shows the receiver's position, rate and time left in place of this end's own. A recheck never lowers the position.
+  void follow(std::uint64_t bytes_done, std::uint64_t bytes_total, const std::optional<Outlook>& outlook);
   void set_delivered_until(std::chrono::system_clock::time_point time);
   /// Its age then shows while the activity is `watching`. An earlier time than the last one is ignored.
   void note_news(std::chrono::system_clock::time_point time);
@@ -40,6 +52,8 @@ class Meter {
 
   /// Bytes done, and bytes in all.
   [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> position() const;
+  /// As of the last sample().
+  [[nodiscard]] Outlook outlook() const;
   [[nodiscard]] std::uint64_t moved() const;
   [[nodiscard]] std::uint64_t carried() const;
   [[nodiscard]] std::uint64_t repaired() const;
@@ -48,6 +62,17 @@ class Meter {
   Progress sample();
 
  private:
+  /// A ratio of two sums that decay together, so that it is right from the first sample.
+  struct Average {
+    void add(double more_bytes, double more_seconds, double memory_seconds);
+    [[nodiscard]] double rate() const { return seconds > 0 ? bytes / seconds : 0; }
+
+    double bytes = 0;
+    double seconds = 0;
+  };
+
+  void estimate(Progress& progress, double seconds, double bytes);
+
   const Clock& clock_;
   mutable std::mutex mutex_;
   Progress progress_;
@@ -58,11 +83,13 @@ class Meter {
   Instant progressed_at_;
   bool timeout_suspended_ = false;
 
-  // The rate is a ratio of two sums that decay together, so that it is right from the first sample.
+  std::uint64_t arriving_ = 0;
   Instant sampled_at_;
   std::uint64_t moved_at_sample_ = 0;
-  double recent_bytes_ = 0;
-  double recent_seconds_ = 0;
+  Average shown_;
+  Average lasting_;  ///< For the time left. It looks about as far back as that looks ahead.
+  Outlook outlook_;
+  std::optional<Instant> followed_at_;  ///< Set if `outlook_` is the other end's.
 };
 
 }  // namespace ptx

@@ -1,6 +1,7 @@
 #include "common/base/retry.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/text.hpp"
 
@@ -38,7 +39,10 @@ bool Retrier::persist(const std::function<void()>& attempt, std::optional<Durati
 void make_first_contact(Session& session, std::string_view server, std::string_view advice,
                         const std::function<void()>& attempt) {
   Retrier retrier(session, session.stop());
-  if (retrier.persist(attempt, std::min<Duration>(4 * session.stall_timeout(), 15s))) return;
+  unsigned refusals = 0;
+  do {
+    if (retrier.persist(attempt, std::min<Duration>(4 * session.stall_timeout(), 10s))) return;
+  } while (std::exchange(refusals, session.refusals()) != session.refusals());
   throw Error(ErrorKind::remote, cat("cannot reach ", printable(server), ": ", retrier.last_failure(), ". ", advice));
 }
 

@@ -1,6 +1,7 @@
 // The one place that repeats failed work. Transports only classify: ErrorKind::link is worth another attempt.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -41,9 +42,13 @@ class Retrier {
 };
 
 /// Repeats `attempt` against a server that has not answered yet. If it stays silent, as it would after a typo in its
-/// address, this throws ErrorKind::remote within 30 s. `attempt` must itself end within kFirstContactStall of silence.
+/// address, this throws ErrorKind::remote. One that says it is busy is waited for. `attempt` must itself give up after
+/// first_contact_stall() of silence.
 void make_first_contact(Session& session, std::string_view server, std::string_view advice,
                         const std::function<void()>& attempt);
-inline constexpr Duration kFirstContactStall = 10s;
+/// Longer than the stall time, since nothing is known yet of how long answers take.
+inline Duration first_contact_stall(const Session& session) {
+  return std::max<Duration>(session.stall_timeout() + 5s, 10s);
+}
 
 }  // namespace ptx

@@ -19,7 +19,8 @@ Session::Session(const Options& options, Clock& clock)
       clock_(clock),
       stop_(&options.control.state_->cancel),
       meter_(clock),
-      limiter_(clock, options.limit_rate) {}
+      limiter_(clock, options.limit_rate),
+      patience_(options.stall_timeout) {}
 
 const Stop& Session::finish() const { return options_.control.state_->finish; }
 
@@ -83,6 +84,18 @@ void Session::notice_once(Severity severity, const std::string& text) {
     if (!noticed_.insert(text).second) return;
   }
   notice(severity, text);
+}
+
+void Session::explain(Severity severity, const std::string& text) {
+  notice_once(severity, text);
+  const std::lock_guard lock(mutex_);
+  explanation_ = text;
+  explained_at_ = clock_.now();
+}
+
+std::string Session::explanation() {
+  const std::lock_guard lock(mutex_);
+  return clock_.now() - explained_at_ < 30s ? explanation_ : "";
 }
 
 }  // namespace ptx

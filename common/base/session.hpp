@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <functional>
 #include <mutex>
@@ -8,6 +9,7 @@
 
 #include "common/base/clock.hpp"
 #include "common/base/meter.hpp"
+#include "common/base/patience.hpp"
 #include "common/base/rate_limiter.hpp"
 #include "ptx/ptx.hpp"
 
@@ -25,6 +27,10 @@ class Session {
 
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] Duration stall_timeout() const { return options_.stall_timeout; }
+  /// With the server's answers.
+  [[nodiscard]] Patience& patience() { return patience_; }
+  /// Counts the times that a server said it was too busy.
+  [[nodiscard]] std::atomic<unsigned>& refusals() { return refusals_; }
   [[nodiscard]] Clock& clock() const { return clock_; }
   [[nodiscard]] const Stop& stop() const { return stop_; }
   /// Requested by Control::finish().
@@ -39,6 +45,10 @@ class Session {
   void notice(Severity severity, const std::string& text);
   /// Drops a text that was given before.
   void notice_once(Severity severity, const std::string& text);
+  /// notice_once() of a reason why little moves, which the other end should hear too.
+  void explain(Severity severity, const std::string& text);
+  /// The last such text, or "" if it is over half a minute old.
+  [[nodiscard]] std::string explanation();
 
  private:
   template <typename Callback, typename... Arguments>
@@ -50,7 +60,11 @@ class Session {
   Stop stop_;
   Meter meter_;
   RateLimiter limiter_;
+  Patience patience_;
+  std::atomic<unsigned> refusals_ = 0;
   std::mutex mutex_;
+  std::string explanation_;
+  Instant explained_at_;
   std::set<std::string> noticed_;
   std::exception_ptr abort_reason_;
 };

@@ -1,5 +1,6 @@
 #include "common/checkpoint/notes.hpp"
 
+#include <charconv>
 #include "common/base/text.hpp"
 #include "common/checkpoint/layout.hpp"
 #include "common/fs/path.hpp"
@@ -10,6 +11,7 @@ namespace {
 
 constexpr std::string_view kBest = "best=";
 constexpr std::string_view kFirstVersion = "was=";
+constexpr std::string_view kHoles = "holes=";
 
 bool takes_notes(const Entry& entry) { return entry.kind == EntryKind::file || entry.is_folder(); }
 
@@ -23,6 +25,7 @@ Notes Notes::of(const Entry& entry) {
     if (note == "finished" || note == "unfinished") notes.finished = note == "finished";
     if (note.starts_with(kBest)) notes.best = note.substr(kBest.size());
     if (note.starts_with(kFirstVersion)) notes.first_version = note.substr(kFirstVersion.size());
+    if (note.starts_with(kHoles)) std::from_chars(note.data() + kHoles.size(), note.data() + note.size(), notes.holes);
   }
   return notes;
 }
@@ -33,6 +36,7 @@ void Notes::write_to(Entry& entry) const {
   if (finished) text = fs::join(text, *finished ? "finished" : "unfinished");
   if (!best.empty() && best.size() <= kMostNameBytes) text = fs::join(text, cat(kBest, best));
   if (!first_version.empty()) text = fs::join(text, cat(kFirstVersion, first_version));
+  if (holes != 0) text = fs::join(text, cat(kHoles, holes));
 }
 
 void declare_checkpoints(std::span<Entry> entries, const std::vector<std::string>& globs) {

@@ -11,6 +11,7 @@ struct Notes {
   std::optional<bool> finished;  ///< Set if the sender has looked at the evidence.
   std::string best;              ///< The name of the checkpoint that this one records as the best of its run.
   std::string first_version;     ///< In hex, the fingerprint that this file had when the sender started.
+  std::uint64_t holes = 0;       ///< About so much of this file takes no space on the sender's disk.
 
   /// Empty for a link or a skipped entry.
   static Notes of(const Entry& entry);

@@ -140,6 +140,11 @@ Status File::status() const {
   return Status::from(info);
 }
 
+bool File::has_holes() const {
+  const off_t first = ::lseek(descriptor_, 0, SEEK_HOLE);
+  return first >= 0 && static_cast<std::uint64_t>(first) < status().size;
+}
+
 bool File::set_mode(std::uint16_t mode) const { return ::fchmod(descriptor_, mode) == 0; }
 
 bool File::set_mtime(std::int64_t mtime_ns) const {

@@ -73,6 +73,8 @@ class File {
   void write_at(std::uint64_t offset, ByteView bytes) const;
   void truncate(std::uint64_t size) const;
   [[nodiscard]] Status status() const;
+  /// Whether the disk knows of a part that takes no space.
+  [[nodiscard]] bool has_holes() const;
 
   /// These return false if the disk refuses, for whatever reason: the contents are good without them.
   [[nodiscard]] bool set_mode(std::uint16_t mode) const;

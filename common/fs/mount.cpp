@@ -3,25 +3,48 @@
 #ifdef __APPLE__
 #include <sys/mount.h>
 #else
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #endif
 
 #include "common/fs/system_call.hpp"
 
 namespace ptx::fs {
+namespace {
+
+bool is_fuse(const struct statfs& info) {
+#ifdef __APPLE__
+  return std::string_view(info.f_fstypename).find("fuse") != std::string_view::npos;
+#else
+  return info.f_type == 0x65735546;
+#endif
+}
+
+}  // namespace
 
 bool may_be_remote(const std::string& path) {
   struct statfs info{};
   if (uninterrupted([&] { return ::statfs(path.c_str(), &info); }) != 0) return !means_absent(errno);
 #ifdef __APPLE__
-  return (info.f_flags & MNT_LOCAL) == 0 || std::string_view(info.f_fstypename).find("fuse") != std::string_view::npos;
+  return (info.f_flags & MNT_LOCAL) == 0 || is_fuse(info);
 #else
-  constexpr int kFuse = 0x65735546;
   constexpr int kNfs = 0x6969;
   constexpr int kPlan9 = 0x01021997;
   constexpr int kCifs = static_cast<int>(0xFF534D42);
   constexpr int kSmb2 = static_cast<int>(0xFE534D42);
-  return is_one_of(static_cast<int>(info.f_type), {kFuse, kNfs, kPlan9, kCifs, kSmb2});
+  return is_fuse(info) || is_one_of(static_cast<int>(info.f_type), {kNfs, kPlan9, kCifs, kSmb2});
+#endif
+}
+
+bool may_be_object_store(const Directory& folder) {
+  struct statfs info{};
+  if (::fstatfs(folder.handle().descriptor(), &info) != 0 || !is_fuse(info)) return false;
+#ifdef __APPLE__
+  return (info.f_flags & MNT_LOCAL) == 0;
+#else
+  // exFAT and NTFS may come through FUSE too, but have a device.
+  struct stat status{};
+  return ::fstat(folder.handle().descriptor(), &status) == 0 && major(status.st_dev) == 0;
 #endif
 }
 

@@ -45,7 +45,7 @@ void Connection::greet() {
   const std::string host = http::Url::parse(bucket_.origin())->host;
   make_first_contact(session(), host, "Check the network, any proxy, and STORAGE_EMULATOR_HOST if it is set", [&] {
     http::Request probe = read_request("", "maxResults=1&fields=kind");
-    probe.stall_timeout = std::min(session().stall_timeout(), kFirstContactStall);
+    probe.stall_timeout = first_contact_stall(session());
     const http::Response response = client_.perform(std::move(probe));
     if (is_intercepted(response)) throw Error(ErrorKind::link, std::string(http::kLoginPageReason));
     if (response.status == 404) check(response, Action::list, "");
@@ -143,7 +143,7 @@ http::Request Connection::request(std::string method, std::string_view path, std
 void Connection::check(const http::Response& response, Action action, std::string_view name, std::string_view secret) {
   if (is_intercepted(response)) throw Error(ErrorKind::link, std::string(http::kLoginPageReason));
   const long status = response.status;
-  if (is_passing_status(status)) throw Error(ErrorKind::link, cat("the bucket answered with status ", status));
+  if (is_passing_status(status)) throw Error(ErrorKind::link, http::explain_status("the bucket", status));
   if (status != 401) {
     bucket_.credentials().note_accepted();
   } else if (bucket_.credentials().note_rejected(token_)) {

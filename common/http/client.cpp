@@ -5,12 +5,15 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <netdb.h>
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <new>
 
+#include "common/base/environment.hpp"
 #include "common/base/text.hpp"
-#include "common/http/trust.hpp"
+#include "common/http/failure.hpp"
 
 namespace ptx::http {
 namespace {
@@ -18,8 +21,6 @@ namespace {
 constexpr long kBufferBytes = 256 * kKiB;
 constexpr long kKeepAliveSeconds = 20;
 constexpr std::size_t kMostHeaders = 256;
-/// A connection that has idled for longer may have died without a word, and Node closes it at 5 s anyway.
-constexpr long kLongestIdleSeconds = 4;
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
@@ -34,62 +35,37 @@ int limit_unsent_bytes(void* /*unused*/, curl_socket_t socket, curlsocktype /*pu
   return CURL_SOCKOPT_OK;
 }
 
-std::string describe(CURLcode code) {
-  switch (code) {
-    case CURLE_COULDNT_RESOLVE_HOST:
-      return "the server's name is not known";
-    case CURLE_COULDNT_RESOLVE_PROXY:
-      return "the proxy's name is not known";
-    case CURLE_COULDNT_CONNECT:
-      return "the connection was refused";
-    case CURLE_PARTIAL_FILE:
-    case CURLE_GOT_NOTHING:
-    case CURLE_RECV_ERROR:
-    case CURLE_SEND_ERROR:
-      return "the connection was cut";
-    default:
-      return curl_easy_strerror(code);
-  }
-}
-
 }  // namespace
-
-Context::Context(Session& session) : session_(session) {
-  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  if (initialised != CURLE_OK) throw Error(ErrorKind::remote, cat("libcurl failed: ", curl_easy_strerror(initialised)));
-}
-
-const std::string& Context::certificates() {
-  // Not std::call_once: with some C libraries, an exception that leaves it aborts or hangs the process.
-  const std::lock_guard lock(certificates_mutex_);
-  if (!certificates_) certificates_ = trusted_certificates(session_.options().ca_file);
-  return *certificates_;
-}
 
 struct Client::State {
   State(Context& shared, const Stop& stop_request)
-      : context(shared), stop(stop_request), waker(stop, [this] { curl_multi_wakeup(multi.get()); }) {}
+      : context(shared),
+        stop(stop_request),
+        connections(shared.take_connections()),
+        waker(std::in_place, stop, [this] { curl_multi_wakeup(connections->multi); }) {}
 
   void collect_finished_calls() const;
 
   Context& context;
   const Stop& stop;
-  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi{curl_multi_init(), curl_multi_cleanup};
-  Stop::Waker waker;
+  std::unique_ptr<Connections> connections;
+  std::optional<Stop::Waker> waker;
   /// Whether anything happened that a caller of poll() may be waiting for.
   bool eventful = false;
-  /// When one connection goes silent its idle siblings may have too, so they are passed over until they expire.
-  Instant distrust_idle_until;
-  Instant last_used;
 };
 
 struct Call::State {
-  State(Client& owner, Request to_send) : client(owner), request(std::move(to_send)) {}
+  State(Client& owner, Request to_send)
+      : client(owner),
+        request(std::move(to_send)),
+        url(Url::parse(request.url)),
+        over_tls(ascii_lower(request.url).starts_with("https:")) {}
 
-  [[nodiscard]] Clock& clock() const { return client.state_->context.session().clock(); }
-  [[nodiscard]] Duration stall_timeout() const {
-    return request.stall_timeout.value_or(client.state_->context.session().stall_timeout());
-  }
+  [[nodiscard]] Context& context() const { return client.state_->context; }
+  [[nodiscard]] Session& session() const { return context().session(); }
+  [[nodiscard]] Clock& clock() const { return session().clock(); }
+  /// Whether the wait for its answer is the link's doing.
+  [[nodiscard]] bool times_the_link() const { return !request.may_wait && !request.streamed; }
   void touch() {
     active_at = clock().now();
     client.state_->eventful = true;
@@ -104,7 +80,19 @@ struct Call::State {
   void configure_connection();
   void configure_request();
   void resume_body();
+  void take_status();
   void finish(CURLcode code);
+  [[nodiscard]] Error failure_of(CURLcode code, long proxy_status) const;
+
+  /// libcurl does not say whether it chose a proxy, but the port that it dials does.
+  static curl_socket_t open_socket(void* self, curlsocktype /*purpose*/, curl_sockaddr* address) noexcept {
+    auto& state = *static_cast<State*>(self);
+    std::array<char, NI_MAXSERV> port{};
+    const int unknown =
+        ::getnameinfo(&address->addr, address->addrlen, nullptr, 0, port.data(), port.size(), NI_NUMERICSERV);
+    state.dialled_proxy = unknown == 0 && state.url->port != port.data();
+    return ::socket(address->family, address->socktype, address->protocol);
+  }
 
   std::size_t take_header(MutableByteView line);
   std::size_t take_body(MutableByteView bytes);
@@ -124,6 +112,8 @@ struct Call::State {
 
   Client& client;
   Request request;
+  const std::optional<Url> url;
+  const bool over_tls;
   Response response;
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy{curl_easy_init(), curl_easy_cleanup};
@@ -131,7 +121,10 @@ struct Call::State {
   bool body_ended = false;
   bool paused = false;
   bool complete = false;
+  bool dialled_proxy = false;
   std::exception_ptr failure;
+  Duration patience{};
+  Instant began_at;
   Instant active_at;
 };
 
@@ -145,7 +138,6 @@ void Call::State::add_header(const std::string& line) {
 }
 
 void Call::State::configure_connection() {
-  Client::State& shared = *client.state_;
   set(CURLOPT_NOSIGNAL, 1L);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
   // Ending a call would otherwise wait for a name lookup that hangs. Despite its name, all that this does is to detach
@@ -157,26 +149,34 @@ void Call::State::configure_connection() {
   set(CURLOPT_BUFFERSIZE, kBufferBytes);
   set(CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
   set(CURLOPT_SOCKOPTFUNCTION, limit_unsent_bytes);
+  set(CURLOPT_OPENSOCKETFUNCTION, open_socket);
+  set(CURLOPT_OPENSOCKETDATA, this);
   // A plain stream may wait in silence for hours, which a NAT would take for its end.
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_TCP_KEEPIDLE, kKeepAliveSeconds);
   set(CURLOPT_TCP_KEEPINTVL, kKeepAliveSeconds);
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-  set(CURLOPT_MAXAGE_CONN, kLongestIdleSeconds);
-  const Instant now = clock().now();
-  if (now < shared.distrust_idle_until || now - shared.last_used > shared.context.session().stall_timeout() / 2) {
+  // To the server, a connection has been idle for a round trip longer.
+  const auto longest_idle =
+      Connections::kLongestIdle - std::chrono::round<std::chrono::seconds>(session().patience().quickest());
+  set(CURLOPT_MAXAGE_CONN, std::max<long>(longest_idle.count(), 2));
+  const Connections& connections = *client.state_->connections;
+  if (began_at < connections.distrust_idle_until ||
+      began_at - connections.last_used > session().patience().usual() / 2) {
     set(CURLOPT_FRESH_CONNECT, 1L);
   }
   if (!request.use_proxy) set(CURLOPT_PROXY, "");
-  if (!ascii_lower(request.url).starts_with("https:")) return;
-  if (const std::string& pem = shared.context.certificates(); !pem.empty()) {
+  const char* proxy = proxy_variable(over_tls);
+  if (!over_tls && (proxy == nullptr || !ascii_lower(environment(proxy)).starts_with("https:"))) return;
+  if (const std::string& pem = context().certificates(); !pem.empty()) {
     curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_NOCOPY};
     set(CURLOPT_CAINFO_BLOB, &blob);
+    set(CURLOPT_PROXY_CAINFO_BLOB, &blob);
   }
 }
 
 void Call::State::configure_request() {
-  if (!Url::parse(request.url)) throw Error(ErrorKind::usage, "a server's address must be an http or https URL");
+  if (!url) throw Error(ErrorKind::usage, "a server's address must be an http or https URL");
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
   set(CURLOPT_USERAGENT, "ptx/" PTX_VERSION);
@@ -203,15 +203,24 @@ std::size_t Call::State::take_header(MutableByteView line) {
   const std::string_view text = trimmed(text_of(line));
   const std::size_t colon = text.find(':');
   if (text.empty()) {
-    long status = 0;
-    curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &status);
-    if (status >= 200) response.status = status;
-    if (ascii_lower(request.url).starts_with("https:")) client.state_->context.tls_has_worked_ = true;
+    take_status();
   } else if (colon != std::string_view::npos && !text.starts_with("HTTP/")) {
     if (response.headers.size() == kMostHeaders) throw Error(ErrorKind::link, "the server sent too many headers");
     response.headers.emplace_back(ascii_lower(text.substr(0, colon)), trimmed(text.substr(colon + 1)));
   }
   return line.size();
+}
+
+void Call::State::take_status() {
+  long status = 0;
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &status);
+  curl_easy_getinfo(easy.get(), CURLINFO_RETRY_AFTER, &retry_after);
+  if (status == 407) throw failure_of(CURLE_OK, status);
+  if (status < 200 || std::exchange(response.status, status) != 0) return;
+  if (times_the_link()) session().patience().note_answer(clock().now() - began_at);
+  context().note_answer(url->host, status, std::chrono::seconds(std::clamp<curl_off_t>(retry_after, 0, INT32_MAX)),
+                        over_tls);
 }
 
 std::size_t Call::State::take_body(MutableByteView bytes) {
@@ -249,38 +258,32 @@ void Call::State::finish(CURLcode code) {
   touch();
   complete = code == CURLE_OK;
   if (complete || failure) return;
-  const bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
-  const std::string host = printable(Url::parse(request.url)->host);
-  if (untrusted && !client.state_->context.tls_has_worked_) {
-    failure = std::make_exception_ptr(
-        Error(ErrorKind::remote, cat("the certificate of ", host,
-                                     " is not trusted. If it has a private CA, name that "
-                                     "with --cacert FILE or SSL_CERT_FILE; on public Wi-Fi, sign in first")));
-  } else {
-    const std::string reason = untrusted ? "a certificate is not trusted; sign in to the network" : describe(code);
-    failure = std::make_exception_ptr(Error(ErrorKind::link, reason));
-  }
+  long proxy_status = 0;
+  curl_easy_getinfo(easy.get(), CURLINFO_HTTP_CONNECTCODE, &proxy_status);
+  failure = std::make_exception_ptr(failure_of(code, proxy_status));
+}
+
+Error Call::State::failure_of(CURLcode code, long proxy_status) const {
+  const bool via_proxy = dialled_proxy || proxy_status != 0 || code == CURLE_COULDNT_RESOLVE_PROXY;
+  return explain(
+      {code, url->host, via_proxy ? proxy_variable(over_tls) : nullptr, proxy_status, context().has_worked(over_tls)});
 }
 
 void Client::State::collect_finished_calls() const {
   int queued = 0;
-  while (const CURLMsg* message = curl_multi_info_read(multi.get(), &queued)) {
+  while (const CURLMsg* message = curl_multi_info_read(connections->multi, &queued)) {
     void* call = nullptr;
     curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
     if (message->msg == CURLMSG_DONE) static_cast<Call::State*>(call)->finish(message->data.result);
   }
 }
 
-Client::Client(Context& context, const Stop& stop) : state_(std::make_unique<State>(context, stop)) {
-  if (!state_->multi) throw std::bad_alloc();
-  curl_multi_setopt(state_->multi.get(), CURLMOPT_MAXCONNECTS, 3L);
-#if CURL_AT_LEAST_VERSION(8, 20, 0)
-  // From this version on, the threads that look names up belong to the multi handle.
-  curl_multi_setopt(state_->multi.get(), CURLMOPT_QUICK_EXIT, 1L);
-#endif
-}
+Client::Client(Context& context, const Stop& stop) : state_(std::make_unique<State>(context, stop)) {}
 
-Client::~Client() = default;
+Client::~Client() {
+  state_->waker.reset();
+  state_->context.return_connections(std::move(state_->connections));
+}
 
 Response Client::perform(Request request) {
   Call call(*this, std::move(request));
@@ -292,7 +295,7 @@ void Client::poll(Duration most) {
   const auto advance = [this] {
     state_->stop.check();
     int running = 0;
-    const CURLMcode code = curl_multi_perform(state_->multi.get(), &running);
+    const CURLMcode code = curl_multi_perform(state_->connections->multi, &running);
     if (code != CURLM_OK) throw Error(ErrorKind::link, curl_multi_strerror(code));
     state_->collect_finished_calls();
   };
@@ -300,26 +303,28 @@ void Client::poll(Duration most) {
   advance();
   if (state_->eventful || most <= Duration::zero()) return;
   const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(most).count();
-  curl_multi_poll(state_->multi.get(), nullptr, 0, static_cast<int>(milliseconds), nullptr);
+  curl_multi_poll(state_->connections->multi, nullptr, 0, static_cast<int>(milliseconds), nullptr);
   advance();
 }
 
 Call::Call(Client& client, Request request) : state_(std::make_unique<State>(client, std::move(request))) {
   if (!state_->easy) throw std::bad_alloc();
+  for (Duration wait{}; (wait = state_->context().try_to_start()) != Duration::zero();) client.poll(wait);
+  state_->began_at = state_->active_at = state_->clock().now();
+  state_->patience = state_->request.stall_timeout.value_or(state_->session().patience().limit());
   state_->configure_request();
   state_->configure_connection();
-  state_->active_at = state_->clock().now();
-  const CURLMcode code = curl_multi_add_handle(client.state_->multi.get(), state_->easy.get());
+  const CURLMcode code = curl_multi_add_handle(client.state_->connections->multi, state_->easy.get());
   if (code != CURLM_OK) throw Error(ErrorKind::link, curl_multi_strerror(code));
 }
 
 Call::~Call() {
-  Client::State& shared = *state_->client.state_;
-  shared.last_used = state_->clock().now();
+  Connections& connections = *state_->client.state_->connections;
+  connections.last_used = state_->clock().now();
   if (!state_->complete && !state_->failure) {
-    shared.distrust_idle_until = shared.last_used + std::chrono::seconds(kLongestIdleSeconds + 1);
+    connections.distrust_idle_until = connections.last_used + Connections::kLongestIdle + 1s;
   }
-  curl_multi_remove_handle(shared.multi.get(), state_->easy.get());
+  curl_multi_remove_handle(connections.multi, state_->easy.get());
 }
 
 bool Call::write(ByteView bytes) {
@@ -363,9 +368,16 @@ const Response& Call::response() const { return state_->response; }
 Duration Call::silence() const { return state_->clock().now() - state_->active_at; }
 
 void Call::check_stall() const {
-  if (finished() || silence() <= state_->stall_timeout()) return;
-  const auto waited = std::chrono::ceil<std::chrono::seconds>(state_->stall_timeout());
-  throw Error(ErrorKind::link, cat("the connection was silent for ", format_duration(waited)));
+  Session& session = state_->session();
+  if (finished() || silence() <= std::min(state_->patience, session.stall_timeout())) return;
+  const auto waited = std::chrono::ceil<std::chrono::seconds>(std::min(state_->patience, silence()));
+  const std::string reason = cat("the connection was silent for ", format_duration(waited));
+  if (silence() <= state_->patience) {
+    if (!state_->request.stall_timeout) session.meter().hold_up(Activity::reconnecting, reason);
+    return;
+  }
+  if (state_->response.status == 0 && state_->times_the_link()) session.patience().note_no_answer(state_->patience);
+  throw Error(ErrorKind::link, reason);
 }
 
 }  // namespace ptx::http

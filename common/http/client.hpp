@@ -2,37 +2,15 @@
 // Messages never hold a URL's path or query, which may be secret. Redirects are not followed.
 #pragma once
 
-#include <atomic>
 #include <memory>
-#include <mutex>
-#include <optional>
 
-#include "common/base/session.hpp"
+#include "common/http/context.hpp"
 #include "common/http/message.hpp"
 
 namespace ptx::http {
 
-/// What all the connections of one transfer share. Thread-safe.
-class Context {
- public:
-  explicit Context(Session& session);
-
-  [[nodiscard]] Session& session() const { return session_; }
-
- private:
-  friend class Call;
-  const std::string& certificates();
-
-  Session& session_;
-  std::mutex certificates_mutex_;
-  std::optional<std::string> certificates_;
-  /// A certificate that fails before any TLS server has answered is a mistake in the set-up, and ends the transfer.
-  /// Later it is a Wi-Fi portal, and worth waiting out.
-  std::atomic<bool> tls_has_worked_ = false;
-};
-
-/// One lane's connections, reused between calls. One thread at a time. Every wait ends with ErrorKind::cancelled as
-/// soon as `stop` is requested.
+/// Runs calls on connections that it borrows from the context for as long as it lasts. One thread at a time. Every wait
+/// ends with ErrorKind::cancelled as soon as `stop` is requested.
 class Client {
  public:
   Client(Context& context, const Stop& stop);
@@ -52,6 +30,7 @@ class Client {
 /// A request under way. Destroying it unfinished closes its connection.
 class Call {
  public:
+  /// Waits its turn, if the server has said that it is too busy.
   Call(Client& client, Request request);
   ~Call();
 
@@ -68,7 +47,7 @@ class Call {
 
   /// How long no byte has moved either way, apart from time spent in Request::on_body.
   [[nodiscard]] Duration silence() const;
-  /// Throws if the silence has outlasted the stall time-out.
+  /// Throws if the silence has outlasted the patience that the call began with.
   void check_stall() const;
 
  private:

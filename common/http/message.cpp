@@ -12,9 +12,9 @@ namespace {
 
 using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
 
-std::string part_of(CURLU* url, CURLUPart part) {
+std::string part_of(CURLU* url, CURLUPart part, unsigned flags = 0) {
   char* text = nullptr;
-  if (curl_url_get(url, part, &text, 0) != CURLUE_OK) return "";
+  if (curl_url_get(url, part, &text, flags) != CURLUE_OK) return "";
   return CurlText(text, curl_free).get();
 }
 
@@ -30,6 +30,14 @@ std::optional<std::string_view> Response::header(std::string_view name) const {
 bool Response::is_login_page() const {
   const bool html = ascii_lower(header("content-type").value_or("")).starts_with("text/html");
   return status == 511 || status == 302 || status == 303 || status == 307 || (status == 200 && html);
+}
+
+std::string explain_status(std::string_view server, long status) {
+  const std::string code = cat(" (HTTP ", status, ')');
+  if (status == 429) return cat(server, " asks for fewer requests", code);
+  if (status == 503) return cat(server, " is full or out of service", code);
+  if (status == 502 || status == 504) return cat("a proxy on the way cannot reach ", server, code);
+  return cat(server, " answered with status ", status);
 }
 
 std::string escape(std::string_view text) {
@@ -55,6 +63,7 @@ std::optional<Url> Url::parse(const std::string& text) {
   if (scheme != "http" && scheme != "https") return std::nullopt;
 
   Url parts{.host = part_of(url.get(), CURLUPART_HOST),
+            .port = part_of(url.get(), CURLUPART_PORT, CURLU_DEFAULT_PORT),
             .path = part_of(url.get(), CURLUPART_PATH),
             .query = part_of(url.get(), CURLUPART_QUERY)};
   for (const CURLUPart part : {CURLUPART_PATH, CURLUPART_QUERY, CURLUPART_FRAGMENT}) {

@@ -29,6 +29,9 @@ struct Response {
 inline constexpr std::string_view kLoginPageReason =
     "a web page answered in the server's place; sign in to the network";
 
+/// The reason to show for a status that may well end by itself. `server` is as in "the relay".
+std::string explain_status(std::string_view server, long status);
+
 struct Request {
   std::string method = "GET";
   std::string url;
@@ -45,8 +48,9 @@ struct Request {
   std::function<void(const Response&, ByteView)> on_body;
   std::size_t most_body_bytes = 64 * kKiB;
 
-  std::optional<Duration> stall_timeout;  ///< In place of the session's.
-  bool use_proxy = true;                  ///< Whether to obey HTTPS_PROXY and its similar.
+  std::optional<Duration> stall_timeout;  ///< In place of the session's patience.
+  bool may_wait = false;  ///< The server may hold its answer back, so the delay says nothing of the link.
+  bool use_proxy = true;  ///< Whether to obey HTTPS_PROXY and its similar.
 };
 
 /// Percent-encodes everything but letters, digits and "-._~".
@@ -57,6 +61,7 @@ std::string unescape(std::string_view text);
 struct Url {
   std::string origin;  ///< Scheme, any user and password, host and port.
   std::string host;
+  std::string port;  ///< The scheme's own, if none is given.
   std::string path;  ///< Still percent-encoded; at least "/".
   std::string query;
 

@@ -47,10 +47,12 @@ void Relay::probe_once(http::Client& client, unsigned& foreign_answers) {
   const auto random = crypto::random<crypto::Key>();
   const std::string url = url_of(random);
   const std::string message = to_hex(ByteView(random).last(8));
-  const Duration stall = std::min(session().stall_timeout(), kFirstContactStall);
 
   // The body is of no interest, and from a web server it may be long.
-  const http::Call get(client, {.url = url, .on_body = [](const http::Response&, ByteView) {}, .stall_timeout = stall});
+  const http::Call get(client, {.url = url,
+                                .on_body = [](const http::Response&, ByteView) {},
+                                .stall_timeout = first_contact_stall(session()),
+                                .may_wait = true});
   const http::Call put(client, message_to(url, message));
   const auto answered = [](const http::Call& call) { return call.response().status != 0; };
   while (!answered(get) && (!answered(put) || put.response().status == 200)) {
@@ -83,7 +85,7 @@ http::Request message_to(std::string url, std::string message) {
 void require_relay_answer(const http::Response& response) {
   if (response.is_login_page()) throw Error(ErrorKind::link, std::string(http::kLoginPageReason));
   if (is_path_taken(response)) throw Error(ErrorKind::link, "a path on the relay is taken");
-  if (response.status != 200) throw Error(ErrorKind::link, cat("the relay answered HTTP ", response.status));
+  if (response.status != 200) throw Error(ErrorKind::link, http::explain_status("the relay", response.status));
 }
 
 void linger(http::Client& client, const http::Call& call, const Clock& clock, Duration most) {

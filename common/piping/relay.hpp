@@ -18,7 +18,7 @@ class Relay {
   /// Throws ErrorKind::usage if the session's server is no http or https URL.
   Relay(Session& session, const crypto::Code& code);
 
-  /// Passes a message to itself through the relay. Throws ErrorKind::remote within 30 s if that does not work.
+  /// Passes a message to itself through the relay. Throws ErrorKind::remote if that does not work.
   void probe();
 
   [[nodiscard]] std::string door_url(unsigned door) const;

@@ -53,7 +53,7 @@ std::string RelayPath::last_name() const { return http::unescape(fs::name_of(par
 http::Response RelayPath::ask_version() {
   return client_.perform({.url = parts_.origin + "/version",
                           .on_body = [](const http::Response&, ByteView) {},
-                          .stall_timeout = std::min(kFirstContactStall, session_.stall_timeout())});
+                          .stall_timeout = first_contact_stall(session_)});
 }
 
 void RelayPath::make_contact() {
@@ -75,7 +75,13 @@ void RelayPath::refused(const http::Response& response, std::string_view text) {
   if (status == 400 && says_path_is_busy(text)) refused_as_busy(words);
   if (status >= 500 || status == 408 || status == 429) {
     note_taken();
-    throw Error(ErrorKind::link, cat("the relay answered with ", words));
+    throw Error(ErrorKind::link, http::explain_status("the relay", status));
+  }
+  if (status == 413) {
+    throw Error(
+        ErrorKind::remote,
+        "a proxy in front of the relay refuses a stream of this size (HTTP 413). Lift its limit, which in nginx "
+        "is client_max_body_size, or send by code, which works within it");
   }
   throw Error(ErrorKind::remote, cat(printable(parts_.host), " refused the stream with ", words,
                                      ". Check that the URL is a path on a Piping Server, and the same at both ends"));

@@ -16,7 +16,8 @@ enum class Type : std::uint8_t {
   hashes,
   chunk,
   unavailable,
-  sender_time
+  sender_time,
+  remark
 };
 
 static_assert(sizeof(Hash) == 16 && alignof(Hash) == 1, "hashes are read in place");
@@ -55,6 +56,7 @@ struct FieldWriter {
     out.signed_number(time.time_ns);
     return {};
   }
+  ByteView operator()(const Remark& remark) { return bytes_of(remark.text.substr(0, kMostMessageBytes)); }
   ByteView operator()(const auto& /*frame_without_fields*/) { return {}; }
 
   BinaryWriter out;
@@ -96,6 +98,8 @@ Frame decode_frame(ByteView bytes) {
       return Unavailable{in.number32(), in.byte(1) == 1, in.text(kMostMessageBytes)};
     case Type::sender_time:
       return SenderTime{in.signed_number()};
+    case Type::remark:
+      return Remark{text_of(in.rest()).substr(0, kMostMessageBytes)};
     default:
       return KeepAlive{};
   }

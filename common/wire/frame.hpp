@@ -57,9 +57,14 @@ struct SenderTime {
   std::int64_t time_ns = 0;
 };
 
+/// Why little moves, as the sender sees it.
+struct Remark {
+  std::string_view text;
+};
+
 /// A frame's type on the wire is its position here.
-using Frame =
-    std::variant<Refusal, End, KeepAlive, Stale, ListingHead, ListingPiece, Hashes, Chunk, Unavailable, SenderTime>;
+using Frame = std::variant<Refusal, End, KeepAlive, Stale, ListingHead, ListingPiece, Hashes, Chunk, Unavailable,
+                           SenderTime, Remark>;
 
 /// Appends the frame's fields to `head`, and returns the bulk that follows them, so that it need not be copied.
 ByteView encode(const Frame& frame, Bytes& head);

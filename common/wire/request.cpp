@@ -10,6 +10,9 @@ constexpr std::string_view kKeyPurpose = "request";
 /// In the order of Request::body.
 enum class Kind : std::uint8_t { ping, list, list_from, get_hashes, get_data, done };
 
+/// An optional field follows a request's body as its tag and a text.
+enum class Tag : std::uint8_t { outlook = 1, remark };
+
 void write_ranges(BinaryWriter& out, const Ranges& ranges) {
   const std::size_t count = std::min(ranges.size(), kMostRanges);
   out.number(count);
@@ -126,6 +129,39 @@ void read_body(BinaryReader& in, Done& done) {
 
 void write_body(BinaryWriter& /*out*/, const OtherVersion& /*other*/) {}
 
+Bytes encode_field(const Outlook& outlook) {
+  Bytes field;
+  BinaryWriter out(field);
+  out.byte(outlook.rechecking ? 1 : 0);
+  out.number(outlook.bytes_per_second);
+  out.number(outlook.seconds_left);
+  return field;
+}
+
+void write_optional_fields(BinaryWriter& out, const Request& request) {
+  const auto write = [&](Tag tag, std::string_view field) {
+    out.byte(static_cast<std::uint8_t>(tag));
+    out.text(field);
+  };
+  if (request.outlook) write(Tag::outlook, text_of(encode_field(*request.outlook)));
+  if (!request.remark.empty()) write(Tag::remark, std::string_view(request.remark).substr(0, kMostMessageBytes));
+}
+
+/// What this release cannot read is left for later ones.
+void read_optional_fields(BinaryReader& in, Request& request) {
+  try {
+    while (in.remaining() != 0) {
+      const auto tag = static_cast<Tag>(in.byte());
+      const std::string_view text = in.text(kMostRequestBytes);
+      BinaryReader field(bytes_of(text), "a request");
+      if (tag == Tag::outlook) request.outlook = Outlook{field.byte(1) == 1, field.number(), field.number32()};
+      if (tag == Tag::remark) request.remark = text.substr(0, kMostMessageBytes);
+    }
+  } catch (const Malformed&) {
+    return;
+  }
+}
+
 }  // namespace
 
 Bytes encode(const Request& request) {
@@ -139,6 +175,7 @@ Bytes encode(const Request& request) {
   out.number(request.bytes_total);
   out.byte(static_cast<std::uint8_t>(request.body.index()));
   std::visit([&](const auto& body) { write_body(out, body); }, request.body);
+  write_optional_fields(out, request);
   return bytes;
 }
 
@@ -174,7 +211,7 @@ Request decode_request(ByteView bytes) {
       read_body(in, request.body.emplace<Done>());
       break;
   }
-  // Whatever follows is left for later releases, which may append fields that this one can do without.
+  read_optional_fields(in, request);
   return request;
 }
 

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/base/meter.hpp"
 #include "common/crypto/code.hpp"
 #include "common/model/receipt.hpp"
 
@@ -78,6 +79,9 @@ struct Request {
   std::uint64_t bytes_done = 0;   ///< The receiver's progress, for the sender to show.
   std::uint64_t bytes_total = 0;
   std::variant<Ping, List, ListFrom, GetHashes, GetData, Done, OtherVersion> body;
+  // 1.0.0 sends and reads neither of these, and a Done has no room for them.
+  std::optional<Outlook> outlook;
+  std::string remark;  ///< Why little moves, as the receiver sees it.
   bool operator==(const Request&) const = default;
 };
 

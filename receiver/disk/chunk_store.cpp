@@ -9,11 +9,14 @@ namespace {
 constexpr std::size_t kMostOpenFiles = 8;
 constexpr std::uint64_t kWritebackBytes = 4 * kMiB;
 
+bool is_blank(ByteView bytes) {
+  return bytes.empty() || (bytes[0] == 0 && std::equal(bytes.begin() + 1, bytes.end(), bytes.begin()));
+}
+
 /// A part of a partial file that was never written reads as zeros, a page at a time.
 bool has_a_blank_page(ByteView bytes) {
   for (; !bytes.empty(); bytes = bytes.subspan(std::min<std::size_t>(bytes.size(), kSmallestChunk))) {
-    const ByteView page = bytes.first(std::min<std::size_t>(bytes.size(), kSmallestChunk));
-    if (std::all_of(page.begin(), page.end(), [](std::uint8_t byte) { return byte == 0; })) return true;
+    if (is_blank(bytes.first(std::min<std::size_t>(bytes.size(), kSmallestChunk)))) return true;
   }
   return false;
 }
@@ -22,9 +25,9 @@ bool has_a_blank_page(ByteView bytes) {
 
 std::optional<fs::File> ChunkStore::find_partial(const std::string& path) const {
   const Destination& destination = job_.destination;
-  std::optional<fs::File> file = destination.partials().find_file(Destination::partial_name(path));
+  std::optional<fs::File> file = destination.downloads().find_file(Destination::partial_name(path));
   if (file || destination.is_exclusive()) return file;
-  return destination.partials().find_file(destination.sealed_name(path));
+  return destination.downloads().find_file(destination.sealed_name(path));
 }
 
 ByteView ChunkStore::read(Side side, const std::string& path, std::uint64_t offset, std::size_t size) {
@@ -100,7 +103,7 @@ bool ChunkStore::has_open(EntryIndex entry) const {
   if (!written_ || written_entry_ != entry) return false;
   if (job_.destination.is_exclusive()) return true;
   // Another receiver may have sealed the file, and then it must not change.
-  const auto named = job_.destination.partials().status(Destination::partial_name(job_.listing[entry].path));
+  const auto named = job_.destination.downloads().status(Destination::partial_name(job_.listing[entry].path));
   return named && named->inode == written_->status().inode;
 }
 
@@ -113,8 +116,13 @@ void ChunkStore::write(const ChunkPlace& place, ByteView bytes) {
     written_entry_ = place.entry;
     target.partial_in_use = true;
   }
-  written_->write_at(place.offset, bytes);
   const std::uint64_t end = place.offset + bytes.size();
+  if (place.offset >= inventory_[place.entry].partial_bytes && is_blank(bytes)) {
+    // It stays a hole. Only the full size is sure to cut off nothing that another thread has written.
+    if (written_->status().size < end) written_->truncate(job_.listing[place.entry].size);
+    return;
+  }
+  written_->write_at(place.offset, bytes);
   if (end / kWritebackBytes != place.offset / kWritebackBytes) {
     const std::uint64_t span = std::min(end, std::max<std::uint64_t>(kWritebackBytes, bytes.size()));
     written_->start_writeback(end - span, span);

@@ -8,6 +8,7 @@
 #include "common/fs/path.hpp"
 #include "common/model/hash.hpp"
 #include "common/model/limits.hpp"
+#include "receiver/disk/local_cache.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -58,8 +59,11 @@ Destination::Destination(const std::string& path, Session& session)
 Destination::~Destination() {
   if (!lock_) return;
   try {
+    if (cache_) remove_local_cache(*cache_);
     partials_->remove(kLockName);
     lock_.reset();
+    // An object store makes the file only now that it is closed.
+    if (cache_) partials_->remove(kLockName);
     root_->remove_if_empty(kPartialFolder);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a leftover lock file does no harm
   }
@@ -80,6 +84,10 @@ bool Destination::claim() {
   }
   throw Error(ErrorKind::storage,
               cat("another ptx is receiving into ", quote(path_), ". Let it finish, or choose another folder with -o"));
+}
+
+void Destination::choose_download_folder(const Listing& listing) {
+  cache_ = open_local_cache(root_.value(), listing, session_);
 }
 
 void Destination::make_root() {
@@ -120,30 +128,46 @@ std::string Destination::sealed_name(std::string_view path, std::string_view use
 }
 
 void Destination::seal(std::string_view path) const {
-  if (!is_exclusive()) partials().rename(partial_name(path), partials(), sealed_name(path), fs::IfPresent::replace);
+  if (!is_exclusive()) downloads().rename(partial_name(path), downloads(), sealed_name(path), fs::IfPresent::replace);
 }
 
 void Destination::unseal(std::string_view path) const {
-  if (!is_exclusive()) partials().rename(sealed_name(path), partials(), partial_name(path), fs::IfPresent::replace);
+  if (!is_exclusive()) downloads().rename(sealed_name(path), downloads(), partial_name(path), fs::IfPresent::replace);
 }
 
 fs::File Destination::open_partial(const std::string& name, fs::Access access) const {
   try {
-    return partials().open_file(name, access);
+    return downloads().open_file(name, access);
   } catch (const fs::SystemError& error) {
     // A run that was stopped just before it published a read-only file has left that mode on it.
-    const std::optional<fs::File> file = error.code() == EACCES ? partials().find_file(name) : std::nullopt;
+    const std::optional<fs::File> file = error.code() == EACCES ? downloads().find_file(name) : std::nullopt;
     if (!file || !file->set_mode(0600)) throw;
-    return partials().open_file(name, access);
+    return downloads().open_file(name, access);
   }
 }
 
-void Destination::discard(const std::string& name) const { remove_tree(partials(), name); }
+fs::File Destination::take_in(const std::string& name, fs::File download) const {
+  if (!cache_) return download;
+  copy_in_order(*cache_, name, partials(), session_);
+  // Opening it to write could make the mount fetch it, and upload it once more.
+  return partials().open_file(name, fs::Access::read);
+}
+
+void Destination::take_out(const std::string& name) const {
+  if (!cache_ || !partials().find_file(name)) return;
+  if (!cache_->status(name)) copy_in_order(partials(), name, *cache_, session_);
+  partials().remove(name);
+}
+
+void Destination::discard(const std::string& name) const {
+  remove_tree(partials(), name);
+  if (cache_) cache_->remove(name);
+}
 
 std::uint64_t Destination::unfinished_bytes() const {
   std::uint64_t bytes = 0;
-  for (const std::string& name : partials().names()) {
-    if (name != kLockName && name != kLedgerName) bytes += size_of_tree(partials(), name);
+  for (const std::string& name : downloads().names()) {
+    if (name != kLockName && name != kLedgerName) bytes += size_of_tree(downloads(), name);
   }
   return bytes;
 }

@@ -5,6 +5,7 @@
 
 #include "common/base/session.hpp"
 #include "common/fs/directory.hpp"
+#include "common/model/listing.hpp"
 
 namespace ptx::receiver {
 
@@ -20,6 +21,8 @@ class Destination {
   /// Makes the folder if need be, and locks out other receivers. Throws ErrorKind::storage if one is at work, and
   /// fs::SystemError if the folder cannot be written. Returns false if the claim stood already.
   bool claim();
+  /// Call after a new claim, if files will be put together out of order. See local_cache.hpp.
+  void choose_download_folder(const Listing& listing);
   [[nodiscard]] bool is_claimed() const { return lock_.has_value(); }
   /// What the disk said when claim() last failed.
   [[nodiscard]] const std::string& claim_failure() const { return claim_failure_; }
@@ -31,6 +34,9 @@ class Destination {
   [[nodiscard]] const fs::Directory* root() const { return root_ ? &*root_ : nullptr; }
   /// Only after claim().
   [[nodiscard]] const fs::Directory& partials() const { return partials_.value(); }
+  /// Where files are put together from chunks. It is partials(), unless that is on a mount that is unfit for it.
+  [[nodiscard]] const fs::Directory& downloads() const { return cache_ ? *cache_ : partials(); }
+  [[nodiscard]] bool downloads_elsewhere() const { return cache_.has_value(); }
 
   /// The name in partials() of something unfinished that belongs at `path`. `use` tells several of them apart.
   static std::string partial_name(std::string_view path, std::string_view use = "data");
@@ -39,11 +45,15 @@ class Destination {
   /// Moves the partial file of `path` to its sealed name, or back.
   void seal(std::string_view path) const;
   void unseal(std::string_view path) const;
-  /// Opens a file in partials() to write, making it if `access` allows.
+  /// Opens a file in downloads() to write, making it if `access` allows.
   [[nodiscard]] fs::File open_partial(const std::string& name, fs::Access access = fs::Access::write_or_create) const;
-  /// Removes a file or a whole tree from partials(), if it is there.
+  /// Makes a finished download a file of partials(), and opens that to set its attributes and sync it.
+  [[nodiscard]] fs::File take_in(const std::string& name, fs::File download) const;
+  /// Moves an unfinished file that is in partials() to downloads(), unless that has its own.
+  void take_out(const std::string& name) const;
+  /// Removes a file or a whole tree from partials() and downloads(), if it is there.
   void discard(const std::string& name) const;
-  /// How much of the disk the unfinished files take.
+  /// How much of the disk the unfinished files in downloads() take.
   [[nodiscard]] std::uint64_t unfinished_bytes() const;
 
   [[nodiscard]] bool takes_dot_names() const { return chosen_; }
@@ -66,6 +76,7 @@ class Destination {
   std::string path_;
   std::optional<fs::Directory> root_;
   std::optional<fs::Directory> partials_;
+  std::optional<fs::Directory> cache_;
   std::optional<fs::File> lock_;
   std::string claim_failure_;
   std::string seal_;  ///< Ends this receiver's sealed names.

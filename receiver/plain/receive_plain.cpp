@@ -58,7 +58,8 @@ class PlainReceiver {
     http::Call call(path_.client(),
                     {.url = path_.url(),
                      .on_body = [this](const http::Response& response, ByteView bytes) { take(response, bytes); },
-                     .stall_timeout = plain::stream_patience(session_)});
+                     .stall_timeout = plain::stream_patience(session_),
+                     .may_wait = true});
     try {
       follow(call);
     } catch (const Error&) {

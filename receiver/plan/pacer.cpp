@@ -1,6 +1,7 @@
 #include "receiver/plan/pacer.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace ptx::receiver {
@@ -11,12 +12,26 @@ constexpr double kWorthwhileGain = 1.3;
 /// A lane that takes longer than this over a chunk risks much at a cut.
 constexpr double kSlowChunkSeconds = 4;
 constexpr Duration kLongestBetweenTrials = 2min;
-constexpr std::uint64_t kRequestSeconds = 15;
+constexpr double kRequestSeconds = 15;
+/// Until it is measured. Too high a guess costs little, since nothing is lost with a reply but its last chunk.
+constexpr double kGuessedRate = 8e6;
 
 }  // namespace
 
 Pacer::Pacer(unsigned fixed_lanes, std::uint32_t chunk_size)
     : adaptive_(fixed_lanes == 0), chunk_size_(chunk_size), lanes_(adaptive_ ? kFirstLanes : fixed_lanes) {}
+
+bool Pacer::admits(unsigned busy_lanes, bool link_runs_dry) const {
+  return busy_lanes < (link_runs_dry && !eased_ ? most_lanes() : lanes_);
+}
+
+void Pacer::ease_off(Instant now) {
+  if (!adaptive_) return;
+  lanes_ = std::max(1U, lanes_ / 2);
+  lanes_before_ = 0;
+  eased_ = true;
+  next_trial_at_ = now + 30s;
+}
 
 void Pacer::observe(Instant now, std::uint64_t moved, unsigned busy_lanes) {
   const bool full = busy_lanes == lanes_;
@@ -46,6 +61,7 @@ void Pacer::conclude(Instant now, double rate) {
     return;
   }
   if (now < next_trial_at_) return;
+  eased_ = false;
 
   const double comfortable = rate * kSlowChunkSeconds / chunk_size_;
   unsigned trial = kFirstLanes;
@@ -58,15 +74,47 @@ void Pacer::conclude(Instant now, double rate) {
   rate_before_ = rate;
 }
 
-std::uint64_t RequestSizer::budget(std::uint64_t bytes_to_fetch, unsigned lanes) const {
-  return std::min(size_, std::max(bytes_to_fetch / lanes, size_ / kRequestSeconds / 2));
+void RequestSizer::note_turnaround(Duration turnaround) {
+  constexpr std::size_t kRemembered = 4;
+  if (turnarounds_.size() == kRemembered) turnarounds_.pop_front();
+  turnarounds_.push_back(turnaround);
 }
 
-void RequestSizer::record(std::uint64_t bytes, Duration took) {
-  const double seconds = std::max(to_seconds(took), 1e-3);
-  const auto fitting = static_cast<std::uint64_t>(static_cast<double>(bytes * kRequestSeconds) / seconds);
-  // A request that was small or cut short says little about the rate, so the size moves within bounds.
-  size_ = std::clamp(std::clamp(fitting, size_ / 2, size_ * 32), kSmallest, kLargest);
+void RequestSizer::observe(Instant now, std::uint64_t arrived, bool arriving) {
+  constexpr double kMemorySeconds = 10;
+  if (!observed_at_) arrived_ = arrived;
+  const double seconds = to_seconds(now - std::exchange(observed_at_, now).value_or(now));
+  const std::uint64_t bytes = arrived - std::min(arrived, arrived_);
+  arrived_ += bytes;
+  if (!std::exchange(was_arriving_, arriving) && bytes == 0) return;
+  const double decay = std::exp(-seconds / kMemorySeconds);
+  recent_bytes_ = recent_bytes_ * decay + static_cast<double>(bytes);
+  recent_seconds_ = recent_seconds_ * decay + seconds;
+  is_measured_ = is_measured_ || recent_seconds_ >= 1 || recent_bytes_ >= kGuessedRate;
 }
+
+/// The least is taken, since the others include waits for a connection, a disk or another lane.
+Duration RequestSizer::turnaround() const {
+  return turnarounds_.empty() ? round_trip_
+                              : std::max(round_trip_, *std::min_element(turnarounds_.begin(), turnarounds_.end()));
+}
+
+double RequestSizer::rate() const {
+  return is_measured_ ? recent_bytes_ / std::max(recent_seconds_, 1e-3) : kGuessedRate;
+}
+
+std::uint64_t RequestSizer::bytes_in_turnaround() const {
+  return static_cast<std::uint64_t>(rate() * to_seconds(turnaround()));
+}
+
+std::uint64_t RequestSizer::budget(std::uint64_t bytes_to_fetch, unsigned lanes) const {
+  const std::uint64_t usual =
+      is_measured_ ? static_cast<std::uint64_t>(rate() * kRequestSeconds / lanes) : 3 * kSmallest;
+  const std::uint64_t size = std::clamp(std::max(usual, 4 * bytes_in_turnaround()), kSmallest, kLargest);
+  const std::uint64_t least_share = std::max(size / 32, 2 * bytes_in_turnaround());
+  return std::min(size, std::max(bytes_to_fetch / std::max(lanes, Pacer::kMostLanes), least_share));
+}
+
+bool RequestSizer::runs_dry(std::uint64_t bytes_asked) const { return bytes_asked < 2 * bytes_in_turnaround(); }
 
 }  // namespace ptx::receiver

@@ -38,6 +38,12 @@ void Planner::set_bytes_left(FileState& file, std::uint64_t bytes) {
   file.bytes_left = bytes;
 }
 
+void Planner::set_rechecking(ChunkIndex chunk, bool rechecking) {
+  if (chunks_[chunk].rechecking) --chunks_rechecking_;
+  if (rechecking) ++chunks_rechecking_;
+  chunks_[chunk].rechecking = rechecking;
+}
+
 void Planner::compare(EntryIndex entry, std::uint32_t chunks) {
   FileState& file = files_[entry];
   set_phase(file, Phase::comparing);
@@ -70,6 +76,7 @@ void Planner::abandon(EntryIndex entry) {
   const Range range = listing_.chunks_of(entry);
   for (ChunkIndex chunk = range.begin; chunk < range.end; ++chunk) {
     end_fetch(chunk);
+    set_rechecking(chunk, false);
     chunks_[chunk].state = State::idle;
   }
   for (ChunkIndex chunk = range.begin; chunk < range.end; ++chunk) wake_waiters_of(chunk);
@@ -92,6 +99,7 @@ void Planner::start(ChunkIndex chunk) {
   }
   const Track track = track_of(place);
   chunks_[chunk].state = State::unhashed;
+  set_rechecking(chunk, track == Track::held);
   unhashed_[slot(track)].push(chunk);
   if (track == Track::missing) unhashed_missing_bytes_ += place.size;
   ++queueings_;
@@ -101,6 +109,7 @@ void Planner::start(ChunkIndex chunk) {
 void Planner::route(ChunkIndex chunk) {
   const ChunkPlace place = listing_.place_of(chunk);
   const Track track = track_of(place);
+  set_rechecking(chunk, false);
   const bool may_be_local = track == Track::held || files_[place.entry].plan.has_similar;
   if (may_be_local && !chunks_[chunk].looked_locally) {
     queue_check(chunk, track);
@@ -142,6 +151,7 @@ std::optional<ChunkIndex> Planner::awaited_base(const ChunkPlace& place) const {
 
 void Planner::queue_check(ChunkIndex chunk, Track track) {
   chunks_[chunk].state = State::unchecked;
+  set_rechecking(chunk, track == Track::held);
   unchecked_[slot(track)].push(chunk);
   if (track == Track::missing) unchecked_missing_bytes_ += listing_.place_of(chunk).size;
   ++queueings_;
@@ -238,6 +248,7 @@ std::vector<Check> Planner::take_checks(Track track) {
 Planner::Effect Planner::on_checked(const Check& check, bool found) {
   ChunkState& state = chunks_[check.chunk];
   if (state.state != State::checking) return Effect::none;
+  set_rechecking(check.chunk, false);
   const Phase phase = files_[listing_.place_of(check.chunk).entry].phase;
   if (check.compare_only && phase == Phase::comparing) {
     if (found) return hold(check.chunk, State::matched);

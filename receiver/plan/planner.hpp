@@ -88,6 +88,9 @@ class Planner {
   [[nodiscard]] std::uint64_t bytes_left() const { return bytes_left_; }
   /// Bytes that are being fetched, or probably will be. While some are hurried, it is those alone.
   [[nodiscard]] std::uint64_t bytes_to_fetch() const;
+  [[nodiscard]] std::uint64_t bytes_being_fetched() const { return fetching_bytes_; }
+  /// Whether some chunks that may be in place already are yet to be looked at.
+  [[nodiscard]] bool is_rechecking() const { return chunks_rechecking_ != 0; }
   [[nodiscard]] bool is_comparing() const { return files_comparing_ != 0; }
   /// Grows whenever something is queued, which tells a caller when to wake idle threads.
   [[nodiscard]] std::uint64_t queueings() const { return queueings_; }
@@ -112,6 +115,7 @@ class Planner {
     bool hash_known : 1 = false;
     bool looked_locally : 1 = false;
     bool twin_failed : 1 = false;
+    bool rechecking : 1 = false;
     std::uint8_t failures : 4 = 0;
   };
 
@@ -129,6 +133,7 @@ class Planner {
   void set_phase(FileState& file, Phase phase);
   void set_bytes_left(FileState& file, std::uint64_t bytes);
 
+  void set_rechecking(ChunkIndex chunk, bool rechecking);
   bool end_fetch(ChunkIndex chunk);
   void start(ChunkIndex chunk);
   void route(ChunkIndex chunk);
@@ -156,6 +161,7 @@ class Planner {
   std::size_t hurried_fetching_ = 0;
   std::uint64_t queueings_ = 0;
   std::size_t files_comparing_ = 0;
+  std::size_t chunks_rechecking_ = 0;
 };
 
 }  // namespace ptx::receiver

@@ -49,6 +49,7 @@ class BucketChannel::Read {
       bytes = bytes.subspan(part.size());
       session.limiter().admit(part.size(), channel_.connection_.stop());
       session.meter().count_moved(part.size());
+      answers_.arriving(part.size());
       append(chunk_, part);
       if (chunk_.size() < chunk_size) continue;
       answers_.chunk(next_++, chunk_);

@@ -8,6 +8,7 @@ namespace ptx::receiver {
 namespace {
 
 constexpr std::string_view kNoSender = "for the sender";
+constexpr std::string_view kNoAnswer = "the sender did not answer";
 
 }  // namespace
 
@@ -34,24 +35,28 @@ class PipingTransport::Turn {
 class PipingTransport::PipingLine final : public Line {
  public:
   PipingLine(PipingTransport& transport, const Stop& stop)
-      : transport_(transport),
-        session_(transport.relay_.session()),
-        stop_(stop),
-        client_(transport.relay_.http(), stop) {}
+      : transport_(transport), session_(transport.relay_.session()), stop_(stop) {}
 
   void exchange(const wire::RequestId& id, const std::string& sealed_request, const Sink& sink) override {
     std::optional<Turn> turn(std::in_place, transport_, stop_);
     unsigned door = transport_.door_;
     answered_ = satisfied_ = false;
     try {
-      const http::Call reply(client_, {.url = transport_.relay_.reply_url(id), .on_body = feeding(sink)});
-      const http::Call knock(client_, piping::message_to(transport_.relay_.door_url(door), sealed_request));
-      await_delivery(knock, reply);
+      http::Client client(transport_.relay_.http(), stop_);
+      // The knock gets the connection that is open already, if there is one, since the reply must wait for it.
+      const http::Call knock(client, piping::message_to(transport_.relay_.door_url(door), sealed_request));
+      const http::Call reply(client,
+                             {.url = transport_.relay_.reply_url(id), .on_body = feeding(sink), .may_wait = true});
+      await_delivery(client, knock, reply);
       turn.reset();
-      await_reply(reply);
-      piping::linger(client_, knock, session_.clock(), 100ms);
+      await_answer(client, reply);
+      read_reply(client, reply);
+      piping::linger(client, knock, session_.clock(), 100ms);
       failures_ = 0;
-    } catch (const Error&) {
+      transport_.is_known_relay_ = transport_.is_known_relay_ || satisfied_;
+    } catch (const Error& error) {
+      // A reply proves as much as a probe, which would cost two round trips.
+      if (error.kind() == ErrorKind::link && !transport_.is_known_relay_.exchange(true)) transport_.relay_.probe();
       // Only the first of the lines that failed at this door moves them all.
       if (!answered_) transport_.door_.compare_exchange_strong(door, (door + 1) % piping::kDoors);
       failures_ = answered_ ? 1 : failures_ + 1;
@@ -68,8 +73,8 @@ class PipingTransport::PipingLine final : public Line {
     };
   }
 
-  void await_delivery(const http::Call& knock, const http::Call& reply) {
-    const Duration stall = session_.stall_timeout();
+  void await_delivery(http::Client& client, const http::Call& knock, const http::Call& reply) {
+    const Duration stall = session_.patience().usual();
     while (!answered_ && !knock.finished()) {
       if (reply.finished()) return;
       if (knock.response().status != 0) {
@@ -79,31 +84,43 @@ class PipingTransport::PipingLine final : public Line {
       } else {
         knock.check_stall();
       }
-      client_.poll();
+      client.poll();
     }
     if (!answered_) piping::require_relay_answer(knock.response());
   }
 
-  void await_reply(const http::Call& reply) {
+  void await_answer(http::Client& client, const http::Call& reply) {
+    Patience& replies = transport_.replies_;
     // Right after a stall the door may still hold the sender's dead GET, which swallows one request.
-    const Duration patience = session_.stall_timeout() / (failures_ == 1 ? 4 : 1);
+    const Duration limit =
+        failures_ == 1 ? std::max(session_.stall_timeout() / 4, 2 * replies.slowest()) : replies.limit();
     const Instant delivered_at = session_.clock().now();
-    while (!satisfied_ && !reply.finished()) {
-      if (answered_) {
-        reply.check_stall();
-      } else if (session_.clock().now() - delivered_at > patience) {
-        throw Error(ErrorKind::link, "the sender did not answer");
+    while (!answered_ && !reply.finished()) {
+      const Duration waited = session_.clock().now() - delivered_at;
+      if (waited > limit + session_.patience().slowest()) {
+        replies.note_no_answer(limit);
+        throw Error(ErrorKind::link, std::string(kNoAnswer));
       }
-      client_.poll();
+      if (waited > session_.stall_timeout()) session_.meter().hold_up(Activity::reconnecting, kNoAnswer);
+      client.poll();
+    }
+    if (answered_) replies.note_answer(session_.clock().now() - delivered_at);
+  }
+
+  void read_reply(http::Client& client, const http::Call& reply) {
+    while (!satisfied_ && !reply.finished()) {
+      // The sender's own link may be the slower one.
+      if (reply.silence() > transport_.replies_.usual()) reply.check_stall();
+      if (reply.silence() > session_.stall_timeout()) session_.meter().hold_up(Activity::reconnecting, kNoAnswer);
+      client.poll();
     }
     if (!satisfied_) piping::require_relay_answer(reply.response());
-    piping::linger(client_, reply, session_.clock(), std::min<Duration>(session_.stall_timeout(), 1s));
+    piping::linger(client, reply, session_.clock(), std::min<Duration>(session_.stall_timeout(), 1s));
   }
 
   PipingTransport& transport_;
   Session& session_;
   const Stop& stop_;
-  http::Client client_;
   bool answered_ = false;
   bool satisfied_ = false;
   unsigned failures_ = 0;

@@ -29,7 +29,7 @@ class SenderSource::SenderChannel final : public Channel {
 
   void request_data(const Ranges& chunks, std::span<const Basis> bases, Answers& answers) override {
     const wire::GetData request{source_.listing_id_, chunks, {bases.begin(), bases.end()}};
-    source_.ask(*line_, stop_, request, passing_to(answers));
+    source_.ask(*line_, stop_, request, passing_to(answers), &answers);
   }
 
  private:
@@ -62,16 +62,26 @@ class SenderSource::SenderChannel final : public Channel {
   Bytes decoded_;
 };
 
+wire::Request SenderSource::make_request(decltype(wire::Request::body) body) {
+  const auto [done, total] = session_.meter().position();
+  const auto patience = std::chrono::ceil<std::chrono::milliseconds>(session_.patience().usual());
+  wire::Request request{crypto::random<wire::RequestId>(),
+                        static_cast<std::uint32_t>(std::min<std::int64_t>(patience.count(), UINT32_MAX)), done, total,
+                        std::move(body)};
+  if (std::holds_alternative<wire::Done>(request.body)) return request;
+  request.outlook = session_.meter().outlook();
+  request.remark = session_.explanation();
+  if (request.outlook->bytes_per_second != 0) has_told_rate_ = true;
+  return request;
+}
+
 bool SenderSource::ask(Transport::Line& line, const Stop& stop, decltype(wire::Request::body) body,
-                       const FrameHandler& take) {
+                       const FrameHandler& take, Answers* payload) {
   Meter& meter = session_.meter();
-  const bool for_payload = std::holds_alternative<wire::GetData>(body);
+  const bool for_payload = payload != nullptr;
   // An idle watch has nothing but keep-alives to show that all is well.
   const bool idling = std::holds_alternative<wire::List>(body) && std::get<wire::List>(body).wait_ms != 0;
-  const auto [done, total] = meter.position();
-  const auto patience = std::min<std::int64_t>(session_.options().stall_timeout.count(), UINT32_MAX);
-  const wire::Request request{crypto::random<wire::RequestId>(), static_cast<std::uint32_t>(patience), done, total,
-                              std::move(body)};
+  const wire::Request request = make_request(std::move(body));
   wire::ReplyReader reader(code_, request.id, listing_ ? listing_->chunk_size() : 0);
 
   const FrameHandler vet = [&](const wire::Frame& frame) {
@@ -82,12 +92,16 @@ bool SenderSource::ask(Transport::Line& line, const Stop& stop, decltype(wire::R
                                          "version ",
                                          wire::kVersion, ". Install the same ptx on both ends"));
     }
+    if (const auto* remark = std::get_if<wire::Remark>(&frame)) {
+      session_.notice_once(Severity::note, cat("the sender says: ", printable(remark->text)));
+    }
     take(frame);
   };
   line.exchange(request.id, wire::seal_request(code_, wire::encode(request)), [&](ByteView bytes) {
     const std::uint64_t damaged_before = reader.damaged_bytes();
     if (for_payload) {
       meter.count_moved(bytes.size());
+      payload->arriving(bytes.size());
       session_.limiter().admit(bytes.size(), stop);
     } else {
       meter.clear_hold_up();
@@ -148,6 +162,16 @@ void SenderSource::take_listing_frame(const wire::Frame& frame, codec::Decoder& 
 
 std::unique_ptr<Channel> SenderSource::open_channel(const Stop& stop) {
   return std::make_unique<SenderChannel>(*this, stop);
+}
+
+void SenderSource::report_progress(const Stop& stop) {
+  if (has_told_rate_.exchange(false) || session_.meter().outlook().bytes_per_second == 0) return;
+  try {
+    ask(*transport_.open(stop), stop, wire::GetData{listing_id_}, [](const auto&) {});
+  } catch (const Error& error) {
+    session_.notice(Severity::detail, cat("could not report progress: ", error.what()));
+  }
+  has_told_rate_ = false;
 }
 
 void SenderSource::confirm(const Receipt& receipt) {

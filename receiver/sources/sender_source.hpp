@@ -17,14 +17,17 @@ class SenderSource final : public Source {
   std::unique_ptr<Channel> open_channel(const Stop& stop) override;
   [[nodiscard]] Hash identity() const override { return hash_of(code_.derive("ledger")); }
   [[nodiscard]] std::int64_t listed_at_ns() const override { return listed_at_ns_; }
+  void report_progress(const Stop& stop) override;
   void confirm(const Receipt& receipt) override;
 
  private:
   class SenderChannel;
   using FrameHandler = std::function<void(const wire::Frame&)>;
 
-  /// Returns whether every frame arrived intact.
-  bool ask(Transport::Line& line, const Stop& stop, decltype(wire::Request::body) body, const FrameHandler& take);
+  /// Returns whether every frame arrived intact. With `payload`, the reply counts as such.
+  bool ask(Transport::Line& line, const Stop& stop, decltype(wire::Request::body) body, const FrameHandler& take,
+           Answers* payload = nullptr);
+  [[nodiscard]] wire::Request make_request(decltype(wire::Request::body) body);
   void take_listing_frame(const wire::Frame& frame, codec::Decoder& decoder);
 
   crypto::Code code_;
@@ -34,6 +37,7 @@ class SenderSource final : public Source {
   std::shared_ptr<const Listing> listing_;
   wire::ListingId listing_id_{};
   std::int64_t listed_at_ns_ = 0;
+  std::atomic<bool> has_told_rate_ = false;
   /// A listing on its way, which a later attempt continues.
   std::optional<wire::ListingHead> incoming_;
   Bytes incoming_bytes_;

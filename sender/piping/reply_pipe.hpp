@@ -1,41 +1,19 @@
 #pragma once
 
-#include <mutex>
+#include <functional>
 
-#include "common/base/thread_group.hpp"
 #include "common/piping/relay.hpp"
-#include "common/wire/reply.hpp"
+#include "sender/piping/reply_limits.hpp"
 #include "sender/piping/responder.hpp"
 
 namespace ptx::sender {
 
-/// One reply on its way through a relay. While a slow disk holds the responder up, a second thread sends what is
-/// waiting and keeps the receiver from taking the silence for a stall.
-class ReplyPipe final : public Outlet {
- public:
-  /// Blocks until the receiver is at the other end. Throws ErrorKind::link if it does not come.
-  ReplyPipe(piping::Relay& relay, http::Client& client, const wire::Request& request, const Stop& stop);
+/// Adds the frames of a reply. `stop` is requested if the reply breaks while none is being sent.
+using ReplyFiller = std::function<void(Outlet&, const Stop& stop)>;
 
-  void send(const wire::Frame& frame) override;
-  /// Sends the End, and waits for the relay to pass everything on.
-  void finish();
-
-  /// Requested if the pipe breaks while the responder is not sending.
-  [[nodiscard]] const Stop& stop() { return pulse_.stop(); }
-
- private:
-  void await_receiver(http::Client& client);
-  void keep_alive(Duration interval);
-  void flush();
-
-  Session& session_;
-  const Stop& stop_;
-  const bool carries_payload_;
-  std::mutex mutex_;
-  http::Call call_;
-  wire::ReplyWriter writer_;
-  Instant flushed_at_;
-  ThreadGroup pulse_;
-};
+/// Sends one reply through the relay. One that the relay never took is filled and sent again, smaller if it was too
+/// large, for as long as the receiver may be waiting. Throws ErrorKind::link if it does not get through.
+void send_reply(piping::Relay& relay, ReplyLimits& limits, const wire::Request& request, const Stop& stop,
+                const ReplyFiller& fill);
 
 }  // namespace ptx::sender

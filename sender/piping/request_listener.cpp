@@ -22,7 +22,7 @@ void RequestListener::keep(unsigned door, const Stop& stop) {
   bool failing = false;
   for (;;) {
     bool held = false;
-    const Duration idle_limit = std::min(session_.stall_timeout(), failing ? kSoon : Duration::max());
+    const Duration idle_limit = std::min(session_.patience().usual(), failing ? kSoon : Duration::max());
     failing = !retrier.attempt([&] { held = listen(client, url, idle_limit); });
     if (failing) {
       retrier.pause();
@@ -40,7 +40,7 @@ void RequestListener::keep(unsigned door, const Stop& stop) {
 bool RequestListener::listen(http::Client& client, const std::string& url, Duration idle_limit) {
   const Clock& clock = session_.clock();
   const Duration grace = std::min<Duration>(session_.stall_timeout() / 4, 1s);
-  const http::Call get(client, {.url = url});
+  const http::Call get(client, {.url = url, .may_wait = true});
   while (!get.finished() && get.silence() < idle_limit) client.poll(std::min<Duration>(idle_limit - get.silence(), 1s));
 
   std::optional<http::Call> put;

@@ -12,8 +12,12 @@ namespace {
 constexpr std::size_t kOffersKept = 2;
 constexpr Duration kLongestWait = 5min;
 constexpr Duration kWatchPoll = 200ms;
+constexpr std::string_view kChunkTooLarge =
+    "a proxy in front of the relay refuses even one chunk (HTTP 413). Lift its limit, or send with a smaller "
+    "--chunk-size";
 
-/// Calls `serve` with each chunk that exists, and names each file that turns out to be unreadable.
+/// Calls `serve` with each chunk that exists, until it returns false, and names each file that turns out to be
+/// unreadable.
 template <typename Serve>
 void serve_chunks(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, Session& session, Serve serve) {
   const Listing& listing = snapshot.listing;
@@ -23,12 +27,12 @@ void serve_chunks(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet
       const EntryIndex entry = listing.place_of(chunk).entry;
       const Range of_file = listing.chunks_of(entry);
       try {
-        serve(chunk, entry, chunk - of_file.begin);
+        if (!serve(chunk, entry, chunk - of_file.begin)) return;
         ++chunk;
       } catch (const Unreadable& error) {
         if (snapshot.files[entry]->trouble().value().disk_may_recover) {
-          session.notice_once(Severity::warning, cat("a file is failing, and will be tried again: ", error.what(),
-                                                     ". If it is on a mounted drive, check the mount"));
+          session.explain(Severity::warning, cat("a file is failing, and will be tried again: ", error.what(),
+                                                 ". If it is on a mounted drive, check the mount"));
         }
         outlet.send(wire::Unavailable{entry, error.relist(), error.what()});
         chunk = of_file.end;
@@ -110,10 +114,11 @@ void Responder::hear(const wire::Request& request) {
                              wire::kVersion, ". Install the same ptx on both ends; still waiting"));
     return;
   }
+  if (!request.remark.empty()) session_.notice_once(Severity::note, "the receiver says: " + printable(request.remark));
   const std::optional<wire::ListingId> id = listing_named_by(request);
   const std::shared_ptr<const Offer> offer = id ? find_offer(*id) : nullptr;
   if (!offer) return;
-  if (request.bytes_total != 0) session_.meter().set_position(request.bytes_done, request.bytes_total);
+  if (request.bytes_total != 0) session_.meter().follow(request.bytes_done, request.bytes_total, request.outlook);
   const auto* done = std::get_if<wire::Done>(&request.body);
   if (done == nullptr || done->run != offer->snapshot->listing.header().run) return;
   // One at a time, so that a Done that comes twice is never taken while the first is being refused.
@@ -154,7 +159,7 @@ void Responder::list(const wire::List& request, Outlet& outlet, const Stop& stop
   if (request.known == wire::ListingId{}) source_.look_for_more();
   std::shared_ptr<const Offer> offer = latest_offer(stop);
   while (offer->id == request.known && offer->snapshot->listing.header().phase == WatchPhase::watching &&
-         clock.now() < until) {
+         clock.now() < until && outlet.has_room_for(0)) {
     clock.sleep(kWatchPoll, stop);
     offer = latest_offer(stop);
   }
@@ -167,6 +172,7 @@ void Responder::send_listing(const Offer& offer, std::size_t offset, Outlet& out
   codec::Encoder encoder;
   for (; offset < offer.encoded.size(); offset += wire::kListingPieceBytes) {
     const std::size_t size = std::min(wire::kListingPieceBytes, offer.encoded.size() - offset);
+    if (!outlet.has_room_for(size)) return;
     const ByteView piece = ByteView(offer.encoded).subspan(offset, size);
     outlet.send(wire::ListingPiece{static_cast<std::uint32_t>(offset), encoder.encode(piece)});
   }
@@ -189,9 +195,11 @@ void Responder::send_hashes(const Snapshot& snapshot, const Ranges& chunks, Outl
   serve_chunks(snapshot, chunks, outlet, session_,
                [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
                  if (chunk != first + batch.size()) send_batch();
+                 if (!outlet.has_room_for((batch.size() + 1) * sizeof(Hash))) return false;
                  if (batch.empty()) first = chunk;
                  batch.push_back(reader.hash(snapshot.files[entry], chunk_of_file));
                  if (batch.size() == wire::kMostHashesInFrame || clock.now() - sent_at > kLongestBatch) send_batch();
+                 return true;
                });
   send_batch();
 }
@@ -206,6 +214,10 @@ void Responder::send_data(const Snapshot& snapshot, const wire::GetData& request
   std::optional<EntryIndex> current;
   serve_chunks(
       snapshot, request.chunks, outlet, session_, [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
+        if (!outlet.has_room_for(snapshot.listing.place_of(chunk).size)) {
+          if (!current) session_.explain(Severity::warning, std::string(kChunkTooLarge));
+          return false;
+        }
         if (current != entry) {
           current = entry;
           source_.will_send(snapshot, entry);
@@ -221,6 +233,7 @@ void Responder::send_data(const Snapshot& snapshot, const wire::GetData& request
         last_sent_at_ = clock.now();
         governor_.record(coded - began, clock.now() - coded);
         session_.meter().count_carried(bytes.size());
+        return true;
       });
 }
 

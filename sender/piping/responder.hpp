@@ -19,6 +19,8 @@ class Outlet {
   virtual ~Outlet() = default;
   /// May block, and throws ErrorKind::link if the reply cannot go on.
   virtual void send(const wire::Frame& frame) = 0;
+  /// False if the reply should end rather than take a frame of this size. The receiver then asks for the rest.
+  virtual bool has_room_for(std::size_t /*bytes*/) { return true; }
 };
 
 /// Keeps no state about any receiver, so it outlives any number of them. Thread-safe.

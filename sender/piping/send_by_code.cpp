@@ -27,10 +27,13 @@ class Attendance {
   void heard(const wire::Request& request) {
     const std::lock_guard lock(mutex_);
     const Instant now = session_.clock().now();
-    if (std::holds_alternative<wire::GetData>(request.body)) {
-      activity_ = Activity::moving;
+    const auto* data = std::get_if<wire::GetData>(&request.body);
+    const Outlook outlook = request.outlook.value_or(Outlook());
+    if (data != nullptr) {
+      activity_ = outlook.rechecking ? Activity::checking : Activity::moving;
       moved_at_ = now;
-      next_request_due_ = now + kRequestAllowance;
+      // A request for nothing only reports the receiver's progress.
+      if (!data->chunks.empty() || outlook.bytes_per_second != 0) next_request_due_ = now + kRequestAllowance;
     } else if (std::holds_alternative<wire::Done>(request.body)) {
       activity_ = Activity::waiting;
     } else if (std::holds_alternative<wire::GetHashes>(request.body) && now - moved_at_ > 2s) {
@@ -49,8 +52,8 @@ class Attendance {
     Meter& meter = session_.meter();
     const Instant now = session_.clock().now();
     if (const std::uint64_t moved = meter.moved(); std::exchange(moved_, moved) != moved) moved_at_ = now;
-    if (activity_ == Activity::moving && now < next_request_due_) meter.note_progress();
-    const bool silent = now - std::max(heard_at_, moved_at_) > 2 * session_.stall_timeout();
+    if (activity_ != Activity::waiting && now < next_request_due_) meter.note_progress();
+    const bool silent = now - std::max(heard_at_, moved_at_) > 2 * session_.patience().usual();
     if (activity_ != Activity::waiting && (!silent || meter.since_progress() < session_.stall_timeout())) {
       meter.set_activity(activity_);
     } else if (const std::optional<std::string> reason = source.idle_reason()) {
@@ -90,16 +93,16 @@ Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compressio
 
   Responder responder(source, compression, session);
   Attendance attendance(session);
+  ReplyLimits limits;
   std::optional<WorkerPool> workers;
   std::optional<RequestListener> listener;
   Stop confirmed(&session.stop());
 
-  const auto reply = [&](const wire::Request& request, http::Client& client, const Stop& stop) {
+  const auto reply = [&](const wire::Request& request, const Stop& stop) {
     try {
       responder.hear(request);
-      ReplyPipe pipe(relay, client, request, stop);
-      responder.answer(request, pipe, pipe.stop());
-      pipe.finish();
+      send_reply(relay, limits, request, stop,
+                 [&](Outlet& outlet, const Stop& broken) { responder.answer(request, outlet, broken); });
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::link) throw;
       attendance.lost_reply();
@@ -108,10 +111,10 @@ Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compressio
     if (std::holds_alternative<wire::Done>(request.body) && responder.result()) confirmed.request();
   };
   ThreadGroup threads(confirmed);
-  workers.emplace(relay.http(), threads);
+  workers.emplace(threads);
   listener.emplace(relay, run, [&](wire::Request request) {
     attendance.heard(request);
-    workers->submit([&reply, request = std::move(request)](auto& client, auto& stop) { reply(request, client, stop); });
+    workers->submit([&reply, request = std::move(request)](const Stop& stop) { reply(request, stop); });
   });
   for (unsigned door = 0; door < piping::kDoors; ++door) {
     threads.spawn([&, door] { listener->keep(door, threads.stop()); });
@@ -121,7 +124,7 @@ Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compressio
   std::optional<Instant> leave_at;
   do {
     attendance.show(source);
-    if (!leave_at && responder.result()) leave_at = session.clock().now() + session.stall_timeout();
+    if (!leave_at && responder.result()) leave_at = session.clock().now() + session.patience().usual();
     if (leave_at && session.clock().now() > *leave_at) threads.stop().request();
   } while (!threads.stop().wait_for(200ms));
   threads.join();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/model/limits.hpp"
+#include "ptx/ptx.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -34,12 +35,11 @@ void WorkerPool::work() {
   });
   while (!threads_.stop().requested()) {
     Stop eviction(&threads_.stop());
-    http::Client client(http_, eviction);
-    run_jobs(client, eviction);
+    run_jobs(eviction);
   }
 }
 
-void WorkerPool::run_jobs(http::Client& client, Stop& stop) {
+void WorkerPool::run_jobs(Stop& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.requested()) {
     submitted_.wait(lock, [&] { return !jobs_.empty() || threads_.stop().requested(); });
@@ -50,7 +50,7 @@ void WorkerPool::run_jobs(http::Client& client, Stop& stop) {
     lock.unlock();
     std::exception_ptr failure;
     try {
-      job(client, stop);
+      job(stop);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::cancelled) failure = std::current_exception();
     } catch (...) {

@@ -7,27 +7,25 @@
 #include <mutex>
 
 #include "common/base/thread_group.hpp"
-#include "common/http/client.hpp"
 
 namespace ptx::sender {
 
-/// Runs replies on a bounded number of threads, each with its own connection. When all are busy the oldest reply makes
+/// Runs replies on a bounded number of threads. When all are busy the oldest reply makes
 /// way, since the likeliest cause is receivers that died without a word. Thread-safe.
 class WorkerPool {
  public:
-  using Job = std::function<void(http::Client&, const Stop&)>;
+  using Job = std::function<void(const Stop&)>;
 
   /// The pool's threads join `threads`, which must end before the pool does.
-  WorkerPool(http::Context& http, ThreadGroup& threads) : http_(http), threads_(threads) {}
+  explicit WorkerPool(ThreadGroup& threads) : threads_(threads) {}
 
   /// Never blocks.
   void submit(Job job);
 
  private:
   void work();
-  void run_jobs(http::Client& client, Stop& stop);
+  void run_jobs(Stop& stop);
 
-  http::Context& http_;
   ThreadGroup& threads_;
   std::mutex mutex_;
   std::condition_variable submitted_;

@@ -110,6 +110,8 @@ ByteView StreamFiles::read() {
 void StreamFiles::look_again() {
   const std::size_t named = problems_.size();
   while (problems_.size() == named) {
+    // Until it is acknowledged, a pinned version stays on offer and hides any newer one.
+    source_.acknowledge(*snapshot_, {});
     const bool doubted = source_.disowns(*snapshot_, {}, session_.stop());
     if (doubted) snapshot_ = source_.latest(session_.stop());
     if (snapshot_ != planned_) name_changes();

@@ -26,6 +26,7 @@ void RelayLog::add(std::string_view text) {
   const auto says = [this](std::string_view words) { return text_.find(words) != std::string::npos; };
   receiver_came_ = receiver_came_ || says("Start sending");
   receiver_left_ = receiver_left_ || says("aborted") || says("halfway");
+  says_halfway_ = says_halfway_ || says("halfway disconnected");
   succeeded_ = succeeded_ || says("successfully");
   failed_ = failed_ || says("[ERROR]");
   if (text_.size() > kKept) text_.erase(0, text_.size() - kKept);
@@ -56,7 +57,8 @@ void PlainUpload::check_response() {
     }
     path_.refused(call.response(), log.text());
   }
-  if (log.receiver_left()) throw PeerAbsent("the receiver dropped out");
+  const bool may_be_whole = log.says_halfway() && written_ == request_.streamed_size;
+  if (log.receiver_left() && !may_be_whole) throw PeerAbsent("the receiver dropped out");
 }
 
 /// Nor does libcurl tell when the server closes such a call. Hanging up to call again could catch a receiver on its way
@@ -101,6 +103,7 @@ void PlainUpload::write(ByteView bytes) {
     const ByteView slice = bytes.first(std::min({bytes.size(), session_.limiter().slice(), kLargestWrite}));
     session_.limiter().admit(slice.size(), session_.stop());
     const bool taken = offer_->call.write(slice);
+    if (taken) written_ += slice.size();
     check_response();
     if (!taken) throw Error(ErrorKind::link, "the relay ended the stream early");
     session_.meter().count_moved(slice.size());
@@ -114,6 +117,10 @@ void PlainUpload::finish() {
   offer_->call.wait();
   check_response();
   if (offer_->log.passed_on()) return;
+  if (offer_->log.says_halfway()) {
+    return session_.notice(Severity::note,
+                           "this relay took the whole file, but cannot tell whether the receiver stayed to its end");
+  }
   if (offer_->log.receiver_came()) throw Error(ErrorKind::link, "the relay could not pass the stream on");
   throw Error(ErrorKind::remote,
               "the server took the stream, but did not answer as a Piping Server does. Check the URL");

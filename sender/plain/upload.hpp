@@ -17,6 +17,8 @@ class RelayLog {
 
   [[nodiscard]] bool receiver_came() const { return receiver_came_; }
   [[nodiscard]] bool receiver_left() const { return receiver_left_; }
+  /// Rust's server says this of a receiver that left, and also of any stream that came with a length.
+  [[nodiscard]] bool says_halfway() const { return says_halfway_; }
   /// Whether it took the whole stream and saw nothing go wrong. This does not show that anyone has it.
   [[nodiscard]] bool passed_on() const { return succeeded_ && !receiver_left_ && !failed_; }
   /// The last few lines.
@@ -26,6 +28,7 @@ class RelayLog {
   std::string text_;
   bool receiver_came_ = false;
   bool receiver_left_ = false;
+  bool says_halfway_ = false;
   bool succeeded_ = false;
   bool failed_ = false;
 };
@@ -60,6 +63,7 @@ class PlainUpload {
   Session& session_;
   http::Request request_;
   std::unique_ptr<Offer> offer_;
+  std::uint64_t written_ = 0;
 };
 
 }  // namespace ptx::sender

@@ -108,7 +108,9 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
   if (still_writing || found.members.size() < unit.members.size()) unit.changed_at = moment.now;
   take_members(unit, std::move(found.members), moment.now);
   unit.layout = found.layout;
-  unit.notes.declared = checkpoint::Notes::of(unit.top()).declared;
+  const checkpoint::Notes scanned = checkpoint::Notes::of(unit.top());
+  unit.notes.declared = scanned.declared;
+  unit.notes.holes = scanned.holes;
   set_state(unit, State::changing);
   if (const Member* marker = unit.find(unit.marker_name(rules_.ready_file))) {
     marker_seen_ = true;

@@ -50,8 +50,12 @@ std::optional<std::string> LocalDisk::best_recorded_in(std::string_view path) co
 }
 
 void LocalDisk::note_newest(Scan& scan) {
-  for (Entry& entry : scan.entries)
-    checkpoint::Notes{.declared = checkpoint::Notes::of(entry).declared}.write_to(entry);
+  for (Entry& entry : scan.entries) {
+    checkpoint::Notes notes = checkpoint::Notes::of(entry);
+    notes.finished.reset();
+    notes.best.clear();
+    notes.write_to(entry);
+  }
   std::set<std::string, std::less<>> runs_done;
   for (const checkpoint::Save& save : checkpoint::find_saves(scan.entries)) {
     const std::string_view run = fs::parent_of(save.summary.path);

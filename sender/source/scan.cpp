@@ -24,6 +24,16 @@ bool is_drive_stub(std::string_view name) {
   return std::any_of(kEndings.begin(), kEndings.end(), [&](std::string_view ending) { return name.ends_with(ending); });
 }
 
+/// A disk that compresses, or that counts no blocks, also reports less than the size, so the file has to confirm it.
+std::uint64_t holes_in(const std::string& disk_path, const fs::Status& status) {
+  if (status.size < status.allocated + 16 * kMiB) return 0;
+  try {
+    return fs::File::open_to_read(disk_path).has_holes() ? status.size - status.allocated : 0;
+  } catch (const fs::SystemError&) {
+    return 0;  // Its reader will say why.
+  }
+}
+
 /// Something in a folder, as seen while the folder was open.
 struct Child {
   std::string name;
@@ -103,7 +113,9 @@ class Scanner {
     } else if (is_drive_stub(child.name)) {
       skip(path, describe(Reason::never_sent, "Google Drive shortcut with no contents; export the document instead"));
     } else {
-      scan_.add(file_entry(path, child.status), std::make_shared<SourceFile>(disk_path, child.status));
+      Entry entry = file_entry(path, child.status);
+      checkpoint::Notes{.holes = holes_in(disk_path, child.status)}.write_to(entry);
+      scan_.add(std::move(entry), std::make_shared<SourceFile>(disk_path, child.status));
     }
   }
 

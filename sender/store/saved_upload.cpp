@@ -12,12 +12,9 @@ constexpr std::size_t kMostSavedUploadBytes = 64 * kKiB;
 constexpr std::chrono::hours kUploadLifetime{7 * 24};
 
 std::string folder_path() {
-  std::string state = environment("XDG_STATE_HOME");
-  if (state.empty()) {
-    if (environment("HOME").empty()) throw Error(ErrorKind::storage, "HOME is not set");
-    state = environment("HOME") + "/.local/state";
-  }
-  return state + "/ptx/uploads";
+  const std::string state = user_folder("XDG_STATE_HOME", ".local/state");
+  if (state.empty()) throw Error(ErrorKind::storage, "HOME is not set");
+  return state + "/uploads";
 }
 
 }  // namespace

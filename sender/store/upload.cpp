@@ -182,7 +182,7 @@ http::Response Upload::send(http::Request request, ByteView head, std::uint64_t 
                             ByteView tail) {
   request.streamed = true;
   request.streamed_size = head.size() + (end - begin) + tail.size();
-  request.stall_timeout = patience_ * session_.stall_timeout();
+  request.stall_timeout = patience_ * session_.patience().usual();
   body_.continue_at(begin);
   http::Call call(connection_.client(), std::move(request));
   bool open = head.empty() || call.write(head);

@@ -213,3 +213,18 @@ def test_a_quarter_of_a_million_files_need_few_descriptors_and_requests(ptx, lin
         for file in range(files):
             with open(f"{memory_disk}/out/run/{folder}/{file}", "rb", buffering=0) as stream:
                 assert stream.read() == b"%d/%d" % (folder, file)
+
+
+@pytest.mark.linux
+def test_holes_stay_holes_and_need_no_space(ptx, tmp_path):
+    source = tmp_path / "sparse.bin"
+    with source.open("wb") as file:
+        file.truncate(300 * MB)
+        for offset in (0, 200 * MB):
+            file.seek(offset)
+            file.write(os.urandom(MB))
+    small = tmp_path / "small"
+    small.mkdir()
+    script = 'mount -t tmpfs -o size=8m none "$0" && "$@" && cmp "$0/sparse.bin" "$0/../sparse.bin"'
+    under = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, small]
+    ptx.receive(ptx.send(source).code, "-o", small, under=under).finish()

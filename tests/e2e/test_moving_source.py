@@ -125,7 +125,7 @@ def test_a_model_that_never_rests_is_named(ptx, tmp_path, out):
 @pytest.mark.parametrize("remove", [shutil.rmtree, lambda path: path.rename(f"{path}.old")], ids=["deleted", "renamed"])
 def test_a_checkpoint_that_goes_after_the_listing_is_named(ptx, link, tmp_path, out, remove, midway):
     gone = {"checkpoint-2/config.json": 10, "checkpoint-2/model.pt": 9000}
-    run = make_tree(tmp_path / "run", {"checkpoint-1/model.pt": LARGE if midway else MB, **gone, "last/model.pt": 9000})
+    run = make_tree(tmp_path / "run", {"checkpoint-3/model.pt": LARGE if midway else MB, **gone, "last/model.pt": 9000})
     held = link()
     sender = ptx.send(run, server=held.url)
     code = sender.code
@@ -141,7 +141,7 @@ def test_a_checkpoint_that_goes_after_the_listing_is_named(ptx, link, tmp_path, 
 
     receiver.finish(4)
     sender.finish(4)
-    for name in ["checkpoint-1", "last"]:
+    for name in ["checkpoint-3", "last"]:
         assert_same(run / name, out / "run" / name)
     missing = {f"run/{name}": "undelivered" for name in gone if not (out / "run" / name).exists()}
     assert problems(sender) == problems(receiver) == missing

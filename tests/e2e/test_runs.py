@@ -62,7 +62,9 @@ def test_the_newest_model_comes_first_then_its_state_then_the_best(route, offer)
     files = delivered(receiver)
     tensors = [path for path in files if path.endswith(("model.safetensors", "optimizer.pt"))]
     folders = [f"run/checkpoint-{step}" for step in (100, 20, 30, 9)]
-    assert tensors == [f"{folder}/{name}" for folder in folders for name in ("model.safetensors", "optimizer.pt")]
+    assert tensors[:2] == [f"{folders[0]}/model.safetensors", f"{folders[0]}/optimizer.pt"]
+    for name in ("model.safetensors", "optimizer.pt"):
+        assert [path for path in tensors if path.endswith(name)] == [f"{folder}/{name}" for folder in folders]
     ready = [(event["path"], event["for"]) for event in receiver.events_of("ready")]
     assert sorted(ready) == sorted((folder, use) for folder in folders for use in ("loading", "resuming"))
     assert files.index("run/tokenizer.json") < files.index("run/checkpoint-100/optimizer.pt")

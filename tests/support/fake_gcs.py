@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from tests.support.fault_proxy import FaultProxy
 from tests.support.paths import ROOT, install_once
 from tests.support.ports import LOOPBACK, ReservedPort
 from tests.support.waiting import wait_until
@@ -17,14 +18,23 @@ def _build(folder: Path) -> None:
     subprocess.run(["go", "install", module], env={**os.environ, "GOBIN": str(folder)}, check=True)
 
 
-class FakeGcsServer:
-    """Serves `url` inside a `with` block, with one empty bucket. `folder` is scratch space."""
+def program() -> Path:
+    return install_once(f"fake-gcs-server-{VERSION}", _build) / "fake-gcs-server"
 
-    def __init__(self, folder: Path, bucket: str) -> None:
-        program = install_once(f"fake-gcs-server-{VERSION}", _build) / "fake-gcs-server"
+
+class FakeGcsServer:
+    """Serves `url` inside a `with` block, with one empty bucket. `folder` is scratch space.
+
+    With `counted`, `url` leads through `link`, and so do the addresses that the server gives out for uploads.
+    """
+
+    def __init__(self, folder: Path, bucket: str, *, counted: bool = False) -> None:
         (folder / bucket).mkdir(parents=True)
         self._port = ReservedPort()
         self.url = f"http://{self._port.address}"
+        self.link = FaultProxy(self.url)
+        if counted:
+            self.url = self.link.url
         flags = {
             "scheme": "http",
             "host": LOOPBACK,
@@ -32,10 +42,10 @@ class FakeGcsServer:
             "backend": "memory",
             "data": folder,
             "external-url": self.url,
-            "public-host": self._port.address,
+            "public-host": self.url.removeprefix("http://"),
             "log-level": "error",
         }
-        command = [str(program), *(f"-{name}={value}" for name, value in flags.items())]
+        command = [str(program()), *(f"-{name}={value}" for name, value in flags.items())]
         self._process = subprocess.Popen(command, env={}, stdin=subprocess.DEVNULL)
 
     def __enter__(self) -> "FakeGcsServer":
@@ -47,4 +57,9 @@ class FakeGcsServer:
     def __exit__(self, *_: object) -> None:
         self._process.kill()
         self._process.wait()
+        self.link.close()
         self._port.close()
+
+
+if __name__ == "__main__":
+    program()

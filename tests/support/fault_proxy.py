@@ -28,6 +28,7 @@ class Faults:
     rate: float | None = None
     rate_per_connection: float | None = None
     round_trip: float = 0  # Seconds. A new connection pays it once more for its handshake.
+    queue: float = 0  # Seconds of data that the link buffers each way, all of which a new packet waits behind.
     reset_every_bytes: int | None = None  # A reset cuts every open connection, as a dropped link does.
     reset_every_seconds: float | None = None
     flip_every_bytes: int | None = None
@@ -49,17 +50,21 @@ class _Pacer:
 
     rate: float | None
     turn: float  # Seconds. It passes this much at a time, and saves up as much to make up for timers that fire late.
+    queue: float = 0
     free_at: float = 0
 
     @property
     def read_size(self) -> int:
         return min(max(int(self.rate * self.turn), _ETHERNET_SEGMENT), _LARGEST_READ) if self.rate else _LARGEST_READ
 
-    async def admit(self, size: int) -> None:
-        if self.rate:
-            now = time.monotonic()
-            self.free_at = max(self.free_at, now - self.turn) + size / self.rate
-            await asyncio.sleep(self.free_at - now)
+    async def admit(self, size: int) -> float:
+        """Returns once the bytes fit the queue, with the time at which they will leave it."""
+        now = time.monotonic()
+        if not self.rate:
+            return now
+        leaves_at = self.free_at = max(self.free_at, now - self.turn) + size / self.rate
+        await asyncio.sleep(leaves_at - now - self.queue)
+        return max(leaves_at, time.monotonic())
 
 
 @dataclass(eq=False)
@@ -87,7 +92,9 @@ class FaultProxy:
         self._random = random.Random(self._faults.seed)
         self._capture = capture
         self._streams: dict[tuple[int, bool], bytearray] = {}
-        self._pacers = {upstream: _Pacer(self._faults.rate, _LINK_TURN) for upstream in (False, True)}
+        self._pacers = {
+            upstream: _Pacer(self._faults.rate, _LINK_TURN, self._faults.queue) for upstream in (False, True)
+        }
         self._open: dict[_Connection, asyncio.Task[None]] = {}
         self._hold_at: int | None = None
         self._released = asyncio.Event()
@@ -209,7 +216,8 @@ class FaultProxy:
         try:
             self._configure(connection.server)
             await self._loop.sock_connect(connection.server, (LOOPBACK, urlsplit(self.target).port))
-            await asyncio.sleep(self._faults.round_trip)
+            queued = max(self._pacers[False].free_at - time.monotonic(), 0) if self._faults.queue else 0
+            await asyncio.sleep(self._faults.round_trip + queued)
             pumps = [asyncio.create_task(self._pump(connection, upstream)) for upstream in (False, True)]
             await asyncio.gather(*pumps)
         except (OSError, asyncio.CancelledError):
@@ -228,7 +236,7 @@ class FaultProxy:
         """Carries one direction of a connection until its end."""
         source, sink = (connection.client, connection.server) if upstream else (connection.server, connection.client)
         in_flight: asyncio.Queue[tuple[float, bytes | OSError]] = asyncio.Queue(
-            _MOST_PACKETS_IN_FLIGHT if self._faults.round_trip else 1
+            _MOST_PACKETS_IN_FLIGHT if self._faults.round_trip or self._faults.queue else 1
         )
         reader = asyncio.create_task(self._read(source, upstream, in_flight))
         try:
@@ -256,8 +264,7 @@ class FaultProxy:
         try:
             while data := await self._loop.sock_recv(source, self._read_size):
                 await own_pacer.admit(len(data))
-                await self._pacers[upstream].admit(len(data))
-                await in_flight.put((time.monotonic() + delay, data))
+                await in_flight.put((await self._pacers[upstream].admit(len(data)) + delay, data))
             await in_flight.put((time.monotonic() + delay, b""))
         except OSError as error:
             await in_flight.put((time.monotonic() + delay, error))

@@ -1,13 +1,16 @@
-"""Web servers that get in a transfer's way: a network's login page, and an HTTPS proxy."""
+"""Web servers that get in a transfer's way: a network's login page, a refusal, and an HTTPS proxy."""
 
 import contextlib
 import selectors
 import socket
+import ssl
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from tests.support.certificates import Certificates
 from tests.support.ports import LOOPBACK
 
 LOGIN_PAGE = b"<!DOCTYPE html><html><body>Sign in to use the guest Wi-Fi</body></html>\n"
@@ -64,10 +67,52 @@ class LoginPage(_Server):
         super().__init__(Handler)
 
 
+class Refuser(_Server):
+    """Answers every request, CONNECT included, with `status` and no body. `times` has the moment of each."""
+
+    def __init__(self, status: int, retry_after: int | None = None) -> None:
+        times: list[float] = []
+        self.times = times
+
+        class Handler(_Handler):
+            def answer(self) -> None:
+                times.append(time.monotonic())
+                self.send_response(status)
+                self.send_header("Content-Length", "0")
+                if retry_after is not None:
+                    self.send_header("Retry-After", str(retry_after))
+                self.end_headers()
+
+            do_GET = do_PUT = do_POST = do_CONNECT = answer  # noqa: N815
+
+        super().__init__(Handler)
+
+
+class RustRelay(_Server):
+    """Takes a PUT with a length into `bodies`, and ends it with the words that the Rust Piping Server has for that."""
+
+    def __init__(self) -> None:
+        bodies: list[bytes] = []
+        self.bodies = bodies
+
+        class Handler(_Handler):
+            def do_GET(self) -> None:
+                self.send_response(200)
+                self.end_headers()
+
+            def do_PUT(self) -> None:
+                self.do_GET()
+                self.wfile.write(b"[INFO] Start sending to 1 receiver(s)...\n")
+                bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+                self.wfile.write(b"[INFO] All receiver(s) was/were halfway disconnected.\n")
+
+        super().__init__(Handler)
+
+
 class ConnectProxy(_Server):
     """Tunnels every CONNECT to the loopback server at `target`, whichever host it names."""
 
-    def __init__(self, target: str) -> None:
+    def __init__(self, target: str, tls: Certificates | None = None) -> None:
         proxy = self
 
         class Handler(_Handler):
@@ -79,6 +124,11 @@ class ConnectProxy(_Server):
                     _join(self.connection, server)
 
         super().__init__(Handler)
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls.certificate, tls.key)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+            self.url = self.url.replace("http:", "https:")
 
 
 def _join(one: socket.socket, other: socket.socket) -> None:

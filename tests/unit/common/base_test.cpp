@@ -6,6 +6,7 @@
 
 #include "common/base/retry.hpp"
 #include "common/base/text.hpp"
+#include "common/http/throttle.hpp"
 #include "tests/unit/support/dice.hpp"
 #include "tests/unit/support/errors.hpp"
 #include "tests/unit/support/fake_clock.hpp"
@@ -172,6 +173,63 @@ TEST_F(Timed, HoldUpShowsUntilBytesMoveAndSparesTheRate) {
   EXPECT_EQ(meter.since_progress(), 0s);
 }
 
+TEST_F(Timed, TimeLeftIsSteadyWhileChunksTakeLongToArrive) {
+  constexpr std::uint64_t kRate = 20'000;
+  constexpr std::uint64_t kChunk = 260'000;
+  meter.set_activity(Activity::moving);
+  for (std::uint64_t second = 1; second < 130; ++second) {
+    const std::uint64_t arrived = second * kRate;
+    meter.set_position(arrived - arrived % kChunk, 10 * kChunk);
+    meter.set_arriving(arrived % kChunk);
+    ASSERT_EQ(move(kRate, arrived % kChunk == 0 ? kChunk : 0).time_left, std::chrono::seconds(130 - second));
+  }
+}
+
+TEST_F(Timed, ASenderShowsItsReceiversOutlook) {
+  meter.set_activity(Activity::moving);
+  meter.follow(0, 1000, Outlook{});
+  EXPECT_FALSE(move(900, 900).time_left) << "those bytes may only have reached a buffer";
+  meter.follow(600, 1000, Outlook{.bytes_per_second = 10, .seconds_left = 40});
+  EXPECT_EQ(move(0, 0).time_left, 39s);
+  meter.follow(100, 1000, Outlook{.rechecking = true});
+  EXPECT_EQ(meter.sample().bytes_done, 600U);
+}
+
+TEST(Patience, FollowsTheSlowestOfTheRecentAnswers) {
+  Patience patience(15s);
+  patience.note_answer(2s);
+  EXPECT_EQ(patience.limit(), 15s);
+  patience.note_answer(20s);
+  EXPECT_EQ(patience.limit(), 40s);
+  for (int answer = 0; answer < 16; ++answer) patience.note_answer(1s);
+  EXPECT_EQ(patience.limit(), 15s);
+}
+
+TEST(Patience, DoublesWhileNothingAnswersAndThenStartsOver) {
+  Patience patience(15s);
+  for (const Duration limit : {15s, 30s, 60s, 15s, 30s}) {
+    EXPECT_EQ(patience.limit(), limit);
+    patience.note_no_answer(limit);
+    patience.note_no_answer(limit);
+  }
+  patience.note_answer(1s);
+  EXPECT_EQ(patience.limit(), 15s);
+}
+
+TEST(Throttle, ObeysRetryAfterThenSpacesRequestsUntilTheServerIsContent) {
+  http::Throttle throttle;
+  const Instant start(1h);
+  EXPECT_EQ(throttle.try_to_start(start), 0s);
+  throttle.note_refusal(start, 7s);
+  EXPECT_EQ(throttle.try_to_start(start + 2s), 5s);
+  EXPECT_EQ(throttle.try_to_start(start + 7s), 0s);
+  EXPECT_GT(throttle.try_to_start(start + 7s), 0s);
+  for (int answer = 0; answer < 20; ++answer) throttle.note_answer();
+  EXPECT_FALSE(throttle.is_active());
+  throttle.note_refusal(start, 1000h);
+  EXPECT_EQ(throttle.try_to_start(start), http::Throttle::kLongestRetryAfter);
+}
+
 TEST_F(Timed, RetrierRepeatsOnlyLinkFailures) {
   Retrier retrier(session, stop);
   int attempts = 0;
@@ -184,7 +242,7 @@ TEST_F(Timed, RetrierRepeatsOnlyLinkFailures) {
 }
 
 TEST_F(Timed, ServerThatNeverAnswersIsAnErrorWithinThirtySeconds) {
-  for (const Duration attempt_takes : {Duration::zero(), Duration(7s), kFirstContactStall}) {
+  for (const Duration attempt_takes : {Duration::zero(), Duration(7s), first_contact_stall(session)}) {
     const Instant began = clock.now();
     const auto attempt = [&] {
       clock.advance(attempt_takes);

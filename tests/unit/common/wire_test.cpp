@@ -106,6 +106,16 @@ TEST_F(Golden, Requests) {
   EXPECT_TRUE(wire::open_request(code(), pinned("sealed_request")) == request_of(get_data));
 }
 
+TEST_F(Golden, OptionalFields) {
+  wire::Request request = request_of(wire::List{.wait_ms = 60'000});
+  request.outlook = {.rechecking = true, .bytes_per_second = 300, .seconds_left = 5};
+  request.remark = "hello";
+  const std::string hex = pinned("request_header") + pinned("list") + pinned("optional_fields");
+  EXPECT_EQ(to_hex(wire::encode(request)), hex);
+  EXPECT_TRUE(wire::decode_request(from_hex(hex + "6302abcd")) == request) << "a later release may add tags";
+  EXPECT_EQ(hex_of(wire::Remark{"hello"}), pinned("remark"));
+}
+
 TEST_F(Golden, Frames) {
   const std::array<Hash, 1> hashes{hash_of(hello.bytes)};
   const auto size = static_cast<std::uint32_t>(listing.encode().size());

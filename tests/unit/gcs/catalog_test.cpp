@@ -68,8 +68,8 @@ TEST_F(CatalogTest, ACheckpointThatLacksAFileIsNamedAsAWhole) {
   add_watched_run();
   manifest().phase = WatchPhase::last_round;
   survey.objects.erase("p/run/checkpoint-9/a");
-  EXPECT_EQ(paths("p/run"), (Paths{"run", "run/checkpoint-10", "run/checkpoint-10/a", "run/a.log", "!run/checkpoint-9",
-                                   "!run/checkpoint-11"}));
+  EXPECT_EQ(paths("p/run"), (Paths{"run", "run/checkpoint-10", "run/checkpoint-10/a", "!run/checkpoint-11",
+                                   "!run/checkpoint-9", "run/a.log"}));
 }
 
 TEST_F(CatalogTest, ACheckpointDoesWithoutAnExcludedFile) {

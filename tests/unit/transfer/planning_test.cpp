@@ -64,6 +64,7 @@ class Simulation {
     EXPECT_EQ(planner_.bytes_left(), 0U);
     EXPECT_EQ(planner_.bytes_to_fetch(), 0U);
     EXPECT_FALSE(planner_.is_comparing());
+    EXPECT_FALSE(planner_.is_rechecking());
     if (rough_) return;
     for (const Hash& hash : hashes_) EXPECT_EQ(fetched_[hash], 1U);
   }
@@ -256,29 +257,55 @@ TEST(Pacer, KeepsAChosenNumberOfLanes) {
   EXPECT_GT(lanes_over_an_hour(pacer, 1e9, 50e3, 0)[32], 0.999);
 }
 
-TEST(RequestSizer, SettlesOnFifteenSecondsWithinItsBounds) {
-  for (const auto& [rate, expected] :
-       {std::pair{1e3, RequestSizer::kSmallest}, {1e6, std::uint64_t{15'000'000}}, {1e9, RequestSizer::kLargest}}) {
-    RequestSizer sizer;
-    for (int request = 0; request < 5; ++request) {
-      const std::uint64_t bytes = sizer.budget(kGiB, 1);
-      sizer.record(bytes, from_seconds(static_cast<double>(bytes) / rate));
-    }
-    EXPECT_NEAR(static_cast<double>(sizer.budget(kGiB, 1)), static_cast<double>(expected), 10);
+TEST(Pacer, HalvesItsLanesForABusyServerAndTriesMoreLater) {
+  Pacer pacer(0, kDefaultChunk);
+  EXPECT_TRUE(pacer.admits(Pacer::kFirstLanes, true));
+  EXPECT_FALSE(pacer.admits(Pacer::kFirstLanes, false));
+  pacer.ease_off({});
+  EXPECT_EQ(pacer.lanes(), Pacer::kFirstLanes / 2);
+  EXPECT_FALSE(pacer.admits(pacer.lanes(), true));
+  EXPECT_GT(lanes_over_an_hour(pacer, 1e6, 1e9, 0)[Pacer::kMostLanes], 0.85);
+}
+
+RequestSizer sizer_that_saw(double rate, Duration turnaround) {
+  RequestSizer sizer({});
+  sizer.note_turnaround(turnaround);
+  sizer.note_turnaround(turnaround + 5s);
+  for (int tick = 0; tick <= 100; ++tick)
+    sizer.observe(Instant(tick * 100ms), static_cast<std::uint64_t>(rate * tick / 10), true);
+  return sizer;
+}
+
+TEST(RequestSizer, AsksForFifteenSecondsOrFourTurnarounds) {
+  struct Case {
+    double rate;
+    Duration turnaround;
+    double bytes;
+  };
+  for (const auto& [rate, turnaround, bytes] : {Case{1e3, 1ms, RequestSizer::kSmallest},
+                                                {1e6, 1ms, 3.75e6},
+                                                {1e6, 2s, 8e6},
+                                                {1e9, 1ms, RequestSizer::kLargest}}) {
+    EXPECT_NEAR(static_cast<double>(sizer_that_saw(rate, turnaround).budget(10 * kGiB, 4)), bytes, 100) << rate;
   }
 }
 
-TEST(RequestSizer, MovesWithinBoundsAndSharesOutTheEnd) {
-  Dice dice(1);
-  RequestSizer sizer;
-  for (int request = 0; request < 2000; ++request) {
-    const std::uint64_t before = sizer.budget(kGiB, 1);
-    sizer.record(dice.one_in(2) ? 0 : dice.below(before), std::chrono::milliseconds(dice.below(30'000)));
-    const std::uint64_t size = sizer.budget(kGiB, 1);
-    ASSERT_GE(size, std::max(before / 2, RequestSizer::kSmallest));
-    ASSERT_LE(size, std::min(before * 32, RequestSizer::kLargest));
-    ASSERT_EQ(sizer.budget(size, 4), size / 4);
-  }
+TEST(RequestSizer, SharesOutTheEndUnlessThatCostsTurnarounds) {
+  EXPECT_EQ(sizer_that_saw(1e6, 1ms).budget(8'000'000, 4), 1'000'000U);
+  EXPECT_NEAR(static_cast<double>(sizer_that_saw(1e6, 2s).budget(8'000'000, 4)), 4e6, 100);
+}
+
+TEST(RequestSizer, WantsTheNextRequestOutWhileTheLastStillStreams) {
+  const RequestSizer sizer = sizer_that_saw(1e6, 2s);
+  EXPECT_FALSE(sizer.runs_dry(5'000'000));
+  EXPECT_TRUE(sizer.runs_dry(3'000'000));
+}
+
+TEST(RequestSizer, GuessesHighOnAFarLinkUntilItHasMeasured) {
+  EXPECT_TRUE(RequestSizer(2s).is_guessing());
+  EXPECT_EQ(RequestSizer(2s).budget(kGiB, 4), 64'000'000U);
+  EXPECT_FALSE(RequestSizer(1ms).is_guessing());
+  EXPECT_FALSE(sizer_that_saw(1e4, 2s).is_guessing());
 }
 
 /// How many of 1600 chunks are coded, if coding one takes `coding` and sending one takes `sending`.
