@@ -16,7 +16,8 @@ KINDS = ["gcsfuse", "rclone"]
 
 def _command(kind: str, url: str) -> list[str]:
     if kind == "gcsfuse":
-        flags = f"--foreground --anonymous-access --custom-endpoint={url}/storage/v1/ --metadata-cache-ttl-secs=0 --enable-hns=false"
+        flags = f"--foreground --anonymous-access --custom-endpoint={url}/storage/v1/"
+        flags += " --metadata-cache-ttl-secs=0 --enable-hns=false"  # The emulator needs both.
         return [f"{TOOLS}/peers/bin/gcsfuse", *flags.split(), "--log-severity=error", "bkt"]
     flags = f"--vfs-cache-mode=off --gcs-anonymous --gcs-bucket-policy-only --gcs-endpoint={url}/storage/v1/"
     return [f"{TOOLS}/peers/bin/rclone", "mount", *flags.split(), ":gcs:bkt"]

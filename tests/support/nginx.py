@@ -11,7 +11,7 @@ from tests.support.waiting import wait_until
 
 
 class Nginx:
-    """Serves `url` inside a `with` block. All else is nginx's default, but for `settings` and the zones `each` and `open`."""
+    """Serves `url` inside a `with` block. `settings` go beside proxy_pass, and may use the zones `each` and `open`."""
 
     def __init__(self, target: str, settings: str = "", requests_a_second: int = 1000) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="nginx-")
