@@ -27,12 +27,14 @@ constexpr const char* kSendExamples = R"(Examples:
   ptx send run --exclude optimizer.pt            leave files out
   ptx send run gs://bucket/prefix                arrives as gs://bucket/prefix/run
   ptx send run https://ppng.io/SECRET-PATH       a plain tar.gz, for curl or a browser
+  tar c run | ptx send - --name run.tar          one file from a pipe
   ptx send --watch --remove-sent run             follow a training run and free its disk)";
 
 constexpr const char* kReceiveExamples = R"(Examples:
   ptx receive CODE --dry-run                     look first
   ptx receive CODE --latest --weights-only       only the newest model
   ptx receive gs://bucket/prefix/run -o models   from Cloud Storage
+  ptx receive CODE -o - | tar x                  one file into a pipe
   ptx receive https://ppng.io/PATH --extract     from curl -T or a browser)";
 
 constexpr const char* kVerifyExamples = R"(Examples:
@@ -199,6 +201,9 @@ class Parser {
     };
     parsed(app, "--chunk-size", "SIZE", send.chunk_size, parse_chunk_size, "The unit of checking and repair (256KiB)");
     parsed(app, "--compress", "WHEN", send.compression, parse_compression, "auto, always or never (auto)");
+    app->add_option("--name", send.name, "What a pipe, such as - for stdin, arrives as (stdin)")
+        ->type_name("NAME")
+        ->take_last();
 
     CLI::Option* watch = app->add_flag("--watch", watching_, "Keep sending what is new, until Ctrl-C");
     parsed(app, "--settle", "SEC", watch_.settle, parse_duration, "How long a file must stay unchanged (10)")
@@ -229,7 +234,8 @@ class Parser {
   }
 
   void declare_output(CLI::App* app) {
-    app->add_option("-o,--output", arguments_.receive.directory, "The destination folder (.)")
+    app->add_option("-o,--output", arguments_.receive.directory,
+                    "The destination folder (.), or - to receive to stdout")
         ->type_name("DIR")
         ->take_last();
   }

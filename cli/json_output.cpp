@@ -46,11 +46,9 @@ Json event(const char* name) {
   return object;
 }
 
-void print(const Json& object) { write_out(object.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n'); }
-
 class JsonOutput final : public Output {
  public:
-  explicit JsonOutput(Verbosity verbosity) : verbosity_(verbosity) {}
+  JsonOutput(Verbosity verbosity, bool on_stderr) : verbosity_(verbosity), write_(on_stderr ? write_err : write_out) {}
 
   void overview(const Overview& overview) override {
     Json object = event("overview");
@@ -141,11 +139,14 @@ class JsonOutput final : public Output {
   }
 
  private:
+  void print(const Json& object) const { write_(object.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n'); }
+
   Verbosity verbosity_;
+  void (*write_)(std::string_view);
 };
 
 }  // namespace
 
-std::unique_ptr<Output> make_json_output(Verbosity verbosity) { return std::make_unique<JsonOutput>(verbosity); }
+std::unique_ptr<Output> make_json_output(Verbosity verbosity, bool on_stderr) { return std::make_unique<JsonOutput>(verbosity, on_stderr); }
 
 }  // namespace ptx::cli

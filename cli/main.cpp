@@ -4,6 +4,7 @@
 #include "cli/process.hpp"
 #include "cli/terminal.hpp"
 #include "cli/transfer.hpp"
+#include "receiver/pipe/standard_output.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -12,6 +13,11 @@ namespace {
 bool asks_for_json(std::span<const char* const> words) {
   const auto flags_end = std::find(words.begin(), words.end(), std::string_view("--"));
   return std::find(words.begin(), flags_end, std::string_view("--json")) != flags_end;
+}
+
+std::unique_ptr<Output> output_for(const Arguments& arguments) {
+  if (!arguments.json) return make_text_output(arguments);
+  return make_json_output(arguments.verbosity, receiver::means_standard_output(arguments.receive.directory));
 }
 
 int run(int argc, const char* const* argv) {
@@ -28,8 +34,7 @@ int run(int argc, const char* const* argv) {
       case Command::relay:
         return arguments.run_relay();
       default:
-        run_transfer(arguments,
-                     *(arguments.json ? make_json_output(arguments.verbosity) : make_text_output(arguments)));
+        run_transfer(arguments, *output_for(arguments));
     }
   } catch (const Error& error) {
     const bool json = asks_for_json({argv, static_cast<std::size_t>(argc)});

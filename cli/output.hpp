@@ -24,7 +24,7 @@ class Output {
 
 /// For people, on stderr. Only what a script might capture goes to stdout: the command, and a list of files.
 std::unique_ptr<Output> make_text_output(const Arguments& arguments);
-/// One event a line on stdout.
-std::unique_ptr<Output> make_json_output(Verbosity verbosity);
+/// One event a line on stdout, or on stderr if stdout carries a file.
+std::unique_ptr<Output> make_json_output(Verbosity verbosity, bool on_stderr = false);
 
 }  // namespace ptx::cli

@@ -9,6 +9,7 @@
 #include "cli/process.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
+#include "receiver/pipe/standard_output.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -89,6 +90,9 @@ class Transfer {
   }
 
   [[nodiscard]] std::string how_to_resume() const {
+    if (receiver::means_standard_output(arguments_.receive.directory)) {
+      return "What went to stdout is not whole. Run the same command again, which starts from the first byte";
+    }
     if (code_.empty()) return "Run the same command again to resume";
     return cat("To resume, run the same command with --code ", code_, "; the receiver keeps what it has");
   }

@@ -2,6 +2,7 @@
 #include "receiver/contents.hpp"
 #include "receiver/engine.hpp"
 #include "receiver/extract/extractor.hpp"
+#include "receiver/pipe/receive_to_output.hpp"
 #include "receiver/plain/receive_plain.hpp"
 #include "receiver/sources/bucket.hpp"
 #include "receiver/sources/piping_transport.hpp"
@@ -24,9 +25,20 @@ Result with_source(const std::string& address, receiver::OnWatch on_watch, Sessi
   return work(sender);
 }
 
+Result write_to_output(const std::string& source, Session& session) {
+  receiver::StandardOutput output(session);
+  return with_source(source, receiver::OnWatch::take_finished, session,
+                     [&](receiver::Source& opened) { return receiver::receive_to_output(opened, output, session); });
+}
+
 Result fetch(const std::string& source, const ReceiveOptions& options, receiver::Mode mode) {
   const Route route = route_of(source);
   check_options(options, route);
+  const bool to_output = receiver::means_standard_output(options.directory);
+  if (to_output && (mode != receiver::Mode::receive || options.extract)) {
+    throw Error(ErrorKind::usage, options.extract ? "--extract needs a folder after -o. Or leave it out, and pipe into tar"
+                                                  : "a verify or a dry run compares with a folder. Give one after -o");
+  }
   auto on_watch = mode == receiver::Mode::receive ? receiver::OnWatch::follow : receiver::OnWatch::look_once;
   if (!options.follow || options.latest || options.best) {
     on_watch = receiver::OnWatch::take_finished;
@@ -36,6 +48,7 @@ Result fetch(const std::string& source, const ReceiveOptions& options, receiver:
   Session session(options, clock);
   return session.run([&] {
     if (route == Route::plain) return receiver::receive_plain(source, options, session);
+    if (to_output) return write_to_output(source, session);
     return with_source(source, on_watch, session, [&](receiver::Source& opened) {
       return receiver::run_engine(opened, options.directory, mode, session, unpacker_for(options, session));
     });

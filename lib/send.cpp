@@ -1,9 +1,12 @@
 #include "common/base/text.hpp"
 #include "common/crypto/code.hpp"
+#include "common/piping/relay.hpp"
+#include "common/plain/relay_path.hpp"
 #include "lib/options.hpp"
 #include "sender/piping/send_by_code.hpp"
 #include "sender/plain/send_plain.hpp"
 #include "sender/source/fixed_source.hpp"
+#include "sender/source/piped_input.hpp"
 #include "sender/source/watched_source.hpp"
 #include "sender/store/send_to_bucket.hpp"
 
@@ -29,6 +32,15 @@ std::unique_ptr<sender::SnapshotSource> open_source(const std::vector<sender::Ro
   return std::make_unique<sender::FixedSource>(roots, run, options.chunk_size, session);
 }
 
+/// A pipe can be read only once, so a relay that is mistyped or out of reach must come to light before that.
+sender::Root read_pipe(sender::PipedInput& pipe, const SendOptions& options, const crypto::Code& code, Session& session) {
+  const Route route = route_of(options.destination);
+  session.meter().set_activity(Activity::waiting, "for the relay");
+  if (route == Route::code && !options.dry_run) piping::Relay(session, code).probe();
+  if (route == Route::plain && !options.dry_run) plain::RelayPath(options.destination, session).make_contact();
+  return pipe.read(session);
+}
+
 }  // namespace
 
 Result send(const std::vector<std::string>& paths, const SendOptions& options) {
@@ -39,7 +51,9 @@ Result send(const std::vector<std::string>& paths, const SendOptions& options) {
   Session session(options, clock);
   return session.run([&] {
     session.meter().set_activity(Activity::waiting, "for the list of files");
-    const std::vector<sender::Root> roots = sender::resolve_roots(paths);
+    std::optional<sender::PipedInput> pipe = sender::PipedInput::open(paths, options, session);
+    const std::vector<sender::Root> roots =
+        pipe ? std::vector{read_pipe(*pipe, options, code, session)} : sender::resolve_roots(paths);
     if (route == Route::plain && !options.dry_run) return sender::send_plain(roots, options, session);
     const std::unique_ptr<sender::SnapshotSource> source = open_source(roots, options, session);
     if (route == Route::bucket) return sender::send_to_bucket(*source, options, session);

@@ -49,6 +49,7 @@ case $words[1] in
     _arguments -S $help $transfer $writing \
       '--chunk-size=[the unit of checking and repair]:size: ' \
       '--compress=[whether to compress]:when:(auto always never)' \
+      '--name=[what a pipe arrives as]:name: ' \
       '--watch[keep sending what is new]' \
       '--settle=[how long a file must stay unchanged]:seconds: ' \
       '--ready-file=[what marks a checkpoint as finished]:name: ' \

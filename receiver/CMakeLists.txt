@@ -7,6 +7,7 @@ ptx_layer(receiver
           sources/piping_transport.cpp sources/sender_source.cpp
   USES ptx_base ptx_checkpoint ptx_fs ptx_model ptx_piping ptx_wire)
 add_subdirectory(extract)
+add_subdirectory(pipe)
 add_subdirectory(plain)
 
 ptx_layer(receiver_gcs

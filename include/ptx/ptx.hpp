@@ -183,11 +183,12 @@ struct SendOptions : Options {
   std::uint32_t chunk_size = 0;  ///< From 4 KiB to 16 MiB, in multiples of 4 KiB. 0 chooses.
   Compression compression = Compression::automatic;
   std::optional<WatchOptions> watch;  ///< Set to keep sending until Control::finish().
-  std::string name;                   ///< What the file is called, if the one path is "-" or a pipe.
+  std::string name;                   ///< What the one path arrives as, if it is "-", a pipe or a file.
 };
 
 struct ReceiveOptions : Options {
-  /// Empty means the current folder, where top-level names that start with a dot are refused.
+  /// Empty means the current folder, where top-level names that start with a dot are refused. With "-", one file is
+  /// written to standard output; the caller should then ignore SIGPIPE.
   std::string directory;
   bool extract = false;  ///< Unpack .tar, .tar.gz and .tgz files once they are verified.
   std::string sha256;    ///< The hex digest that a plain stream must have.
@@ -221,7 +222,8 @@ struct Contents {
 };
 
 /// Sends files and folders, each under its last path component. Returns once the receiver or the bucket has confirmed
-/// them. A plain stream has no confirmation, and ends when the relay has passed it on.
+/// them. A plain stream has no confirmation, and ends when the relay has passed it on. The path "-" is standard input,
+/// which like any pipe is first read into a temporary file.
 Result send(const std::vector<std::string>& paths, const SendOptions& options = {});
 
 /// Fetches from `source`, which is a code, gs://BUCKET/NAME or a plain stream's http(s) URL. It resumes whatever an

@@ -8,6 +8,7 @@
 #include "common/plain/relay_path.hpp"
 #include "receiver/extract/extractor.hpp"
 #include "receiver/plain/download.hpp"
+#include "receiver/plain/piped_download.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -31,11 +32,14 @@ void check_options(const ReceiveOptions& options) {
 
 class PlainReceiver {
  public:
-  PlainReceiver(plain::RelayPath& path, const Destination& destination, const ReceiveOptions& options, Session& session)
-      : path_(path), destination_(destination), options_(options), session_(session) {}
+  /// Called for each response that opens the stream.
+  using Begin = std::function<std::unique_ptr<StreamBody>(const http::Response&)>;
+
+  PlainReceiver(plain::RelayPath& path, Session& session, Begin begin)
+      : path_(path), session_(session), begin_(std::move(begin)) {}
 
   /// Returns a download that is whole or has clashed.
-  Download& fetch() {
+  StreamBody& fetch() {
     Retrier retrier(session_, session_.stop());
     while (!retrier.attempt([this] { request(); })) {
       if (download_) {
@@ -92,7 +96,7 @@ class PlainReceiver {
     if (!download_) {
       path_.note_accepted();
       offered_again_ = response.header("x-piping") == plain::kOffersAgain;
-      download_.emplace(response, path_.last_name(), destination_, options_, session_);
+      download_ = begin_(response);
     }
     while (!bytes.empty()) {
       const ByteView slice = bytes.first(std::min(bytes.size(), session_.limiter().slice()));
@@ -105,25 +109,36 @@ class PlainReceiver {
   static constexpr std::size_t kLongestRefusal = 4 * kKiB;
 
   plain::RelayPath& path_;
-  const Destination& destination_;
-  const ReceiveOptions& options_;
   Session& session_;
-  std::optional<Download> download_;
+  const Begin begin_;
+  std::unique_ptr<StreamBody> download_;
   bool offered_again_ = false;
   std::string refusal_;
 };
+
+Result write_to_output(plain::RelayPath& path, const ReceiveOptions& options, Session& session) {
+  StandardOutput output(session);
+  path.make_contact();
+  PlainReceiver receiver(path, session, [&](const http::Response& response) {
+    return std::make_unique<PipedDownload>(response, path.last_name(), output, options, session);
+  });
+  return receiver.fetch().finish();
+}
 
 }  // namespace
 
 Result receive_plain(const std::string& url, const ReceiveOptions& options, Session& session) {
   check_options(options);
   plain::RelayPath path(url, session);
+  if (means_standard_output(options.directory)) return write_to_output(path, options, session);
   Destination destination(options.directory, session);
   path.make_contact();
   destination.claim();
 
-  PlainReceiver receiver(path, destination, options, session);
-  Download& download = receiver.fetch();
+  PlainReceiver receiver(path, session, [&](const http::Response& response) {
+    return std::make_unique<Download>(response, path.last_name(), destination, options, session);
+  });
+  StreamBody& download = receiver.fetch();
   Result result = download.finish();
   if (options.extract && result.problems.empty()) {
     result.problems = Extractor(session)(destination, {download.name()}, true);

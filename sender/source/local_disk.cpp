@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 #include "common/checkpoint/file_contents.hpp"
 #include "common/checkpoint/runs.hpp"
 #include "common/fs/directory.hpp"
 #include "common/fs/path.hpp"
+#include "common/fs/spool.hpp"
 #include "sender/source/chunk_reader.hpp"
 
 namespace ptx::sender {
@@ -92,8 +92,7 @@ void LocalDisk::prepare(Unit& unit, Duration settle, std::uint32_t chunk_size, c
 }
 
 bool LocalDisk::pin(const Unit& unit, std::uint32_t chunk_size, const Stop& stop) {
-  // /tmp is often memory.
-  const std::string folder = environment("TMPDIR").empty() ? "/var/tmp" : environment("TMPDIR");
+  const std::string folder = fs::temporary_folder();
   const auto warn = [&](std::string_view why) {
     session_.notice_once(
         Severity::warning,
