@@ -88,6 +88,42 @@ def checkpoints_bf16() -> Path:
     return _as_bf16(checkpoints())
 
 
+def distilbert() -> Path:
+    """The folder of distilbert-base-uncased as published, with 268 MB of fp32 weights."""
+    return _download("distilbert/distilbert-base-uncased")
+
+
+def distilbert_bf16() -> Path:
+    return _as_bf16(distilbert())
+
+
+def sst2() -> Path:
+    """The folder of its published fine-tune for SST-2, in which every weight was trained."""
+    return _download("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
+
+
+def sst2_bf16() -> Path:
+    return _as_bf16(sst2())
+
+
+def merged_lora() -> Path:
+    """DistilBERT's folder after 20 steps of LoRA, of rank 8 on the queries and values, merged into the weights."""
+    return _cached("merged-lora", lambda folder: torch_job("merge-lora", distilbert(), folder))
+
+
+def lightning_run() -> Path:
+    """Three Lightning checkpoints of a classifier whose head is trained on a frozen DistilBERT, 20 steps apart."""
+    return _cached("lightning-run", lambda folder: torch_job("train-head", distilbert(), folder))
+
+
+def saves_with_losses() -> Path:
+    """Three torch.save files of DistilBERT. Noise moves 2% of the weights, and a list of losses grows before them."""
+    return _cached("saves-with-losses", lambda folder: torch_job("save-with-losses", distilbert() / WEIGHTS, folder))
+
+
 if __name__ == "__main__":
-    for make_input in (checkpoints, checkpoints_bf16, gpt2, gpt2_bf16, bert, bert_bf16, distilgpt2):
+    for make_input in (
+        *(checkpoints, checkpoints_bf16, gpt2, gpt2_bf16, bert, bert_bf16, distilgpt2),
+        *(distilbert_bf16, sst2_bf16, merged_lora, lightning_run, saves_with_losses),
+    ):
         print(make_input(), flush=True)

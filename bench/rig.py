@@ -13,7 +13,7 @@ from typing import Any
 
 from tests.support.fault_proxy import FaultProxy, Faults
 from tests.support.piping_server import PipingServer
-from tests.support.ptx import Process, Ptx, sealed_environment
+from tests.support.ptx import Argument, Process, Ptx, sealed_environment
 from tests.support.trees import GB, MIB
 
 PATIENCE = 900.0  # Seconds.
@@ -72,11 +72,11 @@ class Rig:
         self._receiver_url = self.receiver_link.url if receiver else self.relay.url
         self._sender_url = self.sender_link.url if sender else self.relay.url
 
-    def send(self, *sources: Path, **options: Any) -> Process:
-        return self._new_user().send(*sources, server=self._sender_url, **options)
+    def send(self, *arguments: Argument, **options: Any) -> Process:
+        return self._new_user().send(*arguments, server=self._sender_url, **options)
 
-    def receive(self, sender: Process, **options: Any) -> Process:
-        return self._new_user().receive(sender.code, "-o", self.out, server=self._receiver_url, **options)
+    def receive(self, sender: Process, *flags: Argument, **options: Any) -> Process:
+        return self._new_user().receive(sender.code, "-o", self.out, *flags, server=self._receiver_url, **options)
 
     def finish(self, sender: Process, receiver: Process, *sources: Path) -> Transfer:
         """Waits for both ends, then compares and removes the copy. Raises unless all is well."""

@@ -7,10 +7,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
 STEPS_BETWEEN_CHECKPOINTS = 150
 BATCH_SIZE = 4
 SEQUENCE_LENGTH = 32
+SHORT_RUN_STEPS = 20
 
 
 def download(repository: str, folder: str) -> None:
@@ -31,17 +33,21 @@ def to_bf16(source: str, folder: str) -> None:
         save_file(tensors, target, metadata={"format": "pt"})
 
 
+def _examples(tokenizer: Any) -> list[dict[str, list[int]]]:
+    """The Python language reference, in short pieces."""
+    tokens = tokenizer("\n".join(topics.values()), add_special_tokens=False, verbose=False)["input_ids"]
+    span = SEQUENCE_LENGTH - 2
+    return [
+        {"input_ids": [tokenizer.cls_token_id, *tokens[start : start + span], tokenizer.sep_token_id]}
+        for start in range(0, len(tokens) - span, span)
+    ]
+
+
 def fine_tune(model: str, folder: str) -> None:
     import transformers  # type: ignore[import-not-found]
 
     transformers.set_seed(0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    tokens = tokenizer("\n".join(topics.values()), add_special_tokens=False, verbose=False)["input_ids"]
-    span = SEQUENCE_LENGTH - 2
-    examples = [
-        {"input_ids": [tokenizer.cls_token_id, *tokens[start : start + span], tokenizer.sep_token_id]}
-        for start in range(0, len(tokens) - span, span)
-    ]
     arguments = transformers.TrainingArguments(
         output_dir=folder,
         max_steps=3 * STEPS_BETWEEN_CHECKPOINTS,
@@ -55,9 +61,94 @@ def fine_tune(model: str, folder: str) -> None:
     transformers.Trainer(
         model=transformers.AutoModelForMaskedLM.from_pretrained(model),
         args=arguments,
-        train_dataset=examples,
+        train_dataset=_examples(tokenizer),
         data_collator=transformers.DataCollatorForLanguageModeling(tokenizer),
     ).train()
+
+
+def merge_lora(model: str, folder: str) -> None:
+    import peft  # type: ignore[import-not-found]
+    import torch  # type: ignore[import-not-found]
+    import transformers
+
+    transformers.set_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    examples, collate = _examples(tokenizer), transformers.DataCollatorForLanguageModeling(tokenizer)
+    adapters = peft.LoraConfig(r=8, target_modules=["q_lin", "v_lin"])
+    network = peft.get_peft_model(transformers.AutoModelForMaskedLM.from_pretrained(model), adapters)
+    optimizer = torch.optim.AdamW([weight for weight in network.parameters() if weight.requires_grad], lr=5e-4)
+    for start in range(0, SHORT_RUN_STEPS * BATCH_SIZE, BATCH_SIZE):
+        network(**collate(examples[start : start + BATCH_SIZE])).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    network.merge_and_unload().save_pretrained(folder)
+
+
+def train_head(model: str, folder: str) -> None:
+    import lightning  # type: ignore[import-not-found]
+    import torch
+    import transformers
+
+    class Classifier(lightning.LightningModule):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.network = transformers.AutoModelForSequenceClassification.from_pretrained(model)
+            self.network.base_model.requires_grad_(False)
+
+        def training_step(self, tokens: Any) -> Any:
+            loss = self.network(tokens, labels=tokens[:, 1] % 2).loss
+            self.log("loss", loss)
+            return loss
+
+        def configure_optimizers(self) -> Any:
+            return torch.optim.AdamW([weight for weight in self.parameters() if weight.requires_grad])
+
+    lightning.seed_everything(0)
+    examples = _examples(transformers.AutoTokenizer.from_pretrained(model))[: SHORT_RUN_STEPS * BATCH_SIZE]
+    batches = torch.utils.data.DataLoader([torch.tensor(example["input_ids"]) for example in examples], BATCH_SIZE)
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(folder, monitor="loss", save_top_k=-1)
+    trainer = lightning.Trainer(max_epochs=3, accelerator="cpu", callbacks=saver, logger=False)
+    trainer.fit(Classifier(), batches)
+
+
+def save_with_losses(weights: str, folder: str) -> None:
+    import torch
+    from safetensors.torch import load_file
+
+    torch.manual_seed(0)
+    state = load_file(weights)
+    for epoch in (1, 2, 3):
+        for name in ("q_lin", "v_lin"):
+            trained = state[f"distilbert.transformer.layer.5.attention.{name}.weight"]
+            trained += 1e-3 * torch.randn_like(trained)
+        torch.save({"losses": torch.rand(100 * epoch).tolist(), "model": state}, Path(folder, f"epoch{epoch}.pt"))
+
+
+def _tensors_of(name: str) -> dict[str, Any]:
+    import torch
+    from safetensors.torch import load_file
+
+    saved = load_file(name) if name.endswith(".safetensors") else torch.load(name, weights_only=True)
+    tensors: dict[str, Any] = saved.get("state_dict", saved.get("model", saved))
+    return tensors
+
+
+def zipnn_delta(name: str, base: str, dtype: str) -> None:
+    """Prints a file's size after ZipNN's delta mode.
+
+    That mode takes two buffers of one length, so the tensors are paired by name for it. One that the base lacks is
+    set against zeros, and the rest of the file is left out.
+    """
+    import torch
+    from zipnn import ZipNN  # type: ignore[import-not-found]
+
+    def joined(tensors: list[Any]) -> bytearray:
+        return bytearray(torch.cat([tensor.flatten().view(torch.uint8) for tensor in tensors]).numpy())
+
+    new, old = _tensors_of(name), _tensors_of(base)
+    paired = [old.get(key, torch.zeros_like(tensor)) for key, tensor in new.items()]
+    coder = ZipNN(bytearray_dtype=dtype, threads=1, delta_compressed_type="byte")
+    print(len(coder.compress(joined(list(new.values())), delta_second_data=joined(paired))))
 
 
 def _user_seconds() -> float:
@@ -70,7 +161,7 @@ def zipnn(name: str, dtype: str, repeats: str) -> None:
     ZipNN gets every advantage: it is told the type, its input starts at the first tensor, and the time that the kernel
     spends giving it fresh memory is left out.
     """
-    from zipnn import ZipNN  # type: ignore[import-not-found]
+    from zipnn import ZipNN
 
     content = memoryview(Path(name).read_bytes())
     start = 8 + int.from_bytes(content[:8], "little") if name.endswith(".safetensors") else 0
@@ -96,7 +187,11 @@ JOBS: dict[str, Callable[..., None]] = {
     "download": download,
     "to-bf16": to_bf16,
     "fine-tune": fine_tune,
+    "merge-lora": merge_lora,
+    "train-head": train_head,
+    "save-with-losses": save_with_losses,
     "zipnn": zipnn,
+    "zipnn-delta": zipnn_delta,
 }
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ Exit status: 0 all verified, 1 failed, 2 usage, 3 gave up (run again to resume),
 constexpr const char* kSendExamples = R"(Examples:
   ptx send model.safetensors logs/               encrypted, through a relay
   ptx send run --exclude optimizer.pt            leave files out
+  ptx send tuned --base models/llama             only what differs from a model that both hold
   ptx send run gs://bucket/prefix                arrives as gs://bucket/prefix/run
   ptx send run https://ppng.io/SECRET-PATH       a plain tar.gz, for curl or a browser
   tar c run | ptx send - --name run.tar          one file from a pipe
@@ -189,6 +190,8 @@ class Parser {
   static void declare_writing(CLI::App* app, Options& options, const char* overwrite_help) {
     app->add_flag("--overwrite", options.overwrite, overwrite_help);
     app->add_flag("-n,--dry-run", options.dry_run, "List what would move, and move nothing");
+    listed(app, "--base", "PATH", options.bases,
+           "A model that both ends hold, or other files to reuse; may be repeated");
   }
 
   void declare_send(CLI::App* app) {

@@ -2,8 +2,10 @@
 
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
+#include "common/fs/file.hpp"
 #include "common/http/trust.hpp"
 #include "common/model/limits.hpp"
+#include "receiver/pipe/standard_output.hpp"
 
 namespace ptx {
 namespace {
@@ -24,6 +26,7 @@ void check_shared(const Options& options) {
     for (const std::string& glob : *globs)
       require(!glob.empty(), "--include, --exclude and --checkpoints need a glob, such as '*.pt'");
   }
+  for (const std::string& base : options.bases) require(!base.empty(), "--base needs the path of a file or folder");
   if (!options.ca_file.empty()) http::trusted_certificates(options.ca_file);
 }
 
@@ -49,6 +52,13 @@ void check_options(const SendOptions& options, Route route) {
           "--overwrite is the receiver's choice; give it to `ptx receive`");
   require(options.chunk_size == 0 || is_valid_chunk_size(options.chunk_size),
           "--chunk-size must be a multiple of 4KiB, from 4KiB to 16MiB");
+  for (const std::string& base : options.bases) {
+    require(route == Route::code, "--base is for transfers by code. What goes to a store or a URL must stand alone");
+    require(options.compression != Compression::never,
+            "--base sends differences, which `--compress never` forbids. Leave one out");
+    require(fs::status_of(base).has_value(),
+            cat("--base ", quote(base), " does not exist. Give a model's file or folder"));
+  }
   if (!options.watch) return;
   require(route != Route::plain, "--watch needs a code or a bucket, since a plain stream is never confirmed");
   require(!options.latest && !options.best, "--watch sends every checkpoint. Give --latest or --best to the receiver");
@@ -63,6 +73,10 @@ void check_options(const ReceiveOptions& options, Route route) {
   check_shared(options);
   require(route != Route::plain || !(options.latest || options.best || options.weights_only),
           "a plain stream comes as it was sent. Give --latest, --best or --weights-only to its sender");
+  require(route != Route::plain || options.bases.empty(),
+          "a plain stream always comes whole, so --base cannot help it");
+  require(options.bases.empty() || !receiver::means_standard_output(options.directory),
+          "--base needs a folder after -o. What goes to a pipe comes whole");
   require(route == Route::plain || options.sha256.empty(),
           "--sha256 is for plain streams; other transfers are verified without it");
 }

@@ -23,9 +23,9 @@ _ptx_transfer() {
     case ${COMP_WORDS[1]} in
       send)
         choices="$transfer --overwrite --dry-run --chunk-size --compress --watch --settle --ready-file --remove-sent
-          --keep-last --name"
+          --base --keep-last --name"
         ;;
-      receive) choices="$transfer --output --overwrite --dry-run --no-follow --extract --sha256" ;;
+      receive) choices="$transfer --output --overwrite --dry-run --base --no-follow --extract --sha256" ;;
       verify) choices="$transfer --output" ;;
       ls) choices="$transfer --files" ;;
       code) choices=--help ;;

@@ -30,6 +30,7 @@ local -a transfer=(
 )
 local -a writing=(
   '--overwrite[replace what differs]'
+  '*--base=[a model that both ends hold, or other files to reuse]:file:_files'
   '(-n --dry-run)'{-n,--dry-run}'[list what would move]'
 )
 local -a fetching=(

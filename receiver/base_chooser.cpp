@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/limits.hpp"
+#include "receiver/base_index.hpp"
 
 namespace ptx::receiver {
 namespace {
 
-/// Below this, the search costs more than it could save.
-constexpr std::uint64_t kSmallestFile = 32 * kKiB;
 constexpr std::size_t kMostStrangersSeen = 20'000;
 constexpr std::size_t kNeighboursTried = 8;
 constexpr std::size_t kMostSimilar = 12;
@@ -20,18 +18,6 @@ struct LocalFile {
   std::string path;
   std::uint64_t size = 0;
 };
-
-/// "checkpoint-" of "checkpoint-500".
-std::string without_digits(std::string_view name) {
-  std::string stem(name);
-  std::erase_if(stem, [](char c) { return c >= '0' && c <= '9'; });
-  return stem;
-}
-
-/// Puts the versions of one file side by side, oldest first.
-bool by_name(std::string_view a, std::string_view b) {
-  return fs::name_of(a) != fs::name_of(b) ? natural_less(fs::name_of(a), fs::name_of(b)) : natural_less(a, b);
-}
 
 /// Finds the sizeable files at the top of the destination, and in those folders there that are named like the
 /// listing's or like a checkpoint, numbers aside. The rest of the destination is none of this transfer's business.
@@ -61,7 +47,7 @@ class LocalSearch {
       if (++seen_ > kMostStrangersSeen) return;
       const std::optional<fs::Status> status = folder.status(name);
       if (!status) continue;
-      if (status->kind == fs::Kind::file && status->size >= kSmallestFile) {
+      if (status->kind == fs::Kind::file && status->size >= kSmallestSimilarFile) {
         files_.push_back({fs::join(path, name), status->size});
       } else if (status->kind == fs::Kind::directory && (!path.empty() || stems_.contains(without_digits(name)))) {
         folders_.push_back(fs::join(path, name));
@@ -121,7 +107,7 @@ void offer_orphans(const Listing& listing, const std::vector<Orphan>& orphans, s
   std::sort(wanted.begin(), wanted.end(),
             [&](EntryIndex a, EntryIndex b) { return std::pair(listing[a].size, a) < std::pair(listing[b].size, b); });
   for (const Orphan& orphan : orphans) {
-    if (orphan.size < kSmallestFile) continue;
+    if (orphan.size < kSmallestSimilarFile) continue;
     auto entry = std::partition_point(wanted.begin(), wanted.end(),
                                       [&](EntryIndex other) { return listing[other].size < orphan.size; });
     for (std::size_t offers = 0; entry != wanted.end() && offers < kNeighboursTried; ++entry, ++offers) {
@@ -131,86 +117,30 @@ void offer_orphans(const Listing& listing, const std::vector<Orphan>& orphans, s
   }
 }
 
-/// The nearest member of `family` to the one at `place` that `suits`, earlier ones first.
-template <typename Suits>
-std::optional<EntryIndex> nearest(const std::vector<EntryIndex>& family, std::size_t place, Suits suits) {
-  for (std::size_t distance = 1; distance <= kNeighboursTried; ++distance) {
-    if (place >= distance && suits(family[place - distance])) return family[place - distance];
-    if (place + distance < family.size() && suits(family[place + distance])) return family[place + distance];
+std::vector<Presence> presence_of_entries(const Listing& listing, const Outcomes& outcomes,
+                                          const Inventory& inventory) {
+  std::vector<Presence> presence(listing.size());
+  for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
+    const bool is_pending = outcomes.is_pending(entry);
+    presence[entry] = {.is_here = inventory[entry].has_file_of(listing[entry].size) &&
+                                  (is_pending || is_held(outcomes.outcome(entry))),
+                       .is_pending = is_pending};
   }
-  return std::nullopt;
+  return presence;
 }
-
-class BaseSearch {
- public:
-  BaseSearch(const Listing& listing, const Outcomes& outcomes, const Inventory& inventory)
-      : listing_(listing), outcomes_(outcomes), inventory_(inventory) {}
-
-  std::unordered_map<EntryIndex, EntryIndex> choose() && {
-    std::unordered_map<std::string, std::vector<EntryIndex>> families;
-    for (EntryIndex entry = 0; entry < listing_.size(); ++entry) {
-      if (listing_[entry].size >= kSmallestFile) families[without_digits(name(entry))].push_back(entry);
-    }
-    for (auto& [stem, family] : families) choose_within(family);
-    return std::move(bases_);
-  }
-
- private:
-  [[nodiscard]] std::string_view name(EntryIndex entry) const { return fs::name_of(listing_[entry].path); }
-
-  [[nodiscard]] bool is_here(EntryIndex entry) const {
-    const FileOutcome outcome = outcomes_.outcome(entry);
-    return inventory_[entry].has_file_of(listing_[entry].size) && (is_held(outcome) || outcome == FileOutcome::pending);
-  }
-
-  [[nodiscard]] bool suits(EntryIndex entry, EntryIndex base) const {
-    const std::uint64_t size = listing_[entry].size;
-    const std::uint64_t other = listing_[base].size;
-    const bool comes_earlier = base < entry && outcomes_.is_pending(base);
-    return std::max(size, other) - std::min(size, other) <= size / 256 && (is_here(base) || comes_earlier);
-  }
-
-  void choose_within(std::vector<EntryIndex>& family) {
-    std::vector<std::pair<EntryIndex, EntryIndex>> chosen;
-    std::sort(family.begin(), family.end(),
-              [&](EntryIndex a, EntryIndex b) { return by_name(listing_[a].path, listing_[b].path); });
-    for (std::size_t place = 0; place < family.size(); ++place) {
-      const EntryIndex entry = family[place];
-      if (!outcomes_.is_pending(entry)) continue;
-      auto base =
-          nearest(family, place, [&](EntryIndex other) { return name(other) == name(entry) && suits(entry, other); });
-      if (!base) base = nearest(family, place, [&](EntryIndex other) { return suits(entry, other); });
-      if (base) chosen.emplace_back(entry, *base);
-    }
-
-    // Each link of a chain waits a round trip for the one before, so chains of small files are kept short.
-    std::sort(chosen.begin(), chosen.end());
-    std::unordered_map<EntryIndex, std::uint64_t> depths;
-    for (const auto& [entry, base] : chosen) {
-      const std::uint64_t depth = is_here(base) ? 0 : depths[base] + 1;
-      if (depth > std::max<std::uint64_t>(8, listing_[entry].size / kMiB)) continue;
-      depths[entry] = depth;
-      bases_.emplace(entry, base);
-    }
-  }
-
-  const Listing& listing_;
-  const Outcomes& outcomes_;
-  const Inventory& inventory_;
-  std::unordered_map<EntryIndex, EntryIndex> bases_;
-};
 
 }  // namespace
 
-BaseChooser::BaseChooser(const Job& job, const Outcomes& outcomes, const Inventory& inventory) {
+BaseChooser::BaseChooser(const Job& job, const Outcomes& outcomes, const Inventory& inventory)
+    : has_index_(!job.base_index.empty()) {
   std::vector<EntryIndex> wanted;
   for (EntryIndex entry = 0; entry < job.listing.size(); ++entry) {
-    if (outcomes.is_pending(entry) && job.listing[entry].size >= kSmallestFile) wanted.push_back(entry);
+    if (outcomes.is_pending(entry) && job.listing[entry].size >= kSmallestSimilarFile) wanted.push_back(entry);
   }
   if (!job.writes() || wanted.empty()) return;
   similar_ = find_similar(job, wanted);
   offer_orphans(job.listing, inventory.orphans(), std::move(wanted), similar_);
-  bases_ = BaseSearch(job.listing, outcomes, inventory).choose();
+  bases_ = choose_bases(job.listing, presence_of_entries(job.listing, outcomes, inventory));
 }
 
 std::span<const std::string> BaseChooser::similar_to(EntryIndex entry) const {
@@ -220,7 +150,16 @@ std::span<const std::string> BaseChooser::similar_to(EntryIndex entry) const {
 
 std::optional<EntryIndex> BaseChooser::base_of(EntryIndex entry) const {
   const auto found = bases_.find(entry);
-  return found == bases_.end() ? std::nullopt : std::optional(found->second);
+  return found == bases_.end() ? std::nullopt : std::optional(found->second.front());
+}
+
+void BaseChooser::add_shards(std::vector<Basis>& bases, std::size_t most) const {
+  for (std::size_t i = 0, count = bases.size(); i < count; ++i) {
+    const EntryIndex entry = bases[i].entry;
+    for (const EntryIndex shard : std::span(bases_.at(entry)).subspan(1)) {
+      if (bases.size() < most) bases.push_back({entry, shard});
+    }
+  }
 }
 
 }  // namespace ptx::receiver

@@ -7,6 +7,7 @@
 #include "common/base/retry.hpp"
 #include "common/base/text.hpp"
 #include "common/model/filter.hpp"
+#include "receiver/base_index.hpp"
 #include "receiver/contents.hpp"
 #include "receiver/disk/folders.hpp"
 #include "receiver/round.hpp"
@@ -37,6 +38,7 @@ class Engine {
         unpacker_(unpacker),
         filter_(session.options().include, session.options().exclude),
         destination_(directory, session),
+        base_index_(session),
         retrier_(session, session.stop()) {}
 
   Result run() {
@@ -141,7 +143,7 @@ class Engine {
   }
 
   Summary run_round(const Listing& listing) {
-    const Job job{listing, source_, destination_, session_, mode_, history_};
+    const Job job{listing, source_, destination_, session_, mode_, history_, base_index_};
     const DeclaredEntries declared(listing, session_.options());
     const std::vector<bool> selected = select(listing, declared.entries());
     Tally tally;
@@ -154,6 +156,7 @@ class Engine {
     session_.meter().set_activity(Activity::checking);
 
     const std::exception_ptr unwritable = job.writes() ? claim_destination(listing) : nullptr;
+    if (job.writes()) base_index_.prepare(source_, listing.chunk_size());
     Outcomes outcomes(job, selected);
     Inventory inventory(job, outcomes);
     if (mode_ == Mode::receive && listing.header().phase == WatchPhase::watching) inventory.defer_backlog();
@@ -284,6 +287,7 @@ class Engine {
       mention_leftovers();
     }
 
+    base_index_.report();
     const Tally tally = mode_ == Mode::dry_run ? announced_.value() : receipt.tally;
     Result result{.files = tally.files,
                   .bytes = tally.bytes,
@@ -305,6 +309,7 @@ class Engine {
   const Unpacker& unpacker_;
   const Filter filter_;
   Destination destination_;
+  BaseIndex base_index_;
   Retrier retrier_;
   History history_;
   std::optional<Ledger> ledger_;

@@ -186,7 +186,7 @@ void FileFlow::build(EntryIndex entry, std::optional<ChunkIndex> gate) {
                  .hashed = job_.source.whole_file_check(entry) == nullptr,
                  .gate = gate};
   if (plan.hashed) {
-    plan.has_similar = !chooser_.similar_to(entry).empty();
+    plan.has_similar = chooser_.has_similar(entry);
     plan.base = chooser_.base_of(entry);
   }
   start_build(entry, plan);

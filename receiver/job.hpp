@@ -7,6 +7,8 @@
 
 namespace ptx::receiver {
 
+class BaseIndex;
+
 enum class Mode {
   receive,
   receive_once,  ///< Take what a watch has finished, and do not follow it.
@@ -22,6 +24,7 @@ struct Job {
   Session& session;
   Mode mode;
   const History& history;
+  BaseIndex& base_index;
 
   [[nodiscard]] bool writes() const { return mode == Mode::receive || mode == Mode::receive_once; }
   [[nodiscard]] const EarlierOutcome* earlier(EntryIndex entry) const {

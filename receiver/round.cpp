@@ -90,6 +90,18 @@ class Round::Lane final : public Answers {
     return store_.read_base(place, basis->base);
   }
 
+  ByteView base_chunk(ChunkIndex chunk, ChunkIndex base, const Hash& hash) override {
+    if (base >= listing_.chunk_count()) return {};
+    const Basis basis{listing_.place_of(chunk).entry, listing_.place_of(base).entry};
+    if (std::find(bases_.begin(), bases_.end(), basis) == bases_.end()) return {};
+    based_chunk_ = chunk;
+    return store_.read_chunk(base, hash);
+  }
+
+  Ranges lacking_of_bases() override {
+    return round_.shared_.with([&](Planner& planner) { return planner.lacking_of(bases_); });
+  }
+
  private:
   /// Returns it for the first answer to a request, and otherwise zero.
   Duration note_turnaround() {
@@ -252,6 +264,7 @@ void Round::fetch_lane() {
       if (!fetch.chunks.empty()) ++lanes_busy_;
       return !fetch.chunks.empty();
     });
+    chooser_.add_shards(fetch.bases, Planner::Limits().bases);
     lane.attempt(
         fetch.chunks, fetch.bases, [&](Channel& channel) { channel.request_data(fetch.chunks, fetch.bases, lane); },
         [&](Planner& planner) { planner.return_fetch(fetch.chunks); });

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/base/stop.hpp"
-#include "common/fs/file.hpp"
+#include "common/fs/file_search.hpp"
 #include "common/model/receipt.hpp"
 
 namespace ptx::receiver {
@@ -34,6 +34,11 @@ class Answers {
   virtual void unavailable(EntryIndex entry, std::string_view reason, bool relist) = 0;
   /// The bytes of the request's Basis for `chunk`, as long as the chunk. They last until the next call.
   virtual ByteView base_of(ChunkIndex chunk) = 0;
+  /// All of `base`, a chunk of a file that the request names as a base, if it is here with that hash. `chunk` is being
+  /// decoded from it. The bytes last until the next call.
+  virtual ByteView base_chunk(ChunkIndex /*chunk*/, ChunkIndex /*base*/, const Hash& /*hash*/) { return {}; }
+  /// The chunks of those files that have yet to arrive.
+  virtual Ranges lacking_of_bases() { return {}; }
 };
 
 /// One lane's connection to a source, for the listing that was current when it was opened. One thread at a time.
@@ -83,6 +88,9 @@ class Source {
   virtual std::unique_ptr<Channel> open_channel(const Stop& stop) = 0;
   /// Null for an entry of the current listing that has chunk hashes. Thread-safe.
   [[nodiscard]] virtual const WholeFileCheck* whole_file_check(EntryIndex /*entry*/) const { return nullptr; }
+  /// Looks among the files of Options::bases for those that the source codes against. Returns the indices of the ones
+  /// that it will use. Call after list(), while no Channel is open.
+  virtual std::vector<std::size_t> find_base(std::span<const fs::FoundFile> /*local*/) { return {}; }
   /// The same for every run of one code or bucket path, and no clue to a code.
   [[nodiscard]] virtual Hash identity() const { return {}; }
   /// When the current listing was made, on the clock that dates its files. It matters only if confirm() fails.

@@ -38,9 +38,21 @@ class HeaderReader {
     for (std::uint64_t left = tensors; left > 0 && !verdict_; --left) read_tensor();
     if (alignment_ == 0) conclude(Wholeness::unknown);
     if (verdict_) return *verdict_;
-    const std::uint64_t data_start = tensors == 0 ? position_ : (position_ + alignment_ - 1) / alignment_ * alignment_;
-    if (contents_.size < data_start + data_end_) return Wholeness::cut;
+    data_start_ = tensors == 0 ? position_ : (position_ + alignment_ - 1) / alignment_ * alignment_;
+    if (contents_.size < data_start_ + data_end_) return Wholeness::cut;
     return knows_every_type_ ? Wholeness::whole : Wholeness::unknown;
+  }
+
+  Tensors tensors() && {
+    run();
+    if (verdict_) return {};
+    std::uint64_t next = contents_.size;
+    for (auto tensor = tensors_.rbegin(); tensor != tensors_.rend(); ++tensor) {
+      tensor->offset += data_start_;
+      if (tensor->size == 0) tensor->size = next - std::min(next, tensor->offset);
+      next = tensor->offset;
+    }
+    return std::move(tensors_);
   }
 
  private:
@@ -96,7 +108,7 @@ class HeaderReader {
   }
 
   void read_tensor() {
-    skip(number(8));
+    const std::string name(text_of(take(number(8))));
     std::uint64_t elements = 1;
     for (std::uint64_t left = number(4); left > 0 && !verdict_; --left) {
       const std::uint64_t length = number(8);
@@ -107,7 +119,10 @@ class HeaderReader {
     const auto* type = std::find_if(kTensorTypes.begin(), kTensorTypes.end(), [&](TensorType t) { return t.id == id; });
     const bool known = type != kTensorTypes.end();
     knows_every_type_ = knows_every_type_ && known;
-    data_end_ = std::max(data_end_, number(8) + (known ? elements / type->elements * type->bytes : 0));
+    const std::uint64_t offset = number(8);
+    const std::uint64_t size = known ? elements / type->elements * type->bytes : 0;
+    data_end_ = std::max(data_end_, offset + size);
+    add_tensor(tensors_, name, offset, size);
   }
 
   const Contents& contents_;
@@ -116,12 +131,16 @@ class HeaderReader {
   std::uint64_t buffer_start_ = 0;
   std::uint64_t position_ = 0;
   std::uint64_t alignment_ = 32;
-  std::uint64_t data_end_ = 0;
+  std::uint64_t data_start_ = 0;
+  std::uint64_t data_end_ = 0;  ///< From `data_start_`, as the offsets in `tensors_` are.
+  Tensors tensors_;
   bool knows_every_type_ = true;
 };
 
 }  // namespace
 
 Wholeness check_gguf(const Contents& contents) { return HeaderReader(contents).run(); }
+
+Tensors gguf_tensors(const Contents& contents) { return HeaderReader(contents).tensors(); }
 
 }  // namespace ptx::checkpoint

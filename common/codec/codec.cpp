@@ -79,6 +79,8 @@ bool Decoder::decode(Encoded encoded, ByteView base, MutableByteView chunk) {
     case Coding::difference:
       return base.size() == chunk.size() &&
              read_planes(encoded.bytes, base, chunk, state_->planes.get(chunk.size()), state_->decompressor);
+    case Coding::extents:
+      break;
   }
   return false;
 }

@@ -7,8 +7,9 @@
 
 namespace ptx::codec {
 
-/// How a chunk is coded. The values are part of the wire protocol.
-enum class Coding : std::uint8_t { raw = 0, zstd = 1, planes = 2, difference = 3 };
+/// How a chunk is coded. The values are part of the wire protocol. Encoder and Decoder know all but `extents`,
+/// which common/wire/extents.hpp builds from the others.
+enum class Coding : std::uint8_t { raw = 0, zstd = 1, planes = 2, difference = 3, extents = 4 };
 
 struct Encoded {
   Coding coding = Coding::raw;

@@ -17,7 +17,8 @@ enum class Type : std::uint8_t {
   chunk,
   unavailable,
   sender_time,
-  remark
+  remark,
+  base_listing
 };
 
 static_assert(sizeof(Hash) == 16 && alignof(Hash) == 1, "hashes are read in place");
@@ -57,6 +58,7 @@ struct FieldWriter {
     return {};
   }
   ByteView operator()(const Remark& remark) { return bytes_of(remark.text.substr(0, kMostMessageBytes)); }
+  ByteView operator()(const BaseListing& base) { return base.encoded; }
   ByteView operator()(const auto& /*frame_without_fields*/) { return {}; }
 
   BinaryWriter out;
@@ -100,6 +102,8 @@ Frame decode_frame(ByteView bytes) {
       return SenderTime{in.signed_number()};
     case Type::remark:
       return Remark{text_of(in.rest()).substr(0, kMostMessageBytes)};
+    case Type::base_listing:
+      return BaseListing{in.rest()};
     default:
       return KeepAlive{};
   }

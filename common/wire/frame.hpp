@@ -62,9 +62,14 @@ struct Remark {
   std::string_view text;
 };
 
+/// The encoded listing of the sender's --base. It comes ahead of each listing.
+struct BaseListing {
+  ByteView encoded;
+};
+
 /// A frame's type on the wire is its position here.
 using Frame = std::variant<Refusal, End, KeepAlive, Stale, ListingHead, ListingPiece, Hashes, Chunk, Unavailable,
-                           SenderTime, Remark>;
+                           SenderTime, Remark, BaseListing>;
 
 /// Appends the frame's fields to `head`, and returns the bulk that follows them, so that it need not be copied.
 ByteView encode(const Frame& frame, Bytes& head);

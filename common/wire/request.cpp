@@ -11,7 +11,7 @@ constexpr std::string_view kKeyPurpose = "request";
 enum class Kind : std::uint8_t { ping, list, list_from, get_hashes, get_data, done };
 
 /// An optional field follows a request's body as its tag and a text.
-enum class Tag : std::uint8_t { outlook = 1, remark };
+enum class Tag : std::uint8_t { outlook = 1, remark, extents };
 
 void write_ranges(BinaryWriter& out, const Ranges& ranges) {
   const std::size_t count = std::min(ranges.size(), kMostRanges);
@@ -24,8 +24,8 @@ void write_ranges(BinaryWriter& out, const Ranges& ranges) {
   }
 }
 
-Ranges read_ranges(BinaryReader& in) {
-  Ranges ranges(in.number(kMostRanges));
+Ranges read_ranges(BinaryReader& in, std::size_t most = kMostRanges) {
+  Ranges ranges(in.number(most));
   std::uint32_t end = 0;
   for (Range& range : ranges) {
     range.begin = end + static_cast<std::uint32_t>(in.number(kMostChunks - end));
@@ -129,6 +129,39 @@ void read_body(BinaryReader& in, Done& done) {
 
 void write_body(BinaryWriter& /*out*/, const OtherVersion& /*other*/) {}
 
+/// Fills the narrowest gaps until few enough ranges are left.
+Ranges widened(Ranges ranges) {
+  for (std::uint32_t gap = 1; ranges.size() > kMostLackingRanges; gap *= 2) {
+    Ranges joined;
+    for (const Range& range : ranges) {
+      if (joined.empty() || range.begin - joined.back().end > gap) joined.push_back(range);
+      joined.back().end = range.end;
+    }
+    ranges = std::move(joined);
+  }
+  return ranges;
+}
+
+Bytes encode_field(const ExtentBases& extents) {
+  Bytes field;
+  BinaryWriter out(field);
+  write_ranges(out, widened(extents.lacking));
+  if (extents.shared) {
+    out.raw(*extents.shared);
+    write_ranges(out, widened(extents.shared_lacking));
+  }
+  return field;
+}
+
+ExtentBases read_extent_bases(BinaryReader& in) {
+  ExtentBases extents;
+  extents.lacking = read_ranges(in, kMostLackingRanges);
+  if (in.remaining() == 0) return extents;
+  in.fill(extents.shared.emplace());
+  extents.shared_lacking = read_ranges(in, kMostLackingRanges);
+  return extents;
+}
+
 Bytes encode_field(const Outlook& outlook) {
   Bytes field;
   BinaryWriter out(field);
@@ -145,10 +178,13 @@ void write_optional_fields(BinaryWriter& out, const Request& request) {
   };
   if (request.outlook) write(Tag::outlook, text_of(encode_field(*request.outlook)));
   if (!request.remark.empty()) write(Tag::remark, std::string_view(request.remark).substr(0, kMostMessageBytes));
+  const auto* data = std::get_if<GetData>(&request.body);
+  if (data != nullptr && data->extents) write(Tag::extents, text_of(encode_field(*data->extents)));
 }
 
 /// What this release cannot read is left for later ones.
 void read_optional_fields(BinaryReader& in, Request& request) {
+  auto* data = std::get_if<GetData>(&request.body);
   try {
     while (in.remaining() != 0) {
       const auto tag = static_cast<Tag>(in.byte());
@@ -156,6 +192,7 @@ void read_optional_fields(BinaryReader& in, Request& request) {
       BinaryReader field(bytes_of(text), "a request");
       if (tag == Tag::outlook) request.outlook = Outlook{field.byte(1) == 1, field.number(), field.number32()};
       if (tag == Tag::remark) request.remark = text.substr(0, kMostMessageBytes);
+      if (tag == Tag::extents && data != nullptr) data->extents = read_extent_bases(field);
     }
   } catch (const Malformed&) {
     return;

@@ -18,6 +18,7 @@ inline constexpr std::uint8_t kVersion = 1;
 inline constexpr std::size_t kMostRequestBytes = 4000;
 inline constexpr std::size_t kMostRanges = 192;
 inline constexpr std::size_t kMostBases = 64;
+inline constexpr std::size_t kMostLackingRanges = 48;
 inline constexpr std::size_t kMostMessageBytes = 400;
 
 using RequestId = std::array<std::uint8_t, 16>;
@@ -52,10 +53,19 @@ struct GetHashes {
   bool operator==(const GetHashes&) const = default;
 };
 
+/// Asks for Coding::extents, and says which chunks of the bases may not be used. Ranges are widened to fit the limit.
+struct ExtentBases {
+  Ranges lacking;                   ///< Of the listed files that the request names as bases.
+  std::optional<ListingId> shared;  ///< The sender's --base, if the receiver holds any of it.
+  Ranges shared_lacking;
+  bool operator==(const ExtentBases&) const = default;
+};
+
 struct GetData {
   ListingId listing{};
   Ranges chunks;
   std::vector<Basis> bases;
+  std::optional<ExtentBases> extents;
   bool operator==(const GetData&) const = default;
 };
 

@@ -160,8 +160,10 @@ struct Options {
   bool best = false;
   bool weights_only = false;             ///< Leave out optimizer, scheduler and random state.
   std::vector<std::string> checkpoints;  ///< Globs. What matches is a checkpoint, whatever its name.
-  std::vector<std::string> bases;        ///< Local files or folders that may share data with the transfer.
-  std::string seal_code;                 ///< The code that a store is sealed under. Empty for a plain store.
+  /// Files or folders that are only read. On both ends, a model that both hold, so that only differences from it move.
+  /// On the receiver alone, files whose chunks may be reused.
+  std::vector<std::string> bases;
+  std::string seal_code;  ///< The code that a store is sealed under. Empty for a plain store.
 };
 
 enum class Compression { automatic, always, never };

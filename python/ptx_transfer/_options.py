@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, cast
 
 from ptx_transfer._errors import UsageError
 
@@ -32,6 +32,7 @@ class SelectingOptions(Options, total=False):
 
 class SendOptions(SelectingOptions, total=False):
     overwrite: bool
+    base: StrPath | Iterable[StrPath] | None
     chunk_size: int | str | None
     compress: Literal["auto", "always", "never"] | None
 
@@ -45,6 +46,7 @@ class WatchOptions(SendOptions, total=False):
 
 class ReceiveOptions(SelectingOptions, total=False):
     overwrite: bool
+    base: StrPath | Iterable[StrPath] | None
     no_follow: bool
     extract: bool
     sha256: str | None
@@ -67,6 +69,9 @@ def flags(options: Mapping[str, object], allowed: type) -> list[str]:
             if not isinstance(value, bool):  # The text "False" must not switch on a deletion.
                 raise TypeError(f"{name} takes True or False, not {value!r}")
             words += [flag] if value else []
+        elif name == "base":
+            paths = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+            words += [f"{flag}={os.path.expanduser(cast(StrPath, path))}" for path in paths]
         elif name in _REPEATABLE and isinstance(value, Iterable) and not isinstance(value, str):
             words += [word for glob in value for word in (flag, str(glob))]
         else:

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "receiver/base_index.hpp"
+
 namespace ptx::receiver {
 namespace {
 
@@ -44,20 +46,24 @@ ByteView ChunkStore::read(Side side, const std::string& path, std::uint64_t offs
   return {buffer_.data(), open->file->read_at(offset, {buffer_.data(), size})};
 }
 
-bool ChunkStore::copy_if_equal(Side side, const std::string& path, std::uint64_t offset, const Check& check) {
-  const ChunkPlace place = job_.listing.place_of(check.chunk);
+bool ChunkStore::read_if_equal(Side side, const std::string& path, std::uint64_t offset, std::size_t size,
+                               const Hash& hash) {
   // A short chunk matches a file only where that ends too. Otherwise a sender could read the file out, by guessing one
   // more byte of it with each entry or listing.
-  const bool must_end = place.size < job_.listing.chunk_size();
-  ByteView bytes;
+  const bool must_end = size < job_.listing.chunk_size();
   try {
-    bytes = read(side, path, offset, place.size + (must_end ? 1 : 0));
+    const ByteView bytes = read(side, path, offset, size + (must_end ? 1 : 0));
+    return bytes.size() == size && hash_of(bytes) == hash;
   } catch (const fs::SystemError&) {
     return false;  // It can be fetched.
   }
-  if (bytes.size() != place.size || hash_of(bytes) != check.hash) return false;
+}
+
+bool ChunkStore::copy_if_equal(Side side, const std::string& path, std::uint64_t offset, const Check& check) {
+  const ChunkPlace place = job_.listing.place_of(check.chunk);
+  if (!read_if_equal(side, path, offset, place.size, check.hash)) return false;
   const bool in_place = side == Side::partial && offset == place.offset && path == job_.listing[place.entry].path;
-  if (!in_place) write(place, bytes);
+  if (!in_place) write(place, {buffer_.data(), place.size});
   return true;
 }
 
@@ -79,9 +85,19 @@ bool ChunkStore::look_for(const Check& check) {
   if (place.offset < target.partial_bytes && copy_if_equal(Side::partial, path, place.offset, check)) return true;
   if (target.has_file() && copy_if_equal(Side::published, path, place.offset, check)) return true;
   const std::span<const std::string> similar = chooser_.similar_to(place.entry);
-  return std::any_of(similar.begin(), similar.end(), [&](const std::string& other) {
+  const auto has_it = [&](const std::string& other) {
     return copy_if_equal(Side::published, other, place.offset, check);
-  });
+  };
+  return std::any_of(similar.begin(), similar.end(), has_it) || copy_from_bases(check);
+}
+
+bool ChunkStore::copy_from_bases(const Check& check) {
+  const ChunkPlace place = job_.listing.place_of(check.chunk);
+  buffer_.resize(std::max<std::size_t>(buffer_.size(), place.size));
+  const MutableByteView bytes(buffer_.data(), place.size);
+  if (!job_.base_index.find(check.hash, bytes)) return false;
+  write(place, bytes);
+  return true;
 }
 
 /// Takes whatever looks written on trust. The check of the whole file has the last word.
@@ -141,7 +157,7 @@ ByteView ChunkStore::read_base(const ChunkPlace& place, EntryIndex base) {
   const Entry& entry = job_.listing[base];
   const std::uint64_t in_base = entry.size - std::min(entry.size, place.offset);
   const std::uint64_t base_chunk = std::min<std::uint64_t>(in_base, job_.listing.chunk_size());
-  // Never a mere start of the base's chunk, for the reason that copy_if_equal() gives.
+  // Never a mere start of the base's chunk, for the reason that read_if_equal() gives.
   const std::size_t size = base_chunk <= place.size ? base_chunk : 0;
   std::size_t found = 0;
   try {
@@ -154,6 +170,20 @@ ByteView ChunkStore::read_base(const ChunkPlace& place, EntryIndex base) {
   const MutableByteView bytes(buffer_.data(), place.size);
   std::fill(bytes.begin() + static_cast<std::ptrdiff_t>(found), bytes.end(), 0);
   return bytes;
+}
+
+ByteView ChunkStore::read_chunk(ChunkIndex chunk, const Hash& hash) {
+  if (base_chunk_is_ == std::pair(chunk, hash)) return base_chunk_;
+  const ChunkPlace place = job_.listing.place_of(chunk);
+  for (const Side side : {Side::partial, Side::published}) {
+    if (side == Side::partial && !inventory_[place.entry].partial_in_use) continue;
+    if (!read_if_equal(side, job_.listing[place.entry].path, place.offset, place.size, hash)) continue;
+    base_chunk_.swap(buffer_);
+    base_chunk_.resize(place.size);
+    base_chunk_is_ = {chunk, hash};
+    return base_chunk_;
+  }
+  return {};
 }
 
 void ChunkStore::close_written() {

@@ -21,6 +21,8 @@ class ChunkStore {
   bool continues_existing(const ChunkPlace& place);
   /// What `base` has at the chunk's offset, padded with zeros to its size. It lasts until the next call.
   ByteView read_base(const ChunkPlace& place, EntryIndex base);
+  /// All of a listed chunk, if it is here with that hash. It lasts until the next call.
+  ByteView read_chunk(ChunkIndex chunk, const Hash& hash);
 
   /// Call before a batch's last chunk of a file counts as held: some mounts report a lost write only on close.
   void close_written();
@@ -38,7 +40,10 @@ class ChunkStore {
 
   /// Fewer bytes than `size` where the file ends early or is not there.
   ByteView read(Side side, const std::string& path, std::uint64_t offset, std::size_t size);
+  /// Leaves the bytes in `buffer_`.
+  bool read_if_equal(Side side, const std::string& path, std::uint64_t offset, std::size_t size, const Hash& hash);
   bool copy_if_equal(Side side, const std::string& path, std::uint64_t offset, const Check& check);
+  bool copy_from_bases(const Check& check);
   bool look_without_hash(const ChunkPlace& place);
   [[nodiscard]] std::optional<fs::File> find_partial(const std::string& path) const;
   [[nodiscard]] bool has_open(EntryIndex entry) const;
@@ -51,6 +56,9 @@ class ChunkStore {
   std::optional<fs::File> written_;
   EntryIndex written_entry_ = 0;
   Bytes buffer_;
+  /// Neighbouring chunks mostly have a base chunk in common, so the last one is kept.
+  Bytes base_chunk_;
+  std::optional<std::pair<ChunkIndex, Hash>> base_chunk_is_;
 };
 
 }  // namespace ptx::receiver

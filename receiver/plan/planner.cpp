@@ -1,6 +1,7 @@
 #include "receiver/plan/planner.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace ptx::receiver {
 namespace {
@@ -143,10 +144,30 @@ std::optional<ChunkIndex> Planner::usable_twin(ChunkIndex chunk) const {
 std::optional<ChunkIndex> Planner::awaited_base(const ChunkPlace& place) const {
   const std::optional<EntryIndex> base = files_[place.entry].plan.base;
   if (!base || *base >= place.entry || files_[*base].phase != Phase::building) return std::nullopt;
-  const Range range = listing_.chunks_of(*base);
-  const std::uint64_t chunk = range.begin + place.offset / listing_.chunk_size();
-  if (chunk >= range.end || is_local(static_cast<ChunkIndex>(chunk))) return std::nullopt;
-  return static_cast<ChunkIndex>(chunk);
+  // Where two versions differ in size, the bytes that were added lie either after the chunk or before it.
+  const std::uint64_t base_size = listing_[*base].size;
+  const std::uint64_t from_end = std::min(base_size, listing_[place.entry].size - place.offset);
+  const std::uint64_t shifted = base_size - from_end;
+  for (const std::uint64_t offset : {shifted + place.size - 1, shifted, place.offset}) {
+    const auto chunk = static_cast<ChunkIndex>(listing_.chunks_of(*base).begin +
+                                               std::min(offset, base_size - 1) / listing_.chunk_size());
+    if (!is_local(chunk)) return chunk;
+  }
+  return std::nullopt;
+}
+
+Ranges Planner::lacking_of(std::span<const Basis> bases) const {
+  std::set<EntryIndex> building;
+  for (const Basis& basis : bases) {
+    if (files_[basis.base].phase == Phase::building) building.insert(basis.base);
+  }
+  Ranges lacking;
+  for (const EntryIndex base : building) {
+    for_each_index({listing_.chunks_of(base)}, [&](ChunkIndex chunk) {
+      if (!is_local(chunk)) extend(lacking, chunk);
+    });
+  }
+  return lacking;
 }
 
 void Planner::queue_check(ChunkIndex chunk, Track track) {

@@ -82,6 +82,8 @@ class Planner {
   Effect on_damaged(ChunkIndex chunk, bool was_difference);
   void return_fetch(const Ranges& chunks);
 
+  /// The chunks of these bases that are still being gathered.
+  [[nodiscard]] Ranges lacking_of(std::span<const Basis> bases) const;
   [[nodiscard]] std::span<const Hash> hashes_of(EntryIndex entry) const;
   [[nodiscard]] const Hash& hash_of_chunk(ChunkIndex chunk) const { return hashes_[chunk]; }
   /// Bytes of files in play that are neither held nor matched.

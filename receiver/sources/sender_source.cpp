@@ -28,15 +28,30 @@ class SenderSource::SenderChannel final : public Channel {
   }
 
   void request_data(const Ranges& chunks, std::span<const Basis> bases, Answers& answers) override {
-    const wire::GetData request{source_.listing_id_, chunks, {bases.begin(), bases.end()}};
+    const wire::GetData request{
+        source_.listing_id_, chunks, {bases.begin(), bases.end()}, extent_bases(bases, answers)};
     source_.ask(*line_, stop_, request, passing_to(answers), &answers);
   }
 
  private:
+  std::optional<wire::ExtentBases> extent_bases(std::span<const Basis> bases, Answers& answers) {
+    std::optional<SharedBase>& shared = source_.base_;
+    wire::ExtentBases extents;
+    if (shared && !shared->copies().empty()) {
+      extents.shared = shared->id();
+      extents.shared_lacking = shared->lacking([&](const Ranges& chunks, const FrameHandler& take) {
+        source_.ask(*line_, stop_, wire::GetHashes{shared->id(), chunks}, take);
+      });
+    }
+    if (bases.empty() && !extents.shared) return std::nullopt;
+    extents.lacking = answers.lacking_of_bases();
+    return extents;
+  }
+
   FrameHandler passing_to(Answers& answers) {
     return [this, &answers](const wire::Frame& frame) {
       if (const auto* chunk = std::get_if<wire::Chunk>(&frame)) {
-        if (chunk->index < listing_.chunk_count()) answers.chunk(chunk->index, decode(*chunk, answers));
+        if (chunk->index < listing_.chunk_count()) take_chunk(*chunk, answers);
       } else if (const auto* run = std::get_if<wire::Hashes>(&frame)) {
         answers.hashes(run->first, run->hashes);
       } else if (const auto* lack = std::get_if<wire::Unavailable>(&frame)) {
@@ -45,13 +60,29 @@ class SenderSource::SenderChannel final : public Channel {
     };
   }
 
-  ByteView decode(const wire::Chunk& chunk, Answers& answers) {
-    if (chunk.encoded.coding == codec::Coding::raw) return chunk.encoded.bytes;
+  void take_chunk(const wire::Chunk& chunk, Answers& answers) {
+    if (chunk.encoded.coding == codec::Coding::raw) return answers.chunk(chunk.index, chunk.encoded.bytes);
     const std::size_t size = listing_.place_of(chunk.index).size;
     decoded_.resize(std::max(decoded_.size(), size));
     const MutableByteView bytes(decoded_.data(), size);
+    if (chunk.encoded.coding == codec::Coding::extents) return take_extents(chunk, bytes, answers);
     const ByteView base = chunk.encoded.coding == codec::Coding::difference ? answers.base_of(chunk.index) : ByteView();
-    return decoder_.decode(chunk.encoded, base, bytes) ? bytes : ByteView();
+    answers.chunk(chunk.index, decoder_.decode(chunk.encoded, base, bytes) ? bytes : ByteView());
+  }
+
+  void take_extents(const wire::Chunk& chunk, MutableByteView bytes, Answers& answers) {
+    std::optional<ChunkIndex> lacking;
+    const auto find = [&](const wire::BaseChunk& base) {
+      if (!base.is_shared) return answers.base_chunk(chunk.index, base.index, base.hash);
+      if (!source_.base_) return ByteView();
+      const ByteView found = shared_reader_.read(*source_.base_, base);
+      if (found.empty()) lacking = base.index;
+      return found;
+    };
+    const bool decoded = extent_decoder_.decode(chunk.encoded.bytes, find, decoder_, bytes);
+    // That is no damage. The chunk is asked for again, without that part of the base.
+    if (lacking) return source_.base_->report_lacking(*lacking);
+    answers.chunk(chunk.index, decoded ? bytes : ByteView());
   }
 
   SenderSource& source_;
@@ -59,6 +90,8 @@ class SenderSource::SenderChannel final : public Channel {
   const Stop& stop_;
   std::unique_ptr<Transport::Line> line_;
   codec::Decoder decoder_;
+  wire::ExtentDecoder extent_decoder_;
+  SharedBase::Reader shared_reader_;
   Bytes decoded_;
 };
 
@@ -148,9 +181,12 @@ void SenderSource::take_listing_frame(const wire::Frame& frame, codec::Decoder& 
   if (const auto* head = std::get_if<wire::ListingHead>(&frame)) {
     incoming_bytes_.clear();
     incoming_ = *head;
+    if (head->id != listing_id_) offered_base_.clear();
     listed_at_ns_ = file_time_now();  // Until the sender gives its own, which 1.0.0 does not.
   } else if (const auto* time = std::get_if<wire::SenderTime>(&frame)) {
     listed_at_ns_ = time->time_ns;
+  } else if (const auto* base = std::get_if<wire::BaseListing>(&frame)) {
+    offered_base_.assign(base->encoded.begin(), base->encoded.end());
   } else if (const auto* piece = std::get_if<wire::ListingPiece>(&frame)) {
     if (!incoming_ || piece->offset != incoming_bytes_.size()) wire::reject_damaged_reply();
     const std::size_t size = std::min<std::size_t>(wire::kListingPieceBytes, incoming_->size - piece->offset);
@@ -172,6 +208,12 @@ void SenderSource::report_progress(const Stop& stop) {
     session_.notice(Severity::detail, cat("could not report progress: ", error.what()));
   }
   has_told_rate_ = false;
+}
+
+std::vector<std::size_t> SenderSource::find_base(std::span<const fs::FoundFile> local) {
+  if (base_ && base_->id() != hash_of(offered_base_)) base_.reset();
+  if (!base_ && !offered_base_.empty()) base_.emplace(offered_base_, local, session_);
+  return base_ ? base_->copies() : std::vector<std::size_t>();
 }
 
 void SenderSource::confirm(const Receipt& receipt) {

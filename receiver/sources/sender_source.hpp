@@ -3,6 +3,7 @@
 #include "common/base/session.hpp"
 #include "common/wire/frame.hpp"
 #include "receiver/source.hpp"
+#include "receiver/sources/shared_base.hpp"
 #include "receiver/sources/transport.hpp"
 
 namespace ptx::receiver {
@@ -15,6 +16,7 @@ class SenderSource final : public Source {
 
   std::shared_ptr<const Listing> list(bool await_change) override;
   std::unique_ptr<Channel> open_channel(const Stop& stop) override;
+  std::vector<std::size_t> find_base(std::span<const fs::FoundFile> local) override;
   [[nodiscard]] Hash identity() const override { return hash_of(code_.derive("ledger")); }
   [[nodiscard]] std::int64_t listed_at_ns() const override { return listed_at_ns_; }
   void report_progress(const Stop& stop) override;
@@ -41,6 +43,8 @@ class SenderSource final : public Source {
   /// A listing on its way, which a later attempt continues.
   std::optional<wire::ListingHead> incoming_;
   Bytes incoming_bytes_;
+  Bytes offered_base_;  ///< The BaseListing that came with the last listing.
+  std::optional<SharedBase> base_;
 };
 
 }  // namespace ptx::receiver

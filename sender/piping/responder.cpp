@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
-#include "sender/source/chunk_reader.hpp"
+#include "sender/piping/chunk_coder.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -41,36 +41,6 @@ void serve_chunks(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet
   }
 }
 
-/// Reads the chunks that differences are taken against.
-class BaseReader {
- public:
-  BaseReader(const Snapshot& snapshot, std::span<const Basis> bases, Clock& clock, const Stop& stop)
-      : snapshot_(snapshot), bases_(bases), reader_(clock, stop, snapshot.listing.chunk_size()) {}
-
-  /// The same chunk of the entry's base, padded with zeros to `size`. Empty if it is longer, or not to be had.
-  ByteView read(EntryIndex entry, std::uint32_t chunk, std::size_t size) {
-    const auto basis = std::find_if(bases_.begin(), bases_.end(), [&](Basis b) { return b.entry == entry; });
-    const Listing& listing = snapshot_.listing;
-    if (basis == bases_.end() || basis->base >= listing.size()) return {};
-    if (chunk >= listing.chunks_of(basis->base).size()) return {};
-    try {
-      const ByteView bytes = reader_.read(snapshot_.files[basis->base], chunk);
-      if (bytes.size() >= size) return bytes.size() == size ? bytes : ByteView();
-      padded_.assign(bytes.begin(), bytes.end());
-      padded_.resize(size);
-      return padded_;
-    } catch (const Unreadable&) {
-      return {};
-    }
-  }
-
- private:
-  const Snapshot& snapshot_;
-  std::span<const Basis> bases_;
-  ChunkReader reader_;
-  Bytes padded_;
-};
-
 /// The listing that a request is about, if it names one.
 std::optional<wire::ListingId> listing_named_by(const wire::Request& request) {
   return std::visit(
@@ -88,20 +58,17 @@ std::optional<Result> Responder::result() const {
   return result_;
 }
 
-std::shared_ptr<const Responder::Offer> Responder::latest_offer(const Stop& stop) {
+std::shared_ptr<const Offer> Responder::latest_offer(const Stop& stop) {
   std::shared_ptr<const Snapshot> snapshot = source_.latest(stop);
   const std::lock_guard lock(mutex_);
   if (offers_.empty() || offers_.front()->snapshot != snapshot) {
     if (offers_.size() == kOffersKept) offers_.pop_back();
-    Offer offer{.snapshot = std::move(snapshot)};
-    offer.encoded = offer.snapshot->listing.encode();
-    offer.id = hash_of(offer.encoded);
-    offers_.push_front(std::make_shared<const Offer>(std::move(offer)));
+    offers_.push_front(std::make_shared<const Offer>(std::move(snapshot)));
   }
   return offers_.front();
 }
 
-std::shared_ptr<const Responder::Offer> Responder::find_offer(const wire::ListingId& id) const {
+std::shared_ptr<const Offer> Responder::find_offer(const wire::ListingId& id) const {
   const std::lock_guard lock(mutex_);
   const auto found = std::find_if(offers_.begin(), offers_.end(), [&](const auto& offer) { return offer->id == id; });
   return found == offers_.end() ? nullptr : *found;
@@ -140,7 +107,9 @@ void Responder::answer(const wire::Request& request, Outlet& outlet, const Stop&
   if (const auto* body = std::get_if<wire::List>(&request.body)) return list(*body, outlet, stop);
   const std::optional<wire::ListingId> id = listing_named_by(request);
   if (!id) return outlet.send(wire::Refusal{});
-  const std::shared_ptr<const Offer> offer = find_offer(*id);
+  const std::shared_ptr<const Offer>& base = base_maps_.shared();
+  const bool is_about_base = base && base->id == *id && std::holds_alternative<wire::GetHashes>(request.body);
+  const std::shared_ptr<const Offer> offer = is_about_base ? base : find_offer(*id);
   if (!offer) return outlet.send(wire::Stale{});
 
   if (const auto* rest = std::get_if<wire::ListFrom>(&request.body)) {
@@ -148,7 +117,7 @@ void Responder::answer(const wire::Request& request, Outlet& outlet, const Stop&
   } else if (const auto* hashes = std::get_if<wire::GetHashes>(&request.body)) {
     send_hashes(*offer->snapshot, hashes->chunks, outlet, stop);
   } else if (const auto* data = std::get_if<wire::GetData>(&request.body)) {
-    send_data(*offer->snapshot, *data, outlet, stop);
+    send_data(*offer, *data, outlet, stop);
   }
 }
 
@@ -168,7 +137,8 @@ void Responder::list(const wire::List& request, Outlet& outlet, const Stop& stop
   if (offer->snapshot->listing.header().phase == WatchPhase::single) outlet.send(asked_at);
 }
 
-void Responder::send_listing(const Offer& offer, std::size_t offset, Outlet& outlet) {
+void Responder::send_listing(const Offer& offer, std::size_t offset, Outlet& outlet) const {
+  if (const auto& base = base_maps_.shared()) outlet.send(wire::BaseListing{base->encoded});
   codec::Encoder encoder;
   for (; offset < offer.encoded.size(); offset += wire::kListingPieceBytes) {
     const std::size_t size = std::min(wire::kListingPieceBytes, offer.encoded.size() - offset);
@@ -204,37 +174,33 @@ void Responder::send_hashes(const Snapshot& snapshot, const Ranges& chunks, Outl
   send_batch();
 }
 
-void Responder::send_data(const Snapshot& snapshot, const wire::GetData& request, Outlet& outlet, const Stop& stop) {
+void Responder::send_data(const Offer& offer, const wire::GetData& request, Outlet& outlet, const Stop& stop) {
+  const Snapshot& snapshot = *offer.snapshot;
   Clock& clock = session_.clock();
   ChunkReader reader(clock, stop, snapshot.listing.chunk_size());
-  BaseReader bases(snapshot, request.bases, clock, stop);
-  codec::Encoder encoder;
-  // A whole reply may fit the relay's buffers, and the wait for the link then falls between requests.
-  governor_.record({}, clock.now() - last_sent_at_.exchange(clock.now()));
+  ChunkCoder coder(offer, request, base_maps_, clock, stop);
   std::optional<EntryIndex> current;
-  serve_chunks(
-      snapshot, request.chunks, outlet, session_, [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
-        if (!outlet.has_room_for(snapshot.listing.place_of(chunk).size)) {
-          if (!current) session_.explain(Severity::warning, std::string(kChunkTooLarge));
-          return false;
-        }
-        if (current != entry) {
-          current = entry;
-          source_.will_send(snapshot, entry);
-          session_.meter().set_file(snapshot.listing[entry].path);
-        }
-        const ByteView bytes = reader.read(snapshot.files[entry], chunk_of_file);
-        const Instant began = clock.now();
-        const codec::Encoded encoded = governor_.admit()
-                                           ? encoder.encode(bytes, bases.read(entry, chunk_of_file, bytes.size()))
-                                           : codec::Encoded{codec::Coding::raw, bytes};
-        const Instant coded = clock.now();
-        outlet.send(wire::Chunk{chunk, encoded});
-        last_sent_at_ = clock.now();
-        governor_.record(coded - began, clock.now() - coded);
-        session_.meter().count_carried(bytes.size());
-        return true;
-      });
+  serve_chunks(snapshot, request.chunks, outlet, session_,
+               [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
+                 if (!outlet.has_room_for(snapshot.listing.place_of(chunk).size)) {
+                   if (!current) session_.explain(Severity::warning, std::string(kChunkTooLarge));
+                   return false;
+                 }
+                 if (current != entry) {
+                   current = entry;
+                   source_.will_send(snapshot, entry);
+                   session_.meter().set_file(snapshot.listing[entry].path);
+                 }
+                 const ByteView bytes = reader.read(snapshot.files[entry], chunk_of_file);
+                 const Instant began = clock.now();
+                 const codec::Encoded encoded =
+                     governor_.admit() ? coder.encode(chunk, bytes) : codec::Encoded{codec::Coding::raw, bytes};
+                 const Duration coding = clock.now() - began;
+                 outlet.send(wire::Chunk{chunk, encoded});
+                 governor_.record(clock.now(), {bytes.size(), encoded.bytes.size(), coding});
+                 session_.meter().count_carried(bytes.size());
+                 return true;
+               });
 }
 
 bool Responder::take_receipt(const Snapshot& snapshot, const Receipt& receipt) {

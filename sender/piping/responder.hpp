@@ -1,15 +1,14 @@
 // Answers a receiver's requests with frames. It knows nothing of the network.
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
 
 #include "common/wire/frame.hpp"
+#include "sender/piping/base_maps.hpp"
 #include "sender/piping/compression_governor.hpp"
-#include "sender/source/snapshot_source.hpp"
 
 namespace ptx::sender {
 
@@ -27,7 +26,7 @@ class Outlet {
 class Responder {
  public:
   Responder(SnapshotSource& source, Compression compression, Session& session)
-      : source_(source), session_(session), governor_(compression) {}
+      : source_(source), session_(session), governor_(compression), base_maps_(offer_base(session)) {}
 
   /// Takes in what a request says about the receiver. Call it before answer(), and even if no reply can be sent.
   void hear(const wire::Request& request);
@@ -37,22 +36,15 @@ class Responder {
   [[nodiscard]] std::optional<Result> result() const;
 
  private:
-  /// A snapshot as receivers see it.
-  struct Offer {
-    std::shared_ptr<const Snapshot> snapshot;
-    Bytes encoded;
-    wire::ListingId id{};
-  };
-
   std::shared_ptr<const Offer> latest_offer(const Stop& stop);
   [[nodiscard]] std::shared_ptr<const Offer> find_offer(const wire::ListingId& id) const;
 
   void withdraw(const wire::ListingId& id);
 
   void list(const wire::List& request, Outlet& outlet, const Stop& stop);
-  static void send_listing(const Offer& offer, std::size_t offset, Outlet& outlet);
+  void send_listing(const Offer& offer, std::size_t offset, Outlet& outlet) const;
   void send_hashes(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet, const Stop& stop);
-  void send_data(const Snapshot& snapshot, const wire::GetData& request, Outlet& outlet, const Stop& stop);
+  void send_data(const Offer& offer, const wire::GetData& request, Outlet& outlet, const Stop& stop);
   /// Returns whether it would end the transfer.
   bool take_receipt(const Snapshot& snapshot, const Receipt& receipt);
   void conclude(const Snapshot& snapshot, const Receipt& receipt);
@@ -60,7 +52,7 @@ class Responder {
   SnapshotSource& source_;
   Session& session_;
   CompressionGovernor governor_;
-  std::atomic<Instant> last_sent_at_{};
+  BaseMaps base_maps_;
   std::mutex receipt_mutex_;
   mutable std::mutex mutex_;
   std::deque<std::shared_ptr<const Offer>> offers_;  ///< Newest first.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 #include "sender/piping/reply_pipe.hpp"
 #include "sender/piping/request_listener.hpp"
@@ -16,7 +17,8 @@ constexpr Duration kRequestAllowance = 30s;
 
 std::string receive_command(const crypto::Code& code, const Options& options) {
   const bool usual_relay = options.server == Options().server;
-  return cat("ptx receive ", code.text(), usual_relay ? "" : " --server " + shell_word(options.server));
+  return cat("ptx receive ", code.text(), usual_relay ? "" : " --server " + shell_word(options.server),
+             base_flags(options.bases, environment("HOME")));
 }
 
 /// Works out what the sender is doing from the replies that are under way. Thread-safe.

@@ -1,6 +1,7 @@
 """What was written for the last release, or stored by it, works with this build."""
 
 import os
+import random
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 from tests.e2e.test_library import build_with_pkg_config, prefix  # noqa: F401
 from tests.support import release
 from tests.support.buckets import URL, through
-from tests.support.models import torch_file, trainer_checkpoint
+from tests.support.models import safetensors_of, torch_file, trained, trainer_checkpoint
 from tests.support.paths import BINARY, ROOT, TOOLS
 from tests.support.ptx import Process, sealed_environment
 from tests.support.trees import KB, MB, Link, assert_same, make_tree, write_random
@@ -46,6 +47,20 @@ def test_each_sends_to_the_other(ptx, old, old_end, run, out):
     ptx.receive(sender.code, "-o", out, **receiving).finish()
     sender.finish()
     assert_same(run, out / "run", metadata=True)
+
+
+@both_ways
+def test_differences_still_cross_and_a_base_that_one_end_names_is_passed_over(ptx, old, old_end, tmp_path, out):
+    weights = random.Random(0).randbytes(MB)
+    base = make_tree(tmp_path / "base", {"model.safetensors": safetensors_of({"w": weights})})
+    saves = {f"checkpoint-{step}/model.safetensors": safetensors_of({"w": trained(weights, step)}) for step in (1, 2)}
+    run = make_tree(tmp_path / "tuned", saves)
+    sending, receiving = options_for(old, old_end)
+    sender = ptx.send(run, "--compress", "always", *([] if sending else ["--base", base]), **sending)
+    result = ptx.receive(sender.code, "-o", out, *([] if receiving else ["--base", base]), **receiving).finish()
+    sender.finish()
+    assert_same(run, out / "tuned")
+    assert MB < result["bytes_moved"] < 1.4 * MB
 
 
 @both_ways

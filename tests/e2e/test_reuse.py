@@ -6,6 +6,7 @@ from array import array
 
 import pytest
 
+from tests.support.models import trained
 from tests.support.trees import KIB, MIB, assert_same, make_tree
 
 CHUNK = 256 * KIB
@@ -15,13 +16,6 @@ PROTOCOL = 40 * KIB  # HTTP headers, requests, the listing and the hashes.
 
 def noise(size, seed):
     return random.Random(seed).randbytes(size)
-
-
-def trained(weights, seed):
-    """The same 32-bit numbers with other low bytes. No chunk stays the same, and a difference needs 9 bits of 32."""
-    later = bytearray(weights)
-    later[::4] = noise(len(weights) // 4, seed)
-    return bytes(later)
 
 
 @pytest.fixture

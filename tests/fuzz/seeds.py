@@ -1,9 +1,11 @@
 """Usage: seeds.py CORPUS. Writes the starting inputs that mutation alone would take too long to find."""
 
+import io
 import json
 import random
 import struct
 import sys
+import zipfile
 from pathlib import Path
 
 
@@ -22,6 +24,26 @@ def checkpoint_seeds():
     )
     yield b"GGUF" + struct.pack("<IQQ", 3, 1, 2) + setting + struct.pack("<Q1sIQIQ", 1, b"w", 1, 4, 0, 0) + bytes(24)
     yield b'{"best_model_checkpoint": "run/checkpoint-5", "loss": NaN}'
+
+
+def tensors_seeds():
+    """Those, a torch.save file with two storages, and an .npz."""
+    yield from checkpoint_seeds()
+    pickle = (
+        b"\x80\2}(\x8c\3a.wctorch._utils\n_rebuild_tensor_v2\n((\x8c\7storageq\1\x8c\x010\x8c\3cpuq\2K\4tQ"
+        b"\x8c\3b.w((h\1X\1\0\0\x001h\2K\4tQu."
+    )
+    for members in {"m/data.pkl": pickle, "m/data/0": b"data", "m/data/1": b"more"}, {"w.npy": b"data"}:
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, content in members.items():
+                archive.writestr(zipfile.ZipInfo(name), content)
+        yield file.getvalue()
+
+
+def extents_seeds():
+    """A chunk of six bytes: two unchanged, two changed and two without a base."""
+    yield b"\6\2" + b"\2\0\2\0" + bytes(17) + b"\1\0\2\0" + bytes(17) + b"\0\2ab" + b"\0\2cd"
 
 
 def codec_seeds():
@@ -53,7 +75,7 @@ def manifest_seeds():
 
 
 if __name__ == "__main__":
-    for make_seeds in checkpoint_seeds, codec_seeds, http_seeds, manifest_seeds:
+    for make_seeds in checkpoint_seeds, codec_seeds, extents_seeds, http_seeds, manifest_seeds, tensors_seeds:
         folder = Path(sys.argv[1], make_seeds.__name__.removesuffix("_seeds"))
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(make_seeds()):

@@ -3,7 +3,10 @@
 import io
 import json
 import random
+import subprocess
 import zipfile
+from collections.abc import Mapping
+from pathlib import Path
 
 import google_crc32c
 
@@ -22,6 +25,25 @@ def safetensors_file(size: int, seed: int | str = 0) -> bytes:
     return len(table).to_bytes(8, "little") + table + random.Random(seed).randbytes(size)
 
 
+def safetensors_of(tensors: Mapping[str, bytes]) -> bytes:
+    table, offset = {}, 0
+    for name, data in tensors.items():
+        table[name] = {"dtype": "U8", "shape": [len(data)], "data_offsets": [offset, offset + len(data)]}
+        offset += len(data)
+    text = json.dumps(table).encode()
+    return len(text).to_bytes(8, "little") + text + b"".join(tensors.values())
+
+
+def npz_of(tensors: Mapping[str, bytes]) -> bytes:
+    """Laid out as numpy.savez does it, but without the header of each array."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in tensors.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                member.write(data)
+    return buffer.getvalue()
+
+
 def trainer_checkpoint(step: int, size: int, seed: int | str = 0, **state: object) -> dict[str, bytes]:
     """Paths and contents, in the order in which the Trainer writes them."""
     files = {
@@ -33,6 +55,25 @@ def trainer_checkpoint(step: int, size: int, seed: int | str = 0, **state: objec
         "trainer_state.json": json.dumps({"global_step": step, "seed": seed, **state}).encode(),
     }
     return {f"checkpoint-{step}/{name}": content for name, content in files.items()}
+
+
+def trained(weights: bytes, seed: int) -> bytes:
+    """The same 32-bit numbers with other low bytes. No chunk stays the same, and a difference needs 9 bits of 32."""
+    later = bytearray(weights)
+    later[::4] = random.Random(seed).randbytes(len(weights) // 4)
+    return bytes(later)
+
+
+def split_and_spoil(file: Path, folder: Path, part_size: int) -> Path:
+    """Fills `folder` with the parts of `file`. One loses a fifth, one has a wrong byte and one is gone."""
+    folder.mkdir()
+    subprocess.run(["split", "-b", str(part_size), file, folder / "part-"], check=True)
+    (folder / "part-ab").write_bytes((folder / "part-ab").read_bytes()[: part_size * 4 // 5])
+    wrong = bytearray((folder / "part-ad").read_bytes())
+    wrong[part_size // 2] ^= 1
+    (folder / "part-ad").write_bytes(wrong)
+    (folder / "part-af").unlink()
+    return folder
 
 
 def ending_in_own_checksum(size: int, seed: int) -> bytes:

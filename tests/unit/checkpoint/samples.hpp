@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/wholeness.hpp"
@@ -25,6 +27,20 @@ inline std::string safetensors(std::size_t data = 40) {
   const std::string table =
       cat(R"({"__metadata__":{"a":"99"},"w":{"dtype":"U8","shape":[9999],"data_offsets":[0,)", data, "]}}  ");
   return little(table.size(), 8) + table + std::string(data, 'w');
+}
+
+/// Names and contents, in the order in which a file has them.
+using Named = std::vector<std::pair<std::string, std::string>>;
+
+inline std::string safetensors_of(const Named& tensors) {
+  std::string table = R"({"__metadata__":{"format":"pt"})";
+  std::string data;
+  for (const auto& [name, bytes] : tensors) {
+    table += cat(",\"", name, R"(":{"dtype":"U8","shape":[)", bytes.size(), R"(],"data_offsets":[)", data.size(), ',',
+                 data.size() + bytes.size(), "]}");
+    data += bytes;
+  }
+  return little(table.size() + 1, 8) + table + '}' + data;
 }
 
 /// With only what the check reads: a first header, a directory and its end.

@@ -116,6 +116,16 @@ TEST_F(Golden, OptionalFields) {
   EXPECT_EQ(hex_of(wire::Remark{"hello"}), pinned("remark"));
 }
 
+TEST_F(Golden, AskingForExtents) {
+  wire::GetData asking = get_data;
+  asking.extents = {{{2, 5}}, repeated(0x44), {{0, 1}}};
+  const std::string hex = pinned("request_header") + pinned("get_data") + pinned("extents_field");
+  EXPECT_EQ(to_hex(wire::encode(request_of(asking))), hex);
+  EXPECT_TRUE(wire::decode_request(from_hex(hex)) == request_of(asking));
+  EXPECT_EQ(hex_of(wire::BaseListing{hello.bytes}), pinned("base_listing"));
+  EXPECT_EQ(hex_of(wire::decode_frame(from_hex(pinned("base_listing")))), pinned("base_listing"));
+}
+
 TEST_F(Golden, Frames) {
   const std::array<Hash, 1> hashes{hash_of(hello.bytes)};
   const auto size = static_cast<std::uint32_t>(listing.encode().size());
@@ -248,10 +258,30 @@ TEST(Request, TheLargestFitsOneHeader) {
   const Receipt receipt{Verdict::failed, std::string(5000, 'x'), ranges, ranges, {UINT64_MAX, UINT64_MAX}, UINT64_MAX,
                         UINT64_MAX};
   const std::vector<Basis> bases(1000, {UINT32_MAX, UINT32_MAX});
-  for (const Body& body : std::vector<Body>{wire::Done{{}, {}, receipt}, wire::GetData{{}, ranges, bases}}) {
-    const std::string sealed = wire::seal_request(code(), wire::encode({{}, UINT32_MAX, UINT64_MAX, UINT64_MAX, body}));
+  const Ranges lacking(ranges.begin(), ranges.begin() + wire::kMostLackingRanges);
+  const wire::GetData get_data{{}, ranges, bases, wire::ExtentBases{lacking, Hash{}, lacking}};
+  for (const wire::Request& request :
+       {wire::Request{{}, UINT32_MAX, UINT64_MAX, UINT64_MAX, wire::Done{{}, {}, receipt}},
+        wire::Request{{},
+                      UINT32_MAX,
+                      UINT64_MAX,
+                      UINT64_MAX,
+                      get_data,
+                      Outlook{true, UINT64_MAX, UINT32_MAX},
+                      receipt.message}}) {
+    const std::string sealed = wire::seal_request(code(), wire::encode(request));
     EXPECT_LE(sealed.size(), 4000U);
     EXPECT_TRUE(wire::open_request(code(), sealed));
+  }
+}
+
+TEST(Request, TooManyLackingRangesAreWidenedAndNeverCut) {
+  Dice dice(4);
+  for (int round = 0; round < 50; ++round) {
+    const Ranges lacking = random_ranges(dice);
+    const wire::Request read = wire::decode_request(wire::encode({.body = wire::GetData{.extents = {{lacking}}}}));
+    const Ranges& widened = std::get<wire::GetData>(read.body).extents.value().lacking;
+    for (const Range& range : lacking) EXPECT_TRUE(contains(widened, range.begin) && contains(widened, range.end - 1));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/unit/support/dice.hpp"
 #include "tests/unit/support/errors.hpp"
 #include "tests/unit/support/files.hpp"
 #include "tests/unit/support/memory_link.hpp"
@@ -15,6 +16,13 @@ inline std::string lettered(std::size_t size, char first) {
   std::string text(size, first);
   for (std::size_t i = 0; i < size; ++i) text[i] = static_cast<char>(first + static_cast<char>(i / kChunk));
   return text;
+}
+
+/// The same 32-bit numbers, each moved a little, so that every chunk differs.
+inline std::string trained(std::string weights, std::uint64_t seed) {
+  Dice dice(seed);
+  for (std::size_t i = 0; i < weights.size(); i += 4) weights[i] = static_cast<char>(weights[i] ^ (1 + dice.below(3)));
+  return weights;
 }
 
 /// How many chunks the receiver has asked for, repeats included.

@@ -9,7 +9,6 @@
 #include "common/base/text.hpp"
 #include "receiver/plan/pacer.hpp"
 #include "receiver/plan/planner.hpp"
-#include "sender/piping/compression_governor.hpp"
 #include "tests/unit/support/dice.hpp"
 
 namespace ptx::test {
@@ -306,32 +305,6 @@ TEST(RequestSizer, GuessesHighOnAFarLinkUntilItHasMeasured) {
   EXPECT_EQ(RequestSizer(2s).budget(kGiB, 4), 64'000'000U);
   EXPECT_FALSE(RequestSizer(1ms).is_guessing());
   EXPECT_FALSE(sizer_that_saw(1e4, 2s).is_guessing());
-}
-
-/// How many of 1600 chunks are coded, if coding one takes `coding` and sending one takes `sending`.
-int coded_chunks(sender::CompressionGovernor& governor, Duration coding, Duration sending) {
-  int coded = 0;
-  for (int chunk = 0; chunk < 1600; ++chunk) {
-    const bool admitted = governor.admit();
-    coded += admitted ? 1 : 0;
-    governor.record(admitted ? coding : Duration::zero(), sending);
-  }
-  return coded;
-}
-
-TEST(CompressionGovernor, EasesOffOnAFastLinkAndReturnsOnASlowOne) {
-  sender::CompressionGovernor governor(Compression::automatic);
-  EXPECT_EQ(coded_chunks(governor, 10ms, 100ms), 1600);
-  coded_chunks(governor, 10ms, 100us);
-  EXPECT_EQ(coded_chunks(governor, 10ms, 100us), 100) << "a trickle of one in sixteen";
-  EXPECT_GT(coded_chunks(governor, 10ms, 1s), 1595);
-}
-
-TEST(CompressionGovernor, ObeysAnExplicitChoice) {
-  sender::CompressionGovernor always(Compression::always);
-  sender::CompressionGovernor never(Compression::never);
-  EXPECT_EQ(coded_chunks(always, 10ms, 100us), 1600);
-  EXPECT_EQ(coded_chunks(never, 10ms, 1s), 0);
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 // What a receiver finds on its own disk, and so does not fetch.
-#include "tests/unit/support/dice.hpp"
 #include "tests/unit/transfer/fixture.hpp"
 
 namespace ptx::test {
@@ -7,13 +6,6 @@ namespace {
 
 constexpr std::size_t kChunks = 16;
 constexpr std::size_t kSize = kChunks * kChunk;
-
-/// The same 32-bit numbers, each moved a little, so that every chunk differs.
-std::string trained(std::string weights, std::uint64_t seed) {
-  Dice dice(seed);
-  for (std::size_t i = 0; i < weights.size(); i += 4) weights[i] = static_cast<char>(weights[i] ^ (1 + dice.below(3)));
-  return weights;
-}
 
 class Reuse : public Transfer {
  protected:

@@ -1,0 +1,136 @@
+#include "common/checkpoint/zip.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "common/checkpoint/little_endian.hpp"
+#include "common/checkpoint/pickle_names.hpp"
+#include "common/fs/path.hpp"
+
+namespace ptx::checkpoint {
+namespace {
+
+constexpr std::size_t kZip64EndBytes = 56;
+
+/// What the record at the end of a zip says.
+struct ZipEnd {
+  std::uint64_t directory_offset = 0;
+  std::uint64_t directory_size = 0;
+  std::optional<std::uint64_t> zip64_offset;  ///< Of a record that overrules those two.
+  bool ends_file = false;
+};
+
+/// A zip's writer ends with a record that says where the directory just before it lies.
+std::optional<ZipEnd> find_end(const Contents& contents) {
+  constexpr std::string_view kEnd = "PK\x05\x06";
+  constexpr std::string_view kLocator = "PK\x06\x07";
+  constexpr std::size_t kEndBytes = 22;
+  constexpr std::size_t kLocatorBytes = 20;
+  constexpr std::uint64_t kTailBytes = kLocatorBytes + kEndBytes + 0xFFFF;
+  const std::uint64_t tail_start = contents.size - std::min(contents.size, kTailBytes);
+  const Bytes tail = contents.slice(tail_start, kTailBytes);
+  const std::string_view text = text_of(tail);
+  for (std::size_t at = text.find(kEnd); at != std::string_view::npos; at = text.find(kEnd, at + 1)) {
+    if (tail.size() - at < kEndBytes) break;
+    ZipEnd found{little_endian(tail, at + 16, 4), little_endian(tail, at + 12, 4)};
+    if (at >= kLocatorBytes && text.substr(at - kLocatorBytes).starts_with(kLocator)) {
+      found.zip64_offset = little_endian(tail, at - kLocatorBytes + 8, 8);
+    }
+    // The end of a zip that is stored inside this one gives other offsets.
+    const std::uint64_t stated = found.zip64_offset ? *found.zip64_offset + kZip64EndBytes + kLocatorBytes
+                                                    : found.directory_offset + found.directory_size;
+    const std::uint64_t end = at + kEndBytes + little_endian(tail, at + 20, 2);
+    found.ends_file = end == tail.size();
+    if (stated == tail_start + at && end <= tail.size()) return found;
+  }
+  return std::nullopt;
+}
+
+Bytes read_directory(const Contents& contents) {
+  std::optional<ZipEnd> end = find_end(contents);
+  if (!end) return {};
+  if (end->zip64_offset) {
+    const Bytes record = contents.slice(*end->zip64_offset, kZip64EndBytes);
+    if (record.size() < kZip64EndBytes) return {};
+    end = ZipEnd{little_endian(record, 48, 8), little_endian(record, 40, 8)};
+  }
+  return contents.slice(end->directory_offset, std::min(end->directory_size, kMostHeaderBytes));
+}
+
+/// The numbers that did not fit their fields in a directory's record, among its `extras`.
+ByteView wide_numbers_in(ByteView extras) {
+  while (extras.size() >= 4) {
+    const std::size_t size = std::min<std::size_t>(little_endian(extras, 2, 2), extras.size() - 4);
+    if (little_endian(extras, 0, 2) == 1) return extras.subspan(4, size);
+    extras = extras.subspan(4 + size);
+  }
+  return {};
+}
+
+/// Adds the member that a directory's record describes, if it is stored as it is.
+void add_member(const Contents& contents, ByteView record, std::string_view name, ByteView extras, Tensors& members) {
+  constexpr std::size_t kLocalHeaderBytes = 30;
+  if (little_endian(record, 10, 2) != 0) return;
+  ByteView wide = wide_numbers_in(extras);
+  const auto field = [&](std::size_t at) {
+    const std::uint64_t narrow = little_endian(record, at, 4);
+    if (narrow != UINT32_MAX || wide.size() < 8) return narrow;
+    return little_endian(std::exchange(wide, wide.subspan(8)), 0, 8);
+  };
+  const std::uint64_t size = field(24);
+  field(20);  // The compressed size, which is the same.
+  const std::uint64_t header_offset = field(42);
+  const Bytes header = contents.slice(header_offset, kLocalHeaderBytes);
+  if (header.size() < kLocalHeaderBytes || !text_of(header).starts_with(kZipStart)) return;
+  const std::uint64_t header_size = kLocalHeaderBytes + little_endian(header, 26, 2) + little_endian(header, 28, 2);
+  add_tensor(members, name, header_offset + header_size, size);
+}
+
+Tensors stored_members(const Contents& contents) {
+  constexpr std::size_t kRecordBytes = 46;
+  const Bytes directory = read_directory(contents);
+  Tensors members;
+  ByteView rest = directory;
+  for (std::size_t seen = 0; seen < kMostTensors && rest.size() >= kRecordBytes; ++seen) {
+    const std::size_t name_size = little_endian(rest, 28, 2);
+    const std::size_t extras_size = little_endian(rest, 30, 2);
+    const std::size_t size = kRecordBytes + name_size + extras_size + little_endian(rest, 32, 2);
+    if (!text_of(rest).starts_with("PK\x01\x02") || size > rest.size()) break;
+    add_member(contents, rest, text_of(rest.subspan(kRecordBytes, name_size)),
+               rest.subspan(kRecordBytes + name_size, extras_size), members);
+    rest = rest.subspan(size);
+  }
+  return members;
+}
+
+}  // namespace
+
+Wholeness check_zip(const Contents& contents) {
+  const std::optional<ZipEnd> end = find_end(contents);
+  if (!end) return Wholeness::cut;
+  return end->ends_file ? Wholeness::whole : Wholeness::unknown;
+}
+
+Tensors zip_tensors(const Contents& contents) {
+  Tensors members = stored_members(contents);
+  const auto pickle = std::find_if(members.begin(), members.end(),
+                                   [](const Tensor& member) { return fs::name_of(member.name) == "data.pkl"; });
+  if (pickle == members.end()) {
+    for (Tensor& member : members) {
+      if (member.name.ends_with(".npy")) member.name.erase(member.name.rfind('.'));
+    }
+    return members;
+  }
+  const Bytes program = contents.slice(pickle->offset, std::min(pickle->size, kMostHeaderBytes));
+  const StorageNames names = storage_names_in(program);
+  Tensors storages;
+  for (const Tensor& member : members) {
+    if (fs::name_of(fs::parent_of(member.name)) != "data") continue;
+    const auto name = names.find(fs::name_of(member.name));
+    add_tensor(storages, name == names.end() ? "" : name->second, member.offset, member.size);
+  }
+  return storages;
+}
+
+}  // namespace ptx::checkpoint

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <set>
+#include <unordered_map>
+
+#include "common/base/session.hpp"
+#include "receiver/source.hpp"
+
+namespace ptx::receiver {
+
+/// Finds chunks by their hash in the files of Options::bases, which it only reads. It hashes no more of them than it
+/// takes to answer, and each part once. Thread-safe.
+class BaseIndex {
+ public:
+  explicit BaseIndex(Session& session) : session_(session) {}
+
+  /// Call before each round. A path that holds what the source codes against is used in that way, and left out here.
+  void prepare(Source& source, std::uint32_t chunk_size);
+  [[nodiscard]] bool empty() const { return passes_.empty(); }
+  /// Fills `chunk` with bytes that have this hash, if there are any.
+  bool find(const Hash& hash, MutableByteView chunk);
+  /// Tells the user if the bases were of no use. Call at the end.
+  void report();
+
+ private:
+  struct Place {
+    std::size_t file = 0;
+    std::uint64_t offset = 0;
+  };
+
+  /// Returns how many bytes it read. A file that fails is named, and counts as empty.
+  std::size_t read(const Place& place, MutableByteView into);
+  /// Hashes one more chunk. Returns false if there is none.
+  bool advance();
+
+  Session& session_;
+  std::mutex mutex_;
+  std::optional<std::vector<fs::FoundFile>> files_;
+  std::uint32_t chunk_size_ = 0;
+  std::set<std::size_t> shared_tops_;
+  std::vector<Place> passes_;  ///< Each goes through a file chunk by chunk, and has come so far.
+  std::size_t pass_ = 0;
+  std::unordered_map<std::size_t, Place> places_;  ///< By HashKey.
+  std::optional<fs::File> open_;
+  std::size_t open_file_ = 0;
+  Bytes buffer_;
+  bool was_of_use_ = false;
+};
+
+}  // namespace ptx::receiver
