@@ -43,9 +43,9 @@ Encoded Encoder::encode(ByteView chunk, ByteView base) {
   // Each attempt gets one byte less room than the best so far, so whatever fits has won.
   if (plan.planes) {
     const MutableByteView room = state_->payload.get(chunk.size()).first(chunk.size() - 1);
-    const MutableByteView work = state_->work.get(chunk.size());
+    const bool difference = plan.planes->transform == Transform::subtract;
+    const MutableByteView work = state_->work.get(chunk.size() * (difference ? 2 : 1));
     if (const auto size = write_planes(*plan.planes, chunk, base, room, work, state_->compressor)) {
-      const bool difference = plan.planes->transform == Transform::subtract;
       best = {difference ? Coding::difference : Coding::planes, room.first(*size)};
     }
   }
@@ -78,7 +78,7 @@ bool Decoder::decode(Encoded encoded, ByteView base, MutableByteView chunk) {
       return read_planes(encoded.bytes, std::nullopt, chunk, state_->planes.get(chunk.size()), state_->decompressor);
     case Coding::difference:
       return base.size() == chunk.size() &&
-             read_planes(encoded.bytes, base, chunk, state_->planes.get(chunk.size()), state_->decompressor);
+             read_planes(encoded.bytes, base, chunk, state_->planes.get(2 * chunk.size()), state_->decompressor);
     case Coding::extents:
       break;
   }

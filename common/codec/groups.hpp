@@ -6,8 +6,6 @@
 
 namespace ptx::codec {
 
-inline constexpr std::size_t kMaxGroups = 8;
-
 /// A number's group is how many of the bounds its base's key reaches.
 struct Groups {
   std::size_t count = 1;
@@ -26,11 +24,11 @@ using GroupStarts = std::array<std::size_t, kMaxGroups + 1>;
 
 GroupStarts group_starts(const Numbers& numbers, const Groups& groups);
 
-/// As the kernels' split and join with Transform::subtract, but with each plane in order of group. `starts` must come
-/// from group_starts() with the same arguments.
-void split_grouped(const Numbers& numbers, const Groups& groups, const GroupStarts& starts, const std::uint8_t* from,
-                   const Planes& to);
-void join_grouped(const Numbers& numbers, const Groups& groups, const GroupStarts& starts, const ConstPlanes& from,
-                  std::uint8_t* to);
+/// Applies Transform::subtract and puts the numbers in order of group, or undoes that. `starts` must come from
+/// group_starts() with the same arguments.
+void group_differences(const Numbers& numbers, const Groups& groups, const GroupStarts& starts,
+                       const std::uint8_t* from, std::uint8_t* to);
+void ungroup_differences(const Numbers& numbers, const Groups& groups, const GroupStarts& starts,
+                         const std::uint8_t* from, std::uint8_t* to);
 
 }  // namespace ptx::codec

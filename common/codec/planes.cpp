@@ -65,6 +65,7 @@ struct Cut {
         tail((size - layout.offset) % layout.width),
         starts(group_starts(numbers, layout.groups)) {
     for (std::size_t i = 0; i < layout.width; ++i) planes[i] = take(scratch, numbers.count).data();
+    grouped = scratch.data();
   }
 
   MutableByteView piece(std::size_t plane, std::size_t group) const {
@@ -75,6 +76,7 @@ struct Cut {
   std::size_t tail;
   GroupStarts starts;
   Planes planes{};
+  std::uint8_t* grouped = nullptr;  ///< The differences in order of group, as whole numbers.
 };
 
 /// Returns the length of a frame that is shorter than `piece`, or nothing.
@@ -128,7 +130,8 @@ std::optional<std::size_t> write_planes(const Layout& layout, ByteView chunk, By
   if (layout.groups.count == 1) {
     best_kernels().split(cut.numbers, chunk.data(), cut.planes);
   } else {
-    split_grouped(cut.numbers, layout.groups, cut.starts, chunk.data(), cut.planes);
+    group_differences(cut.numbers, layout.groups, cut.starts, chunk.data(), cut.grouped);
+    best_kernels().split({layout.width, cut.numbers.count}, cut.grouped, cut.planes);
   }
   for (std::size_t plane = 0; plane < layout.width; ++plane) {
     for (std::size_t group = 0; group < layout.groups.count; ++group) {
@@ -166,7 +169,8 @@ bool read_planes(ByteView payload, std::optional<ByteView> base, MutableByteView
   if (layout->groups.count == 1) {
     best_kernels().join(cut.numbers, planes, chunk.data());
   } else {
-    join_grouped(cut.numbers, layout->groups, cut.starts, planes, chunk.data());
+    best_kernels().join({layout->width, cut.numbers.count}, planes, cut.grouped);
+    ungroup_differences(cut.numbers, layout->groups, cut.starts, cut.grouped, chunk.data());
   }
   return true;
 }

@@ -17,11 +17,12 @@ struct Layout {
 };
 
 /// Writes the payload to `to` and returns its length, or nothing if it does not fit. `chunk` holds at least one number,
-/// and `scratch` is as long as `chunk`.
+/// and `scratch` is as long as `chunk`, or for a difference twice as long.
 std::optional<std::size_t> write_planes(const Layout& layout, ByteView chunk, ByteView base, MutableByteView to,
                                         MutableByteView scratch, Compressor& compressor);
 
-/// Fills `chunk`, or returns false. `base` is given for a difference, and then is as long as `chunk`, as `scratch` is.
+/// Fills `chunk`, or returns false. `base` is given for a difference, and then is as long as `chunk`. `scratch` is as
+/// above.
 [[nodiscard]] bool read_planes(ByteView payload, std::optional<ByteView> base, MutableByteView chunk,
                                MutableByteView scratch, Decompressor& decompressor);
 

@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "common/codec/codec.hpp"
-#include "common/codec/kernels.hpp"
+#include "common/codec/groups.hpp"
 #include "tests/unit/codec/samples.hpp"
 
 namespace ptx::codec {
@@ -115,6 +117,42 @@ TEST(EveryKernel, AgreesWithTheSpecification) {
       for (std::size_t count = 0; count < 200; ++count) {
         check_kernels(kernels, {2, count, transform}, samples);
         check_kernels(kernels, {4, count, transform}, samples);
+      }
+    }
+  }
+}
+
+void check_places(const Kernels& kernels, Numbers numbers, const Bounds& bounds, Samples& samples) {
+  const Bytes base = samples.noise(1 + numbers.width * numbers.count);
+  numbers.base = base.data() + 1;
+  const PerGroup first{0, 100'000, 200'000, 300'000, 400'000, 500'000, 600'000, 700'000};
+  PerGroup next = first;
+  PerGroup reaching{};
+  std::vector<std::uint32_t> expected;
+  for (std::size_t end = numbers.width; end < base.size(); end += numbers.width) {
+    const std::size_t group =
+        std::upper_bound(bounds.begin(), bounds.end(), key_of(base[end], base[end - 1])) - bounds.begin();
+    expected.push_back(next[group]++);
+    for (std::size_t reached = 0; reached <= group; ++reached) ++reaching[reached];
+  }
+  PerGroup moved = first;
+  std::vector<std::uint32_t> places(numbers.count);
+  kernels.place(numbers, bounds, moved, places.data());
+  ASSERT_EQ(places, expected);
+  ASSERT_EQ(moved, next);
+  ASSERT_EQ(kernels.count(numbers, bounds), reaching);
+}
+
+TEST(EveryKernel, CountsAndPlacesGroupsAsSpecified) {
+  Samples samples(4);
+  const std::vector<Bounds> all_bounds{
+      {1, 40, 80, 127, 128, 200, 255}, {0, 256, 256, 256, 256, 256, 256}, {0, 1, 2, 3, 4, 5, 6}};
+  for (const Kernels& kernels : supported_kernels()) {
+    SCOPED_TRACE(kernels.name);
+    for (const Bounds& bounds : all_bounds) {
+      for (const std::size_t count : {0, 1, 7, 8, 9, 240, 241, 70'003}) {
+        check_places(kernels, {2, count}, bounds, samples);
+        check_places(kernels, {4, count}, bounds, samples);
       }
     }
   }
