@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #ifdef PTX_HAVE_RELAY
 #include "cli/relay_command.hpp"
+#include "common/store/location.hpp"
 #endif
 
 namespace ptx::cli {
@@ -16,7 +17,7 @@ constexpr const char* kExamples = R"(Examples:
   ptx send runs/gpt2                     print a command to run on the other machine
   ptx receive CODE -o ~/models           fetch it; run it again to resume
   ptx receive CODE --latest              fetch only the newest checkpoint
-  ptx send runs/gpt2 gs://bucket/runs    upload to Cloud Storage
+  ptx send runs/gpt2 s3://bucket/runs    upload to a store: s3://, gs:// or file:///
   ptx send --watch runs/gpt2             send each checkpoint as it is written
 
 Exit status: 0 all verified, 1 failed, 2 usage, 3 gave up (run again to resume),
@@ -27,6 +28,8 @@ constexpr const char* kSendExamples = R"(Examples:
   ptx send run --exclude optimizer.pt            leave files out
   ptx send tuned --base models/llama             only what differs from a model that both hold
   ptx send run gs://bucket/prefix                arrives as gs://bucket/prefix/run
+  ptx send run file:///mnt/usb/backup            to a disk, a NAS or a mounted Drive
+  ptx send run s3://bucket/prefix --seal         compressed, and encrypted under PTX_CODE
   ptx send run https://ppng.io/SECRET-PATH       a plain tar.gz, for curl or a browser
   tar c run | ptx send - --name run.tar          one file from a pipe
   ptx send --watch --remove-sent run             follow a training run and free its disk)";
@@ -34,7 +37,7 @@ constexpr const char* kSendExamples = R"(Examples:
 constexpr const char* kReceiveExamples = R"(Examples:
   ptx receive CODE --dry-run                     look first
   ptx receive CODE --latest --weights-only       only the newest model
-  ptx receive gs://bucket/prefix/run -o models   from Cloud Storage
+  ptx receive gs://bucket/prefix/run -o models   from a store
   ptx receive CODE -o - | tar x                  one file into a pipe
   ptx receive https://ppng.io/PATH --extract     from curl -T or a browser)";
 
@@ -45,6 +48,10 @@ constexpr const char* kVerifyExamples = R"(Examples:
 constexpr const char* kLsExamples = R"(Examples:
   ptx ls CODE
   ptx ls gs://bucket/prefix --files)";
+
+constexpr const char* kPruneExamples = R"(Examples:
+  ptx prune s3://bucket/prefix/run --keep-last 2 -n    see what would go
+  ptx prune s3://bucket/prefix/run --keep-last 2)";
 
 bool is_address(std::string_view word) {
   const std::size_t end = word.find("://");
@@ -71,7 +78,7 @@ class Parser {
     app_.require_subcommand(0, 1);
     declare_send(command("send", Command::send, "Send files and folders", kSendExamples));
     CLI::App* receive = command("receive", Command::receive, "Receive them, or resume", kReceiveExamples);
-    declare_source(receive, "A code, gs://BUCKET/NAME or a plain stream's URL");
+    declare_source(receive, "A code, a store (s3://, gs://, file:///) or a plain stream's URL");
     declare_writing(receive, arguments_.receive, "Replace files that differ; only their differing chunks move");
     declare_output(receive);
     receive->add_flag_callback(
@@ -81,11 +88,12 @@ class Parser {
         ->type_name("HEX");
     CLI::App* verify =
         command("verify", Command::verify, "Compare a copy with its source; write nothing", kVerifyExamples);
-    declare_source(verify, "A code or gs://BUCKET/NAME");
+    declare_source(verify, "A code or a store (s3://, gs://, file:///)");
     declare_output(verify);
     CLI::App* ls = command("ls", Command::ls, "List the runs and checkpoints at a source", kLsExamples);
-    declare_source(ls, "A code or gs://BUCKET/NAME");
+    declare_source(ls, "A code or a store (s3://, gs://, file:///)");
     ls->add_flag("--files", arguments_.shows_files, "List files");
+    declare_prune(command("prune", Command::prune, "Delete a run's older checkpoints from a store", kPruneExamples));
     command("code", Command::code, "Print a fresh code, for --code or PTX_CODE");
 #ifdef PTX_HAVE_RELAY
     const auto relay = std::make_shared<RelayArguments>();
@@ -110,10 +118,11 @@ class Parser {
       throw Error(ErrorKind::usage, cat(printable(error.what()), ". See `ptx --help`"));
     }
     if (arguments_.command == Command::help) {
-      throw Error(ErrorKind::usage, "name a command: send, receive, verify, ls, code or relay. See `ptx --help`");
+      throw Error(ErrorKind::usage,
+                  "name a command: send, receive, verify, ls, prune, code or relay. See `ptx --help`");
     }
     if (arguments_.command == Command::send) finish_send();
-    if (arguments_.command >= Command::receive && arguments_.command <= Command::ls) finish_source();
+    if (arguments_.command >= Command::receive && arguments_.command <= Command::prune) finish_source();
     return std::move(arguments_);
   }
 
@@ -158,19 +167,25 @@ class Parser {
     app->add_option("--server,--relay", options.server, "The relay (PTX_SERVER, or else https://ppng.io)")
         ->type_name("URL")
         ->take_last();
-    const auto as_typed = [](const std::string& text, std::string_view /*flag*/) { return text; };
-    parsed(app, "--code", "CODE", code_, as_typed, "Use this code (PTX_CODE keeps it out of `ps`)");
     listed(app, "--include", "GLOB", options.include, "Transfer only what matches; may be repeated");
     listed(app, "--exclude", "GLOB", options.exclude, "Leave out what matches; may be repeated");
     app->add_flag("--latest", options.latest, "Of each run's checkpoints, only the newest finished one");
     app->add_flag("--best", options.best, "Only the best one; with --latest, both");
     app->add_flag("--weights-only", options.weights_only, "Leave out optimizer, scheduler and random state");
+    parsed(app, "--limit-rate", "SIZE", options.limit_rate, parse_size, "Bytes a second at most, such as 500k");
+    declare_access(app, options);
+  }
+
+  /// What pruning needs too.
+  void declare_access(CLI::App* app, Options& options) {
+    const auto as_typed = [](const std::string& text, std::string_view /*flag*/) { return text; };
+    parsed(app, "--code", "CODE", code_, as_typed, "Use this code (PTX_CODE keeps it out of `ps`)");
+    app->add_flag("--seal", options.seal, "The store is compressed and encrypted under the code");
     listed(app, "--checkpoints", "GLOB", options.checkpoints, "What matches is a checkpoint; may be repeated");
     app->add_option("--streams", options.streams, "Parallel connections, 1 to 32 (adapts to the link)")
         ->type_name("N")
         ->check(CLI::Range(1, 32).description(""))
         ->take_last();
-    parsed(app, "--limit-rate", "SIZE", options.limit_rate, parse_size, "Bytes a second at most, such as 500k");
     parsed(app, "--stall-timeout", "SEC", options.stall_timeout, parse_duration,
            "Reconnect after this much silence (15)");
     parsed(app, "--timeout", "SEC", options.timeout, parse_duration,
@@ -196,9 +211,10 @@ class Parser {
 
   void declare_send(CLI::App* app) {
     SendOptions& send = arguments_.send;
-    listed(app, "PATH", "", arguments_.paths, "Files and folders, then perhaps gs://BUCKET/PREFIX or a relay's URL");
+    listed(app, "PATH", "", arguments_.paths,
+           "Files and folders, then perhaps a store (s3://, gs://, file:///) or a relay's URL");
     declare_shared(app, send);
-    declare_writing(app, send, "Replace objects in a bucket that differ");
+    declare_writing(app, send, "Replace objects in a store that differ");
     const auto parse_chunk_size = [](std::string_view text, std::string_view flag) {
       return static_cast<std::uint32_t>(std::min<std::uint64_t>(parse_binary_size(text, flag), UINT32_MAX));
     };
@@ -222,6 +238,20 @@ class Parser {
         ->type_name("N")
         ->check(CLI::Range(0, 1'000'000).description(""))
         ->needs(remove);
+    app->add_option("--prune", watch_.prune, "Keep only this many of the newest in the store, and the best")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000).description(""))
+        ->needs(watch);
+  }
+
+  void declare_prune(CLI::App* app) {
+    listed(app, "STORE", "", source_words_, "A run or a folder of runs, at s3://, gs:// or file:///")->required();
+    app->add_option("--keep-last", arguments_.keep_last, "Keep this many of the newest; the best stays too")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000).description(""))
+        ->required();
+    app->add_flag("-n,--dry-run", arguments_.receive.dry_run, "List what would go, and delete nothing");
+    declare_access(app, arguments_.receive);
   }
 
   static Compression parse_compression(std::string_view text, std::string_view flag) {
@@ -252,13 +282,19 @@ class Parser {
     }
     // An empty shell variable must not pass for a request for a fresh code.
     if (code_ && code_->empty()) throw Error(ErrorKind::usage, "--code is empty. Make a code with `ptx code`");
-    send.code = code_.value_or(send.destination.empty() ? environment("PTX_CODE") : "");
+    (send.seal ? send.seal_code : send.code) =
+        code_.value_or(send.seal || send.destination.empty() ? environment("PTX_CODE") : "");
     if (watch_.ready_file == "none") watch_.ready_file.clear();
     if (watching_) send.watch = watch_;
   }
 
   void finish_source() {
     std::string& source = arguments_.source;
+    if (source_words_.size() == 1 && store::kind_of(source_words_.front())) {
+      // PTX_CODE may be left from another transfer, so it opens a sealed store without ruling out a plain one.
+      arguments_.receive.seal = arguments_.receive.seal || code_;
+      arguments_.receive.seal_code = std::exchange(code_, std::nullopt).value_or(environment("PTX_CODE"));
+    }
     if (!source_words_.empty() && (code_ || (source_words_.size() > 1 && is_address(source_words_.front())))) {
       throw Error(ErrorKind::usage, "give one code or URL. The folder to receive into goes after -o");
     }

@@ -8,7 +8,7 @@
 
 namespace ptx::cli {
 
-enum class Command { help, send, receive, verify, ls, code, relay };
+enum class Command { help, send, receive, verify, ls, prune, code, relay };
 enum class Verbosity { quiet, normal, verbose };
 
 struct Arguments {
@@ -20,6 +20,7 @@ struct Arguments {
   ReceiveOptions receive;
   std::function<int()> run_relay;
   bool shows_files = false;  ///< For ls.
+  unsigned keep_last = 0;    ///< For prune.
   bool json = false;
   Verbosity verbosity = Verbosity::normal;
 

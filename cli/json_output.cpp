@@ -106,6 +106,14 @@ class JsonOutput final : public Output {
     }
   }
 
+  void pruned(const std::vector<Checkpoint>& checkpoints) override {
+    for (const Checkpoint& checkpoint : checkpoints) {
+      Json object = event("pruned");
+      describe(checkpoint, object);
+      print(object);
+    }
+  }
+
   void notice(Severity severity, const std::string& text) override {
     if (severity == Severity::detail && verbosity_ != Verbosity::verbose) return;
     Json object = event("notice");

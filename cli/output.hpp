@@ -17,6 +17,7 @@ class Output {
   virtual void file(const FileReport& report) = 0;
   virtual void ready(const Checkpoint& checkpoint, Use use) = 0;
   virtual void contents(const Contents& contents, bool with_files) = 0;
+  virtual void pruned(const std::vector<Checkpoint>& checkpoints) = 0;
   virtual void notice(Severity severity, const std::string& text) = 0;
   virtual void result(const Result& result, int exit_code) = 0;
   virtual void error(const Error& error, int exit_code) = 0;

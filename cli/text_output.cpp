@@ -100,6 +100,8 @@ class TextOutput final : public Output {
     checkpoints_listed_ = contents.checkpoints.size();
   }
 
+  void pruned(const std::vector<Checkpoint>& checkpoints) override { contents({checkpoints}, false); }
+
   void notice(Severity severity, const std::string& text) override {
     const bool wanted =
         severity == Severity::warning || verbosity_ == Verbosity::verbose || (severity == Severity::note && !quiet());
@@ -135,6 +137,12 @@ class TextOutput final : public Output {
     const std::string problems = count_of(result.problems.size(), "problem");
     if (command_ == Command::ls) {
       return cat(count_of(checkpoints_listed_, "checkpoint"), "; ", what, " in all.");
+    }
+    if (command_ == Command::prune) {
+      if (checkpoints_listed_ == 0)
+        return "There is nothing to prune. Names other than checkpoint-N need --checkpoints GLOB.";
+      return cat(lists_files_ ? "Would delete " : "Deleted ", count_of(checkpoints_listed_, "checkpoint"), ", ",
+                 format_size(result.bytes), '.');
     }
     if (command_ == Command::verify) {
       return result.problems.empty() ? cat("Verified ", what, ": the copy is identical.")

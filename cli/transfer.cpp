@@ -67,6 +67,13 @@ class Transfer {
     if (arguments_.command == Command::send) return send(arguments_.paths, arguments_.send);
     if (arguments_.command == Command::verify) return verify(arguments_.source, arguments_.receive);
     if (arguments_.command == Command::receive) return receive(arguments_.source, arguments_.receive);
+    if (arguments_.command == Command::prune) {
+      const std::vector<Checkpoint> gone = prune(arguments_.source, arguments_.keep_last, arguments_.receive);
+      show(&Output::pruned, gone);
+      Result result;
+      for (const Checkpoint& checkpoint : gone) result.bytes += checkpoint.bytes;
+      return result;
+    }
     const Contents contents = list(arguments_.source, arguments_.receive);
     show(&Output::contents, contents, arguments_.shows_files);
     Result result{.files = contents.files.size()};

@@ -29,7 +29,7 @@ target_link_libraries(ptx_library PRIVATE $<BUILD_INTERFACE:ptx_lib> Threads::Th
 add_dependencies(ptx ptx_library)
 
 # What a program must link besides libptx.a, by pkg-config's names.
-set(requirements "libarchive libcrypto libcurl libisal libzstd zlib")
+set(requirements "libarchive libcrypto libcurl libisal libzstd pugixml zlib")
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/ptx")
 # The pkg-config file finds the rest from its own place, so that the prefix can be chosen late or moved.
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")

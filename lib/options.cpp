@@ -3,9 +3,11 @@
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
 #include "common/fs/file.hpp"
+#include "receiver/pipe/standard_output.hpp"
+#include "common/crypto/code.hpp"
 #include "common/http/trust.hpp"
 #include "common/model/limits.hpp"
-#include "receiver/pipe/standard_output.hpp"
+#include "common/store/location.hpp"
 
 namespace ptx {
 namespace {
@@ -16,7 +18,9 @@ void require(bool condition, const std::string& advice) {
   if (!condition) throw Error(ErrorKind::usage, advice);
 }
 
-void check_shared(const Options& options) {
+}  // namespace
+
+void check_options(const Options& options, Route route) {
   require(options.streams <= kMostStreams, cat("--streams goes from 1 to ", kMostStreams));
   require(options.stall_timeout > 0ms && options.stall_timeout <= 24h,
           "--stall-timeout must be above 0 and at most a day");
@@ -28,27 +32,35 @@ void check_shared(const Options& options) {
   }
   for (const std::string& base : options.bases) require(!base.empty(), "--base needs the path of a file or folder");
   if (!options.ca_file.empty()) http::trusted_certificates(options.ca_file);
+  require(route == Route::store || !options.seal,
+          "--seal is for stores. A transfer by code is encrypted without it, and a plain stream cannot be");
+  require(!options.seal || !options.seal_code.empty(),
+          "--seal needs its code, in PTX_CODE or --code. For a new upload, make one with `ptx code` and keep it safe: "
+          "losing the code loses the data");
+  if (options.seal) crypto::Code::parse(options.seal_code);
 }
-
-}  // namespace
 
 Route route_of(std::string_view address) {
   const std::size_t end = address.find("://");
   if (end == std::string_view::npos) return Route::code;
   const std::string scheme = ascii_lower(address.substr(0, end));
-  if (scheme == "gs") return Route::bucket;
-  require(
-      scheme == "http" || scheme == "https",
-      cat(quote(address.substr(0, end + 3)), " is not supported. Use a code, gs://BUCKET/NAME or a relay's https URL"));
+  if (store::kind_of(address)) return Route::store;
+  require(scheme == "http" || scheme == "https",
+          cat(quote(address.substr(0, end + 3)), " is not supported. Use a code, a relay's https URL, ",
+              store::kAddressForms));
   return Route::plain;
 }
 
 void check_options(const SendOptions& options, Route route) {
-  check_shared(options);
+  check_options(static_cast<const Options&>(options), route);
   require(route != Route::code || options.destination.empty(),
-          cat(quote(options.destination), " is no destination. Give gs://BUCKET/PREFIX, a relay's URL, or none"));
-  require(route == Route::code || options.code.empty(), "--code is for transfers by code; a bucket or URL needs none");
-  require(route == Route::bucket || !options.overwrite,
+          cat(quote(options.destination), " is no destination. Give none, a relay's URL, ", store::kAddressForms));
+  require(route == Route::code || options.code.empty(),
+          "--code is for transfers by code; a store or URL needs none. To encrypt what goes to a store, add --seal");
+  require(options.seal || options.seal_code.empty(),
+          "seal_code is set and seal is not, so nothing would be encrypted. Set both");
+  require(!options.seal || options.chunk_size == 0, "a sealed store has one chunk size. Leave out --chunk-size");
+  require(route == Route::store || !options.overwrite,
           "--overwrite is the receiver's choice; give it to `ptx receive`");
   require(options.chunk_size == 0 || is_valid_chunk_size(options.chunk_size),
           "--chunk-size must be a multiple of 4KiB, from 4KiB to 16MiB");
@@ -60,17 +72,19 @@ void check_options(const SendOptions& options, Route route) {
             cat("--base ", quote(base), " does not exist. Give a model's file or folder"));
   }
   if (!options.watch) return;
-  require(route != Route::plain, "--watch needs a code or a bucket, since a plain stream is never confirmed");
+  require(route != Route::plain, "--watch needs a code or a store, since a plain stream is never confirmed");
   require(!options.latest && !options.best, "--watch sends every checkpoint. Give --latest or --best to the receiver");
   require(!options.weights_only || !options.watch->remove_sent,
           "--remove-sent deletes only checkpoints that were sent in full, so it does not go with --weights-only");
+  require(route == Route::store || options.watch->prune == 0,
+          "--prune deletes from a store, so it needs one as the destination");
   require(!options.dry_run, "--watch and --dry-run do not go together. Leave one out");
   require(options.watch->settle >= 0ms && options.watch->settle <= kLongestWait, "--settle must be from 0 to a year");
   require(options.watch->ready_file.find('/') == std::string::npos, "--ready-file takes a name, without a folder");
 }
 
 void check_options(const ReceiveOptions& options, Route route) {
-  check_shared(options);
+  check_options(static_cast<const Options&>(options), route);
   require(route != Route::plain || !(options.latest || options.best || options.weights_only),
           "a plain stream comes as it was sent. Give --latest, --best or --weights-only to its sender");
   require(route != Route::plain || options.bases.empty(),

@@ -8,10 +8,11 @@
 namespace ptx {
 
 /// The way that a destination or source names.
-enum class Route { code, bucket, plain };
+enum class Route { code, store, plain };
 
 Route route_of(std::string_view address);
 
+void check_options(const Options& options, Route route);
 void check_options(const SendOptions& options, Route route);
 void check_options(const ReceiveOptions& options, Route route);
 

@@ -1,12 +1,13 @@
+#include "common/store/open.hpp"
 #include "lib/options.hpp"
 #include "receiver/contents.hpp"
 #include "receiver/engine.hpp"
 #include "receiver/extract/extractor.hpp"
 #include "receiver/pipe/receive_to_output.hpp"
 #include "receiver/plain/receive_plain.hpp"
-#include "receiver/sources/bucket.hpp"
 #include "receiver/sources/piping_transport.hpp"
 #include "receiver/sources/sender_source.hpp"
+#include "receiver/sources/store_source.hpp"
 
 namespace ptx {
 namespace {
@@ -15,10 +16,13 @@ receiver::Unpacker unpacker_for(const ReceiveOptions& options, Session& session)
   return options.extract && !options.dry_run ? receiver::Extractor(session) : receiver::Unpacker();
 }
 
-/// Calls `work` with a bucket or a sender.
-Result with_source(const std::string& address, receiver::OnWatch on_watch, Session& session,
+/// Calls `work` with a store or a sender.
+Result with_source(const std::string& address, receiver::OnWatch on_watch, bool verifies, Session& session,
                    const std::function<Result(receiver::Source&)>& work) {
-  if (route_of(address) == Route::bucket) return work(*receiver::open_bucket(address, session, on_watch));
+  if (route_of(address) == Route::store) {
+    const std::unique_ptr<store::ObjectStore> store = store::open(address, store::Action::read, session);
+    return work(*receiver::open_store_source(*store, on_watch, verifies));
+  }
   piping::Relay relay(session, crypto::Code::parse(address));
   receiver::PipingTransport transport(relay);
   receiver::SenderSource sender(relay.code(), transport, session);
@@ -27,7 +31,7 @@ Result with_source(const std::string& address, receiver::OnWatch on_watch, Sessi
 
 Result write_to_output(const std::string& source, Session& session) {
   receiver::StandardOutput output(session);
-  return with_source(source, receiver::OnWatch::take_finished, session,
+  return with_source(source, receiver::OnWatch::take_finished, false, session,
                      [&](receiver::Source& opened) { return receiver::receive_to_output(opened, output, session); });
 }
 
@@ -49,7 +53,7 @@ Result fetch(const std::string& source, const ReceiveOptions& options, receiver:
   return session.run([&] {
     if (route == Route::plain) return receiver::receive_plain(source, options, session);
     if (to_output) return write_to_output(source, session);
-    return with_source(source, on_watch, session, [&](receiver::Source& opened) {
+    return with_source(source, on_watch, mode == receiver::Mode::verify, session, [&](receiver::Source& opened) {
       return receiver::run_engine(opened, options.directory, mode, session, unpacker_for(options, session));
     });
   });
@@ -70,14 +74,13 @@ Result verify(const std::string& source, const ReceiveOptions& options) {
 
 Contents list(const std::string& source, const Options& options) {
   const Route route = route_of(source);
-  if (route == Route::plain)
-    throw Error(ErrorKind::usage, "a plain stream has no list. Give a code or gs://BUCKET/NAME");
+  if (route == Route::plain) throw Error(ErrorKind::usage, "a plain stream has no list. Give a code or a store");
   check_options(ReceiveOptions{options}, route);
   RealClock clock;
   Session session(options, clock);
   Contents contents;
   session.run([&] {
-    return with_source(source, receiver::OnWatch::look_once, session, [&](receiver::Source& opened) {
+    return with_source(source, receiver::OnWatch::look_once, false, session, [&](receiver::Source& opened) {
       contents = receiver::list_contents(opened, session);
       return Result();
     });

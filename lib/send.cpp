@@ -1,14 +1,18 @@
+#include <filesystem>
+
 #include "common/base/text.hpp"
 #include "common/crypto/code.hpp"
 #include "common/piping/relay.hpp"
 #include "common/plain/relay_path.hpp"
+#include "common/store/names.hpp"
+#include "common/store/open.hpp"
 #include "lib/options.hpp"
 #include "sender/piping/send_by_code.hpp"
 #include "sender/plain/send_plain.hpp"
 #include "sender/source/fixed_source.hpp"
 #include "sender/source/piped_input.hpp"
 #include "sender/source/watched_source.hpp"
-#include "sender/store/send_to_bucket.hpp"
+#include "sender/store/send_to_store.hpp"
 
 namespace ptx {
 namespace {
@@ -32,20 +36,40 @@ std::unique_ptr<sender::SnapshotSource> open_source(const std::vector<sender::Ro
   return std::make_unique<sender::FixedSource>(roots, run, options.chunk_size, session);
 }
 
-/// A pipe can be read only once, so a relay that is mistyped or out of reach must come to light before that.
+/// A pipe can be read only once, so a relay or store that is mistyped or out of reach must come to light before that.
 sender::Root read_pipe(sender::PipedInput& pipe, const SendOptions& options, const crypto::Code& code, Session& session) {
   const Route route = route_of(options.destination);
   session.meter().set_activity(Activity::waiting, "for the relay");
   if (route == Route::code && !options.dry_run) piping::Relay(session, code).probe();
   if (route == Route::plain && !options.dry_run) plain::RelayPath(options.destination, session).make_contact();
+  if (route == Route::store) store::open(options.destination, store::Action::write, session);
   return pipe.read(session);
+}
+
+/// A store inside its source would be sent to itself without end, and a source that is its own copy could be deleted.
+void check_store(const std::vector<sender::Root>& roots, const store::Location& location) {
+  for (const sender::Root& root : roots) {
+    store::Layout::of_root(location.kind, location.name, root.name).require_usable();
+    if (location.kind != store::Kind::folder) continue;
+    std::error_code unresolved;  // The store then says what is wrong with its path.
+    const std::string copy =
+        std::filesystem::weakly_canonical(cat('/', location.name, '/', root.name), unresolved).string();
+    if (!unresolved && (root.disk_path == "/" || store::is_in_scope(copy, root.disk_path) ||
+                        store::is_in_scope(root.disk_path, copy))) {
+      throw Error(ErrorKind::usage, cat("the copy ", quote(copy), " and its source ", quote(root.disk_path),
+                                        " would overlap. Choose a store outside the source"));
+    }
+  }
 }
 
 }  // namespace
 
-Result send(const std::vector<std::string>& paths, const SendOptions& options) {
-  const Route route = route_of(options.destination);
-  check_options(options, route);
+Result send(const std::vector<std::string>& paths, const SendOptions& given) {
+  const Route route = route_of(given.destination);
+  check_options(given, route);
+  SendOptions options = given;
+  // A receiver takes the uploads of a store together, and cannot read a sealed file in chunks of another size.
+  if (options.seal) options.chunk_size = kDefaultChunk;
   const crypto::Code code = options.code.empty() ? crypto::Code::generate() : crypto::Code::parse(options.code);
   RealClock clock;
   Session session(options, clock);
@@ -55,8 +79,10 @@ Result send(const std::vector<std::string>& paths, const SendOptions& options) {
     const std::vector<sender::Root> roots =
         pipe ? std::vector{read_pipe(*pipe, options, code, session)} : sender::resolve_roots(paths);
     if (route == Route::plain && !options.dry_run) return sender::send_plain(roots, options, session);
+    if (route == Route::store) check_store(roots, store::Location::parse(options.destination));
     const std::unique_ptr<sender::SnapshotSource> source = open_source(roots, options, session);
-    if (route == Route::bucket) return sender::send_to_bucket(*source, options, session);
+    if (route == Route::store)
+      return sender::send_to_store(*source, *store::open(options.destination, store::Action::write, session), options);
     if (options.dry_run) return preview(*source->latest(session.stop()), session);
     return sender::send_by_code(*source, code, options.compression, session);
   });

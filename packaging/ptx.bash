@@ -3,8 +3,9 @@
 
 _ptx_transfer() {
   local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices='' choice
-  local transfer='--help --server --relay --code --include --exclude --streams --limit-rate --stall-timeout --timeout
-    --cacert --billing-project --json --quiet --verbose --latest --best --weights-only --checkpoints'
+  local access='--help --code --seal --checkpoints --streams --stall-timeout --timeout --cacert --billing-project --json
+    --quiet --verbose'
+  local transfer="$access --server --relay --include --exclude --limit-rate --latest --best --weights-only"
 
   # Of --flag=value, only the value is completed. bash 4 and later make three words of it, and bash 3 one.
   if [ "$word" = = ]; then
@@ -16,18 +17,19 @@ _ptx_transfer() {
   fi
 
   if [ "$COMP_CWORD" = 1 ]; then
-    choices='send receive verify ls code relay --help --version'
+    choices='send receive verify ls prune code relay --help --version'
   elif [ "$previous" = --compress ]; then
     choices='auto always never'
   elif [[ $word == -* ]]; then
     case ${COMP_WORDS[1]} in
       send)
         choices="$transfer --overwrite --dry-run --chunk-size --compress --watch --settle --ready-file --remove-sent
-          --base --keep-last --name"
+          --base --keep-last --prune --name"
         ;;
       receive) choices="$transfer --output --overwrite --dry-run --base --no-follow --extract --sha256" ;;
       verify) choices="$transfer --output" ;;
       ls) choices="$transfer --files" ;;
+      prune) choices="$access --keep-last --dry-run" ;;
       code) choices=--help ;;
       relay) choices='--help --listen --tls-cert --tls-key --max-connections --stall-timeout --wait-timeout' ;;
     esac

@@ -5,21 +5,16 @@ local -a subcommands=(
   'receive:receive them, or resume'
   'verify:compare a copy with its source'
   'ls:list runs and checkpoints'
+  'prune:delete older checkpoints from a store'
   'code:print a fresh code'
   'relay:run a relay'
 )
 local -a help=('(- *)'{-h,--help}'[show help]')
-local -a transfer=(
-  '(--server --relay)'{--server,--relay}'=[the relay]:URL:_urls'
+local -a access=(
   '--code=[use this code]:code: '
-  '*--include=[transfer only what matches]:glob: '
-  '*--exclude=[leave out what matches]:glob: '
-  '--latest[only the newest finished checkpoint]'
-  '--best[only the best checkpoint]'
-  '--weights-only[leave out optimizer, scheduler and random state]'
+  '--seal[the store is compressed and encrypted under the code]'
   '*--checkpoints=[what matches is a checkpoint]:glob: '
   '--streams=[parallel connections]:number from 1 to 32: '
-  '--limit-rate=[bytes a second at most]:size: '
   '--stall-timeout=[reconnect after this much silence]:seconds: '
   '--timeout=[give up after this long without progress]:seconds: '
   '--cacert=[trust these certificates]:PEM file:_files'
@@ -27,6 +22,16 @@ local -a transfer=(
   '--json[print one JSON event a line]'
   '(-q --quiet)'{-q,--quiet}'[print only the command and problems]'
   '(-v --verbose)'{-v,--verbose}'[name every file and retry]'
+)
+local -a transfer=(
+  $access
+  '(--server --relay)'{--server,--relay}'=[the relay]:URL:_urls'
+  '*--include=[transfer only what matches]:glob: '
+  '*--exclude=[leave out what matches]:glob: '
+  '--latest[only the newest finished checkpoint]'
+  '--best[only the best checkpoint]'
+  '--weights-only[leave out optimizer, scheduler and random state]'
+  '--limit-rate=[bytes a second at most]:size: '
 )
 local -a writing=(
   '--overwrite[replace what differs]'
@@ -56,6 +61,7 @@ case $words[1] in
       '--ready-file=[what marks a checkpoint as finished]:name: ' \
       '--remove-sent[delete checkpoints once they are confirmed]' \
       '--keep-last=[spare this many of the newest]:number: ' \
+      '--prune=[keep this many of the newest in the store]:number: ' \
       '*:file:_files'
     ;;
   receive)
@@ -66,6 +72,12 @@ case $words[1] in
     ;;
   verify) _arguments -S $help $transfer $fetching ;;
   ls) _arguments -S $help $transfer '--files[list files]' '*:code or URL: ' ;;
+  prune)
+    _arguments -S $help $access \
+      '--keep-last=[keep this many of the newest]:number: ' \
+      '(-n --dry-run)'{-n,--dry-run}'[list what would go]' \
+      ':store: '
+    ;;
   code) _arguments $help ;;
   relay)
     _arguments $help \

@@ -10,7 +10,7 @@ add_subdirectory(extract)
 add_subdirectory(pipe)
 add_subdirectory(plain)
 
-ptx_layer(receiver_gcs
-  SOURCES sources/bucket.cpp sources/bucket_catalog.cpp sources/bucket_channel.cpp sources/bucket_check.cpp
-          sources/bucket_paths.cpp sources/bucket_survey.cpp
-  USES ptx_checkpoint ptx_gcs ZLIB::ZLIB)
+ptx_layer(receiver_store
+  SOURCES sources/store_source.cpp sources/store_catalog.cpp sources/store_channel.cpp sources/store_check.cpp
+          sources/store_paths.cpp
+  USES ptx_checkpoint ptx_store ZLIB::ZLIB)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: scripts/chaos.sh [--runs N] [--first-seed N] [--jobs N]
+# Usage: scripts/chaos.sh [--runs N] [--first-seed N] [--only-stores] [--jobs N]
 # Plays seeded transfers with random faults and kills. With PTX_BINARY set, it builds nothing.
 set -euo pipefail
 # shellcheck source=scripts/common.sh

@@ -21,7 +21,7 @@ MAY_USE = {
     "cli": {"common", "sender", "receiver", "relay", "lib"},
 }
 FOLDERS = {*MAY_USE, "tests", "bench", ".."}
-TRANSPORTS = r"common/(http|piping|gcs)/|curl/|sys/socket\.h"
+TRANSPORTS = r"common/(http|piping|store)/|curl/|sys/socket\.h"
 FILES = r"common/fs/(?!path\.hpp)|fstream|unistd\.h|fcntl\.h"  # path.hpp only takes strings apart.
 
 
@@ -39,6 +39,7 @@ BANS = [
     Ban(r"common/(model|codec|wire)/", rf"{TRANSPORTS}|{FILES}", "this layer does no I/O"),
     Ban(r"receiver/(?!sources/|plain)", rf"{TRANSPORTS}|receiver/sources/", "the engine knows no transport"),
     Ban(r"sender/(source/|removal/|piping/responder)", TRANSPORTS, "this part of the sender knows no transport"),
+    Ban(r"(?!common/store/(open|gcs/|s3/|folder/))", r"common/store/(gcs|s3|folder)/", "only ObjectStore is for use"),
     Ban(r"(?!cli/|examples/)", r"iostream", "only cli prints"),
 ]
 

@@ -7,7 +7,7 @@ export PTX_TOOLS_DIR=${PTX_TOOLS_DIR:-$PTX_ROOT/build/tools}
 # What a build needs, and what the tests add, as APT_NAME:HOMEBREW_NAME. An empty name means the system has it.
 BUILD_PACKAGES=(g++: cmake:cmake ninja-build:ninja pkg-config:pkgconf ca-certificates: libcurl4-openssl-dev:
   libssl-dev:openssl@3 libxxhash-dev:xxhash libcli11-dev:cli11 libzstd-dev:zstd zlib1g-dev: libarchive-dev:libarchive
-  nlohmann-json3-dev:nlohmann-json libboost-dev:boost libisal-dev:isa-l)
+  nlohmann-json3-dev:nlohmann-json libboost-dev:boost libisal-dev:isa-l libpugixml-dev:pugixml)
 TEST_PACKAGES=(libgtest-dev:googletest libgmock-dev: curl: openssl: wget:wget tar:gnu-tar libarchive-tools:
   mandoc: zsh: git:git xz-utils:xz bzip2: zstd:zstd zip: nginx-light:nginx)
 

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <concepts>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,8 @@ std::string quote(std::string_view bytes);
 std::string shell_word(std::string_view word);
 std::string ascii_lower(std::string_view text);
 std::string to_hex(ByteView bytes);
+/// The reverse, for lower case only.
+std::optional<Bytes> from_hex(std::string_view text);
 
 /// "8.6 GB": powers of 1000, as disks and data plans count.
 std::string format_size(std::uint64_t bytes);

@@ -1,6 +1,7 @@
 #include "common/crypto/primitives.hpp"
 
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/kdf.h>
 #include <openssl/rand.h>
 
@@ -33,6 +34,14 @@ Key derive(ByteView secret, ByteView salt, std::string_view info) {
               EVP_PKEY_derive(context, key.data(), &size) == 1,
           "HKDF-SHA256");
   return key;
+}
+
+Digest authenticate(ByteView key, ByteView message) {
+  Digest digest;
+  require(
+      HMAC(EVP_sha256(), key.data(), length_of(key), message.data(), message.size(), digest.data(), nullptr) != nullptr,
+      "HMAC-SHA256");
+  return digest;
 }
 
 std::string to_base64(ByteView bytes) {

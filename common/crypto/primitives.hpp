@@ -30,6 +30,9 @@ Array random() {
 /// HKDF-SHA256.
 Key derive(ByteView secret, ByteView salt, std::string_view info);
 
+/// HMAC-SHA256.
+Digest authenticate(ByteView key, ByteView message);
+
 /// Standard, padded base64.
 std::string to_base64(ByteView bytes);
 std::optional<Bytes> from_base64(std::string_view text);
@@ -42,6 +45,12 @@ class Hasher {
   void update(ByteView bytes);
   /// Call once.
   std::array<std::uint8_t, Size> finish();
+
+  static std::array<std::uint8_t, Size> of(ByteView bytes) {
+    Hasher hasher;
+    hasher.update(bytes);
+    return hasher.finish();
+  }
 
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;

@@ -179,6 +179,8 @@ void Call::State::configure_request() {
   if (!url) throw Error(ErrorKind::usage, "a server's address must be an http or https URL");
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
+  if (request.keeps_path) set(CURLOPT_PATH_AS_IS, 1L);
   set(CURLOPT_USERAGENT, "ptx/" PTX_VERSION);
   if (request.body || request.streamed) {
     unsent = request.body.value_or(ByteView());

@@ -21,7 +21,8 @@ Connections::Connections() : multi(curl_multi_init()) {
 
 Connections::~Connections() { curl_multi_cleanup(multi); }
 
-Context::Context(Session& session) : session_(session) {
+Context::Context(Session& session, std::string ca_file) : session_(session), ca_file_(std::move(ca_file)) {
+  if (!session.options().ca_file.empty()) ca_file_ = session.options().ca_file;
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (initialised != CURLE_OK) throw Error(ErrorKind::remote, cat("libcurl failed: ", curl_easy_strerror(initialised)));
 }
@@ -65,7 +66,7 @@ void Context::note_answer(const std::string& host, long status, Duration retry_a
 const std::string& Context::certificates() {
   // Not std::call_once: with some C libraries, an exception that leaves it aborts or hangs the process.
   const std::lock_guard lock(mutex_);
-  if (!certificates_) certificates_ = trusted_certificates(session_.options().ca_file);
+  if (!certificates_) certificates_ = trusted_certificates(ca_file_);
   return *certificates_;
 }
 

@@ -31,7 +31,8 @@ struct Connections {
 /// Thread-safe.
 class Context {
  public:
-  explicit Context(Session& session);
+  /// `ca_file` stands in for Options::ca_file where that is empty.
+  explicit Context(Session& session, std::string ca_file = {});
 
   [[nodiscard]] Session& session() const { return session_; }
 
@@ -51,6 +52,7 @@ class Context {
 
  private:
   Session& session_;
+  std::string ca_file_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Connections>> idle_;
   Throttle throttle_;

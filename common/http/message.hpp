@@ -49,8 +49,9 @@ struct Request {
   std::size_t most_body_bytes = 64 * kKiB;
 
   std::optional<Duration> stall_timeout;  ///< In place of the session's patience.
-  bool may_wait = false;  ///< The server may hold its answer back, so the delay says nothing of the link.
-  bool use_proxy = true;  ///< Whether to obey HTTPS_PROXY and its similar.
+  bool may_wait = false;    ///< The server may hold its answer back, so the delay says nothing of the link.
+  bool keeps_path = false;  ///< Send "." and ".." in the path as they are, since it is signed.
+  bool use_proxy = true;    ///< Whether to obey HTTPS_PROXY and its similar.
 };
 
 /// Percent-encodes everything but letters, digits and "-._~".

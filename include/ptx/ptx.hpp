@@ -7,6 +7,8 @@
 // of kind `cancelled` within a second, and keeps what it has received. It takes longer if it is blocked on a dead
 // mount or, with libcurl before 7.87, on a name lookup. A later libcurl leaves the lookup to end on its own thread.
 //
+// Stores. A store is gs://BUCKET/NAME, s3://BUCKET/NAME or file:///FOLDER. Credentials come from the environment.
+//
 // The library never prints, exits or installs a signal handler. Later releases may append struct members and
 // enumerators, so set options by name and give every switch a default.
 #pragma once
@@ -26,7 +28,7 @@ namespace ptx {
 enum class ErrorKind {
   usage,      ///< An argument or option is wrong.
   storage,    ///< A local file or disk failed.
-  remote,     ///< The peer, relay or bucket refused, misbehaved or was never reachable.
+  remote,     ///< The peer, relay or store refused, misbehaved or was never reachable.
   link,       ///< The connection failed and the transfer gave up. Running it again resumes.
   cancelled,  ///< Control::cancel() was called.
 };
@@ -163,7 +165,9 @@ struct Options {
   /// Files or folders that are only read. On both ends, a model that both hold, so that only differences from it move.
   /// On the receiver alone, files whose chunks may be reused.
   std::vector<std::string> bases;
-  std::string seal_code;  ///< The code that a store is sealed under. Empty for a plain store.
+  /// Compress and encrypt what goes to a store, and take from a store only what was sealed. It needs `seal_code`.
+  bool seal = false;
+  std::string seal_code;  ///< From make_code(). Without it, nobody can read what was sealed under it.
 };
 
 enum class Compression { automatic, always, never };
@@ -179,7 +183,7 @@ struct WatchOptions {
 };
 
 struct SendOptions : Options {
-  /// Empty to send by code, gs://BUCKET/PREFIX for a bucket, or a relay's http(s) URL for a plain stream.
+  /// Empty to send by code, a store, or a relay's http(s) URL for a plain stream.
   std::string destination;
   std::string code;              ///< Empty makes a fresh one, which Observer::on_overview reports.
   std::uint32_t chunk_size = 0;  ///< From 4 KiB to 16 MiB, in multiples of 4 KiB. 0 chooses.
@@ -223,19 +227,19 @@ struct Contents {
   std::vector<ListedFile> files;
 };
 
-/// Sends files and folders, each under its last path component. Returns once the receiver or the bucket has confirmed
+/// Sends files and folders, each under its last path component. Returns once the receiver or the store has confirmed
 /// them. A plain stream has no confirmation, and ends when the relay has passed it on. The path "-" is standard input,
 /// which like any pipe is first read into a temporary file.
 Result send(const std::vector<std::string>& paths, const SendOptions& options = {});
 
-/// Fetches from `source`, which is a code, gs://BUCKET/NAME or a plain stream's http(s) URL. It resumes whatever an
+/// Fetches from `source`, which is a code, a store or a plain stream's http(s) URL. It resumes whatever an
 /// earlier call left unfinished in the same folder.
 Result receive(const std::string& source, const ReceiveOptions& options = {});
 
-/// Compares the folder with a code's sender or a bucket. It moves no payload and writes nothing.
+/// Compares the folder with a code's sender or a store. It moves no payload and writes nothing.
 Result verify(const std::string& source, const ReceiveOptions& options = {});
 
-/// What a code's sender or a bucket has. It moves no payload, and a sender goes on waiting.
+/// What a code's sender or a store has. It moves no payload, and a sender goes on waiting.
 Contents list(const std::string& source, const Options& options = {});
 
 /// Deletes all but the `keep_last` newest checkpoints of each run from a store, and spares the best. Returns what it

@@ -4,7 +4,7 @@ The functions run the ptx program that comes with this package. The callbacks fo
 Lightning are in ptx_transfer.trainer and ptx_transfer.lightning.
 """
 
-from ptx_transfer._commands import ls, receive, restore, send, verify, watch
+from ptx_transfer._commands import ls, prune, receive, restore, send, verify, watch
 from ptx_transfer._errors import (
     CancelledError,
     Error,
@@ -34,6 +34,7 @@ __all__ = [
     "UsageError",
     "Watch",
     "ls",
+    "prune",
     "receive",
     "restore",
     "send",

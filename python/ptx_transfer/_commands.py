@@ -11,6 +11,7 @@ from ptx_transfer._display import choose_display
 from ptx_transfer._errors import IncompleteError, NotFoundError, UsageError
 from ptx_transfer._options import (
     Options,
+    PruneOptions,
     ReceiveOptions,
     SelectingOptions,
     SendOptions,
@@ -55,13 +56,13 @@ def send(
     quiet: bool = False,
     **options: Unpack[SendOptions],
 ) -> Result | Transfer:
-    """Sends files and folders by code, or `to` gs://BUCKET/PREFIX or a plain stream's URL.
+    """Sends files and folders by code, or `to` a store or a plain stream's URL.
 
     Without `code` or PTX_CODE it makes a fresh code. It shows the command for the other machine unless `quiet`, and
     returns once everything is confirmed. With `background` it returns a Transfer as soon as the code is known.
     It first stops any sender of this process that is using the same code.
     """
-    arguments = ["send", "--json", *flags(options, SendOptions), *_route(paths, to, code)]
+    arguments = ["send", "--json", *flags(options, SendOptions), *_route(paths, to, code, options)]
     _free_code(to, code)
     transfer = Transfer(arguments, code, choose_display(quiet=quiet, background=background))
     return transfer._wait_for_overview() if background else transfer.wait()
@@ -72,6 +73,7 @@ def receive(
     source: str,
     directory: StrPath = ".",
     *,
+    code: str | None = None,
     background: Literal[False] = False,
     quiet: bool = False,
     **options: Unpack[ReceiveOptions],
@@ -81,6 +83,7 @@ def receive(
     source: str,
     directory: StrPath = ".",
     *,
+    code: str | None = None,
     background: Literal[True],
     quiet: bool = False,
     **options: Unpack[ReceiveOptions],
@@ -89,13 +92,17 @@ def receive(
     source: str,
     directory: StrPath = ".",
     *,
+    code: str | None = None,
     background: bool = False,
     quiet: bool = False,
     **options: Unpack[ReceiveOptions],
 ) -> Result | Transfer:
-    """Fetches a code, gs://BUCKET/NAME or a plain stream's URL into `directory`, resuming any earlier attempt."""
+    """Fetches a code, a store or a plain stream's URL into `directory`, resuming any earlier attempt.
+
+    `code` is for a sealed store, here and in the functions below.
+    """
     transfer = _read(
-        ["receive", *flags(options, ReceiveOptions)], source, directory, background=background, quiet=quiet
+        ["receive", *flags(options, ReceiveOptions)], source, code, directory, background=background, quiet=quiet
     )
     return transfer if background else transfer.wait()
 
@@ -105,6 +112,7 @@ def verify(
     source: str,
     directory: StrPath = ".",
     *,
+    code: str | None = None,
     background: Literal[False] = False,
     quiet: bool = False,
     **options: Unpack[SelectingOptions],
@@ -114,6 +122,7 @@ def verify(
     source: str,
     directory: StrPath = ".",
     *,
+    code: str | None = None,
     background: Literal[True],
     quiet: bool = False,
     **options: Unpack[SelectingOptions],
@@ -122,25 +131,43 @@ def verify(
     source: str,
     directory: StrPath = ".",
     *,
+    code: str | None = None,
     background: bool = False,
     quiet: bool = False,
     **options: Unpack[SelectingOptions],
 ) -> Result | Transfer:
-    """Compares `directory` with a code's sender or a bucket, and raises IncompleteError for what differs."""
+    """Compares `directory` with a code's sender or a store, and raises IncompleteError for what differs."""
     transfer = _read(
-        ["verify", *flags(options, SelectingOptions)], source, directory, background=background, quiet=quiet
+        ["verify", *flags(options, SelectingOptions)], source, code, directory, background=background, quiet=quiet
     )
     return transfer if background else transfer.wait()
 
 
-def ls(source: str, **options: Unpack[SelectingOptions]) -> list[Checkpoint]:
-    """The checkpoints that a code's sender or a bucket has, run by run and from the newest."""
-    transfer = _read(["ls", *flags(options, SelectingOptions)], source, os.curdir, background=False, quiet=True)
+def ls(source: str, *, code: str | None = None, **options: Unpack[SelectingOptions]) -> list[Checkpoint]:
+    """The checkpoints that a code's sender or a store has, run by run and from the newest."""
+    transfer = _read(["ls", *flags(options, SelectingOptions)], source, code, os.curdir, background=False, quiet=True)
     transfer.wait()
     return transfer.checkpoints
 
 
-def restore(source: str, directory: StrPath = ".", *, quiet: bool = False, **options: Unpack[Options]) -> str | None:
+def prune(
+    store: str, keep_last: int, *, dry_run: bool = False, code: str | None = None, **options: Unpack[PruneOptions]
+) -> list[Checkpoint]:
+    """Deletes all but the `keep_last` newest checkpoints of each run from a store, and spares the best.
+
+    It returns those that it deleted, or with `dry_run` those that it would.
+    """
+    if not _is_address(store):
+        raise UsageError("only a store can be pruned. Give gs://BUCKET/NAME, s3://BUCKET/NAME or file:///FOLDER")
+    words = ["prune", "--keep-last", str(keep_last), *(["--dry-run"] if dry_run else []), *flags(options, PruneOptions)]
+    transfer = _read(words, store, code, os.curdir, background=False, quiet=True)
+    transfer.wait()
+    return transfer.checkpoints
+
+
+def restore(
+    source: str, directory: StrPath = ".", *, code: str | None = None, quiet: bool = False, **options: Unpack[Options]
+) -> str | None:
     """Fetches a run's latest and best checkpoints and its other files, and returns the latest's absolute path.
 
     The run arrives inside `directory`, or in `directory` itself if that has the run's name. It returns None only if the
@@ -150,7 +177,7 @@ def restore(source: str, directory: StrPath = ".", *, quiet: bool = False, **opt
     if _is_address(source) and os.path.basename(folder) == source.rstrip("/").rpartition("/")[2]:
         folder = os.path.dirname(folder)
     words = ["receive", "--latest", "--best", *flags(options, Options)]
-    transfer = _read(words, source, folder, background=False, quiet=quiet)
+    transfer = _read(words, source, code, folder, background=False, quiet=quiet)
     try:
         transfer.wait()
     except NotFoundError:
@@ -177,19 +204,21 @@ def watch(
     **options: Unpack[WatchOptions],
 ) -> Watch:
     """Starts sending what is in `paths` and whatever is written there later, in the background. Otherwise as send()."""
-    arguments = ["send", "--json", "--watch", *flags(options, WatchOptions), *_route(paths, to, code)]
+    arguments = ["send", "--json", "--watch", *flags(options, WatchOptions), *_route(paths, to, code, options)]
     _free_code(to, code)
     return Watch(arguments, code, choose_display(quiet=quiet, background=True))._wait_for_overview()
 
 
-def _route(paths: StrPath | Iterable[StrPath], to: str | None, code: str | None) -> list[str]:
+def _route(paths: StrPath | Iterable[StrPath], to: str | None, code: str | None, options: Options) -> list[str]:
     """A sender's positional arguments. Refuses what ptx would take to mean something else."""
     if code is not None and not code.strip():
         raise UsageError("the code is empty. Make one with `ptx code`, or leave it out for a fresh one")
     if to is not None and not _is_address(to):
-        raise UsageError("`to` takes gs://BUCKET/PREFIX or a URL. Give several paths as a list, and a code as `code`")
-    if to is not None and code is not None:
-        raise UsageError("give either `to` or `code`: a bucket or URL needs no code")
+        raise UsageError(
+            "`to` takes a store or a URL. Give several paths as a list, and a code as `code`"
+        )
+    if to is not None and code is not None and not options.get("seal"):
+        raise UsageError("give either `to` or `code`, or add seal=True to encrypt a store under that code")
     sources = [paths] if isinstance(paths, str | os.PathLike) else paths
     return [*map(local_path, sources), *([to] if to else [])]
 
@@ -200,12 +229,18 @@ def _free_code(to: str | None, code: str | None) -> None:
         take_over(chosen)
 
 
-def _read(words: list[str], source: str, directory: StrPath, *, background: bool, quiet: bool) -> Transfer:
+def _read(
+    words: list[str], source: str, code: str | None, directory: StrPath, *, background: bool, quiet: bool
+) -> Transfer:
     arguments = [*words, "--json"]
     if os.fspath(directory) != os.curdir:  # Without --output, ptx also refuses to create dot files here.
         arguments += ["--output", local_path(directory)]
     # Every user of a machine can read a command line, so whatever may be a code goes in the environment.
-    arguments, code = ([*arguments, source], None) if _is_address(source) else (arguments, source)
+    if not _is_address(source) and code is not None:
+        raise UsageError("`code` is for a sealed store. A transfer's own code is the source")
+    if code is not None and "--seal" not in arguments:
+        arguments.append("--seal")
+    arguments, code = ([*arguments, source], code) if _is_address(source) else (arguments, source)
     return Transfer(arguments, code, choose_display(quiet=quiet, background=background))
 
 

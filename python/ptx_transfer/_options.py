@@ -9,19 +9,23 @@ from ptx_transfer._errors import UsageError
 StrPath = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
+class PruneOptions(TypedDict, total=False):
     """Each stands for the flag of the same name. None leaves the flag out."""
 
-    server: str | None
-    include: str | Iterable[str] | None
-    exclude: str | Iterable[str] | None
     streams: int | None
-    limit_rate: int | str | None
     stall_timeout: float | None
     timeout: float | None
     cacert: StrPath | None
     billing_project: str | None
     checkpoints: str | Iterable[str] | None
+    seal: bool
+
+
+class Options(PruneOptions, total=False):
+    server: str | None
+    include: str | Iterable[str] | None
+    exclude: str | Iterable[str] | None
+    limit_rate: int | str | None
 
 
 class SelectingOptions(Options, total=False):
@@ -42,6 +46,7 @@ class WatchOptions(SendOptions, total=False):
     ready_file: str | None
     remove_sent: bool
     keep_last: int | None
+    prune: int | None
 
 
 class ReceiveOptions(SelectingOptions, total=False):
@@ -52,7 +57,7 @@ class ReceiveOptions(SelectingOptions, total=False):
     sha256: str | None
 
 
-_SWITCHES = {"overwrite", "extract", "remove_sent", "latest", "best", "weights_only", "no_follow"}
+_SWITCHES = {"overwrite", "extract", "remove_sent", "latest", "best", "weights_only", "no_follow", "seal"}
 _REPEATABLE = {"include", "exclude", "checkpoints"}
 
 

@@ -223,7 +223,7 @@ class Transfer:
                 self._overview = event
             case "progress":
                 self._progress = progress_from(event)
-            case "ready" | "checkpoint":
+            case "ready" | "checkpoint" | "pruned":
                 self._checkpoints[event["path"]] = checkpoint_from(event)
             case "result":
                 self._verdict = event

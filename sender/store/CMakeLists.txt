@@ -1,4 +1,4 @@
 ptx_layer(sender_store
-  SOURCES bookkeeping.cpp file_delivery.cpp leftovers.cpp manifest_writer.cpp object_body.cpp removal_guard.cpp
-          saved_upload.cpp send_to_bucket.cpp upload.cpp upload_pool.cpp uploaded_files.cpp
-  USES ptx_gcs ptx_sender)
+  SOURCES bookkeeping.cpp file_body.cpp file_delivery.cpp leftovers.cpp manifests.cpp prune.cpp prune_choice.cpp
+          removal_guard.cpp sealed_body.cpp send_to_store.cpp upload_pool.cpp uploaded_files.cpp
+  USES ptx_sender ptx_store)

@@ -11,9 +11,9 @@ constexpr std::string_view kOtherKind = "the bucket has something else of this n
 constexpr std::string_view kImmovable =
     "the bucket has something else of this name; delete that, or send to a new prefix";
 
-bool may_replace(const gcs::Manifest& manifest, const gcs::Record& record, bool overwrite) {
+bool may_replace(const store::Manifest& manifest, const store::Record& record, bool overwrite) {
   Origin origin = record.watched && manifest.phase == WatchPhase::watching ? Origin::earlier_watch : Origin::unknown;
-  if (!is_delivered(record)) origin = Origin::abandoned_upload;
+  if (!record.is_delivered()) origin = Origin::abandoned_upload;
   // Whatever has no object holds no more data than a link.
   return decide_replacement({.overwrite = overwrite, .origin = origin, .is_link = true}) == Replacement::replace;
 }
@@ -29,33 +29,29 @@ Entry as_recorded(Entry entry, bool is_stored) {
 
 }  // namespace
 
-bool is_delivered(const gcs::Record& record) {
-  return record.entry.kind == EntryKind::file ? record.content.has_value() : record.entry.kind != EntryKind::skipped;
-}
-
-bool has_records_beneath(const gcs::Manifest& manifest, const std::string& path) {
+bool has_records_beneath(const store::Manifest& manifest, const std::string& path) {
   const auto next = manifest.records.lower_bound(path + '/');
   return next != manifest.records.end() && fs::is_beneath(next->first, path);
 }
 
-bool is_checkpoint(const gcs::Manifest& manifest, std::string_view path) {
-  const gcs::Record* record = manifest.find(path);
+bool is_checkpoint(const store::Manifest& manifest, std::string_view path) {
+  const store::Record* record = manifest.find(path);
   return record != nullptr && record->entry.kind == EntryKind::checkpoint;
 }
 
-bool is_in_checkpoint(const gcs::Manifest& manifest, std::string_view path) {
+bool is_in_checkpoint(const store::Manifest& manifest, std::string_view path) {
   for (auto above = fs::parent_of(path); !above.empty(); above = fs::parent_of(above)) {
     if (is_checkpoint(manifest, above)) return true;
   }
   return false;
 }
 
-Outcome judge_objectless(const gcs::Manifest& manifest, const Entry& entry, bool object_in_the_way, bool overwrite) {
+Outcome judge_objectless(const store::Manifest& manifest, const Entry& entry, bool object_in_the_way, bool overwrite) {
   if (entry.kind == EntryKind::skipped) return {FileStatus::undelivered, entry.detail};
   if (object_in_the_way || (!entry.is_folder() && has_records_beneath(manifest, entry.path))) {
     return {FileStatus::different, std::string(kImmovable)};
   }
-  const gcs::Record* old = manifest.find(entry.path);
+  const store::Record* old = manifest.find(entry.path);
   if (old == nullptr) return {FileStatus::delivered};
   const bool same =
       entry.is_folder() ? old->entry.is_folder() : old->entry.kind == entry.kind && old->entry.detail == entry.detail;
@@ -64,32 +60,33 @@ Outcome judge_objectless(const gcs::Manifest& manifest, const Entry& entry, bool
   return {FileStatus::different, std::string(kOtherKind)};
 }
 
-std::optional<std::string> obstacle_to_file(const gcs::Manifest& manifest, const Entry& entry, bool overwrite) {
+std::optional<std::string> obstacle_to_file(const store::Manifest& manifest, const Entry& entry, bool overwrite) {
   if (has_records_beneath(manifest, entry.path)) return std::string(kImmovable);
-  const gcs::Record* old = manifest.find(entry.path);
+  const store::Record* old = manifest.find(entry.path);
   if (old == nullptr || old->entry.kind == EntryKind::file || may_replace(manifest, *old, overwrite))
     return std::nullopt;
   return std::string(kOtherKind);
 }
 
-bool announce(gcs::Manifest& manifest, const Entry& entry) {
+bool announce(store::Manifest& manifest, const Entry& entry, bool may_write) {
   if (entry.kind == EntryKind::checkpoint) {
-    manifest.records.try_emplace(entry.path, gcs::Record{.entry = as_recorded(entry, true), .watched = true});
+    manifest.records.try_emplace(entry.path, store::Record{.entry = as_recorded(entry, true), .watched = true});
   }
   if (entry.kind != EntryKind::file) return false;
   const auto [place, added] = manifest.records.try_emplace(entry.path);
-  gcs::Record& record = place->second;
-  if (added || !is_delivered(record)) {
+  store::Record& record = place->second;
+  if (added || !record.is_delivered()) {
     record = {.entry = as_recorded(entry, false), .pending = true};
   } else if (!record.content || record.entry.size != entry.size || record.entry.mtime_ns != entry.mtime_ns) {
     record.pending = true;
   }
+  record.claimed = record.pending && may_write && (record.claimed || manifest.phase == WatchPhase::watching);
   return record.pending;
 }
 
-void settle(gcs::Manifest& manifest, const Entry& entry, Outcome outcome) {
+void settle(store::Manifest& manifest, const Entry& entry, Outcome outcome) {
   const auto [place, added] = manifest.records.try_emplace(entry.path);
-  gcs::Record& record = place->second;
+  store::Record& record = place->second;
   if (is_held(outcome.status)) {
     // A plain send of a watched folder does not know its checkpoints for what they are.
     const bool stays_checkpoint = !added && record.entry.kind == EntryKind::checkpoint && entry.is_folder();
@@ -97,7 +94,7 @@ void settle(gcs::Manifest& manifest, const Entry& entry, Outcome outcome) {
         manifest.phase == WatchPhase::watching || (record.watched && outcome.status == FileStatus::identical);
     record = {.entry = as_recorded(entry, true), .content = std::move(outcome.content), .watched = watched};
     if (stays_checkpoint) record.entry.kind = EntryKind::checkpoint;
-  } else if (!added && is_delivered(record)) {
+  } else if (!added && record.is_delivered()) {
     // An old version whose replacement failed stays pending, since its neighbours may be new.
     record.pending = record.pending || outcome.status == FileStatus::undelivered;
   } else {
@@ -107,22 +104,12 @@ void settle(gcs::Manifest& manifest, const Entry& entry, Outcome outcome) {
   }
 }
 
-void record_kept_version(gcs::Manifest& manifest, std::string_view path, const KeptVersion& kept) {
-  const gcs::Record* old = manifest.find(path);
-  if (old == nullptr || !old->is_stored_in(kept.copy) || root_name(kept.path) != root_name(path)) return;
-  gcs::Record record{.entry = old->entry, .content = old->content};
+void record_kept_version(store::Manifest& manifest, std::string_view path, const KeptVersion& kept) {
+  const store::Record* old = manifest.find(path);
+  if (!kept.content || root_name(kept.path) != root_name(path)) return;
+  store::Record record{.entry = old->entry, .content = kept.content};
   record.entry.path = kept.path;
-  record.content->generation = kept.copy.generation;
   manifest.records.insert_or_assign(kept.path, std::move(record));
-}
-
-void merge(gcs::Manifest& ours, gcs::Manifest theirs) {
-  const auto generation = [](const gcs::Record& record) { return record.content ? record.content->generation : 0; };
-  ours.records.merge(theirs.records);
-  for (auto& [path, record] : theirs.records) {
-    gcs::Record& own = ours.records.at(path);
-    if (generation(record) > generation(own)) own = std::move(record);
-  }
 }
 
 }  // namespace ptx::sender

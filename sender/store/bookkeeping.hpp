@@ -1,10 +1,10 @@
-// How an upload changes a manifest. No I/O. The manifest is cumulative: nothing that is stored is ever forgotten.
+// How an upload changes a manifest. No I/O. Only pruning makes it forget something that is stored.
 #pragma once
 
 #include <memory>
 
 #include "common/fs/path.hpp"
-#include "common/gcs/manifest.hpp"
+#include "common/store/manifest.hpp"
 #include "ptx/ptx.hpp"
 
 namespace ptx::sender {
@@ -17,41 +17,38 @@ inline bool is_held(FileStatus status) { return status == FileStatus::delivered 
 /// Another run's version of a file, copied to a name of its own before it was replaced.
 struct KeptVersion {
   std::string path;
-  gcs::Generation original = 0;
-  gcs::Object copy;
+  store::Version original;
+  std::optional<store::Content> content;  ///< Of the copy, if the original was recorded.
 };
 
 /// What became of one entry.
 struct Outcome {
   FileStatus status = FileStatus::delivered;
   std::string reason;
-  bool relist = false;                  ///< A new listing may do better.
-  std::optional<gcs::Content> content;  ///< For a file that is in the bucket.
+  bool relist = false;                    ///< A new listing may do better.
+  std::optional<store::Content> content;  ///< For a file that is in the bucket.
   std::uint64_t bytes_reused = 0;
   bool created = false;   ///< It went up to a name that had no object.
   bool is_whole = false;  ///< By its own format.
   std::shared_ptr<const KeptVersion> kept;
 };
 
-/// Whether the record stands for something that a receiver can get.
-bool is_delivered(const gcs::Record& record);
-bool has_records_beneath(const gcs::Manifest& manifest, const std::string& path);
-bool is_checkpoint(const gcs::Manifest& manifest, std::string_view path);
-bool is_in_checkpoint(const gcs::Manifest& manifest, std::string_view path);
+bool has_records_beneath(const store::Manifest& manifest, const std::string& path);
+bool is_checkpoint(const store::Manifest& manifest, std::string_view path);
+bool is_in_checkpoint(const store::Manifest& manifest, std::string_view path);
 
 /// Decides on a folder, link or skipped entry, which needs no object. `object_in_the_way` says that one has its name.
-Outcome judge_objectless(const gcs::Manifest& manifest, const Entry& entry, bool object_in_the_way, bool overwrite);
+Outcome judge_objectless(const store::Manifest& manifest, const Entry& entry, bool object_in_the_way, bool overwrite);
 /// Why a file may not take this place in the manifest, if it may not.
-std::optional<std::string> obstacle_to_file(const gcs::Manifest& manifest, const Entry& entry, bool overwrite);
+std::optional<std::string> obstacle_to_file(const store::Manifest& manifest, const Entry& entry, bool overwrite);
 
 /// Marks a file as pending unless the manifest has it with this size and time, and returns whether it did. A new
-/// checkpoint is recorded too, so that a receiver knows its files for a unit.
-bool announce(gcs::Manifest& manifest, const Entry& entry);
+/// checkpoint is recorded too, so that a receiver knows its files for a unit. `may_write` says that nothing is in its
+/// way.
+bool announce(store::Manifest& manifest, const Entry& entry, bool may_write = true);
 /// Records an outcome. An entry that failed leaves an earlier version's record in place, and pending if it was.
-void settle(gcs::Manifest& manifest, const Entry& entry, Outcome outcome);
+void settle(store::Manifest& manifest, const Entry& entry, Outcome outcome);
 /// Gives the copy the record that `path` has, if that describes it. Otherwise it counts as another tool's object.
-void record_kept_version(gcs::Manifest& manifest, std::string_view path, const KeptVersion& kept);
-/// Takes over what another sender has recorded meanwhile.
-void merge(gcs::Manifest& ours, gcs::Manifest theirs);
+void record_kept_version(store::Manifest& manifest, std::string_view path, const KeptVersion& kept);
 
 }  // namespace ptx::sender

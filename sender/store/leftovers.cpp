@@ -7,21 +7,21 @@
 namespace ptx::sender {
 namespace {
 
-bool is_unfinished(const gcs::Record& record) { return record.pending || !is_delivered(record); }
+bool is_unfinished(const store::Record& record) { return record.pending || !record.is_delivered(); }
 
 /// Whether a folder that has moved on without this record is whole all the same.
-bool is_dispensable(const gcs::Manifest& manifest, const gcs::Record& record) {
+bool is_dispensable(const store::Manifest& manifest, const store::Record& record) {
   const Entry& entry = record.entry;
   if (entry.kind == EntryKind::checkpoint) return true;  // The records of its files say whether it is whole.
-  if (is_delivered(record))
+  if (record.is_delivered())
     return checkpoint::is_log(fs::name_of(entry.path)) && !is_in_checkpoint(manifest, entry.path);
   return checkpoint::is_temporary(fs::name_of(entry.path)) || entry.reason() == Reason::never_sent;
 }
 
-void give_up(gcs::Manifest& manifest, const std::string& path) {
-  gcs::Record& record = manifest.records.at(path);
-  record.pending = false;
-  if (!is_delivered(record)) manifest.records.erase(path);
+void give_up(store::Manifest& manifest, const std::string& path) {
+  store::Record& record = manifest.records.at(path);
+  record.pending = record.claimed = false;
+  if (!record.is_delivered()) manifest.records.erase(path);
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ ListedPaths::ListedPaths(const Listing& listing) : is_folder_(listing.size()) {
   for (const Entry& entry : listing.entries()) is_folder_.emplace(entry.path, entry.is_folder());
 }
 
-std::vector<std::string> retire_unlisted(gcs::Manifest& manifest, const ListedPaths& listed, const Filter& filter) {
+std::vector<std::string> retire_unlisted(store::Manifest& manifest, const ListedPaths& listed, const Filter& filter) {
   std::vector<std::string> kept;
   std::vector<std::string> dropped;
   for (auto& [path, record] : manifest.records) {
@@ -38,13 +38,25 @@ std::vector<std::string> retire_unlisted(gcs::Manifest& manifest, const ListedPa
     const bool moved_on = filter.excludes(path) || (listed.has_folder(fs::parent_of(path)) && filter.wants(path));
     (moved_on && is_dispensable(manifest, record) ? dropped : kept).push_back(path);
     // An old version stays pending, since its neighbours may have been replaced already.
-    record.pending = record.pending && is_delivered(record);
+    record.pending = record.pending && record.is_delivered();
   }
   for (const std::string& path : dropped) give_up(manifest, path);
   return kept;
 }
 
-std::vector<std::string> forget_excluded(gcs::Manifest& manifest, const Filter& filter) {
+std::vector<std::string> find_abandoned(const store::Manifest& manifest, const ListedPaths& listed,
+                                        const Options& options) {
+  const Filter filter(options.include, options.exclude);
+  const bool picks = options.latest || options.best || options.weights_only;
+  std::vector<std::string> paths;
+  for (const auto& [path, record] : manifest.records) {
+    if (!record.pending || listed.has(path)) continue;
+    if (filter.excludes(path) ? options.overwrite : filter.wants(path) && !picks) paths.push_back(path);
+  }
+  return paths;
+}
+
+std::vector<std::string> forget_excluded(store::Manifest& manifest, const Filter& filter) {
   std::vector<std::string> forgotten;
   for (const auto& [path, record] : manifest.records) {
     if (is_unfinished(record) && filter.excludes(path)) forgotten.push_back(path);

@@ -3,8 +3,9 @@
 
 #include <unordered_map>
 
-#include "common/gcs/manifest.hpp"
 #include "common/model/filter.hpp"
+#include "common/store/manifest.hpp"
+#include "ptx/ptx.hpp"
 
 namespace ptx::sender {
 
@@ -22,8 +23,11 @@ class ListedPaths {
 
 /// Keeps what is unfinished and unlisted in a form that receivers name, so that half of an upload never passes for all
 /// of it, and returns those paths. Only what stands for no lost data is dropped.
-std::vector<std::string> retire_unlisted(gcs::Manifest& manifest, const ListedPaths& listed, const Filter& filter);
+std::vector<std::string> retire_unlisted(store::Manifest& manifest, const ListedPaths& listed, const Filter& filter);
+/// The files whose uploads will never be taken up, since the source has lost them or the user is giving them up.
+std::vector<std::string> find_abandoned(const store::Manifest& manifest, const ListedPaths& listed,
+                                        const Options& options);
 /// Gives up on whatever is unfinished and excluded, and returns those paths. An old version counts as current again.
-std::vector<std::string> forget_excluded(gcs::Manifest& manifest, const Filter& filter);
+std::vector<std::string> forget_excluded(store::Manifest& manifest, const Filter& filter);
 
 }  // namespace ptx::sender

@@ -5,7 +5,7 @@
 #include "common/base/text.hpp"
 #include "common/checkpoint/notes.hpp"
 #include "common/fs/mount.hpp"
-#include "common/gcs/names.hpp"
+#include "common/store/names.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -30,25 +30,29 @@ Ranges held_checkpoints(const Listing& listing, const UploadedFiles& uploaded) {
 
 // A mount shows a file that is still open before it has an object, so only a finished checkpoint's files prove this.
 void RemovalGuard::note_created(std::string_view path) {
-  if (!gcs::is_substitute_name(gcs::object_name(prefix_, path))) separate_roots_.emplace(root_name(path));
+  if (!store::is_substitute_name(manifests_.manifest_for(path).object_name(path)))
+    separate_roots_.emplace(root_name(path));
 }
 
 std::vector<RemovalGuard::Setback> RemovalGuard::recheck(const Listing& listing, const UploadedFiles& uploaded) {
   std::vector<EntryIndex> files;
+  std::vector<std::string> names;
   for_each_index(held_checkpoints(listing, uploaded), [&](EntryIndex index) {
-    if (listing[index].kind == EntryKind::file) files.push_back(index);
+    const std::string& path = listing[index].path;
+    const store::Manifest& manifest = manifests_.manifest_for(path);
+    // A file that was held and has no record was pruned, as the user asked.
+    if (listing[index].kind != EntryKind::file || manifest.find(path) == nullptr) return;
+    files.push_back(index);
+    names.push_back(manifest.object_name(path));
   });
-  std::vector<std::optional<gcs::Object>> objects(files.size());
-  gcs::run_in_lanes(bucket_, files.size(), [&](gcs::Connection& connection, std::size_t i) {
-    objects[i] = connection.stat(gcs::object_name(prefix_, listing[files[i]].path));
-  });
+  const std::vector<std::optional<store::Object>> objects = store::stat_all(store_, names, store_.session().stop());
 
   std::vector<Setback> setbacks;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string& path = listing[files[i]].path;
-    if (objects[i] && objects[i]->generation == uploaded.own_version_of(path).generation) continue;
+    if (objects[i] && objects[i]->version == uploaded.own_version_of(path).version) continue;
     const std::string reason = cat("its object was ", objects[i] ? "replaced" : "deleted", " after the upload");
-    bucket_.session().notice(Severity::warning, cat(quote(path), " is not confirmed any more: ", reason));
+    store_.session().notice(Severity::warning, cat(quote(path), " is not confirmed any more: ", reason));
     setbacks.push_back({files[i], {FileStatus::undelivered, reason, ++setbacks_[path] <= kMostResends}});
   }
   return setbacks;
@@ -60,9 +64,11 @@ Ranges RemovalGuard::find_possible_aliases(const Snapshot& snapshot, const Uploa
   for (const Range& checkpoint : held_checkpoints(snapshot.listing, uploaded)) {
     const std::string_view root = root_name(snapshot.listing[checkpoint.begin].path);
     const auto files = std::span(snapshot.files).subspan(checkpoint.begin, checkpoint.size());
-    if (separate_roots_.contains(root) || std::none_of(files.begin(), files.end(), is_mounted)) continue;
+    if (separate_roots_.contains(root) || manifests_.manifest_for(root).seal ||
+        std::none_of(files.begin(), files.end(), is_mounted))
+      continue;
     aliases.push_back(checkpoint);
-    bucket_.session().notice_once(
+    store_.session().notice_once(
         Severity::warning,
         cat("--remove-sent waits: ", quote(root), " is on a mount and the bucket had its checkpoints already, so it ",
             "may be that very bucket. Removal starts once a new checkpoint has had to be uploaded"));

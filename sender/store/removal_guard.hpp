@@ -2,8 +2,9 @@
 
 #include <set>
 
-#include "common/gcs/connection.hpp"
+#include "common/store/object_store.hpp"
 #include "sender/source/snapshot_source.hpp"
+#include "sender/store/manifests.hpp"
 #include "sender/store/uploaded_files.hpp"
 
 namespace ptx::sender {
@@ -16,7 +17,7 @@ class RemovalGuard {
     Outcome outcome;
   };
 
-  RemovalGuard(gcs::Bucket& bucket, std::string prefix) : bucket_(bucket), prefix_(std::move(prefix)) {}
+  RemovalGuard(store::ObjectStore& store, const Manifests& manifests) : store_(store), manifests_(manifests) {}
 
   /// Call when a file of a checkpoint has gone up to a name that had no object.
   void note_created(std::string_view path);
@@ -27,8 +28,8 @@ class RemovalGuard {
   Ranges find_possible_aliases(const Snapshot& snapshot, const UploadedFiles& uploaded);
 
  private:
-  gcs::Bucket& bucket_;
-  std::string prefix_;
+  store::ObjectStore& store_;
+  const Manifests& manifests_;
   std::set<std::string, std::less<>> separate_roots_;  ///< Those that are known to be no view of their destination.
   std::unordered_map<std::string, int> setbacks_;      ///< By path.
 };

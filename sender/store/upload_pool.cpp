@@ -5,14 +5,14 @@
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
-#include "common/gcs/names.hpp"
+#include "common/store/names.hpp"
 
 namespace ptx::sender {
 
-UploadPool::UploadPool(gcs::Bucket& bucket, const SendOptions& options, SnapshotSource& source,
+UploadPool::UploadPool(store::ObjectStore& store, const SendOptions& options, SnapshotSource& source,
                        const Snapshot& snapshot, const Manifests& manifests, const UploadedFiles& uploaded,
                        RoundProgress& progress)
-    : bucket_(bucket),
+    : store_(store),
       options_(options),
       source_(source),
       snapshot_(snapshot),
@@ -24,10 +24,24 @@ UploadPool::UploadPool(gcs::Bucket& bucket, const SendOptions& options, Snapshot
 std::vector<Task> UploadPool::plan(const std::vector<EntryIndex>& work, std::size_t files_to_do) {
   const std::optional<Inventory> inventory = take_inventory(files_to_do);
   std::vector<Task> tasks(work.size());
-  gcs::run_in_lanes(bucket_, work.size(), [&](gcs::Connection& connection, std::size_t i) {
-    tasks[i] = {work[i], find_object(connection, listing_[work[i]], inventory)};
-    judge_access(connection, tasks[i]);
+  store::run_in_lanes(store_.session(), store_.session().stop(), work.size(), [&](std::size_t i, const Stop& stop) {
+    tasks[i] = {work[i], find_object(listing_[work[i]], inventory, stop)};
   });
+  for_each_checkpoint(tasks, [&](Range /*entries*/, std::span<Task> members) {
+    const auto is_absent = [&](const Task& task) {
+      return listing_[task.index].kind == EntryKind::file && !task.existing;
+    };
+    const bool is_full = std::none_of(members.begin(), members.end(), is_absent);
+    for (Task& task : members) task.fills_checkpoint = is_full;
+  });
+  store::run_in_lanes(store_.session(), store_.session().stop(), tasks.size(),
+                      [&](std::size_t i, const Stop& stop) { judge_access(tasks[i], stop); });
+  for_each_checkpoint(tasks, [this](Range entries, std::span<Task> members) { keep_from_mixing(entries, members); });
+  return tasks;
+}
+
+void UploadPool::for_each_checkpoint(std::span<Task> tasks,
+                                     const std::function<void(Range, std::span<Task>)>& visit) const {
   for (auto next = tasks.begin(); next != tasks.end();) {
     const auto top = next++;
     const Entry& entry = listing_[top->index];
@@ -36,9 +50,8 @@ std::vector<Task> UploadPool::plan(const std::vector<EntryIndex>& work, std::siz
       continue;
     const Range checkpoint = listing_.subtree_of(top->index);
     next = std::find_if(next, tasks.end(), [&](const Task& task) { return task.index >= checkpoint.end; });
-    keep_from_mixing(checkpoint, {top + 1, next});
+    visit(checkpoint, {top + 1, next});
   }
-  return tasks;
 }
 
 /// The objects beneath the roots, by name, if it is worth listing them.
@@ -54,39 +67,46 @@ std::optional<UploadPool::Inventory> UploadPool::take_inventory(std::size_t file
   const std::vector<std::string_view> roots(folders.begin(), folders.end());
   Inventory inventory;
   std::mutex mutex;
-  gcs::run_in_lanes(bucket_, roots.size(), [&](gcs::Connection& connection, std::size_t i) {
-    connection.list(fs::join(manifests_.prefix(), roots[i]) + '/', [&](gcs::Object object) {
+  store::run_in_lanes(store_.session(), store_.session().stop(), roots.size(), [&](std::size_t i, const Stop& stop) {
+    const store::Manifest& manifest = manifests_.manifest_for(roots[i]);
+    const auto add = [&](store::Object object) {
       const std::lock_guard lock(mutex);
       std::string name = object.name;
       inventory.emplace(std::move(name), std::move(object));
-    });
+    };
+    const std::string folder =
+        manifest.seal ? manifest.layout.data_folder() : fs::join(manifest.layout.prefix, roots[i]);
+    if (store::is_legal_name(manifest.layout.kind, folder)) store_.list({folder}, add, stop);
   });
   return inventory;
 }
 
-std::optional<gcs::Object> UploadPool::find_object(gcs::Connection& connection, const Entry& entry,
-                                                   const std::optional<Inventory>& inventory) const {
-  const std::string name = gcs::object_name(manifests_.prefix(), entry.path);
-  if (inventory && entry.path != root_name(entry.path) && !gcs::is_substitute_name(name)) {
-    const auto found = inventory->find(name);
-    return found == inventory->end() ? std::nullopt : std::optional(found->second);
+std::optional<store::Object> UploadPool::find_object(const Entry& entry, const std::optional<Inventory>& inventory,
+                                                     const Stop& stop) const {
+  const store::Manifest& manifest = manifests_.manifest_for(entry.path);
+  if (manifest.seal && entry.kind != EntryKind::file) return std::nullopt;
+  const std::string name = manifest.object_name(entry.path);
+  std::optional<store::Object> object;
+  if (inventory && entry.path != root_name(entry.path) && !store::is_substitute_name(name)) {
+    if (const auto found = inventory->find(name); found != inventory->end()) object = found->second;
+  } else if (entry.kind != EntryKind::skipped && !is_held(uploaded_.status_of(entry).value_or(FileStatus::missing))) {
+    object = store_.stat(name, stop);
   }
-  const std::optional<FileStatus> before = uploaded_.status_of(entry);
-  if (entry.kind == EntryKind::skipped || (before && is_held(*before))) return std::nullopt;
-  return connection.stat(name);
+  // Some tools mark a folder with an empty object of its name.
+  return object && entry.is_folder() && object->size == 0 ? std::nullopt : object;
 }
 
-void UploadPool::judge_access(gcs::Connection& connection, Task& task) const {
+void UploadPool::judge_access(Task& task, const Stop& stop) const {
   const Entry& entry = listing_[task.index];
-  const gcs::Manifest& manifest = manifests_.manifest_for(entry.path);
+  const store::Manifest& manifest = manifests_.manifest_for(entry.path);
   if (entry.kind != EntryKind::file) {
     const Outcome outcome = judge_objectless(manifest, entry, task.existing.has_value(), options_.overwrite);
     task.may_write = outcome.status == FileStatus::delivered;
     return;
   }
-  const gcs::Record* record = manifest.find(entry.path);
-  task.may_write = !obstacle_to_file(manifest, entry, options_.overwrite) && may_upload(connection, job_for(task));
-  task.spares_record = !task.may_write && record != nullptr && is_delivered(*record);
+  const store::Record* record = manifest.find(entry.path);
+  task.may_write = !obstacle_to_file(manifest, entry, options_.overwrite) && may_upload(job_for(task, stop));
+  task.spares_record = !task.may_write && record != nullptr && record->is_delivered();
 }
 
 /// The comparisons come first only where something depends on them, since they hold up the whole round.
@@ -100,8 +120,8 @@ void UploadPool::keep_from_mixing(Range checkpoint, std::span<Task> tasks) {
   for (Task& task : tasks) {
     if (!task.may_write && listing_[task.index].kind == EntryKind::file) comparisons.push_back(&task);
   }
-  gcs::run_in_lanes(bucket_, comparisons.size(),
-                    [&](gcs::Connection& connection, std::size_t i) { carry_out(connection, *comparisons[i]); });
+  store::run_in_lanes(store_.session(), store_.session().stop(), comparisons.size(),
+                      [&](std::size_t i, const Stop& stop) { carry_out(*comparisons[i], stop); });
   const std::optional<Outcome> clash = find_clash(checkpoint, tasks);
   if (!clash) return;
   for (Task& task : tasks) {
@@ -130,10 +150,10 @@ std::optional<Outcome> UploadPool::find_clash(Range checkpoint, std::span<const 
   return std::nullopt;
 }
 
-void UploadPool::carry_out(gcs::Connection& connection, Task& task) {
+void UploadPool::carry_out(Task& task, const Stop& stop) {
   if (task.outcome) return;
   const Entry& entry = listing_[task.index];
-  const gcs::Manifest& manifest = manifests_.manifest_for(entry.path);
+  const store::Manifest& manifest = manifests_.manifest_for(entry.path);
   if (entry.kind != EntryKind::file) {
     task.outcome = judge_objectless(manifest, entry, task.existing.has_value(), options_.overwrite);
     if (options_.dry_run && task.outcome->status == FileStatus::delivered) task.outcome->status = FileStatus::missing;
@@ -141,21 +161,24 @@ void UploadPool::carry_out(gcs::Connection& connection, Task& task) {
     progress_.move(0, entry.size);
     task.outcome = Outcome{FileStatus::different, *std::move(obstacle)};
   } else {
-    bucket_.session().meter().set_file(entry.path);
+    store_.session().meter().set_file(entry.path);
     source_.will_send(snapshot_, task.index);
-    task.outcome = deliver_file(connection, job_for(task), progress_);
+    task.outcome = deliver_file(job_for(task, stop), progress_);
   }
 }
 
-FileJob UploadPool::job_for(const Task& task) const {
+FileJob UploadPool::job_for(const Task& task, const Stop& stop) const {
   const Entry& entry = listing_[task.index];
-  return {.entry = entry,
+  return {.store = store_,
+          .stop = stop,
+          .manifest = manifests_.manifest_for(entry.path),
+          .entry = entry,
           .file = snapshot_.files[task.index],
           .chunk_size = listing_.chunk_size(),
-          .prefix = manifests_.prefix(),
+          .compression = options_.compression,
           .existing = task.existing,
           .own = uploaded_.own_version_of(entry.path),
-          .manifest = manifests_.manifest_for(entry.path)};
+          .fills_checkpoint = task.fills_checkpoint};
 }
 
 }  // namespace ptx::sender

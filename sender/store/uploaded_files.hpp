@@ -14,7 +14,7 @@ class UploadedFiles {
  public:
   /// The latest version of a file that this run found in the bucket, put there or saved a copy of.
   struct OwnVersion {
-    gcs::Generation generation = 0;
+    store::Version version;
     bool is_whole = false;
   };
 

@@ -17,6 +17,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(prog="scripts/chaos.sh", description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--only-stores", action="store_true", help="play only the seeds that go through a store")
     parser.add_argument("--jobs", type=int, default=8, help="runs at a time; they mostly wait")
     parser.add_argument("--sanitized", action="store_true", help="the program has no relay and cannot take the shim")
     return parser.parse_args()
@@ -30,6 +31,8 @@ def main():
         pool = ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"))
         stack.callback(pool.shutdown, cancel_futures=True)
         seeds = range(options.first_seed, options.first_seed + options.runs)
+        if options.only_stores:
+            seeds = range(6 * seeds.start + 5, 6 * seeds.stop, 6)
         journal = JOURNAL_AVAILABLE and not options.sanitized
         runs = [pool.submit(run_apart, seed, relays[seed % 5 % len(relays)].url, journal) for seed in seeds]
         for count, finished in enumerate(as_completed(runs), 1):

@@ -9,10 +9,9 @@ import time
 from tests.chaos.contents import CHUNK
 from tests.shim.model import DiskModel, read_tree
 from tests.shim.shim import CHANGES, SYNCS, Shim, kill
-from tests.support.buckets import MANIFEST, URL
 from tests.support.fault_proxy import FaultProxy, Faults
-from tests.support.gcs_mock import GcsMock
 from tests.support.ptx import Ptx
+from tests.support.stores import open_store
 from tests.support.trees import KB
 from tests.support.waiting import wait_until
 
@@ -40,9 +39,9 @@ def _never_reached_the_relay(process):
 
 
 class Rig(contextlib.ExitStack):
-    """Sends `folder`/source/run to `folder`/out, through a bucket if `relay_url` is None."""
+    """Sends `folder`/source/run to `folder`/out, through a store of the kind `store` if that is given."""
 
-    def __init__(self, dice, folder, relay_url, *, journal):
+    def __init__(self, dice, folder, relay_url, *, journal, store=None, sealed=False):
         super().__init__()
         self.dice = dice
         self.source, self.out = folder / "source", folder / "out"
@@ -52,10 +51,13 @@ class Rig(contextlib.ExitStack):
         self._folder, self._journal = folder, journal
         self._deadline = time.monotonic() + _PATIENCE
         self._ptx = self.enter_context(Ptx(folder / "home", flags=["--stall-timeout", 1]))
-        self._gcs = None if relay_url else self.enter_context(GcsMock())
-        # The mock has no TLS, which is what guards the real service's JSON against flipped bits.
-        faults = [_random_faults(dice, flips=not self._gcs) for _ in range(2)]
-        self._links = [self.enter_context(FaultProxy(relay_url or self._gcs.url, fault)) for fault in faults]
+        self._store = store and self.enter_context(open_store(store, folder))
+        self._sealing = ["--seal"] if sealed else []
+        # The mocks have no TLS, which is what guards a real service's lists against flipped bits.
+        faults = [_random_faults(dice, flips=not store) for _ in range(2)]
+        # A folder has no link, so its proxies stay idle and only the mishaps of the two ends count.
+        target = (store and self._store.server_url) or relay_url
+        self._links = [self.enter_context(FaultProxy(target, fault)) for fault in faults]
         self.last_statuses = (0,)  # With which an end may stop by itself.
         self._unread = None
         self._code = self._ptx.new_code()
@@ -67,18 +69,26 @@ class Rig(contextlib.ExitStack):
     def start(self, check, sending=(), receiving=()):
         """`check` is given the destination's tree at every moment that can be seen, and raises if it is wrong."""
         self._check = check
-        self._sending = ["--chunk-size", CHUNK, "--compress", self.dice.choice(["auto", "always", "never"]), *sending]
-        self._receiving = [*self.dice.choice([[], ["--streams", 1], ["--streams", 4]]), *receiving]
+        self._sending = [
+            *(self._sealing or ["--chunk-size", CHUNK]),
+            "--compress",
+            self.dice.choice(["auto", "always", "never"]),
+            *sending,
+        ]
+        self._receiving = [*self.dice.choice([[], ["--streams", 1], ["--streams", 4]]), *self._sealing, *receiving]
         self.start_sender()
-        if self._gcs:  # A name with nothing under it yet is an error.
-            wait_until(lambda: MANIFEST in self._gcs.store.objects, "the first manifest", timeout=_PATIENCE)
+        if self._store:  # A name with nothing under it yet is an error.
+            wait_until(lambda: ".ptx/run.manifest" in self._store.names(), "the first manifest", timeout=_PATIENCE)
         self.start_receiver()
 
     def _through(self, link):
-        return {"STORAGE_EMULATOR_HOST": link.url} if self._gcs else {"PTX_SERVER": link.url, "PTX_CODE": self._code}
+        return {
+            "PTX_CODE": self._code,
+            **(self._store.environment(link.url) if self._store else {"PTX_SERVER": link.url}),
+        }
 
     def start_sender(self):
-        words = [self.source / "run", *([URL] if self._gcs else []), *self._sending]
+        words = [self.source / "run", *([self._store.url] if self._store else []), *self._sending]
         self.sender = self._ptx.send(*words, env=self._through(self._links[0]))
 
     def start_receiver(self, *rules):
@@ -89,7 +99,7 @@ class Rig(contextlib.ExitStack):
             disk = Shim(self._folder, self.out, *rules, journal=True)
             self._unread, env = (DiskModel(self.out), disk.journal), disk.env
         self.found_at_start = read_tree(self.out)
-        words = [*([f"{URL}/run"] if self._gcs else []), "-o", self.out, *self._receiving]
+        words = [*([f"{self._store.url}/run"] if self._store else []), "-o", self.out, *self._receiving]
         self.receiver = self._ptx.receive(*words, env={**env, **self._through(self._links[1])})
 
     def audit(self):

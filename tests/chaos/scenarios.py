@@ -16,6 +16,9 @@ from tests.chaos.rig import JOURNAL_AVAILABLE, Rig
 from tests.shim.model import lacking, misnamed, read_tree
 from tests.support.trees import assert_same, make_tree
 
+# Their number is odd, so that each comes both sealed and plain.
+STORES = ["gcs", "s3", "folder", "hugging-face", "b2"]
+
 
 def _conclude(rig, wanted):
     """Waits for both ends. Neither may exit 0 before the destination holds `wanted`."""
@@ -110,8 +113,9 @@ def watch(rig):
 def run(seed, folder, relay_url, *, journal=JOURNAL_AVAILABLE):
     """Plays the scenario that `seed` stands for in the empty `folder`. Returns counts of what happened."""
     scenario = [transfer, transfer, transfer, watch, habits, habits][seed % 6]
-    route = None if seed % 6 == 5 else relay_url
-    with Rig(random.Random(seed), folder, route, journal=journal) as rig:
+    store = STORES[seed // 6 % len(STORES)] if seed % 6 == 5 else None
+    sealed = bool(store) and seed // 6 % 2 == 1
+    with Rig(random.Random(seed), folder, relay_url, journal=journal, store=store, sealed=sealed) as rig:
         try:
             scenario(rig)
             for process in rig.processes:
@@ -120,6 +124,8 @@ def run(seed, folder, relay_url, *, journal=JOURNAL_AVAILABLE):
             transcript = "\n\n".join(map(repr, rig.processes))
             raise AssertionError(f"seed {seed}, {scenario.__name__}: {failure}\n{transcript}") from failure
         rig.counts[f"{scenario.__name__} runs"] += 1
+        if store:
+            rig.counts[f"runs through {store}{', sealed' if sealed else ''}"] += 1
         return rig.tally()
 
 

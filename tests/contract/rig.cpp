@@ -4,13 +4,15 @@
 #include "common/base/text.hpp"
 #include "common/base/thread_group.hpp"
 #include "common/fs/path.hpp"
-#include "receiver/sources/bucket.hpp"
+#include "common/store/open.hpp"
 #include "receiver/sources/piping_transport.hpp"
 #include "receiver/sources/sender_source.hpp"
+#include "receiver/sources/store_source.hpp"
 #include "sender/piping/send_by_code.hpp"
 #include "sender/source/fixed_source.hpp"
-#include "sender/store/send_to_bucket.hpp"
+#include "sender/store/send_to_store.hpp"
 #include "tests/unit/support/memory_link.hpp"
+#include "tests/unit/support/memory_store.hpp"
 
 namespace ptx::contract {
 namespace {
@@ -68,27 +70,30 @@ class RelayRig final : public Rig {
   ThreadGroup sender_;
 };
 
-class BucketRig final : public Rig {
+class StoreRig final : public Rig {
  public:
-  BucketRig(std::string folder, Session& receiving)
-      : folder_(std::move(folder)), receiving_(receiving), prefix_("gs://bkt/" + to_hex(crypto::random<RunId>())) {
+  StoreRig(std::string folder, Session& receiving)
+      : folder_(std::move(folder)),
+        receiving_(receiving),
+        prefix_(to_hex(crypto::random<RunId>())),
+        store_(open_store(fs::join(prefix_, fs::name_of(folder_)), store::Action::read, receiving)) {
     refresh();
-    source_ = receiver::open_bucket(fs::join(prefix_, fs::name_of(folder_)), receiving);
+    source_ = receiver::open_store_source(*store_);
   }
 
   receiver::Source& source() override { return *source_; }
 
   void refresh() override {
     Sending sending(folder_, receiving_);
-    sending.options.destination = prefix_;
     sending.options.overwrite = true;
-    sender::send_to_bucket(sending.source, sending.options, sending.session);
+    sender::send_to_store(sending.source, *open_store(prefix_, store::Action::write, sending.session), sending.options);
   }
 
  private:
   std::string folder_;
   Session& receiving_;
   std::string prefix_;
+  std::unique_ptr<store::ObjectStore> store_;
   std::unique_ptr<receiver::Source> source_;
 };
 
@@ -102,10 +107,15 @@ std::unique_ptr<Rig> relay_rig(const std::string& folder, Session& receiving) {
   return std::make_unique<RelayRig>(folder, receiving);
 }
 
-std::unique_ptr<Rig> bucket_rig(const std::string& folder, Session& receiving) {
-  // Without it, this would write to Google.
-  if (environment("STORAGE_EMULATOR_HOST").empty()) throw Error(ErrorKind::usage, "set STORAGE_EMULATOR_HOST");
-  return std::make_unique<BucketRig>(folder, receiving);
+std::unique_ptr<Rig> store_rig(const std::string& folder, Session& receiving) {
+  return std::make_unique<StoreRig>(folder, receiving);
+}
+
+std::unique_ptr<store::ObjectStore> open_store(const std::string& name, store::Action purpose, Session& session) {
+  static test::MemoryStore::Bucket bucket;
+  const std::string url = environment("PTX_TEST_STORE");
+  if (url.empty()) return std::make_unique<test::MemoryStore>(bucket, name, session);
+  return store::open(cat(url, '-', name), purpose, session);
 }
 
 }  // namespace ptx::contract

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common/base/session.hpp"
+#include "common/store/object_store.hpp"
 #include "receiver/source.hpp"
 
 namespace ptx::contract {
@@ -24,7 +25,9 @@ class Rig {
 std::unique_ptr<Rig> memory_rig(const std::string& folder, Session& receiving);
 /// Uses the relay at `receiving`'s Options::server.
 std::unique_ptr<Rig> relay_rig(const std::string& folder, Session& receiving);
-/// Uses the bucket `bkt` at STORAGE_EMULATOR_HOST.
-std::unique_ptr<Rig> bucket_rig(const std::string& folder, Session& receiving);
+std::unique_ptr<Rig> store_rig(const std::string& folder, Session& receiving);
+
+/// A place in the store at PTX_TEST_STORE, or without that in memory.
+std::unique_ptr<store::ObjectStore> open_store(const std::string& name, store::Action purpose, Session& session);
 
 }  // namespace ptx::contract

@@ -193,7 +193,7 @@ TEST_P(SourceContract, GoesOnServingAfterAReceiverHasOnlyLooked) {
 
 INSTANTIATE_TEST_SUITE_P(Memory, SourceContract, testing::Values(memory_rig));
 INSTANTIATE_TEST_SUITE_P(Relay, SourceContract, testing::Values(relay_rig));
-INSTANTIATE_TEST_SUITE_P(Bucket, SourceContract, testing::Values(bucket_rig));
+INSTANTIATE_TEST_SUITE_P(Store, SourceContract, testing::Values(store_rig));
 
 }  // namespace
 }  // namespace ptx::contract

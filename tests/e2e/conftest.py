@@ -8,6 +8,7 @@ from tests.support.fault_proxy import FaultProxy, Faults
 from tests.support.gcs_mock import GcsMock
 from tests.support.piping_server import PipingServer
 from tests.support.ptx import Ptx
+from tests.support.stores import KINDS, open_store
 
 
 @pytest.fixture(scope="session")
@@ -63,6 +64,23 @@ def user(tmp_path, gcs):
     """Starts ptx with `gcs` as its Cloud Storage and a short stall time-out."""
     with Ptx(tmp_path / "home", flags=["--stall-timeout", 2]) as runner:
         runner.env["STORAGE_EMULATOR_HOST"] = gcs.url
+        yield runner
+    for process in runner.processes:
+        print(process)
+
+
+@pytest.fixture(params=KINDS)
+def store(request, tmp_path):
+    """Each kind of store in turn, empty."""
+    with open_store(request.param, tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def owner(tmp_path, store):
+    """Starts ptx with access to `store` and a short stall time-out."""
+    with Ptx(tmp_path / "home", flags=["--stall-timeout", 2]) as runner:
+        runner.env.update(store.environment())
         yield runner
     for process in runner.processes:
         print(process)

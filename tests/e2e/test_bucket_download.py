@@ -8,7 +8,7 @@ import stat
 
 import pytest
 
-from tests.support.buckets import MANIFEST, URL, flip_a_bit, on_nth, problems, through
+from tests.support.buckets import INDEX, MANIFEST, URL, flip_a_bit, on_nth, problems, through
 from tests.support.gcs_mock import Response, error_response
 from tests.support.trees import KB, MB, Link, assert_same, make_tree, snapshot
 from tests.support.web import LOGIN_PAGE
@@ -28,7 +28,8 @@ def stored(request, user, gcs, run):
     """`run`, in the bucket with a manifest or without."""
     user.send(run, URL).finish()
     if request.param == "foreign":
-        del gcs.store.objects[MANIFEST]
+        for item in gcs.store.starting_with("backup/.ptx/"):
+            del gcs.store.objects[item.name]
     return run
 
 
@@ -136,7 +137,7 @@ def test_a_damaged_manifest_is_fetched_again(user, gcs, run, out):
         return Response(response.status, flip_a_bit(response.body, 100), response.headers)
 
     user.send(run, URL).finish()
-    gcs.intercept = on_nth("media", [0], damage, MANIFEST)
+    gcs.intercept = on_nth("media", [0], damage, INDEX)
     assert user.receive(RUN, "-o", out).finish()["bytes_repaired"] == 0
     assert_same(run, out / "run")
 
@@ -213,7 +214,7 @@ def test_an_unfinished_upload_gives_what_it_has_and_never_exit_0(user, gcs, run,
 
 
 def test_an_upload_that_lacks_only_its_last_manifest_is_unfinished(user, gcs, run, out):
-    gcs.intercept = on_nth("small", [1], lambda _: error_response(403), MANIFEST)
+    gcs.intercept = on_nth("small", [1], lambda _: error_response(403), INDEX)
     user.send(run, URL).finish(1)
     for url in (RUN, URL, RUN + "/big.bin"):
         assert list(problems(user.receive(url, "-o", out).finish(4))) == [UNFINISHED]
@@ -345,11 +346,12 @@ def test_a_dot_name_needs_a_chosen_folder(user, gcs, out):
     user.receive("gs://bkt/x/.bashrc", "-o", out).finish()
 
 
-def test_a_public_upload_arrives_without_the_right_to_list(user, gcs, run, out):
+def test_without_the_right_to_list_one_object_arrives_and_a_folder_is_refused(user, gcs, run, out):
     user.send(run, URL).finish()
     gcs.intercept = on_nth("list", range(99), lambda _: error_response(401))
-    user.receive(RUN, "-o", out).finish()
-    assert_same(run, out / "run")
+    assert "cannot list" in user.receive(RUN, "-o", out).finish(1)["message"]
+    user.receive(RUN + "/big.bin", "-o", out).finish()
+    assert_same(run / "big.bin", out / "big.bin")
 
 
 def test_nothing_there_is_an_error(user, stored, out):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support.buckets import MANIFEST, URL, on_nth, problems
+from tests.support.buckets import INDEX, URL, on_nth, problems
 from tests.support.gcs_mock import error_response, json_response
 from tests.support.trees import KB, assert_same, make_tree
 from tests.support.waiting import wait_until
@@ -218,8 +218,8 @@ def test_only_the_end_of_the_watch_ends_its_follower(user, gcs, tmp_path, out, w
 def test_a_manifest_that_is_refused_for_no_reason_is_an_error(user, gcs, tmp_path, kind, status):
     run = make_tree(tmp_path / "run", {"a": b"a"})
     user.send(run, URL).finish()
-    gcs.intercept = on_nth(kind, ALWAYS, lambda _: error_response(status), MANIFEST)
-    assert f"status {status}" in user.send(make_tree(run, {"b": b"b"}), URL).finish(1)["message"]
+    gcs.intercept = on_nth(kind, ALWAYS, lambda _: error_response(status), INDEX)
+    assert "run this again" in user.send(make_tree(run, {"b": b"b"}), URL).finish(1)["message"]
 
 
 def test_a_list_without_checksums_is_made_up_for(user, gcs, tmp_path, out):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.buckets import MANIFEST, URL, flip_a_bit, on_nth, problems, through
+from tests.support.buckets import INDEX, MANIFEST, URL, flip_a_bit, on_nth, problems, through
 from tests.support.gcs_mock import HANG_UP, Response, error_response
 from tests.support.gcs_store import GRANULE
 from tests.support.trees import KB, MB, MIB, Link, assert_same, make_tree, write_random
@@ -47,7 +47,7 @@ def test_files_become_plain_objects_with_gsutils_keys(user, gcs, run):
     sender = user.send(run, URL + "/")
     result = sender.finish()
     assert_stored(gcs, run)
-    assert set(gcs.store.objects) == {BIG, "backup/run/small.txt", MANIFEST}
+    assert {name for name in gcs.store.objects if not name.startswith(INDEX)} == {BIG, "backup/run/small.txt", MANIFEST}
     assert gcs.store.objects["backup/run/small.txt"].metadata == {
         "goog-reserved-file-mtime": "1600000000",
         "goog-reserved-posix-mode": "640",
@@ -243,7 +243,9 @@ def test_each_request_is_retried(user, gcs, run, kind):
     assert_stored(gcs, run)
 
 
-@pytest.mark.parametrize(("kind", "nth", "name"), [("small", 0, "small.txt"), ("piece", 1, ""), ("small", 1, MANIFEST)])
+@pytest.mark.parametrize(
+    ("kind", "nth", "name"), [("small", 0, "small.txt"), ("piece", 1, ""), ("small", 0, MANIFEST), ("small", 1, INDEX)]
+)
 def test_a_lost_answer_to_a_commit_is_no_failure(user, gcs, run, out, kind, nth, name):
     gcs.intercept = on_nth(kind, [nth], lambda request: gcs.serve(request) and HANG_UP, name)
     user.send(run, URL).finish()
@@ -320,16 +322,53 @@ def test_two_senders_of_one_name_lose_none_of_each_others_records(user, gcs, tmp
     other = make_tree(tmp_path / "2", theirs) / "run"
     gcs.intercept = on_nth("small", [0], lambda _: user.send(other, URL).finish(), "run/a")
     user.send(make_tree(tmp_path / "1", ours) / "run", URL).finish()
-    assert gcs.count("small", 412) == 1
     user.receive(URL, "-o", out).finish()
     assert_same(make_tree(tmp_path / "all", {**ours, **theirs}), out / "backup")
 
 
 def test_an_unreadable_manifest_is_replaced_only_on_request(user, gcs, run):
-    gcs.store.put(MANIFEST, b"PTXM\x02")
+    gcs.store.put(MANIFEST, b"PTXM\x03")
     assert "Upgrade ptx" in user.send(run, URL).finish(1)["message"]
     assert list(gcs.store.objects) == [MANIFEST]
     user.send(run, URL, "--overwrite").finish()
+
+
+def test_a_retention_policy_lets_uploads_through_and_names_what_it_keeps(user, gcs, run, out):
+    gcs.store.retains = True
+    user.send(run, URL).finish()
+    user.send(make_tree(run, {"more": b"more"}), URL).finish()
+    user.receive(URL + "/run", "-o", out).finish()
+    assert_same(run, out / "run")
+    result = user.send(make_tree(run, {"more": b"other", "new": b"new"}), URL, "--overwrite").finish(4)
+    assert "retention policy" in problems(result).pop("run/more")
+    assert gcs.store.objects["backup/run/new"].data == b"new"
+
+
+def test_a_saved_upload_that_is_forbidden_starts_again(user, gcs, run):
+    gcs.most_per_piece = 3 * MB
+    gcs.intercept = on_nth("piece", [1], lambda _: error_response(403))
+    user.send(run, URL).finish(1)
+    (stale,) = gcs.store.uploads
+    gcs.intercept = lambda request: error_response(403) if request.query.get("upload_id") == stale else None
+    user.send(run, URL).finish()
+    assert_stored(gcs, run)
+
+
+@pytest.mark.parametrize("kind", ["start", "small"])
+def test_a_410_at_the_start_of_an_upload_is_tried_again(user, gcs, run, kind):
+    gcs.intercept = on_nth(kind, [0], lambda _: error_response(410), "backup/run/")
+    user.send(run, URL).finish()
+    assert gcs.count(kind, 410) == 1
+    assert_stored(gcs, run)
+
+
+@pytest.mark.parametrize("size", [1, 2 * MB])
+def test_a_name_that_the_bucket_refuses_costs_only_that_file(user, gcs, run, size):
+    refusal = error_response(400, "The folder name is too long")
+    gcs.intercept = lambda request: refusal if request.kind in ("small", "start") and "/deep/" in request.name else None
+    result = user.send(make_tree(run, {"deep/file": size}), URL).finish(4)
+    assert list(problems(result)) == ["run/deep/file"]
+    assert BIG in gcs.store.objects
 
 
 def test_the_rate_limit_holds(user, tmp_path):

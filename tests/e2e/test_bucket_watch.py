@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support.buckets import MANIFEST, URL, on_nth, problems
+from tests.support.buckets import INDEX, URL, on_nth, problems, writes_index
 from tests.support.gcs_mock import error_response
 from tests.support.trees import KB, assert_same, make_tree
 from tests.support.waiting import wait_until
@@ -75,12 +75,12 @@ def test_the_newest_checkpoint_is_recorded_before_the_next_begins(user, gcs, run
     finish(sender)
     order = [name.split("/")[2] for name in writes(gcs) if name != LOG]
     start = order.index("checkpoint-10")
-    assert order[start : start + 7] == ["checkpoint-10"] * 3 + ["run.manifest"] + ["checkpoint-9"] * 3
+    assert order[start : start + 7] == ["checkpoint-10"] * 3 + ["run.index"] + ["checkpoint-9"] * 3
 
 
 def test_an_idle_watch_makes_no_request_and_does_not_time_out(user, gcs, run):
     sender = watch(user, run, "--timeout", 1)
-    wait_until(lambda: writes(gcs)[-2:] == [LOG, MANIFEST], "the log to be recorded")
+    wait_until(lambda: LOG in writes(gcs) and writes(gcs)[-1].startswith(INDEX), "the log to be recorded")
     idle = sender.wait_for("progress", activity="watching", bytes_done=7)
     requests = len(gcs.log)
     sender.wait_for("progress", lambda event: event["at"] > idle["at"] + 2)
@@ -129,7 +129,7 @@ def test_nothing_is_removed_before_the_manifest_is_written(user, gcs, run):
     (run / "train.log").unlink()
     kept = save_checkpoint(run, 1)
     gcs.intercept = lambda request: (
-        error_response(503) if request.name == MANIFEST and "backup/run/checkpoint-1/model.bin" in writes(gcs) else None
+        error_response(503) if writes_index(request) and "backup/run/checkpoint-1/model.bin" in writes(gcs) else None
     )
     sender = watch(user, run, "--remove-sent", "--keep-last", 0)
     wait_until(lambda: gcs.count("small", 503) >= 7, "the manifest to be retried")
@@ -138,7 +138,7 @@ def test_nothing_is_removed_before_the_manifest_is_written(user, gcs, run):
 
 
 def test_a_restarted_watch_updates_a_log_that_it_did_not_live_to_record(user, gcs, run):
-    gcs.intercept = lambda request: error_response(403) if request.name == MANIFEST and LOG in writes(gcs) else None
+    gcs.intercept = lambda request: error_response(403) if writes_index(request) and LOG in writes(gcs) else None
     watch(user, run).finish(1)
     gcs.lift_intercept()
     (run / "train.log").write_bytes(b"newer\n")

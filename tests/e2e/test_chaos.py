@@ -5,6 +5,6 @@ import pytest
 from tests.chaos.scenarios import run
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", [*range(18), 23, 29])
 def test_chaos(relay, tmp_path, seed):
     run(seed, tmp_path, relay.url)

@@ -1,20 +1,17 @@
-"""Runs the contract suite of tests/contract over each source, with the servers that they need."""
-
-import re
-import subprocess
+"""Holds each source and each store to its contract, with the servers that they need."""
 
 import pytest
 
-from tests.support.paths import BINARY
-from tests.support.ptx import sealed_environment
+from tests.support.contract import STORE_SUITES, assert_keeps_contract
+from tests.support.s3_mock import PROVIDERS
+from tests.support.stores import KINDS
 
-PROGRAM = BINARY.parents[1] / "tests/contract/source_contract"
+
+@pytest.mark.parametrize("suites", ["Memory/*", "Relay/*", STORE_SUITES])
+def test_a_sender_and_the_store_in_memory_keep_their_contracts(suites, relay, tmp_path):
+    assert_keeps_contract(suites, tmp_path, {"PTX_SERVER": relay.url})
 
 
-@pytest.mark.parametrize("source", ["Memory", "Relay", "Bucket"])
-def test_every_source_keeps_the_contract(source, relay, gcs, tmp_path):
-    environment = sealed_environment(tmp_path, {"PTX_SERVER": relay.url, "STORAGE_EMULATOR_HOST": gcs.url})
-    command = [PROGRAM, f"--gtest_filter={source}/*"]
-    suite = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", timeout=120)
-    assert suite.returncode == 0, suite.stdout + suite.stderr
-    assert re.search(r"PASSED +\] [1-9]", suite.stdout)
+@pytest.mark.parametrize("store", [*KINDS, *PROVIDERS], indirect=True)
+def test_every_store_keeps_the_contracts(store, tmp_path):
+    assert_keeps_contract(STORE_SUITES, tmp_path, {**store.environment(), "PTX_TEST_STORE": store.url})

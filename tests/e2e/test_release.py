@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ import pytest
 from tests.e2e.test_library import build_with_pkg_config, prefix  # noqa: F401
 from tests.support import release
 from tests.support.buckets import URL, through
+from tests.support.gcs_mock import error_response
 from tests.support.models import safetensors_of, torch_file, trained, trainer_checkpoint
 from tests.support.paths import BINARY, ROOT, TOOLS
 from tests.support.ptx import Process, sealed_environment
@@ -63,7 +65,9 @@ def test_differences_still_cross_and_a_base_that_one_end_names_is_passed_over(pt
     assert MB < result["bytes_moved"] < 1.4 * MB
 
 
-@both_ways
+@pytest.mark.parametrize(
+    ("route", "old_end"), [("code", "sender"), ("code", "receiver"), ("bucket", "sender")], indirect=["route"]
+)
 def test_each_follows_the_others_watch(route, old, old_end, run):
     sending, receiving = options_for(old, old_end)
     sender, receiver = route.watch(**sending), route.follow(**receiving)
@@ -74,15 +78,37 @@ def test_each_follows_the_others_watch(route, old, old_end, run):
     assert_same(run, route.copy)
 
 
-@both_ways
-def test_each_reads_and_adds_to_the_others_bucket(user, old, old_end, run, out):
-    first, second = options_for(old, old_end)
-    user.send(run, URL, **first).finish()
-    make_tree(run, {"notes": b"more"})
-    assert user.send(run, URL, **second).finish()["bytes_moved"] == 4
-    for number, options in enumerate([first, second]):
-        user.receive(URL + "/run", "-o", out / str(number), **options).finish()
-        assert_same(run, out / str(number) / "run", metadata=True)
+def test_the_releases_bucket_is_read_verified_added_to_and_pruned(user, gcs, old, run, out):
+    best = {"best_model_checkpoint": "run/checkpoint-1"}
+    make_tree(run, {**trainer_checkpoint(2, KB, **best), **trainer_checkpoint(3, KB, **best), "large": 400 * KB})
+    user.send(run, URL, "--chunk-size", "4KiB", **old).finish()
+    gcs.intercept = lambda request: error_response(401) if request.kind == "list" else None
+    user.receive(f"{URL}/run", "-o", out).finish()  # A manifest is read without the right to list.
+    gcs.lift_intercept()
+    assert_same(run, out / "run", metadata=True)
+    user.verify(f"{URL}/run", "-o", out).finish()
+
+    added = make_tree(out.parent / "more/run", {"added": b"added"})
+    assert user.send(added, URL, "--chunk-size", "4KiB").finish()["bytes_moved"] == 5
+    user.run("prune", URL, "--keep-last", 1).finish()
+    shutil.rmtree(make_tree(run, {"added": b"added"}) / "checkpoint-2")
+    user.receive(f"{URL}/run", "-o", out / "again").finish()
+    assert_same(run, out / "again/run")
+
+
+@pytest.mark.parametrize("flags", [[], ["--seal"]], ids=str)
+def test_the_release_never_takes_a_new_upload_for_a_success(user, old, run, out, flags):
+    user.send(run, URL, *flags, env={"PTX_CODE": user.new_code()}).finish()
+    for number, url in enumerate([URL, f"{URL}/run", f"{URL}/run/checkpoint-1"]):
+        assert "Upgrade ptx" in str(user.receive(url, "-o", out / str(number), **old).finish(4)["problems"])
+    assert "Upgrade ptx" in user.send(run, URL, **old).finish(1)["message"]
+
+
+def test_what_the_release_forces_into_a_new_upload_is_read_with_the_rest(user, old, run, out):
+    user.send(run, URL).finish()
+    user.send(make_tree(out.parent / "more/run", {"link": Link("last.pt")}), URL, "--overwrite", **old).finish()
+    user.receive(f"{URL}/run", "-o", out).finish()
+    assert_same(make_tree(run, {"link": Link("last.pt")}), out / "run")
 
 
 def test_a_partial_download_is_taken_up(ptx, link, old, tmp_path, out):

@@ -65,8 +65,12 @@ def http_seeds():
     yield b"attachment; filename=\"a\\b\"; filename*=UTF-8''%C3%A9"
 
 
-def manifest_seeds():
-    """A manifest of one file with one chunk, and a page of a bucket's objects."""
+def store_seeds():
+    """A manifest and a part of an index, each of one file, and a page of objects from each kind of bucket."""
+    size = b"\x80\x80\x80\x10"
+    yield b"PTXI\1" + bytes(19) + b"\1\5run/a\0\0\0\1\0" + size + b"\0\0\1v\0\x80\x20" + size + bytes(32)
+    item = "<Contents><Key>run/a%20b</Key><ETag>e</ETag><Size>1</Size></Contents>"
+    yield f"<ListBucketResult><EncodingType>url</EncodingType>{item}</ListBucketResult>".encode()
     yield b"PTXM\1" + bytes(17) + b"\1\5run/a\0\1\0\7\0\0\1\0\x80\x20" + bytes(16)
     metadata = {"goog-reserved-file-mtime": "1", "goog-reserved-posix-mode": "644", "ptx-watch": "0"}
     plain = {"name": "run/a", "generation": "1", "size": "7", "crc32c": "AAAAAA==", "updated": "2000-01-01T00:00:00Z"}
@@ -75,7 +79,7 @@ def manifest_seeds():
 
 
 if __name__ == "__main__":
-    for make_seeds in checkpoint_seeds, codec_seeds, extents_seeds, http_seeds, manifest_seeds, tensors_seeds:
+    for make_seeds in checkpoint_seeds, codec_seeds, extents_seeds, http_seeds, store_seeds, tensors_seeds:
         folder = Path(sys.argv[1], make_seeds.__name__.removesuffix("_seeds"))
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(make_seeds()):

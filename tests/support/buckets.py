@@ -8,9 +8,14 @@ from tests.support.fault_proxy import FaultProxy
 from tests.support.gcs_mock import Request, Response
 
 URL = "gs://bkt/backup"
-MANIFEST = "backup/.ptx/run.manifest"
+MANIFEST = "backup/.ptx/run.manifest"  # The head of the index.
+INDEX = "backup/.ptx/run.index/"
 
 Intercept = Callable[[Request], Response | None]
+
+
+def writes_index(request: Request) -> bool:
+    return request.kind == "small" and request.name.startswith(INDEX)
 
 
 def through(proxy: FaultProxy) -> dict[str, str]:
@@ -24,14 +29,14 @@ def problems(result: dict[str, Any]) -> dict[str, str]:
 
 
 def on_nth(kind: str, numbers: Container[int], action: Callable[[Request], object], name: str = "") -> Intercept:
-    """Calls `action` on these requests, counted from 0 among those of this kind whose name ends with `name`.
+    """Calls `action` on these requests, counted from 0 among those of this kind whose name has `name` in it.
 
     If it returns a Response, that is the answer.
     """
     counter = itertools.count()
 
     def intercept(request: Request) -> Response | None:
-        if request.kind != kind or not request.name.endswith(name) or next(counter) not in numbers:
+        if request.kind != kind or name not in request.name or next(counter) not in numbers:
             return None
         result = action(request)
         return result if isinstance(result, Response) else None

@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.support.gcs_auth import Authority
-from tests.support.gcs_store import BUCKET, GRANULE, ApiError, Store, Upload
+from tests.support.gcs_store import BUCKET, GRANULE, ApiError, Store, Upload, listed_names
 from tests.support.ports import LOOPBACK
 from tests.support.waiting import wait_until
 
@@ -26,7 +26,7 @@ _MISLABELLED = "text/html; charset=UTF-8"
 
 @dataclass
 class Request:
-    """`kind` is token, metadata, list, stat, media, small, start, piece, query, copy or other.
+    """`kind` is token, metadata, list, stat, media, small, start, piece, query, copy, delete or other.
 
     `name` is the object's. A copy has its new name in `query["to"]`.
     """
@@ -123,7 +123,7 @@ class GcsMock(ThreadingHTTPServer):
         try:
             if not request.complete and request.kind != "piece":
                 return HANG_UP
-            if request.kind in ("list", "stat", "media", "small", "start", "copy"):
+            if request.kind in ("list", "stat", "media", "small", "start", "copy", "delete"):
                 self._admit(request)
             answer: Callable[[Request], Response] = getattr(self, f"_{request.kind}")
             return answer(request)
@@ -140,7 +140,7 @@ class GcsMock(ThreadingHTTPServer):
             raise ApiError(404, "The specified bucket does not exist.")
         if self.payer and self.payer not in (request.query.get("userProject"), request.headers["X-Goog-User-Project"]):
             raise ApiError(400, "Bucket is a requester pays bucket but no user project provided.")
-        allowed = self.writers if request.kind in ("small", "start", "copy") else self.readers
+        allowed = self.writers if request.kind in ("small", "start", "copy", "delete") else self.readers
         if allowed != "anyone" and not authorization:
             raise ApiError(401, "Anonymous caller does not have access.")
         if allowed == "nobody":
@@ -160,23 +160,31 @@ class GcsMock(ThreadingHTTPServer):
         return json_response(self.authority.issue()) if self.authority.metadata_consents else Response(404)
 
     def _list(self, request: Request) -> Response:
-        objects = self.store.starting_with(request.query.get("prefix", ""))
+        prefix = request.query.get("prefix", "")
+        objects = {item.name: item for item in self.store.starting_with(prefix)}
+        names = listed_names(objects, prefix, is_shallow="delimiter" in request.query)
         state, _, after = request.query.get("pageToken", "full+/=").partition("+/=")
         if state == "empty":
             return json_response({"kind": "storage#objects", "nextPageToken": f"full+/={after}"})
         if state != "full":
             raise ApiError(400, "The page token is invalid")
-        rest = [item for item in objects if item.name > after]
+        rest = [name for name in names if name > after and name >= request.query.get("startOffset", "")]
         shown = rest[: min(self.page_size, int(request.query.get("maxResults", self.page_size)))]
         page: dict[str, Any] = {"kind": "storage#objects"}
-        if shown:
-            page["items"] = [item.resource() for item in shown]
+        if items := [objects[name].resource() for name in shown if name in objects]:
+            page["items"] = items
+        if folders := [name for name in shown if name not in objects]:
+            page["prefixes"] = folders
         if len(shown) < len(rest):
-            page["nextPageToken"] = f"empty+/={shown[-1].name}"
+            page["nextPageToken"] = f"empty+/={shown[-1]}"
         return json_response(page)
 
     def _stat(self, request: Request) -> Response:
         return json_response(self.store.find(request.name).resource())
+
+    def _delete(self, request: Request) -> Response:
+        self.store.delete(request.name, request.query.get("ifGenerationMatch"))
+        return Response(204)
 
     def _media(self, request: Request) -> Response:
         found = self.store.find(request.name, request.query.get("generation"))
@@ -275,7 +283,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(response.body)
 
-    do_GET = do_PUT = do_POST = answer  # noqa: N815
+    do_GET = do_PUT = do_POST = do_DELETE = answer  # noqa: N815
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -313,6 +321,8 @@ class _Handler(BaseHTTPRequestHandler):
             return {("POST", "/token"): "token", ("GET", metadata): "metadata"}.get((self.command, path), "other")
         if api[4]:
             return "copy" if self.command == "POST" else "other"
+        if self.command == "DELETE":
+            return "delete" if api[3] else "other"
         if self.command == "GET":
             return "list" if not api[3] else "media" if query.get("alt") == "media" else "stat"
         if "upload_id" in query:

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,12 @@ class ApiError(Exception):
 
 def crc32c(data: bytes) -> str:
     return base64.b64encode(google_crc32c.value(data).to_bytes(4, "big")).decode()
+
+
+def listed_names(names: Iterable[str], prefix: str, *, is_shallow: bool) -> list[str]:
+    """In order. A shallow list has each folder, with a slash at its end, in place of what is in it."""
+    rests = (name.removeprefix(prefix) for name in names if name.startswith(prefix))
+    return sorted({prefix + ("".join(rest.partition("/")[:2]) if is_shallow else rest) for rest in rests})
 
 
 @dataclass
@@ -80,6 +87,7 @@ class Store:
 
     write_interval  seconds that must pass between writes to one name
     checks_crc      off, it commits whatever arrives, as some emulators do
+    retains         on, no object may be replaced or deleted, as under a retention policy
     unguarded       the names that were committed without a checksum or a precondition
     """
 
@@ -88,6 +96,7 @@ class Store:
         self.uploads: dict[str, Upload] = {}
         self.write_interval = 0.0
         self.checks_crc = True
+        self.retains = False
         self.unguarded: list[str] = []
         self._generations = itertools.count(1_700_000_000_000_000)
         self._lock = threading.RLock()
@@ -114,6 +123,8 @@ class Store:
             live = self.objects.get(upload.name)
             if upload.replaces not in (None, live.generation if live else 0):
                 raise ApiError(412, "At least one of the pre-conditions you specified did not hold")
+            if live and self.retains:
+                raise ApiError(403, "The object is subject to the bucket's retention policy")
             if live and time.monotonic() - live.written_at < self.write_interval:
                 raise ApiError(429, "The object exceeded the rate limit for object mutation operations")
             if upload.crc32c is None or upload.replaces is None:
@@ -126,6 +137,14 @@ class Store:
         upload = self.begin(name, {"metadata": original.metadata, "crc32c": original.crc32c}, replaces)
         upload.append(0, original.data)
         return self.commit(upload)
+
+    def delete(self, name: str, generation: str | None) -> None:
+        with self._lock:
+            if generation != str(self.find(name).generation):
+                raise ApiError(412, "At least one of the pre-conditions you specified did not hold")
+            if self.retains:
+                raise ApiError(403, "The object is subject to the bucket's retention policy")
+            del self.objects[name]
 
     def find(self, name: str, generation: str | None = None) -> Object:
         found = self.objects.get(name)

@@ -40,6 +40,7 @@ def sealed_environment(home: Path, overrides: Environment | None = None) -> dict
         "HOME": home,
         "PTX_SERVER": nowhere,
         "STORAGE_EMULATOR_HOST": nowhere,
+        "AWS_ENDPOINT_URL": nowhere,
         "GCE_METADATA_HOST": dead_port().address,
         "GCE_METADATA_IP": dead_port().address,
         # These are the spellings that libcurl looks at last, so a test's own setting wins.

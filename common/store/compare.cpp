@@ -1,0 +1,87 @@
+#include "common/store/compare.hpp"
+
+#include <algorithm>
+
+#include "common/base/binary.hpp"
+#include "common/crypto/primitives.hpp"
+#include "common/store/crc32c.hpp"
+
+namespace ptx::store {
+namespace {
+
+ByteView at_most(ByteView bytes, std::uint64_t size) {
+  return bytes.first(std::min<std::uint64_t>(bytes.size(), size));
+}
+
+}  // namespace
+
+std::array<std::uint8_t, 16> md5_of(const ReadAt& read, std::uint64_t begin, std::uint64_t end) {
+  crypto::Md5 md5;
+  while (begin < end) {
+    const ByteView bytes = at_most(read(begin), end - begin);
+    md5.update(bytes);
+    begin += bytes.size();
+  }
+  return md5.finish();
+}
+
+bool has_same_bytes(ObjectStore& store, const Object& object, const ReadAt& read, const Stop& stop) {
+  const ReadAt read_ours = [&](std::uint64_t offset) {
+    stop.check();
+    store.session().meter().note_progress();
+    return read(offset);
+  };
+  if (!object.fault.empty()) return false;
+  if (const std::optional<bool> same = store.compare_digest(object, read_ours)) return *same;
+
+  bool same = true;
+  std::uint64_t offset = 0;
+  const Sink compare = [&](ByteView theirs) {
+    while (same && !theirs.empty()) {
+      const ByteView ours = at_most(read_ours(offset), theirs.size());
+      same = text_of(theirs).starts_with(text_of(ours));
+      theirs = theirs.subspan(ours.size());
+      offset += ours.size();
+    }
+  };
+  // Two saves of a model differ early, so the ranges start short.
+  while (same && offset < object.size) {
+    read_range(store, {&object, offset, std::min(object.size, 4 * offset + kMiB), compare}, stop);
+  }
+  return same;
+}
+
+bool may_hold_body(const Object& object, Body& body) {
+  return !object.gzipped && object.size == body.size() && (!object.crc32c || object.crc32c == body.crc32c());
+}
+
+bool holds_body(ObjectStore& store, const Object& object, Body& body, const Stop& stop) {
+  return may_hold_body(object, body) && has_same_bytes(store, object, body.reader(), stop);
+}
+
+std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& stop) {
+  std::uint32_t crc = 0;
+  read_range(store, {&object, 0, object.size, [&](ByteView more) { crc = crc32c(more, crc); }}, stop);
+  return crc;
+}
+
+void read_and_decode(ObjectStore& store, const Object& object, const std::function<void(Bytes&)>& decode,
+                     const Stop& stop) {
+  constexpr int kMostTries = 8;
+  std::optional<std::uint32_t> last_crc;
+  for (int tries = 1;; ++tries) {
+    Bytes bytes;
+    read_range(store, {&object, 0, object.size, [&](ByteView more) { append(bytes, more); }}, stop);
+    const std::uint32_t crc = crc32c(bytes);
+    try {
+      if (object.crc32c && crc != object.crc32c) throw Malformed("it does not match its checksum");
+      return decode(bytes);
+    } catch (const Malformed&) {
+      // The same bytes twice are what the store has.
+      if (tries == kMostTries || crc == object.crc32c || (!object.crc32c && crc == last_crc)) throw;
+    }
+    last_crc = crc;
+  }
+}
+
+}  // namespace ptx::store

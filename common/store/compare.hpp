@@ -1,0 +1,26 @@
+// Proving what an object holds. Size and CRC32C cannot: every file that ends in its own checksum has the same one.
+#pragma once
+
+#include <array>
+
+#include "common/store/object_store.hpp"
+
+namespace ptx::store {
+
+std::array<std::uint8_t, 16> md5_of(const ReadAt& read, std::uint64_t begin, std::uint64_t end);
+
+/// Whether the object holds the first `object.size` bytes of `read`. This goes by the store's digest, and reads the
+/// object if that cannot tell. Throws Refusal.
+bool has_same_bytes(ObjectStore& store, const Object& object, const ReadAt& read, const Stop& stop);
+/// False if what the store says of the object rules out that it holds `body`.
+bool may_hold_body(const Object& object, Body& body);
+bool holds_body(ObjectStore& store, const Object& object, Body& body, const Stop& stop);
+
+/// Reads the object.
+std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& stop);
+
+/// Reads a whole object into memory, again if `decode` throws Malformed, since the link may have damaged it.
+void read_and_decode(ObjectStore& store, const Object& object, const std::function<void(Bytes&)>& decode,
+                     const Stop& stop);
+
+}  // namespace ptx::store

@@ -1,0 +1,35 @@
+// What the stores that speak HTTP share.
+#pragma once
+
+#include "common/http/client.hpp"
+#include "common/store/object_store.hpp"
+
+namespace ptx::store {
+
+/// Whether a status asks for the request to be repeated later.
+inline bool is_passing_status(long status) { return status == 408 || status == 429 || status >= 500; }
+/// What to throw for an answer that breaks the protocol, which a damaged link can cause.
+inline Error garbled_answer() { return {ErrorKind::link, "the bucket's answer was garbled"}; }
+/// "status 403: " and the server's words, without any of the secrets.
+std::string explain_refusal(long status, std::string text, std::initializer_list<std::string_view> secrets);
+/// The nanoseconds since 1970 of a UTC time in `strptime`'s format.
+std::optional<std::int64_t> parse_time(const std::string& text, const char* format);
+
+/// What is particular to one API about reading an object.
+class DownloadApi {
+ public:
+  virtual ~DownloadApi() = default;
+
+  /// For that version of the object. The caller adds the range.
+  virtual http::Request request_for(const Object& object) = 0;
+  /// Whether the response says that it is about that version. Nothing if it does not say.
+  virtual std::optional<bool> names_version(const http::Response& response, const Object& object) = 0;
+  /// Throws what a response means that did not carry the object, or returns where to ask in its place.
+  virtual std::string explain_or_redirect(const http::Response& response, const Object& object) = 0;
+  virtual void note_success() {}
+};
+
+/// ObjectStore::read(). It copes with a server that sends a shorter range, or the whole object.
+void download(http::Client& client, DownloadApi& api, std::span<const Read> reads);
+
+}  // namespace ptx::store

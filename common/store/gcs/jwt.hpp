@@ -1,0 +1,10 @@
+#pragma once
+
+#include "common/store/gcs/json.hpp"
+
+namespace ptx::store::gcs {
+
+/// The RS256 assertion that a service account trades for a token. Nothing if the file holds no usable RSA key.
+std::optional<std::string> sign_assertion(const KeyFile& key, std::chrono::system_clock::time_point now);
+
+}  // namespace ptx::store::gcs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace ptx::store {
+
+/// Tells the versions of an object apart, and has no order. Empty stands for no object.
+using Version = std::string;
+
+/// What a store may keep beside an object's bytes. Nothing depends on it that the index does not also say.
+struct Attributes {
+  std::optional<std::int64_t> mtime_ns;
+  std::optional<std::uint16_t> mode;
+  std::optional<std::string> watch_mark;  ///< See Manifest::watch_mark(). Nothing if the store cannot keep one.
+
+  bool operator==(const Attributes&) const = default;
+};
+
+/// One version of an object, as the store describes it.
+struct Object {
+  std::string name;
+  Version version;
+  std::uint64_t size = 0;
+  std::optional<std::uint32_t> crc32c;  ///< If the store has worked it out.
+  bool gzipped = false;                 ///< If so, `size` and `crc32c` are those of the packed bytes.
+  std::int64_t updated_ns = 0;
+  Attributes attributes;
+  std::string md5;    ///< In base64, if the store has worked it out.
+  std::string fault;  ///< Why its bytes cannot be read, if that is known.
+
+  bool operator==(const Object&) const = default;
+};
+
+struct NewObject {
+  std::string name;
+  Version replaces;  ///< The version that the writer saw under that name.
+  Attributes attributes;
+};
+
+}  // namespace ptx::store

@@ -1,0 +1,118 @@
+#include "common/store/object_store.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/retry.hpp"
+#include "common/base/text.hpp"
+#include "common/base/thread_group.hpp"
+#include "common/crypto/primitives.hpp"
+#include "common/store/compare.hpp"
+
+namespace ptx::store {
+namespace {
+
+constexpr unsigned kDefaultLanes = 8;
+
+Refusal::Cause cause_of(long status) {
+  if (status == 400) return Refusal::Cause::unfit;
+  if (status == 401) return Refusal::Cause::signed_out;
+  if (status == 403) return Refusal::Cause::forbidden;
+  return status == 404 || status == 416 ? Refusal::Cause::gone : Refusal::Cause::other;
+}
+
+/// An object as the body of another.
+class StoredBody final : public Body {
+ public:
+  StoredBody(ObjectStore& store, const Object& object, const Stop& stop)
+      : Body(object.size), store_(store), object_(object), stop_(stop) {}
+
+ private:
+  Block load(std::uint64_t offset) override {
+    constexpr std::uint64_t kBlockBytes = 4 * kMiB;
+    const std::uint64_t start = offset - offset % kBlockBytes;
+    bytes_.clear();
+    read_range(store_,
+               {&object_, start, std::min(size(), start + kBlockBytes), [&](ByteView more) { append(bytes_, more); }},
+               stop_);
+    return {start, bytes_};
+  }
+
+  ObjectStore& store_;
+  const Object& object_;
+  const Stop& stop_;
+  Bytes bytes_;
+};
+
+}  // namespace
+
+Refusal::Refusal(long status, const std::string& message) : Refusal(cause_of(status), message) {}
+
+std::string_view verb_of(Action action) {
+  constexpr std::array<std::string_view, 4> kVerbs{"list", "read", "write", "delete"};
+  return kVerbs.at(static_cast<std::size_t>(action));
+}
+
+std::optional<Object> ObjectStore::copy(const Object& object, const std::string& new_name, const Stop& stop) {
+  if (stat(new_name, stop)) return std::nullopt;
+  StoredBody body(*this, object, stop);
+  return put({new_name, {}, object.attributes}, body, stop);
+}
+
+std::optional<bool> ObjectStore::compare_digest(const Object& object, const ReadAt& read) const {
+  if (object.md5.empty()) return std::nullopt;
+  return crypto::to_base64(md5_of(read, 0, object.size)) == object.md5;
+}
+
+void run_in_lanes(Session& session, const Stop& stop, std::size_t count,
+                  const std::function<void(std::size_t, const Stop&)>& work) {
+  const unsigned streams = session.options().streams;
+  std::atomic<std::size_t> next = 0;
+  ThreadGroup lanes(stop);
+  for (std::size_t lane = 0; lane < std::min<std::size_t>(count, streams == 0 ? kDefaultLanes : streams); ++lane) {
+    lanes.spawn([&] {
+      for (std::size_t index = next++; index < count; index = next++) {
+        lanes.stop().check();
+        work(index, lanes.stop());
+      }
+    });
+  }
+  lanes.join();
+  stop.check();
+}
+
+std::vector<std::optional<Object>> stat_all(ObjectStore& store, std::span<const std::string> names, const Stop& stop) {
+  std::vector<std::optional<Object>> objects(names.size());
+  run_in_lanes(store.session(), stop, names.size(),
+               [&](std::size_t i, const Stop& lane) { objects[i] = store.stat(names[i], lane); });
+  return objects;
+}
+
+void read_range(ObjectStore& store, const Read& read, const Stop& stop) {
+  Retrier retrier(store.session(), stop);
+  std::uint64_t next = read.begin;
+  const Sink sink = [&](ByteView more) {
+    read.sink(more);
+    next += more.size();
+    retrier.progressed();
+    store.session().meter().note_progress();
+  };
+  retrier.persist([&] {
+    if (next != read.end) store.read(std::array{Read{read.object, next, read.end, sink}}, stop);
+  });
+}
+
+Object put_own(ObjectStore& store, const std::string& name, Body& body, const Stop& stop) {
+  constexpr int kMostRaces = 4;
+  for (int races = 0; races < kMostRaces; ++races) {
+    const std::optional<Object> existing = store.stat(name, stop);
+    if (existing && holds_body(store, *existing, body, stop)) return *existing;
+    if (auto object = store.put({name, existing ? existing->version : ""}, body, stop)) return *std::move(object);
+  }
+  throw Error(ErrorKind::remote,
+              cat("cannot write ", quote(store.location().url_of(name)),
+                  ": the store keeps saying that something else has changed it. Check the policies of the bucket and "
+                  "its organization, and any proxy, then run this again"));
+}
+
+}  // namespace ptx::store

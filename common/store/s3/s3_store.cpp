@@ -1,0 +1,129 @@
+#include "common/store/s3/s3_store.hpp"
+
+#include "common/base/retry.hpp"
+#include "common/base/text.hpp"
+#include "common/store/s3/etag.hpp"
+#include "common/store/s3/upload.hpp"
+
+namespace ptx::store::s3 {
+namespace {
+
+constexpr std::uint64_t kLargestCopy = 5 * kGiB;
+
+class S3Store final : public ObjectStore {
+ public:
+  S3Store(const Location& location, Session& session)
+      : ObjectStore(location, session), endpoint_(location, find_settings(), session), uploader_(endpoint_) {}
+
+  void greet(Action purpose) override;
+  std::optional<Object> stat(const std::string& name, const Stop& stop) override { return endpoint_.stat(name, stop); }
+  void list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) override;
+
+  void read(std::span<const Read> reads, const Stop& stop) override {
+    http::Client client(endpoint_.context(), stop);
+    download(client, endpoint_, reads);
+  }
+
+  std::optional<Object> put(const NewObject& object, Body& body, const Stop& stop) override {
+    return uploader_.put(object, body, stop);
+  }
+  std::optional<Object> copy(const Object& object, const std::string& new_name, const Stop& stop) override;
+  void remove(const Object& object, const Stop& stop) override;
+  void discard_unfinished(const std::string& name, const Stop& stop) override {
+    uploader_.discard_unfinished(name, stop);
+  }
+
+  [[nodiscard]] std::optional<bool> compare_digest(const Object& object, const ReadAt& read) const override {
+    return etag_fits(object, read) ? std::optional(true) : std::nullopt;
+  }
+
+ private:
+  Endpoint endpoint_;
+  Uploader uploader_;
+};
+
+void S3Store::greet(Action /*purpose*/) {
+  const std::string host = http::Url::parse(endpoint_.base_url()).value_or(http::Url()).host;
+  const std::string prefix = is_legal_name(Kind::s3, location().name) ? location().name + '/' : "";
+  make_first_contact(session(), host, "Check the network, any proxy, and AWS_ENDPOINT_URL", [&] {
+    http::Request probe = endpoint_.request({.query = {{"list-type", "2"}, {"max-keys", "1"}, {"prefix", prefix}}});
+    probe.stall_timeout = first_contact_stall(session());
+    const http::Response response = http::Client(endpoint_.context(), session().stop()).perform(std::move(probe));
+    try {
+      endpoint_.check(response, Action::list, location().name);
+    } catch (const Refusal& refusal) {
+      if (refusal.cause() != Refusal::Cause::forbidden) throw;  // One object can be read without the right to list.
+    }
+  });
+}
+
+void S3Store::list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) {
+  const std::string prefix = query.folder.empty() ? "" : query.folder + '/';
+  std::string token;
+  std::string after = query.after;
+  for (;;) {
+    Command command{.query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix}}};
+    if (query.is_shallow) command.query.emplace_back("delimiter", "/");
+    if (!token.empty() || !after.empty())
+      command.query.emplace_back(token.empty() ? "start-after" : "continuation-token", token.empty() ? after : token);
+    std::optional<ObjectPage> page;
+    Retrier(session(), stop).persist([&] {
+      const http::Response response = endpoint_.perform(command, stop);
+      endpoint_.check(response, Action::list, prefix);
+      page = parse_objects(response.body);
+      if (!page) throw garbled_answer();
+    });
+    const std::string before = after;
+    for (Object& object : page->objects) {
+      after = std::max(after, object.name);
+      if (object.name.starts_with(prefix) && (!object.version.empty() || (query.is_shallow && object.name != prefix)))
+        visit(std::move(object));
+    }
+    if (after != before) session().meter().note_progress();
+    if (!page->has_more) return;
+    // RunPod may give the same token again. The last name is another way to say where to go on.
+    const bool is_stuck = page->next_token.empty() || page->next_token == token;
+    token = is_stuck ? "" : page->next_token;
+    if (is_stuck && after == before) session().clock().sleep(1s, stop);
+  }
+}
+
+std::optional<Object> S3Store::copy(const Object& object, const std::string& new_name, const Stop& stop) {
+  if (object.size > kLargestCopy) return ObjectStore::copy(object, new_name, stop);
+  if (stat(new_name, stop)) return std::nullopt;
+  const Command command{"PUT",
+                        new_name,
+                        {},
+                        {{"x-amz-copy-source", encode_path(cat('/', location().bucket, '/', object.name))},
+                         {"x-amz-copy-source-if-match", cat('"', object.version, '"')}},
+                        ByteView()};
+  std::optional<Version> version;
+  Retrier(session(), stop).persist([&] {
+    http::Request request = endpoint_.request(command);
+    request.may_wait = true;
+    request.stall_timeout = 10min;
+    const http::Response response = http::Client(endpoint_.context(), stop).perform(std::move(request));
+    if (response.status == 501) return;
+    endpoint_.check(response, Action::write, new_name);
+    version = parse_new_version(response.body);
+    if (!version) throw garbled_answer();
+  });
+  if (!version) return ObjectStore::copy(object, new_name, stop);
+  return Object{.name = new_name, .version = *version, .size = object.size};
+}
+
+void S3Store::remove(const Object& object, const Stop& stop) {
+  Retrier(session(), stop).persist([&] {
+    const http::Response response = endpoint_.perform({"DELETE", object.name}, stop);
+    if (fault_code_of(response) != "NoSuchKey") endpoint_.check(response, Action::remove, object.name);
+  });
+  session().meter().note_progress();
+}
+
+}  // namespace
+
+std::unique_ptr<ObjectStore> make_store(const Location& location, Session& session) {
+  return std::make_unique<S3Store>(location, session);
+}
+
+}  // namespace ptx::store::s3

@@ -1,0 +1,340 @@
+#include "common/store/s3/upload.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/retry.hpp"
+#include "common/base/text.hpp"
+#include "common/base/thread_group.hpp"
+#include "common/crypto/primitives.hpp"
+#include "common/store/s3/etag.hpp"
+#include "common/store/s3/multipart.hpp"
+#include "common/store/saved_upload.hpp"
+
+namespace ptx::store::s3 {
+namespace {
+
+constexpr unsigned kPartsAtOnce = 4;
+constexpr std::size_t kSliceBytes = 256 * kKiB;
+constexpr int kMostDamagedTries = 32;
+constexpr int kMostFreshStarts = 4;
+constexpr int kMostPatience = 8;
+
+/// The server no longer has the parts that were sent.
+class UploadLost : public Error {
+ public:
+  explicit UploadLost(const std::string& name)
+      : Error(ErrorKind::remote, cat("the bucket keeps losing the upload of ", quote(name),
+                                     ". Stop anything else that writes it, then run this again")) {}
+};
+
+/// Kept parts are checked against the source, so one saved upload does for any version of it.
+SavedUpload saved_upload_for(Endpoint& endpoint, const std::string& name) {
+  return {endpoint.session(), cat(endpoint.base_url(), '/', name), "s3"};
+}
+
+std::string id_in(const SavedUpload& saved) {
+  return saved.upload().empty() ? "" : http::unescape(saved.upload().substr(1));
+}
+
+/// Aborts the upload that is known, if one is, and all others of its name.
+void discard_uploads(Endpoint& endpoint, const UnfinishedUpload& known, SavedUpload& saved, const Stop& stop) {
+  if (!known.id.empty()) abort_upload(endpoint, known, stop);
+  saved.save("");
+  for (const UnfinishedUpload& upload : find_uploads(endpoint, known.name, stop)) abort_upload(endpoint, upload, stop);
+}
+
+}  // namespace
+
+/// One object's way into the bucket.
+class Uploader::Upload {
+ public:
+  Upload(Uploader& uploader, const NewObject& object, Body& body, const Stop& stop)
+      : uploader_(uploader),
+        endpoint_(uploader.endpoint_),
+        session_(endpoint_.session()),
+        object_(object),
+        body_(body),
+        stop_(stop),
+        part_size_(part_size_for(body.size())) {}
+
+  std::optional<Object> run() { return body_.size() <= part_size_ ? send_whole() : send_in_parts(); }
+
+ private:
+  struct Piece {
+    Bytes bytes;
+    std::array<std::uint8_t, 16> md5{};
+  };
+
+  std::optional<Object> send_whole();
+  std::optional<Object> send_in_parts();
+  void find_earlier_parts(const std::string& saved_id);
+  void start();
+  void send_parts();
+  bool send_next_part(const Stop& stop);
+  std::optional<Object> complete();
+
+  http::Response send(const Command& command, const Piece& piece, bool commits, const Stop& stop);
+  http::Response send_once(Command command, const Piece& piece, int patience, std::uint64_t& sent, const Stop& stop);
+  void move_position(std::uint64_t forward, std::uint64_t back);
+  [[nodiscard]] http::Headers description() const;
+  [[nodiscard]] Command with_condition(Command command) const;
+  bool learns_of_no_conditions(const http::Response& response, const Command& command);
+  [[nodiscard]] bool is_unchanged();
+  [[nodiscard]] Object stored_as(Version version) const {
+    return {.name = object_.name, .version = std::move(version), .size = body_.size()};
+  }
+
+  Uploader& uploader_;
+  Endpoint& endpoint_;
+  Session& session_;
+  const NewObject& object_;
+  Body& body_;
+  const Stop& stop_;
+  const std::uint64_t part_size_;
+
+  std::string id_;
+  std::map<std::uint64_t, std::string> earlier_parts_;
+  std::vector<std::string> etags_;
+
+  std::mutex mutex_;  ///< For the body and these two.
+  std::size_t next_part_ = 0;
+  std::uint64_t position_ = 0;
+};
+
+http::Headers Uploader::Upload::description() const {
+  http::Headers headers{{"Content-Type", "application/octet-stream"}};
+  if (const std::optional<std::int64_t> mtime = object_.attributes.mtime_ns; mtime > 0) {
+    constexpr std::int64_t kPerSecond = 1'000'000'000;
+    headers.emplace_back(
+        "x-amz-meta-mtime",
+        cat(*mtime / kPerSecond, '.', cat(kPerSecond + *mtime % kPerSecond).substr(1)));  // As rclone has it.
+  }
+  return headers;
+}
+
+Command Uploader::Upload::with_condition(Command command) const {
+  if (!uploader_.takes_conditions_) return command;
+  command.headers.emplace_back(object_.replaces.empty() ? "If-None-Match" : "If-Match",
+                               object_.replaces.empty() ? "*" : cat('"', object_.replaces, '"'));
+  return command;
+}
+
+/// Whether the request should be made again, without its condition.
+bool Uploader::Upload::learns_of_no_conditions(const http::Response& response, const Command& command) {
+  const bool had_one = !command.headers.empty() && command.headers.back().first.starts_with("If-");
+  if (!had_one || (response.status != 501 && fault_code_of(response) != "NotImplemented")) return false;
+  uploader_.takes_conditions_ = false;
+  return true;
+}
+
+bool Uploader::Upload::is_unchanged() {
+  return endpoint_.stat(object_.name, stop_).value_or(Object()).version == object_.replaces;
+}
+
+void Uploader::Upload::move_position(std::uint64_t forward, std::uint64_t back) {
+  const std::lock_guard lock(mutex_);
+  position_ = position_ + forward - back;
+  body_.continue_at(position_);
+}
+
+http::Response Uploader::Upload::send_once(Command command, const Piece& piece, int patience, std::uint64_t& sent,
+                                           const Stop& stop) {
+  command.headers.emplace_back("Content-MD5", crypto::to_base64(piece.md5));
+  http::Request request = endpoint_.request(std::move(command), piece.bytes.size());
+  request.stall_timeout = patience * session_.patience().usual();
+  http::Client client(endpoint_.context(), stop);
+  http::Call call(client, std::move(request));
+  for (ByteView rest = piece.bytes; !rest.empty();) {
+    const ByteView slice = rest.first(std::min({rest.size(), session_.limiter().slice(), kSliceBytes}));
+    session_.limiter().admit(slice.size(), stop);
+    if (!call.write(slice)) return call.wait();
+    rest = rest.subspan(slice.size());
+    sent += slice.size();
+    const std::lock_guard lock(mutex_);
+    position_ += slice.size();
+    body_.count_sent(slice.size());
+  }
+  call.end_body();
+  return call.wait();
+}
+
+/// Returns the answer once it is a success with an ETag, or 404 or 412.
+http::Response Uploader::Upload::send(const Command& command, const Piece& piece, bool commits, const Stop& stop) {
+  Retrier retrier(session_, stop);
+  http::Response response;
+  int damaged = 0;
+  // A failure may be a link so slow that it looks silent while the socket's buffer drains.
+  for (int patience = 1;; patience = std::min(2 * patience, kMostPatience)) {
+    std::uint64_t sent = 0;
+    response = {};
+    const bool got_through = retrier.attempt([&] {
+      const Command asked = commits ? with_condition(command) : command;
+      response = send_once(asked, piece, patience, sent, stop);
+      const std::string code = fault_code_of(response);
+      if (learns_of_no_conditions(response, asked))
+        throw Error(ErrorKind::link, "the bucket takes no conditional writes");
+      if (code == "BadDigest" && ++damaged < kMostDamagedTries) {
+        const std::lock_guard lock(mutex_);
+        body_.count_damaged(piece.bytes.size());
+        throw Error(ErrorKind::link, "a part arrived damaged");
+      }
+      if (response.status == 412 || code == "NoSuchUpload" || code == "NoSuchKey") return;
+      endpoint_.check(response, Action::write, object_.name);
+      if (version_in(response.header("etag").value_or("")).empty()) throw garbled_answer();
+    });
+    if (got_through) break;
+    if (response.status == 0) uploader_.budget_.note_cut();
+    move_position(0, sent);
+    retrier.pause();
+  }
+  session_.meter().clear_hold_up();
+  return response;
+}
+
+std::optional<Object> Uploader::Upload::send_whole() {
+  const PartBudget::Share share(uploader_.budget_, body_.size(), stop_);
+  Piece piece;
+  piece.bytes.reserve(body_.size());
+  body_.copy(0, body_.size(), piece.bytes);
+  piece.md5 = crypto::Md5::of(piece.bytes);
+  move_position(0, 0);
+  const http::Response response = send({"PUT", object_.name, {}, description()}, piece, true, stop_);
+  return response.status >= 300 ? std::nullopt : std::optional(stored_as(version_in(*response.header("etag"))));
+}
+
+std::optional<Object> Uploader::Upload::send_in_parts() {
+  SavedUpload saved = saved_upload_for(endpoint_, object_.name);
+  find_earlier_parts(id_in(saved));
+  // Even after a success there may be another upload, begun by a request whose answer was lost.
+  const auto clean_up = [&] { discard_uploads(endpoint_, {object_.name, id_}, saved, stop_); };
+  for (int starts = 1;; ++starts) {
+    try {
+      if (id_.empty()) start();
+      saved.save('/' + http::escape(id_));
+      send_parts();
+      std::optional<Object> object = complete();
+      clean_up();
+      return object;
+    } catch (const UploadLost&) {
+      clean_up();
+      id_.clear();
+      if (starts == kMostFreshStarts) throw;
+    } catch (const Error& error) {
+      // The parts are of no use if the source has changed or gone. After anything else, the next run takes them up.
+      if (error.kind() == ErrorKind::storage) clean_up();
+      throw;
+    }
+  }
+}
+
+void Uploader::Upload::find_earlier_parts(const std::string& saved_id) {
+  const auto take_up = [&](const UnfinishedUpload& upload) {
+    auto parts = find_parts(endpoint_, upload, stop_);
+    if (!parts) return false;
+    id_ = upload.id;
+    earlier_parts_ = *std::move(parts);
+    return true;
+  };
+  if (!saved_id.empty()) {
+    if (take_up({object_.name, saved_id})) return;
+    abort_upload(endpoint_, {object_.name, saved_id}, stop_);
+  }
+  // A new machine has no note of what the last one began.
+  const std::vector<UnfinishedUpload> found = find_uploads(endpoint_, object_.name, stop_);
+  if (!found.empty()) take_up(found.back());
+}
+
+void Uploader::Upload::start() {
+  earlier_parts_.clear();
+  Retrier(session_, stop_).persist([&] {
+    const http::Response response =
+        endpoint_.perform({"POST", object_.name, {{"uploads", ""}}, description(), ByteView()}, stop_);
+    endpoint_.check(response, Action::write, object_.name);
+    id_ = parse_upload_id(response.body).value_or("");
+    if (id_.empty()) throw garbled_answer();
+  });
+}
+
+void Uploader::Upload::send_parts() {
+  etags_.assign((body_.size() - 1) / part_size_ + 1, "");
+  next_part_ = 0;
+  move_position(0, position_);
+  const unsigned streams = session_.options().streams;
+  ThreadGroup workers(stop_);
+  for (unsigned worker = 0; worker < (streams == 0 ? kPartsAtOnce : std::min(streams, 2 * kPartsAtOnce)); ++worker) {
+    workers.spawn([&] {
+      while (send_next_part(workers.stop())) {
+      }
+    });
+  }
+  workers.join();
+  stop_.check();
+}
+
+/// Returns false if there is none left.
+bool Uploader::Upload::send_next_part(const Stop& stop) {
+  const PartBudget::Share share(uploader_.budget_, part_size_, stop);
+  Piece piece;
+  std::size_t index = 0;
+  {
+    // The body is read in order, and once.
+    const std::lock_guard lock(mutex_);
+    if (next_part_ == etags_.size()) return false;
+    index = next_part_++;
+    piece.bytes.reserve(part_size_);
+    body_.copy(index * part_size_, std::min(part_size_, body_.size() - index * part_size_), piece.bytes);
+  }
+  piece.md5 = crypto::Md5::of(piece.bytes);
+  if (const auto earlier = earlier_parts_.find(index + 1);
+      earlier != earlier_parts_.end() && ascii_lower(earlier->second) == to_hex(piece.md5)) {
+    etags_[index] = earlier->second;
+    move_position(piece.bytes.size(), 0);
+    return true;
+  }
+  const http::Response response =
+      send({"PUT", object_.name, {{"partNumber", cat(index + 1)}, {"uploadId", id_}}}, piece, false, stop);
+  if (response.status >= 300) throw UploadLost(object_.name);
+  etags_[index] = version_in(*response.header("etag"));
+  return true;
+}
+
+std::optional<Object> Uploader::Upload::complete() {
+  const std::string parts = describe_parts(etags_);
+  std::optional<Object> object;
+  Retrier(session_, stop_).persist([&] {
+    // Hours may have passed, and a server may ignore the condition. This also notices an attempt whose answer was lost.
+    if (!is_unchanged()) return;
+    const Command command = with_condition(
+        {"POST", object_.name, {{"uploadId", id_}}, {{"Content-Type", "application/xml"}}, bytes_of(parts)});
+    http::Request request = endpoint_.request(command);
+    request.may_wait = true;
+    request.stall_timeout = kMostPatience * session_.patience().usual();
+    const http::Response response = http::Client(endpoint_.context(), stop_).perform(std::move(request));
+    if (learns_of_no_conditions(response, command))
+      throw Error(ErrorKind::link, "the bucket takes no conditional writes");
+    const std::string code = fault_code_of(response);
+    if (response.status == 412 || code == "PreconditionFailed" || code == "NoSuchKey") return;
+    if (code == "NoSuchUpload" || code == "InvalidPart") {
+      if (is_unchanged()) throw UploadLost(object_.name);
+      return;
+    }
+    endpoint_.check(response, Action::write, object_.name);
+    const std::optional<Version> version = parse_new_version(response.body);
+    if (!version) throw garbled_answer();
+    object = stored_as(*version);
+    id_.clear();
+  });
+  return object;
+}
+
+std::optional<Object> Uploader::put(const NewObject& object, Body& body, const Stop& stop) {
+  return Upload(*this, object, body, stop).run();
+}
+
+void Uploader::discard_unfinished(const std::string& name, const Stop& stop) {
+  SavedUpload saved = saved_upload_for(endpoint_, name);
+  discard_uploads(endpoint_, {name, id_in(saved)}, saved, stop);
+}
+
+}  // namespace ptx::store::s3

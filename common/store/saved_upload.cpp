@@ -1,0 +1,79 @@
+#include "common/store/saved_upload.hpp"
+
+#include "common/base/environment.hpp"
+#include "common/base/text.hpp"
+#include "common/model/hash.hpp"
+
+namespace ptx::store {
+namespace {
+
+constexpr std::string_view kFirstLine = "ptx upload 1\n";
+constexpr std::size_t kMostSavedUploadBytes = 64 * kKiB;
+constexpr std::chrono::hours kUploadLifetime{7 * 24};
+
+std::string folder_path() {
+  const std::string state = user_folder("XDG_STATE_HOME", ".local/state");
+  if (state.empty()) throw Error(ErrorKind::storage, "HOME is not set");
+  return state + "/uploads";
+}
+
+}  // namespace
+
+SavedUpload::SavedUpload(Session& session, std::string_view object, std::string version)
+    : session_(session), name_(to_hex(hash_of(bytes_of(object)))), version_(std::move(version)) {
+  try {
+    folder_ = fs::Directory::create(folder_path(), 0700);
+    fs::File file = folder_->open_file(name_, fs::Access::write_or_create);
+    if (file.try_lock() == fs::Lock::busy) return;  // Two processes must not feed one upload.
+    file_ = std::move(file);
+    const std::string text = file_->read_all(kMostSavedUploadBytes);
+    const std::string head = cat(kFirstLine, version_, '\n');
+    if (text.starts_with(head + '/') && text.ends_with('\n')) {
+      upload_ = text.substr(head.size(), text.find('\n', head.size()) - head.size());
+    }
+  } catch (const Error& error) {
+    warn(error);
+  }
+}
+
+SavedUpload::~SavedUpload() {
+  try {
+    if (file_ && upload_.empty()) folder_->remove(name_);
+  } catch (const Error& error) {
+    warn(error);
+  }
+}
+
+void SavedUpload::save(std::string upload) {
+  upload_ = std::move(upload);
+  if (!file_) return;
+  try {
+    file_->truncate(0);
+    if (!upload_.empty()) file_->write_at(0, bytes_of(cat(kFirstLine, version_, '\n', upload_, '\n')));
+  } catch (const Error& error) {
+    warn(error);
+  }
+}
+
+void SavedUpload::warn(const Error& error) {
+  session_.notice(Severity::detail, error.what());
+  session_.notice_once(Severity::warning,
+                       "unfinished uploads cannot be noted on this disk, so a file that is under way will start again "
+                       "if ptx is restarted. Set XDG_STATE_HOME to a folder that can be written");
+}
+
+void sweep_saved_uploads(Session& session) {
+  const std::chrono::nanoseconds expired = std::chrono::system_clock::now().time_since_epoch() - kUploadLifetime;
+  try {
+    if (!fs::status_of(folder_path())) return;
+    const fs::Directory folder = fs::Directory::open(folder_path());
+    for (const std::string& name : folder.names()) {
+      const std::optional<fs::Status> status = folder.status(name);
+      if (status && status->mtime_ns < expired.count()) folder.remove(name);
+    }
+  } catch (const Error& error) {
+    session.notice(Severity::detail, error.what());
+  }
+}
+
+}  // namespace ptx::store

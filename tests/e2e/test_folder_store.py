@@ -1,0 +1,51 @@
+"""What is particular to a folder as a store. tests/peers has real mounts."""
+
+import pytest
+
+from tests.support.buckets import problems
+from tests.support.trees import Link, assert_same, make_tree
+
+pytestmark = pytest.mark.parametrize("store", ["folder"], indirect=True)
+
+
+@pytest.fixture
+def run(tmp_path):
+    return make_tree(tmp_path / "run", {"a": b"a", "sub/b": b"b"})
+
+
+def test_the_copy_is_an_ordinary_folder(owner, store, run):
+    owner.send(run, store.url, "-n").finish()
+    assert not store.folder.exists()
+    owner.send(run, store.url).finish()
+    assert_same(run, store.folder / "run", metadata=True)
+
+
+@pytest.mark.usefixtures("store")
+def test_a_store_that_overlaps_its_source_is_refused(owner, run, tmp_path):
+    (tmp_path / "alias").symlink_to(run / "sub")
+    for folder in run, run / "new/deeper", tmp_path / "alias", tmp_path:
+        assert "would overlap" in owner.send(run, f"file://{folder}").finish(2)["message"]
+    assert sorted(path.name for path in run.rglob("*")) == ["a", "b", "sub"]
+
+
+@pytest.mark.usefixtures("store")
+def test_a_disk_that_is_not_mounted_is_neither_made_nor_taken_for_empty(owner, run, tmp_path):
+    url = f"file://{tmp_path}/drive/MyDrive/backup"
+    assert "Mount the disk" in owner.send(run, url).finish(1)["message"]
+    assert "not_found" not in owner.receive(f"{url}/run").finish(1)
+    assert not (tmp_path / "drive").exists()
+    assert "three slashes" in owner.send(run, "file://backup").finish(2)["message"]
+
+
+def test_another_tools_folder_arrives_and_its_links_are_named(owner, store, out):
+    make_tree(store.folder / "run", {"a": b"a", "empty": None, "link": Link("/etc")})
+    assert list(problems(owner.receive(f"{store.url}/run", "-o", out).finish(4))) == ["run/link"]
+    (store.folder / "run/link").unlink()
+    assert_same(store.folder / "run", out / "run")
+
+
+def test_a_folder_in_a_files_place_costs_only_that_file(owner, store, run):
+    make_tree(store.folder / "run", {"a/theirs": b"x"})
+    assert list(problems(owner.send(run, store.url, "--overwrite").finish(4))) == ["run/a"]
+    assert store.users_names() == ["run/a/theirs", "run/sub/b"]
+    assert store.unfinished() == []
