@@ -29,6 +29,8 @@ BENCHMARKS = [
     "scale",
     "relay",
     "bucket",
+    "s3",
+    "index",
     "watch",
     "trainer",
     "runs",

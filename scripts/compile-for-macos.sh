@@ -18,6 +18,7 @@ multiarch=/usr/include/$(g++ -print-multiarch)
 mkdir -p "$headers/openssl"
 ln -sf /usr/include/{CLI,boost,gmock,gtest,isa-l,nlohmann} "$multiarch/curl" "$headers"
 ln -sf /usr/include/{archive,archive_entry,xxhash,zconf,zlib,zstd,zstd_errors}.h "$headers"
+ln -sf /usr/include/pugi{config,xml}.hpp "$headers"
 ln -sf /usr/include/openssl/* "$multiarch"/openssl/* "$headers/openssl"
 
 sources=("$@")

@@ -30,11 +30,21 @@ wheel_for_linux() {
   auditwheel repair --only-plat --plat "manylinux_2_28_$(uname -m)" --wheel-dir dist "$stage"/*.whl >&2
 }
 
+# Homebrew has only a shared pugixml, so a static one is built from Homebrew's source.
+use_static_pugixml() {
+  brew unpack --destdir "$stage" pugixml >&2
+  cmake -S "$stage"/pugixml-*/ -B "$stage/build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF \
+    -DCMAKE_INSTALL_PREFIX="$PTX_TOOLS_DIR/pugixml" >&2
+  cmake --build "$stage/build" --target install >&2
+  export PKG_CONFIG_PATH=$PTX_TOOLS_DIR/pugixml/lib/pkgconfig:$PKG_CONFIG_PATH
+}
+
 wheel_for_macos() {
   local formula licences=$PTX_ROOT/build/licenses
   install_build_packages
+  use_static_pugixml
   mkdir -p "$licences"
-  for formula in cli11 isa-l libarchive nlohmann-json openssl@3 xxhash xz zstd; do
+  for formula in cli11 isa-l libarchive nlohmann-json openssl@3 pugixml xxhash xz zstd; do
     find "$(brew --prefix "$formula")/" -maxdepth 1 \( -name 'LICENSE*' -o -name 'COPYING*' \) -exec cat {} + \
       >"$licences/$formula.txt"
     [ -s "$licences/$formula.txt" ] || die "found no licence in Homebrew's $formula"

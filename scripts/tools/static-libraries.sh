@@ -39,8 +39,8 @@ install_conda_libraries() {
   keep_conda_licences
 }
 
-# conda-forge has no static ISA-L, and its static libcurl needs a shared Kerberos. The system's source packages have
-# both, with security fixes.
+# conda-forge has no static ISA-L or pugixml, and its static libcurl needs a shared Kerberos. The system's source
+# packages have all three, with security fixes.
 fetch_sources() {
   local apt=(-qq -o "Dir::Etc::SourceList=$PWD/sources.list" -o "Dir::Etc::SourceParts=$PWD/none"
     -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache" -o "APT::Sandbox::User=$(id -un)")
@@ -50,7 +50,7 @@ fetch_sources() {
   apt-get indextargets --format '$(ORIGIN) deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' |
     sed -nE 's/^(Debian|Ubuntu) (deb-src .* (main|universe))$/\2/p' | sort -u >sources.list
   apt-get "${apt[@]}" update
-  apt-get "${apt[@]}" source curl libisal >/dev/null
+  apt-get "${apt[@]}" source curl libisal pugixml >/dev/null
 }
 
 build_curl() {
@@ -63,6 +63,14 @@ build_curl() {
     -DCURL_ZLIB=OFF -DCURL_USE_LIBPSL=OFF -DCURL_USE_LIBSSH2=OFF -DUSE_LIBIDN2=OFF
   cmake --build build-curl --parallel "$jobs" --target install >/dev/null
   cp curl-*/COPYING "$libraries/licenses/curl.txt"
+}
+
+build_pugixml() {
+  cmake -S pugixml-*/ -B build-pugixml -G Ninja --log-level=WARNING -Wno-dev \
+    --toolchain "$PTX_ROOT/cmake/toolchains/self-contained.cmake" -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_INSTALL_PREFIX="$libraries" -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_SHARED_LIBS=OFF
+  cmake --build build-pugixml --target install >/dev/null
+  cp pugixml-*/LICENSE.md "$libraries/licenses/pugixml.txt"
 }
 
 build_isal() (
@@ -90,6 +98,7 @@ install_conda_libraries
   fetch_sources
   build_curl
   build_isal
+  build_pugixml
 )
 rm -r "$root/sources"
 cp "$0" "$root/recipe"

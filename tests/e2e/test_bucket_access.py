@@ -203,3 +203,12 @@ def test_a_server_that_never_answers_is_an_error(user, run):
 def test_a_server_that_stays_busy_is_waited_for_until_the_time_out(user, gcs, run):
     gcs.intercept = on_nth("small", range(999), lambda _: error_response(503))
     assert "503" in user.send(run, URL, "--stall-timeout", 0.5, "--timeout", 1.5).finish(3)["message"]
+
+
+def test_a_refused_quota_project_is_named(user, gcs, run):
+    gcs.authority.write_authorized_user(user.home / ".config/gcloud" / WELL_KNOWN, quota_project_id="not-mine")
+    refusal = error_response(403, "does not have serviceusage.services.use access to the Google Cloud project")
+    gcs.intercept = lambda request: None if request.kind == "token" else refusal
+    message = user.send(run, URL).finish(1)["message"]
+    assert "the quota project 'not-mine'" in message
+    assert "objectUser" not in message

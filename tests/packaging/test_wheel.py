@@ -25,6 +25,7 @@ LINKED_IN = [
     "liblzma",
     "libopenssl",
     "nlohmann_json",
+    "pugixml",
     "xxhash",
     "zlib",
     "zstd",
