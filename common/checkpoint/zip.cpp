@@ -104,6 +104,19 @@ Tensors stored_members(const Contents& contents) {
   return members;
 }
 
+/// Takes the ending off an .npy member's name, and the header off its bytes, so that it pairs with any format.
+void narrow_to_array(const Contents& contents, Tensor& member) {
+  constexpr std::string_view kStart = "\x93NUMPY";
+  constexpr std::size_t kLengthAt = 8;
+  member.name.erase(member.name.rfind('.'));
+  const Bytes start = contents.slice(member.offset, kLengthAt + 4);
+  if (start.size() < kLengthAt + 4 || !text_of(start).starts_with(kStart)) return;
+  const std::size_t width = start[kStart.size()] == 1 ? 2 : 4;
+  const std::uint64_t header = std::min(member.size, kLengthAt + width + little_endian(start, kLengthAt, width));
+  member.offset += header;
+  member.size -= header;
+}
+
 }  // namespace
 
 Wholeness check_zip(const Contents& contents) {
@@ -118,7 +131,7 @@ Tensors zip_tensors(const Contents& contents) {
                                    [](const Tensor& member) { return fs::name_of(member.name) == "data.pkl"; });
   if (pickle == members.end()) {
     for (Tensor& member : members) {
-      if (member.name.ends_with(".npy")) member.name.erase(member.name.rfind('.'));
+      if (member.name.ends_with(".npy")) narrow_to_array(contents, member);
     }
     return members;
   }

@@ -33,7 +33,10 @@ def tensors_seeds():
         b"\x80\2}(\x8c\3a.wctorch._utils\n_rebuild_tensor_v2\n((\x8c\7storageq\1\x8c\x010\x8c\3cpuq\2K\4tQ"
         b"\x8c\3b.w((h\1X\1\0\0\x001h\2K\4tQu."
     )
-    for members in {"m/data.pkl": pickle, "m/data/0": b"data", "m/data/1": b"more"}, {"w.npy": b"data"}:
+    for members in (
+        {"m/data.pkl": pickle, "m/data/0": b"data", "m/data/1": b"more"},
+        {"w.npy": b"\x93NUMPY\1\0\2\0{}data"},
+    ):
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:
             for name, content in members.items():

@@ -53,11 +53,18 @@ std::string torch_file(const std::string& pickle, bool wide = false) {
   return zip_of({{"m/data.pkl", pickle}, {"m/data/0", "12345678"}, {"m/data/1", "abcd"}, {"m/version", "3"}}, wide);
 }
 
+/// Its arrays have headers of versions 1 and 2.
+std::string npz_file() {
+  return zip_of({{"a.weight.npy", "\x93NUMPY\1\0\2\0{}12345678"s},
+                 {"packed.gz", "zz"},
+                 {"a.bias.npy", "\x93NUMPY\2\0\2\0\0\0{}abcd"s}});
+}
+
 TEST(Tensors, AreFoundInEachFormat) {
   EXPECT_EQ(tensors_in(safetensors_of(kWeights)), kWeights);
   EXPECT_EQ(tensors_in(torch_file(kPickle)), kWeights);
   EXPECT_EQ(tensors_in(torch_file(kPickle, true)), kWeights);
-  EXPECT_EQ(tensors_in(zip_of({{"a.weight.npy", "12345678"}, {"packed.gz", "zz"}, {"a.bias.npy", "abcd"}})), kWeights);
+  EXPECT_EQ(tensors_in(npz_file()), kWeights);
   const Named zeros{{"w", std::string(256, '\0')}};
   EXPECT_EQ(tensors_in(gguf() + "after"), zeros);
   EXPECT_EQ(tensors_in(gguf(99)), zeros) << "a tensor of an unknown type reaches to the next, or the end";
@@ -80,7 +87,8 @@ TEST(Tensors, ThatOverlapOrLieOutsideTheFileAreLeftOut) {
 }
 
 TEST(Tensors, OfADamagedFileStillLieWithinIt) {
-  for (const std::string& file : {safetensors_of(kWeights), torch_file(kPickle), torch_file(kPickle, true), gguf()}) {
+  for (const std::string& file :
+       {safetensors_of(kWeights), torch_file(kPickle), torch_file(kPickle, true), npz_file(), gguf()}) {
     for (std::size_t at = 0; at < file.size(); ++at) {
       for (const std::string& damaged : {file.substr(0, at), std::string(file).replace(at, 1, "\xff")}) {
         std::uint64_t end = 0;
