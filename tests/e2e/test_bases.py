@@ -102,12 +102,17 @@ def test_the_parts_of_an_old_attempt_are_reused(ptx, tmp_path, out, part_size, m
     assert snapshot(parts, metadata=True) == before
 
 
-def test_they_are_reused_for_a_download_from_a_store_too(user, tmp_path, out):
+@pytest.mark.parametrize("sealing", [[], ["--seal"]], ids=["plain", "sealed"])
+def test_they_are_reused_for_a_download_from_any_store_too(owner, store, sealing, tmp_path, out):
+    if sealing:
+        owner.env["PTX_CODE"] = owner.new_code()
     model = write_random(tmp_path / "model.tar", 9 * MIB)
-    user.send(model, URL).finish()
+    owner.send(model, store.url, *sealing).finish()
     parts = split_and_spoil(model, tmp_path / "parts", MIB)
-    assert moved(user.receive(f"{URL}/model.tar", "-o", out, "--base", parts)) < 2 * MIB
+    before = snapshot(parts, metadata=True)
+    assert moved(owner.receive(f"{store.url}/model.tar", "-o", out, "--base", parts, *sealing)) < 2 * MIB
     assert_same(model, out / "model.tar")
+    assert snapshot(parts, metadata=True) == before
 
 
 def test_a_base_that_was_of_no_use_is_mentioned(ptx, tuned, base, out):
