@@ -2,12 +2,13 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/typing/addresses.hpp"
 #include "cli/units.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
+#include "common/store/location.hpp"
 #ifdef PTX_HAVE_RELAY
 #include "cli/relay_command.hpp"
-#include "common/store/location.hpp"
 #endif
 
 namespace ptx::cli {
@@ -52,11 +53,6 @@ constexpr const char* kLsExamples = R"(Examples:
 constexpr const char* kPruneExamples = R"(Examples:
   ptx prune s3://bucket/prefix/run --keep-last 2 -n    see what would go
   ptx prune s3://bucket/prefix/run --keep-last 2)";
-
-bool is_address(std::string_view word) {
-  const std::size_t end = word.find("://");
-  return end != std::string_view::npos && end != 0 && word.find('/') == end + 1;
-}
 
 /// CLI11 reads a language into words: it unpacks "[a,b]", ends a command at "++", and gives "--flag=" the next word.
 /// A NUL at the end, which no real argument has, hides a word from all three.
@@ -105,9 +101,9 @@ class Parser {
     }
   }
 
-  Arguments parse(int argc, const char* const* argv) && {
-    std::vector<std::string> last_first;
-    for (int i = argc - 1; i > 0; --i) last_first.push_back(shielded(argv[i]));
+  Arguments parse(const Words& words) && {
+    Words last_first;
+    std::transform(words.rbegin(), words.rend(), std::back_inserter(last_first), shielded);
     try {
       app_.parse(last_first);
     } catch (const CLI::CallForVersion& request) {
@@ -115,7 +111,8 @@ class Parser {
     } catch (const CLI::CallForHelp&) {
       return {.help = help_text()};
     } catch (const CLI::ParseError& error) {
-      throw Error(ErrorKind::usage, cat(printable(error.what()), ". See `ptx --help`"));
+      throw Error(ErrorKind::usage, cat(printable(error.what()), ". See `ptx ",
+                                        arguments_.command == Command::help ? "" : words.front() + ' ', "--help`"));
     }
     if (arguments_.command == Command::help) {
       throw Error(ErrorKind::usage,
@@ -124,6 +121,21 @@ class Parser {
     if (arguments_.command == Command::send) finish_send();
     if (arguments_.command >= Command::receive && arguments_.command <= Command::prune) finish_source();
     return std::move(arguments_);
+  }
+
+  Grammar grammar() {
+    Grammar grammar;
+    for (CLI::App* declared : app_.get_subcommands({})) {
+      std::vector<Flag>& flags = grammar[declared->get_name()];
+      for (const CLI::Option* option : declared->get_options()) {
+        const std::string type = option->get_type_name();
+        Flag flag{.value_type = option->get_items_expected_max() == 0 ? "" : type.substr(0, type.find(':'))};
+        for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
+        for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
+        if (!flag.names.empty()) flags.push_back(std::move(flag));
+      }
+    }
+    return grammar;
   }
 
  private:
@@ -194,7 +206,8 @@ class Parser {
         ->type_name("FILE")
         ->take_last();
     app->add_option("--billing-project", options.billing_project, "Who pays for a requester-pays bucket")
-        ->type_name("PROJECT");
+        ->type_name("PROJECT")
+        ->take_last();
     app->add_flag("--json", arguments_.json, "Print one JSON event a line on stdout");
     app->add_flag_callback(
         "-q,--quiet", [this] { arguments_.verbosity = Verbosity::quiet; }, "Print only the command and problems");
@@ -301,7 +314,8 @@ class Parser {
     // A code that was pasted with spaces arrives as several words.
     for (const std::string& word : source_words_) source += word;
     if (source_words_.empty()) source = code_.value_or(environment("PTX_CODE"));
-    if (source.empty()) throw Error(ErrorKind::usage, "give the code that `ptx send` printed, or set PTX_CODE");
+    if (source.empty())
+      throw Error(ErrorKind::usage, "give a store, a URL or the code that `ptx send` printed, or set PTX_CODE");
   }
 
   CLI::App app_{"ptx gets large files across bad links: encrypted, verified, and resuming by itself.", "ptx"};
@@ -315,6 +329,8 @@ class Parser {
 
 }  // namespace
 
-Arguments parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+Grammar declared_grammar() { return Parser().grammar(); }
+
+Arguments parse_arguments(const Words& words) { return Parser().parse(words); }
 
 }  // namespace ptx::cli

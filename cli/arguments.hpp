@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/typing/line.hpp"
 #include "ptx/ptx.hpp"
 
 namespace ptx::cli {
@@ -23,13 +24,17 @@ struct Arguments {
   unsigned keep_last = 0;    ///< For prune.
   bool json = false;
   Verbosity verbosity = Verbosity::normal;
+  std::vector<Notice> notices;  ///< About the command line itself.
 
   [[nodiscard]] Options& options() { return command == Command::send ? static_cast<Options&>(send) : receive; }
   /// Whether the point of the command is its list of files.
   [[nodiscard]] bool lists_files() const { return command == Command::verify || send.dry_run || receive.dry_run; }
 };
 
-/// Throws ErrorKind::usage.
-Arguments parse_arguments(int argc, const char* const* argv);
+/// The commands and flags that parse_arguments() knows.
+Grammar declared_grammar();
+
+/// Takes the words after "ptx" as they are. Throws ErrorKind::usage.
+Arguments parse_arguments(const Words& words);
 
 }  // namespace ptx::cli

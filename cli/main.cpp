@@ -1,16 +1,17 @@
 #include <algorithm>
-#include <span>
 
 #include "cli/process.hpp"
+#include "cli/surroundings.hpp"
 #include "cli/terminal.hpp"
 #include "cli/transfer.hpp"
+#include "cli/typing/review.hpp"
 #include "receiver/pipe/standard_output.hpp"
 
 namespace ptx::cli {
 namespace {
 
 /// Looks at the raw words, so that even a command line that does not parse gets its error as JSON.
-bool asks_for_json(std::span<const char* const> words) {
+bool asks_for_json(const Words& words) {
   const auto flags_end = std::find(words.begin(), words.end(), std::string_view("--"));
   return std::find(words.begin(), flags_end, std::string_view("--json")) != flags_end;
 }
@@ -20,10 +21,12 @@ std::unique_ptr<Output> output_for(const Arguments& arguments) {
   return make_json_output(arguments.verbosity, receiver::means_standard_output(arguments.receive.directory));
 }
 
-int run(int argc, const char* const* argv) {
+int run(const Words& typed) {
   prepare_process();
   try {
-    Arguments arguments = parse_arguments(argc, argv);
+    const Reviewed reviewed = review(typed, declared_grammar(), real_surroundings());
+    Arguments arguments = parse_arguments(reviewed.words);
+    arguments.notices = reviewed.notices;
     switch (arguments.command) {
       case Command::help:
         write_out(arguments.help);
@@ -37,7 +40,7 @@ int run(int argc, const char* const* argv) {
         run_transfer(arguments, *output_for(arguments));
     }
   } catch (const Error& error) {
-    const bool json = asks_for_json({argv, static_cast<std::size_t>(argc)});
+    const bool json = asks_for_json(typed);
     (json ? make_json_output(Verbosity::normal) : make_text_output({}))->error(error, exit_code_for(error));
     return exit_code_for(error);
   }
@@ -47,4 +50,4 @@ int run(int argc, const char* const* argv) {
 }  // namespace ptx::cli
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only std::bad_alloc can, before any work has begun
-int main(int argc, char** argv) { return ptx::cli::run(argc, argv); }
+int main(int argc, char** argv) { return ptx::cli::run({argv + std::min(argc, 1), argv + argc}); }

@@ -41,6 +41,7 @@ class Transfer {
     stay_awake();
     handle_interrupts([this](int signal) { interrupt(signal); });
     try {
+      for (const auto& [severity, text] : arguments_.notices) show(&Output::notice, severity, text);
       const Result result = call_library();
       const int exit_code = result.problems.empty() ? 0 : kIncomplete;
       mutex_.lock();

@@ -20,7 +20,8 @@ bool is_passing_trouble(long status) { return status == 408 || status == 429 || 
 Relay::Relay(Session& session, const crypto::Code& code) : code_(code), http_(session) {
   const std::optional<http::Url> url = http::Url::parse(session.options().server);
   if (!url || !url->query.empty()) {
-    throw Error(ErrorKind::usage, cat(quote(session.options().server),
+    const bool may_hold_a_secret = session.options().server.find_first_of("@?") != std::string::npos;
+    throw Error(ErrorKind::usage, cat(may_hold_a_secret ? "that" : quote(session.options().server),
                                       " is not a relay's address. Give --server a URL "
                                       "such as https://relay.example.org"));
   }

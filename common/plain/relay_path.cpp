@@ -14,7 +14,8 @@ namespace {
 http::Url parse_stream_url(const std::string& url) {
   constexpr std::array kReserved{"/", "/noscript", "/version", "/help", "/favicon.ico", "/robots.txt"};
   const std::optional<http::Url> parts = http::Url::parse(url);
-  if (!parts) throw Error(ErrorKind::usage, cat(quote(url), " is not a valid URL. Write it as https://RELAY/PATH"));
+  if (!parts)
+    throw Error(ErrorKind::usage, "that is not a valid URL. Write it as https://RELAY/PATH, with %20 for a space");
   if (std::find(kReserved.begin(), kReserved.end(), parts->path) != kReserved.end()) {
     throw Error(ErrorKind::usage,
                 cat("the path ", quote(parts->path),

@@ -42,7 +42,9 @@ void StandardOutput::write(ByteView bytes) {
 
 void StandardOutput::write(const fs::File& file) {
   Bytes buffer(256 * kKiB);
-  for (std::uint64_t offset = 0; const std::size_t size = file.read_at(offset, buffer); offset += size) {
+  std::uint64_t offset = 0;
+  for (std::size_t size = buffer.size(); size == buffer.size(); offset += size) {
+    size = file.read_at(offset, buffer);
     write({buffer.data(), size});
   }
 }

@@ -15,11 +15,7 @@ using namespace std::chrono_literals;
 
 using Words = std::vector<std::string>;
 
-cli::Arguments parse(const Words& words) {
-  std::vector<const char*> argv{"ptx"};
-  for (const std::string& word : words) argv.push_back(word.c_str());
-  return cli::parse_arguments(static_cast<int>(argv.size()), argv.data());
-}
+cli::Arguments parse(const Words& words) { return cli::parse_arguments(words); }
 
 TEST(Arguments, ValuesArriveAsTyped) {
   const Words odd{"[final]", "[]",    "[a,b]", "[[aa]]", "[0-9]*.p[ty]", "{}", "%%",     "++", "",    "a,b",

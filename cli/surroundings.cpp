@@ -1,0 +1,42 @@
+#include "cli/surroundings.hpp"
+
+#include <cerrno>
+#include <filesystem>
+
+#include "common/base/environment.hpp"
+#include "common/fs/directory.hpp"
+
+namespace ptx::cli {
+namespace {
+
+/// What cannot be examined counts as there, so that the transfer gets to say why.
+Found find(const std::string& path) {
+  try {
+    const std::optional<fs::Status> status = fs::status_of(path);
+    if (!status) return Found::nothing;
+    return status->kind == fs::Kind::directory ? Found::folder : Found::file;
+  } catch (const fs::SystemError& error) {
+    return error.code() == ENAMETOOLONG ? Found::nothing : Found::file;
+  }
+}
+
+Words names_in(const std::string& folder) {
+  try {
+    return fs::Directory::open(folder).names();
+  } catch (const fs::SystemError&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+Surroundings real_surroundings() {
+  std::error_code deleted;
+  return {.home = environment("HOME"),
+          .working_folder = std::filesystem::current_path(deleted).string(),
+          .has_code = !environment("PTX_CODE").empty(),
+          .find = find,
+          .names_in = names_in};
+}
+
+}  // namespace ptx::cli

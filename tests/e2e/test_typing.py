@@ -1,0 +1,64 @@
+"""Slips and pasted addresses, against a real disk. The tables of cases are in the unit tests."""
+
+import shlex
+
+import pytest
+
+from tests.e2e.fixtures import notices, relay  # noqa: F401
+from tests.support.buckets import URL
+from tests.support.trees import assert_same, make_tree
+
+
+@pytest.fixture
+def run(tmp_path):
+    return make_tree(tmp_path / "home/run", {"a.pt": b"a", "b.pt": b"b", "config.json": b"{}"})
+
+
+def corrected(process, code=""):
+    """The arguments of the line that a refusal suggests."""
+    process.finish(2)
+    assert process.stdout == ""
+    [line] = process.stderr.splitlines()
+    assert not code or code not in line
+    return [code if word == "CODE" else word for word in shlex.split(line.split("Try: ptx ")[1])]
+
+
+def test_the_corrected_lines_work(ptx, run):
+    sender = ptx.start(*corrected(ptx.start("-r", "sned", "rnu", "--exlude", "*.json")), "--json")
+    ptx.start(*corrected(ptx.start("recv", sender.code, "my models"), sender.code)).finish()
+    sender.finish()
+    assert sorted(path.name for path in (ptx.home / "my models/run").iterdir()) == ["a.pt", "b.pt"]
+
+
+def test_a_tilde_that_the_shell_left_alone(ptx, run, tmp_path):
+    sender = ptx.send("~/run", cwd=tmp_path)
+    ptx.receive(sender.code, "--output=~/models", cwd=tmp_path).finish()
+    assert_same(run, ptx.home / "models/run")
+    assert not (tmp_path / "~").exists()
+
+
+def test_a_glob_that_the_shell_expanded(ptx, run):
+    sender = ptx.send(".", "--dry-run", cwd=run, under=["sh", "-c", 'exec "$@" --exclude *.pt', "sh"])
+    sender.finish()
+    assert "--exclude '*.pt'" in notices(sender, "warning")[0]
+
+
+def test_a_folder_that_was_meant_as_a_destination_is_still_a_source(ptx, run):
+    backup = make_tree(ptx.home / "drive/backup", {"old": b"x"})
+    sender = ptx.send("run", "drive/backup", "--dry-run")
+    assert sender.finish()["files"] == 4
+    assert f"file://{backup.resolve()}" in notices(sender, "note")[0]
+
+
+def test_a_url_from_the_browser_leads_to_the_bucket(user, run, out):
+    user.send(run, URL).finish()
+    receiver = user.receive("https://storage.cloud.google.com/bkt/backup/run?authuser=0", "-o", out)
+    receiver.finish()
+    assert f"{URL}/run" in notices(receiver, "note")[0]
+    assert_same(run, out / "run")
+
+
+def test_a_url_that_is_refused_does_not_show_its_password(ptx, run):
+    url = "http://me:hunter2@127.0.0.1:80x/path"
+    for process in ptx.receive(url), ptx.send(run, "--server", url):
+        assert "hunter2" not in process.finish(2)["message"]
