@@ -31,6 +31,7 @@ constexpr auto kSynonyms = std::to_array<Habit>({
     {" --pass --password --secret ", "--code"},
     {" --ca-certificate --ca-bundle ", "--cacert"},
     {" --newest --last ", "--latest"},
+    {" --keep --save-total-limit ", "--keep-last"},
 });
 
 constexpr auto kNeedless = std::to_array<Habit>({

@@ -23,7 +23,7 @@ constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string
     {"restore", "receive"}, {"cat", "receive"}, {"resume", "receive"}, {"put", "send"},         {"upload", "send"},
     {"push", "send"},       {"share", "send"},  {"watch", "send"},     {"list", "ls"},          {"dir", "ls"},
     {"check", "verify"},    {"diff", "verify"}, {"serve", "relay"},    {"server", "relay"},     {"cp", kCopy},
-    {"copy", kCopy},        {"sync", kCopy},    {"rsync", kCopy},
+    {"clean", "prune"}, {"gc", "prune"}, {"forget", "prune"}, {"copy", kCopy},        {"sync", kCopy},    {"rsync", kCopy},
 });
 
 bool is_source(const std::string& word, const Surroundings& here) {

@@ -35,7 +35,8 @@ void explain_first_operand(Line& line, std::size_t place, const Surroundings& he
   if (here.has(word)) {
     const std::string store = printable(shell_word(folder_store(word, here)));
     refuse(cat(named(word), " is a local path, and `ptx ", line.command,
-               "` takes a code or an address. To send it, use `ptx send`. ", "If it is a store, write ", store));
+               "` takes an address. If it is a store, write ", store,
+               line.command == "receive" ? ". To send it, use `ptx send`" : ""));
   }
   if (lacks_scheme(word)) {
     line.blame("a URL starts with https://");
@@ -56,6 +57,9 @@ void mend_extra_operand(Line& line, std::size_t place, bool takes_folder) {
     line.repeat_glob_flag(place);
   } else if (is_address(word) || resembles_code(word)) {
     refuse(cat("`ptx ", line.command, "` takes one code or address. The code of a sealed store goes after --code"));
+  } else if (line.command == "prune") {
+    // No corrected line, since it would delete.
+    refuse(extra + ". `ptx prune` takes one store, and the number to keep after --keep-last");
   } else if (takes_folder && !line.has_flag("-o") && !line.has_flag("--output")) {
     line.blame(extra + ", since the folder goes after -o");
     line.terms[place] = {"-o", word, "DIR"};

@@ -21,6 +21,7 @@ from ptx_transfer._options import (
     local_path,
 )
 from ptx_transfer._reports import Checkpoint, Result
+from ptx_transfer._slips import address, folder_advice, is_address
 from ptx_transfer._transfer import Transfer, Watch, take_over
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 @overload
 def send(
     paths: StrPath | Iterable[StrPath],
-    to: str | None = None,
+    to: StrPath | None = None,
     *,
     code: str | None = None,
     background: Literal[False] = False,
@@ -40,7 +41,7 @@ def send(
 @overload
 def send(
     paths: StrPath | Iterable[StrPath],
-    to: str | None = None,
+    to: StrPath | None = None,
     *,
     code: str | None = None,
     background: Literal[True],
@@ -49,7 +50,7 @@ def send(
 ) -> Transfer: ...
 def send(
     paths: StrPath | Iterable[StrPath],
-    to: str | None = None,
+    to: StrPath | None = None,
     *,
     code: str | None = None,
     background: bool = False,
@@ -62,7 +63,7 @@ def send(
     returns once everything is confirmed. With `background` it returns a Transfer as soon as the code is known.
     It first stops any sender of this process that is using the same code.
     """
-    arguments = ["send", "--json", *flags(options, SendOptions), *_route(paths, to, code, options)]
+    arguments = ["send", "--json", *flags(options, SendOptions, send), *_route(paths, to, code, options)]
     _free_code(to, code)
     transfer = Transfer(arguments, code, choose_display(quiet=quiet, background=background))
     return transfer._wait_for_overview() if background else transfer.wait()
@@ -70,7 +71,7 @@ def send(
 
 @overload
 def receive(
-    source: str,
+    source: StrPath,
     directory: StrPath = ".",
     *,
     code: str | None = None,
@@ -80,7 +81,7 @@ def receive(
 ) -> Result: ...
 @overload
 def receive(
-    source: str,
+    source: StrPath,
     directory: StrPath = ".",
     *,
     code: str | None = None,
@@ -89,7 +90,7 @@ def receive(
     **options: Unpack[ReceiveOptions],
 ) -> Transfer: ...
 def receive(
-    source: str,
+    source: StrPath,
     directory: StrPath = ".",
     *,
     code: str | None = None,
@@ -102,14 +103,14 @@ def receive(
     `code` is for a sealed store, here and in the functions below.
     """
     transfer = _read(
-        ["receive", *flags(options, ReceiveOptions)], source, code, directory, background=background, quiet=quiet
+        ["receive", *flags(options, ReceiveOptions, receive)], source, code, directory, background=background, quiet=quiet
     )
     return transfer if background else transfer.wait()
 
 
 @overload
 def verify(
-    source: str,
+    source: StrPath,
     directory: StrPath = ".",
     *,
     code: str | None = None,
@@ -119,7 +120,7 @@ def verify(
 ) -> Result: ...
 @overload
 def verify(
-    source: str,
+    source: StrPath,
     directory: StrPath = ".",
     *,
     code: str | None = None,
@@ -128,7 +129,7 @@ def verify(
     **options: Unpack[SelectingOptions],
 ) -> Transfer: ...
 def verify(
-    source: str,
+    source: StrPath,
     directory: StrPath = ".",
     *,
     code: str | None = None,
@@ -138,35 +139,37 @@ def verify(
 ) -> Result | Transfer:
     """Compares `directory` with a code's sender or a store, and raises IncompleteError for what differs."""
     transfer = _read(
-        ["verify", *flags(options, SelectingOptions)], source, code, directory, background=background, quiet=quiet
+        ["verify", *flags(options, SelectingOptions, verify)], source, code, directory, background=background, quiet=quiet
     )
     return transfer if background else transfer.wait()
 
 
-def ls(source: str, *, code: str | None = None, **options: Unpack[SelectingOptions]) -> list[Checkpoint]:
+def ls(source: StrPath, *, code: str | None = None, **options: Unpack[SelectingOptions]) -> list[Checkpoint]:
     """The checkpoints that a code's sender or a store has, run by run and from the newest."""
-    transfer = _read(["ls", *flags(options, SelectingOptions)], source, code, os.curdir, background=False, quiet=True)
+    transfer = _read(["ls", *flags(options, SelectingOptions, ls)], source, code, os.curdir, background=False, quiet=True)
     transfer.wait()
     return transfer.checkpoints
 
 
 def prune(
-    store: str, keep_last: int, *, dry_run: bool = False, code: str | None = None, **options: Unpack[PruneOptions]
+    store: StrPath, keep_last: int, *, dry_run: bool = False, code: str | None = None, **options: Unpack[PruneOptions]
 ) -> list[Checkpoint]:
     """Deletes all but the `keep_last` newest checkpoints of each run from a store, and spares the best.
 
     It returns those that it deleted, or with `dry_run` those that it would.
     """
-    if not _is_address(store):
-        raise UsageError("only a store can be pruned. Give gs://BUCKET/NAME, s3://BUCKET/NAME or file:///FOLDER")
-    words = ["prune", "--keep-last", str(keep_last), *(["--dry-run"] if dry_run else []), *flags(options, PruneOptions)]
+    if not is_address(address(store)):
+        forms = "gs://BUCKET/NAME, s3://BUCKET/NAME or file:///FOLDER"
+        raise UsageError(f"only a store can be pruned. Give {forms}{folder_advice(store)}")
+    words = ["prune", "--keep-last", str(keep_last), *(["--dry-run"] if dry_run else [])]
+    words += flags(options, PruneOptions, prune)
     transfer = _read(words, store, code, os.curdir, background=False, quiet=True)
     transfer.wait()
     return transfer.checkpoints
 
 
 def restore(
-    source: str, directory: StrPath = ".", *, code: str | None = None, quiet: bool = False, **options: Unpack[Options]
+    source: StrPath, directory: StrPath = ".", *, code: str | None = None, quiet: bool = False, **options: Unpack[Options]
 ) -> str | None:
     """Fetches a run's latest and best checkpoints and its other files, and returns the latest's absolute path.
 
@@ -174,9 +177,9 @@ def restore(
     source has answered and has no finished checkpoint. Every other failure raises.
     """
     folder = os.path.abspath(local_path(directory))
-    if _is_address(source) and os.path.basename(folder) == source.rstrip("/").rpartition("/")[2]:
+    if is_address(url := address(source)) and os.path.basename(folder) == url.rstrip("/").rpartition("/")[2]:
         folder = os.path.dirname(folder)
-    words = ["receive", "--latest", "--best", *flags(options, Options)]
+    words = ["receive", "--latest", "--best", *flags(options, Options, restore)]
     transfer = _read(words, source, code, folder, background=False, quiet=quiet)
     try:
         transfer.wait()
@@ -197,53 +200,53 @@ def restore(
 
 def watch(
     paths: StrPath | Iterable[StrPath],
-    to: str | None = None,
+    to: StrPath | None = None,
     *,
     code: str | None = None,
     quiet: bool = False,
     **options: Unpack[WatchOptions],
 ) -> Watch:
     """Starts sending what is in `paths` and whatever is written there later, in the background. Otherwise as send()."""
-    arguments = ["send", "--json", "--watch", *flags(options, WatchOptions), *_route(paths, to, code, options)]
+    arguments = ["send", "--json", "--watch", *flags(options, WatchOptions, watch), *_route(paths, to, code, options)]
     _free_code(to, code)
     return Watch(arguments, code, choose_display(quiet=quiet, background=True))._wait_for_overview()
 
 
-def _route(paths: StrPath | Iterable[StrPath], to: str | None, code: str | None, options: Options) -> list[str]:
+def _route(paths: StrPath | Iterable[StrPath], to: StrPath | None, code: str | None, options: Options) -> list[str]:
     """A sender's positional arguments. Refuses what ptx would take to mean something else."""
     if code is not None and not code.strip():
         raise UsageError("the code is empty. Make one with `ptx code`, or leave it out for a fresh one")
-    if to is not None and not _is_address(to):
+    if to is not None and not is_address(address(to)):
         raise UsageError(
-            "`to` takes a store or a URL. Give several paths as a list, and a code as `code`"
+            f"`to` takes a store or a URL. Give several paths as a list, and a code as `code`{folder_advice(to)}"
         )
     if to is not None and code is not None and not options.get("seal"):
         raise UsageError("give either `to` or `code`, or add seal=True to encrypt a store under that code")
-    sources = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return [*map(local_path, sources), *([to] if to else [])]
+    sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if any(is_address(address(path)) and not os.path.lexists(str(path)) for path in sources):
+        raise UsageError("`paths` are local. To fetch from an address, use receive(). To send to one, give it as `to`")
+    return [*map(local_path, sources), *([address(to)] if to else [])]
 
 
-def _free_code(to: str | None, code: str | None) -> None:
+def _free_code(to: StrPath | None, code: str | None) -> None:
     """A notebook's cell that is run again drops its handle on a sender, which would keep the code and the receiver."""
     if to is None and (chosen := code or os.environ.get("PTX_CODE")):
         take_over(chosen)
 
 
 def _read(
-    words: list[str], source: str, code: str | None, directory: StrPath, *, background: bool, quiet: bool
+    words: list[str], source: StrPath, code: str | None, directory: StrPath, *, background: bool, quiet: bool
 ) -> Transfer:
     arguments = [*words, "--json"]
     if os.fspath(directory) != os.curdir:  # Without --output, ptx also refuses to create dot files here.
         arguments += ["--output", local_path(directory)]
+    text = address(source)
+    if not is_address(text) and (advice := folder_advice(source)):
+        raise UsageError(f"`source` takes a code or an address{advice}")
     # Every user of a machine can read a command line, so whatever may be a code goes in the environment.
-    if not _is_address(source) and code is not None:
+    if not is_address(text) and code is not None:
         raise UsageError("`code` is for a sealed store. A transfer's own code is the source")
     if code is not None and "--seal" not in arguments:
         arguments.append("--seal")
-    arguments, code = ([*arguments, source], code) if _is_address(source) else (arguments, source)
+    arguments, code = ([*arguments, text], code) if is_address(text) else (arguments, text)
     return Transfer(arguments, code, choose_display(quiet=quiet, background=background))
-
-
-def _is_address(text: str) -> bool:
-    scheme, separator, _ = text.partition("://")
-    return bool(separator) and scheme.isalnum()

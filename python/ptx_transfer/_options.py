@@ -1,10 +1,11 @@
 """Keyword options, and the words that they become on ptx's command line."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, TypedDict, cast
 
 from ptx_transfer._errors import UsageError
+from ptx_transfer._slips import unknown_option
 
 StrPath = str | os.PathLike[str]
 
@@ -61,12 +62,12 @@ _SWITCHES = {"overwrite", "extract", "remove_sent", "latest", "best", "weights_o
 _REPEATABLE = {"include", "exclude", "checkpoints"}
 
 
-def flags(options: Mapping[str, object], allowed: type) -> list[str]:
-    """Raises TypeError for an option that the TypedDict `allowed` lacks."""
+def flags(options: Mapping[str, object], allowed: type, call: Callable[..., object]) -> list[str]:
+    """Raises TypeError for an option of `call` that the TypedDict `allowed` lacks."""
     words = []
     for name, value in options.items():
         if name not in allowed.__annotations__:
-            raise TypeError(f"unexpected option {name!r}; choose from {', '.join(allowed.__annotations__)}")
+            raise unknown_option(name, allowed.__annotations__, call)
         flag = "--" + name.replace("_", "-")
         if value is None:
             continue

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ptx_transfer._commands import watch
 from ptx_transfer._errors import Error, IncompleteError
-from ptx_transfer._options import WatchOptions, flags
+from ptx_transfer._options import StrPath, WatchOptions, flags
 from ptx_transfer._transfer import Watch
 
 # By folder. A notebook's cell that is stopped and run again makes a new callback while the old one's watch goes on.
@@ -27,8 +27,8 @@ def _is_deleted(path: Path) -> bool:
 class TrainingWatch:
     """The watch of one training run at a time. In a process that never prepares one, nothing here does anything."""
 
-    def __init__(self, to: str | None, code: str | None, options: WatchOptions, *, finish: bool, quiet: bool) -> None:
-        flags(options, WatchOptions)  # A misspelt option fails on the line that has it.
+    def __init__(self, to: StrPath | None, code: str | None, options: WatchOptions, *, finish: bool, quiet: bool) -> None:
+        flags(options, WatchOptions, type(self))  # A misspelt option fails on the line that has it.
         self.watch: Watch | None = None
         self._to, self._code, self._finish, self._quiet, self._options = to, code, finish, quiet, options
         self._folder: str | None = None

@@ -29,7 +29,7 @@ class SendCheckpoints(TrainingWatch, Callback):  # type: ignore[misc]
 
     def __init__(
         self,
-        to: str | None = None,
+        to: StrPath | None = None,
         *,
         directory: StrPath | None = None,
         code: str | None = None,
@@ -47,7 +47,7 @@ class SendCheckpoints(TrainingWatch, Callback):  # type: ignore[misc]
         folder = self._directory or getattr(trainer.checkpoint_callback, "dirpath", None)
         if not folder:
             raise UsageError("this Trainer has no ModelCheckpoint. Add one, or give SendCheckpoints a `directory`")
-        self._prepare(os.fspath(folder))
+        self._prepare(os.path.expanduser(folder))
         self._start()
 
     def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from transformers import TrainerCallback  # type: ignore[import-not-found]
 
-from ptx_transfer._options import WatchOptions
+from ptx_transfer._options import StrPath, WatchOptions
 from ptx_transfer._training import TrainingWatch
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class SendCheckpoints(TrainingWatch, TrainerCallback):  # type: ignore[misc]
 
     def __init__(
         self,
-        to: str | None = None,
+        to: StrPath | None = None,
         *,
         code: str | None = None,
         finish: bool = True,

@@ -170,6 +170,23 @@ TEST(Typing, WhatCannotBeCorrectedNamesTheNextStep) {
                              {"ls https://console.cloud.google.com/home", "names no bucket"}});
 }
 
+TEST(Typing, StoresAreCovered) {
+  expect_corrections({{"prnue s3://bkt/run --keep 2", "prune s3://bkt/run --keep-last 2"},
+                      {"gc s3://bkt/run --keep-last 2 --dryrun", "prune s3://bkt/run --keep-last 2 --dry-run"},
+                      {"prune s3a://bkt/run --keep-last 2", "prune s3://bkt/run --keep-last 2"},
+                      {"send run s3://bkt/x --encrypt", "send run s3://bkt/x --seal"},
+                      {"send --watch run s3://bkt/x --prnue 2", "send --watch run s3://bkt/x --prune 2"},
+                      {"send s3://bkt/x run", "receive s3://bkt/x -o run"},
+                      {"sync file:///mnt/x run", "receive file:///mnt/x -o run"}});
+  expect_to_say(refusal_of, {{"prune s3://bkt/run 2", "after --keep-last"},
+                             {"prune drive/backup --keep-last 2", "file:///work/drive/backup"},
+                             {"receive s3://bkt/run CODE", "goes after --code"},
+                             {"receive s3://bkt/run --prune 2", "--prune is for `ptx send`"},
+                             {"ls s3://bkt --endpoint-url http://minio:9000", "AWS_ENDPOINT_URL"}});
+  EXPECT_EQ(parse("receive s3://bkt/run --code CODE").receive.seal_code, kCode);
+  EXPECT_EQ(parse("prune file:///mnt/x --keep-last=2").keep_last, 2U);
+}
+
 TEST(Typing, WhatIsValidButUnlikelyGetsANotice) {
   expect_to_say(notices_of, {{"send . --exclude a.pt b.pt", "--exclude '*.pt'"},
                              {"send --exclude step-10 step-20 .", "--exclude 'step-*'"},

@@ -1,0 +1,65 @@
+"""Arguments of the Python calls as people give them."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import ptx_transfer
+from tests.support.trees import assert_same, make_tree
+
+pytestmark = pytest.mark.usefixtures("python_environment")
+
+
+@pytest.fixture
+def run(python_environment, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return make_tree(Path.home() / "run", {"model.bin": b"weights"})
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+def test_tildes_and_path_objects(run, kind):
+    home = run.parent
+    ptx_transfer.send(kind("~/run"), kind(f"file://{home}/store"), base=kind("~/run"))
+    ptx_transfer.receive(kind(f"file://{home}/store/run"), kind("~/models"))
+    assert ptx_transfer.verify("file://~/store/run", kind("~/models")).files == 1
+    assert ptx_transfer.prune(kind(f"file://{home}/store/run"), 1) == []
+    assert_same(run, home / "models/run")
+    assert not os.path.exists("~")
+
+
+@pytest.mark.parametrize(
+    ("call", "option", "advice"),
+    [
+        (ptx_transfer.send, "exlude", "did you mean 'exclude'"),
+        (ptx_transfer.send, "backround", "did you mean 'background'"),
+        (ptx_transfer.send, "dest", "did you mean 'to'"),
+        (ptx_transfer.receive, "dest", "did you mean 'directory'"),
+        (ptx_transfer.watch, "removeSent", "did you mean 'remove_sent'"),
+        (ptx_transfer.ls, "zebra", "choose from streams"),
+    ],
+)
+def test_a_misspelt_option(call, option, advice):
+    with pytest.raises(TypeError, match=advice):
+        call("run", **{option: "x"})
+
+
+def test_a_folder_in_place_of_a_store(run):
+    for call in (
+        lambda: ptx_transfer.send(run, "~/store"),
+        lambda: ptx_transfer.receive(run.parent / "store"),
+        lambda: ptx_transfer.prune("~/store", 1),
+    ):
+        with pytest.raises(ptx_transfer.UsageError, match=f"file://{run.parent}/store"):
+            call()
+
+
+def test_an_address_in_place_of_a_path():
+    with pytest.raises(ptx_transfer.UsageError, match=r"use receive\(\)"):
+        ptx_transfer.send(Path("gs://bkt/run"))
+
+
+def test_a_whole_command_in_place_of_a_code():
+    with pytest.raises(ptx_transfer.UsageError, match="whole command") as refusal:
+        ptx_transfer.receive("ptx receive 6mghy-hfbpn-0fn7z-xb174-knqzz-e96c0")
+    assert "knqzz" not in str(refusal.value)
