@@ -2,7 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 
 add_subdirectory(typing)
 ptx_layer(cli
-  SOURCES arguments.cpp contents.cpp json_output.cpp process.cpp progress_line.cpp surroundings.cpp terminal.cpp
+  SOURCES arguments.cpp contents.cpp json_output.cpp progress_line.cpp surroundings.cpp
           text_output.cpp transfer.cpp units.cpp
   USES ptx_lib ptx_typing)
 target_link_libraries(ptx_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -6,6 +6,7 @@
 #include "cli/units.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
+#include "common/platform/paths.hpp"
 #include "common/store/location.hpp"
 #ifdef PTX_HAVE_RELAY
 #include "cli/relay_command.hpp"
@@ -72,6 +73,7 @@ class Parser {
   Parser() {
     app_.set_version_flag("--version", cat("ptx ", version()));
     app_.require_subcommand(0, 1);
+    app_.allow_windows_style_options(false);
     declare_send(command("send", Command::send, "Send files and folders", kSendExamples));
     CLI::App* receive = command("receive", Command::receive, "Receive them, or resume", kReceiveExamples);
     declare_source(receive, "A code, a store (s3://, gs://, file:///) or a plain stream's URL");
@@ -120,6 +122,7 @@ class Parser {
     }
     if (arguments_.command == Command::send) finish_send();
     if (arguments_.command >= Command::receive && arguments_.command <= Command::prune) finish_source();
+    finish_paths();
     return std::move(arguments_);
   }
 
@@ -299,6 +302,19 @@ class Parser {
         code_.value_or(send.seal || send.destination.empty() ? environment("PTX_CODE") : "");
     if (watch_.ready_file == "none") watch_.ready_file.clear();
     if (watching_) send.watch = watch_;
+  }
+
+  void finish_paths() {
+    const auto expand = [](std::vector<std::string>& paths) {
+      for (const std::string& typed : std::exchange(paths, {})) {
+        for (std::string& path : platform::expand_wildcards(platform::path_from_user(typed))) {
+          paths.push_back(std::move(path));
+        }
+      }
+    };
+    expand(arguments_.paths);
+    expand(arguments_.options().bases);
+    arguments_.receive.directory = platform::path_from_user(arguments_.receive.directory);
   }
 
   void finish_source() {

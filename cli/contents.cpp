@@ -1,13 +1,12 @@
 #include "cli/contents.hpp"
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 #include <utility>
 
 #include "cli/progress_line.hpp"
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "common/platform/calendar.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -19,12 +18,8 @@ std::string spaces_for(std::string_view text, std::size_t width) {
 }
 
 std::string size_and_time(std::uint64_t bytes, std::chrono::system_clock::time_point time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm local{};
-  std::array<char, 32> text{};
-  const std::size_t size =
-      seconds == 0 ? 0 : std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M", ::localtime_r(&seconds, &local));
-  const std::string_view date(text.data(), size);
+  const bool is_known = std::chrono::system_clock::to_time_t(time) != 0;
+  const std::string date = is_known ? platform::format_time(time, "%Y-%m-%d %H:%M", platform::Zone::local) : "";
   return cat(spaces_for(format_size(bytes), kSizeWidth), format_size(bytes), "  ", date, spaces_for(date, 16));
 }
 

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/output.hpp"
-#include "cli/terminal.hpp"
+#include "common/platform/terminal.hpp"
 #include "cli/words.hpp"
 #include "common/base/text.hpp"
 
@@ -48,7 +48,7 @@ Json event(const char* name) {
 
 class JsonOutput final : public Output {
  public:
-  JsonOutput(Verbosity verbosity, bool on_stderr) : verbosity_(verbosity), write_(on_stderr ? write_err : write_out) {}
+  JsonOutput(Verbosity verbosity, bool on_stderr) : verbosity_(verbosity), write_(on_stderr ? platform::write_err : platform::write_out) {}
 
   void overview(const Overview& overview) override {
     Json object = event("overview");

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "cli/process.hpp"
 #include "cli/surroundings.hpp"
-#include "cli/terminal.hpp"
 #include "cli/transfer.hpp"
 #include "cli/typing/review.hpp"
+#include "common/platform/process.hpp"
+#include "common/platform/terminal.hpp"
 #include "receiver/pipe/standard_output.hpp"
 
 namespace ptx::cli {
@@ -22,17 +22,17 @@ std::unique_ptr<Output> output_for(const Arguments& arguments) {
 }
 
 int run(const Words& typed) {
-  prepare_process();
+  platform::prepare_process();
   try {
     const Reviewed reviewed = review(typed, declared_grammar(), real_surroundings());
     Arguments arguments = parse_arguments(reviewed.words);
     arguments.notices = reviewed.notices;
     switch (arguments.command) {
       case Command::help:
-        write_out(arguments.help);
+        platform::write_out(arguments.help);
         return 0;
       case Command::code:
-        write_out(make_code() + '\n');
+        platform::write_out(make_code() + '\n');
         return 0;
       case Command::relay:
         return arguments.run_relay();
@@ -50,4 +50,4 @@ int run(const Words& typed) {
 }  // namespace ptx::cli
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only std::bad_alloc can, before any work has begun
-int main(int argc, char** argv) { return ptx::cli::run({argv + std::min(argc, 1), argv + argc}); }
+int main(int argc, char** argv) { return ptx::cli::run(ptx::platform::command_line(argc, argv)); }

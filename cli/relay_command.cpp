@@ -1,20 +1,18 @@
 #include "cli/relay_command.hpp"
 
-#include <sys/resource.h>
-
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <csignal>
-#include <iostream>
 
 #include "common/base/text.hpp"
+#include "common/platform/process.hpp"
+#include "common/platform/terminal.hpp"
 
 namespace ptx::cli {
 namespace {
 
 constexpr std::int64_t kMaxConnections = 1'000'000;
 /// For the listener, the event loop, and connections that are being refused.
-constexpr rlim_t kSpareDescriptors = 100;
+constexpr std::size_t kSpareDescriptors = 100;
 
 void declare_timeout(CLI::App& command, const std::string& flag, relay::Duration& timeout, const std::string& help) {
   const auto store = [flag, &timeout](const double& seconds) {
@@ -24,14 +22,6 @@ void declare_timeout(CLI::App& command, const std::string& flag, relay::Duration
   };
   const auto standard = std::chrono::duration_cast<std::chrono::seconds>(timeout).count();
   command.add_option_function<double>(flag, store, cat(help, " (default ", standard, ")"))->type_name("SEC");
-}
-
-/// Shells start with a soft limit of 256 or 1024 open files, well below what the system allows.
-void raise_descriptor_limit(std::size_t connections) {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = std::clamp<rlim_t>(connections + kSpareDescriptors, limit.rlim_cur, limit.rlim_max);
-  ::setrlimit(RLIMIT_NOFILE, &limit);  // If it stays low, the relay reports running out when it does.
 }
 
 }  // namespace
@@ -67,16 +57,16 @@ void declare_relay_flags(CLI::App& command, RelayArguments& arguments) {
 }
 
 int run_relay(const RelayArguments& arguments) {
-  std::signal(SIGPIPE, SIG_IGN);  // The relay outlives whatever reads its output.
-  raise_descriptor_limit(arguments.server.limits.max_connections);
+  // If the limit stays low, the relay reports running out when it does.
+  platform::allow_open_files(arguments.server.limits.max_connections + kSpareDescriptors);
 
   relay::ServerOptions options = arguments.server;
   options.stop_signals = {SIGINT, SIGTERM};
-  options.on_notice = [](const std::string& text) { std::cerr << cat("ptx relay: ", text, '\n'); };
+  options.on_notice = [](const std::string& text) { platform::write_err(cat("ptx relay: ", text, '\n')); };
   relay::Server server(std::move(options));
 
-  std::cout << server.url() << '\n' << std::flush;
-  std::cerr << "ptx relay: listening; pass this URL to ptx as --server. Stop with Ctrl-C.\n";
+  platform::write_out(server.url() + '\n');
+  platform::write_err("ptx relay: listening; pass this URL to ptx as --server. Stop with Ctrl-C.\n");
   return 128 + server.run();
 }
 

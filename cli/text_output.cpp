@@ -5,7 +5,7 @@
 #include "cli/contents.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_line.hpp"
-#include "cli/terminal.hpp"
+#include "common/platform/terminal.hpp"
 #include "cli/words.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
@@ -45,7 +45,7 @@ class TextOutput final : public Output {
     }
     if (overview.command.empty() || lists_files_) return;
     clear_progress();
-    write_out(printable(overview.command) + '\n');
+    platform::write_out(printable(overview.command) + '\n');
     if (!quiet()) say("");
   }
 
@@ -53,10 +53,10 @@ class TextOutput final : public Output {
     if (quiet()) return;
     if (on_terminal_) {
       // In a notebook a carriage return wipes the line at once, so it goes before the text.
-      const std::string line = progress_line(progress, err_width());
+      const std::string line = progress_line(progress, platform::err_width());
       if (line == shown_) return;
       const std::size_t leftover = columns_of(shown_) - std::min(columns_of(shown_), columns_of(line));
-      write_err(cat('\r', line, std::string(leftover, ' ')));
+      platform::write_err(cat('\r', line, std::string(leftover, ' ')));
       shown_ = line;
       return;
     }
@@ -80,7 +80,7 @@ class TextOutput final : public Output {
       const std::string size = format_size(report.size);
       if (would_move(report)) moving_.add(report.size);
       clear_progress();
-      write_out(cat(status, std::string(21 - status.size() - size.size(), ' '), size, "  ", path, reason, '\n'));
+      platform::write_out(cat(status, std::string(21 - status.size() - size.size(), ' '), size, "  ", path, reason, '\n'));
     } else if (good || report.status == FileStatus::removed) {
       say(cat(word_for(report.status), ' ', path, reason));
     } else {
@@ -96,7 +96,7 @@ class TextOutput final : public Output {
 
   void contents(const Contents& contents, bool with_files) override {
     clear_progress();
-    write_out(with_files ? file_table(contents) : checkpoint_table(contents));
+    platform::write_out(with_files ? file_table(contents) : checkpoint_table(contents));
     checkpoints_listed_ = contents.checkpoints.size();
   }
 
@@ -159,19 +159,19 @@ class TextOutput final : public Output {
   }
 
   void clear_progress() {
-    if (!shown_.empty()) write_err(cat('\r', std::string(columns_of(std::exchange(shown_, "")), ' '), '\r'));
+    if (!shown_.empty()) platform::write_err(cat('\r', std::string(columns_of(std::exchange(shown_, "")), ' '), '\r'));
   }
 
   void say(const std::string& text) {
     clear_progress();
-    write_err(text + '\n');
+    platform::write_err(text + '\n');
   }
 
   const Command command_;
   const Verbosity verbosity_;
   const bool lists_files_;
   const bool watching_;
-  const bool on_terminal_ = err_is_terminal();
+  const bool on_terminal_ = platform::err_is_terminal();
   bool introduced_ = false;
   std::string shown_;
   Instant logged_at_ = std::chrono::steady_clock::now();

@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "cli/process.hpp"
+#include "common/platform/process.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
 #include "receiver/pipe/standard_output.hpp"
@@ -38,8 +38,8 @@ class Transfer {
   }
 
   [[noreturn]] void run() {
-    stay_awake();
-    handle_interrupts([this](int signal) { interrupt(signal); });
+    platform::stay_awake();
+    platform::handle_interrupts([this](int signal) { interrupt(signal); });
     try {
       for (const auto& [severity, text] : arguments_.notices) show(&Output::notice, severity, text);
       const Result result = call_library();

@@ -12,6 +12,12 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+if(WIN32)
+  set(PTX_PLATFORM_DIR "${PROJECT_SOURCE_DIR}/common/platform/windows")
+else()
+  set(PTX_PLATFORM_DIR "${PROJECT_SOURCE_DIR}/common/platform/posix")
+endif()
+
 # ptx_layer(NAME SOURCES file... [USES target...]) declares the static library ptx_NAME, which may use only the
 # layers and packages that it names.
 function(ptx_layer name)

@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "common/base/text.hpp"
 #include "common/crypto/code.hpp"
 #include "common/piping/relay.hpp"
@@ -51,11 +49,14 @@ void check_store(const std::vector<sender::Root>& roots, const store::Location& 
   for (const sender::Root& root : roots) {
     store::Layout::of_root(location.kind, location.name, root.name).require_usable();
     if (location.kind != store::Kind::folder) continue;
-    std::error_code unresolved;  // The store then says what is wrong with its path.
-    const std::string copy =
-        std::filesystem::weakly_canonical(cat('/', location.name, '/', root.name), unresolved).string();
-    if (!unresolved && (root.disk_path == "/" || store::is_in_scope(copy, root.disk_path) ||
-                        store::is_in_scope(root.disk_path, copy))) {
+    std::string copy;
+    try {
+      copy = fs::resolve_existing_part(cat('/', location.name, '/', root.name));
+    } catch (const fs::SystemError&) {
+      continue;  // The store then says what is wrong with its path.
+    }
+    if (root.disk_path.ends_with('/') ? copy.starts_with(root.disk_path)
+                                      : store::is_in_scope(copy, root.disk_path) || store::is_in_scope(root.disk_path, copy)) {
       throw Error(ErrorKind::usage, cat("the copy ", quote(copy), " and its source ", quote(root.disk_path),
                                         " would overlap. Choose a store outside the source"));
     }

@@ -1,7 +1,6 @@
 #include "receiver/engine.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
 #include "common/base/retry.hpp"
@@ -45,7 +44,7 @@ class Engine {
     try {
       return run_rounds();
     } catch (const fs::SystemError& error) {
-      const bool full = error.code() == ENOSPC || error.code() == EDQUOT;
+      const bool full = error.is_disk_full();
       const Error failure(ErrorKind::storage,
                           cat(error.what(), full ? ". Free some space" : ". Check the disk and its permissions",
                               ", then run the same command: nothing received is lost"));

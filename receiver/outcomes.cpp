@@ -1,7 +1,6 @@
 #include "receiver/outcomes.hpp"
 
 #include <cerrno>
-#include <system_error>
 
 #include "common/fs/path.hpp"
 
@@ -27,7 +26,7 @@ FileStatus status_for(FileOutcome outcome) {
 
 std::string explain_refusal(int code) {
   if (code == EXDEV) return "its folder is on another mount than the destination; give -o a folder on that mount";
-  return "the destination refuses it: " + std::generic_category().message(code);
+  return "the destination refuses it: " + fs::describe_error(code);
 }
 
 Outcomes::Outcomes(const Job& job, const std::vector<bool>& selected) : job_(job), outcomes_(selected.size()) {

@@ -5,7 +5,6 @@ find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
 ptx_layer(relay_syntax SOURCES form_reader.cpp http_syntax.cpp message.cpp USES ptx_base)
 ptx_layer(relay
   SOURCES buffers.cpp connection.cpp forwarding.cpp pages.cpp pipe.cpp progress.cpp server.cpp path_table.cpp
-          tcp_options.cpp
   USES ptx_relay_syntax)
 target_link_libraries(ptx_relay PRIVATE OpenSSL::SSL)
 foreach(layer IN ITEMS ptx_relay_syntax ptx_relay)

@@ -51,7 +51,7 @@ tcp::endpoint resolve(asio::io_context& io, const std::string& address) {
 
 Acceptor listen_on(asio::io_context& io, const std::string& address) {
   try {
-    return {io.get_executor(), resolve(io, address)};
+    return {io.get_executor(), resolve(io, address), platform::listener_reuses_address()};
   } catch (const boost::system::system_error& failure) {
     throw Error(ErrorKind::remote, cat("cannot listen on ", quote(address), ": ", failure.code().message(),
                                        "; choose another address or port with --listen"));

@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "relay/stream.hpp"
-#include "relay/tcp_options.hpp"
+#include "common/platform/sockets.hpp"
 
 namespace ptx::relay {
 
@@ -24,7 +24,7 @@ class SocketStream final : public Stream, public std::enable_shared_from_this<So
  public:
   /// Speaks TLS if given a context. The handshake is part of the first read.
   SocketStream(Socket socket, boost::asio::ssl::context* tls) : socket_(std::move(socket)) {
-    tune_socket(socket_.native_handle());
+    platform::tune_accepted_socket(socket_.native_handle());
     if (tls != nullptr) tls_.emplace(socket_, *tls);
   }
 
@@ -69,14 +69,10 @@ class SocketStream final : public Stream, public std::enable_shared_from_this<So
     socket_.close(ignored);  // NOLINT(bugprone-unused-return-value): a copy of `ignored`.
   }
 
-  void reset_on_close(bool reset) override { set_reset_on_close(socket_.native_handle(), reset); }
-  std::size_t unacknowledged() override { return unacknowledged_bytes(socket_.native_handle()); }
+  void reset_on_close(bool reset) override { platform::set_reset_on_close(socket_.native_handle(), reset); }
+  std::size_t unacknowledged() override { return platform::unacknowledged_bytes(socket_.native_handle()); }
 
-  bool broken() override {
-    ErrorCode error;
-    socket_.remote_endpoint(error);
-    return error.failed();
-  }
+  bool broken() override { return platform::is_broken(socket_.native_handle()); }
 
  private:
   using ErrorCode = boost::system::error_code;

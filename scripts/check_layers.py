@@ -23,6 +23,7 @@ MAY_USE = {
 FOLDERS = {*MAY_USE, "tests", "bench", ".."}
 TRANSPORTS = r"common/(http|piping|store)/|curl/|sys/socket\.h"
 FILES = r"common/fs/(?!path\.hpp)|fstream|unistd\.h|fcntl\.h"  # path.hpp only takes strings apart.
+SYSTEM = r"common/platform/(posix|windows)/|(sys|linux|netinet)/|(unistd|fcntl|pthread|windows)\.h|filesystem"
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,13 @@ class Ban:
 
 
 BANS = [
-    Ban(r"common/base/", r"common/(?!base/)", "base is the lowest layer"),
+    Ban(r"common/base/", r"common/(?!base/|platform/)", "only the platform lies below base"),
     Ban(r"common/(model|codec|wire)/", rf"{TRANSPORTS}|{FILES}", "this layer does no I/O"),
     Ban(r"receiver/(?!sources/|plain)", rf"{TRANSPORTS}|receiver/sources/", "the engine knows no transport"),
     Ban(r"sender/(source/|removal/|piping/responder)", TRANSPORTS, "this part of the sender knows no transport"),
     Ban(r"(?!common/store/(open|gcs/|s3/|folder/))", r"common/store/(gcs|s3|folder)/", "only ObjectStore is for use"),
-    Ban(r"(?!cli/|examples/)", r"iostream", "only cli prints"),
+    Ban(r"(?!cli/|examples/|common/platform/)", r"iostream|common/platform/(process|terminal)", "only cli prints"),
+    Ban(r"(?!common/platform/)", SYSTEM, "only common/platform calls the system"),
 ]
 
 

@@ -116,6 +116,26 @@ conda_environment() {
   echo "$*" >"$folder/packages.txt"
 }
 
+# fetch_sources PACKAGE... unpacks these source packages of Debian or Ubuntu in the working folder.
+fetch_sources() {
+  local apt=(-qq -o "Dir::Etc::SourceList=$PWD/sources.list" -o "Dir::Etc::SourceParts=$PWD/none"
+    -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p none lists/partial cache
+  apt_update_once
+  # shellcheck disable=SC2016 # apt expands these.
+  apt-get indextargets --format '$(ORIGIN) deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' |
+    sed -nE 's/^(Debian|Ubuntu) (deb-src .* (main|universe))$/\2/p' | sort -u >sources.list
+  apt-get "${apt[@]}" update
+  local package
+  for package in "$@"; do
+    apt-get "${apt[@]}" source "$package" >/dev/null && continue
+    # A mirror may list a security update before it has the files.
+    warn "taking $package from the last point release, WITHOUT its latest security update. Do not publish this build"
+    # shellcheck source=/dev/null
+    apt-get "${apt[@]}" source "$package/$(. /etc/os-release && echo "$VERSION_CODENAME")" >/dev/null
+  done
+}
+
 # Programs that others wrote, to test and measure against.
 install_peers() {
   install_packages fuse3:

@@ -23,7 +23,7 @@ ln -sf /usr/include/openssl/* "$multiarch"/openssl/* "$headers/openssl"
 
 sources=("$@")
 # The shims are for Linux, and AVX2 for x86-64.
-[ $# -gt 0 ] || mapfile -t sources < <(git ls-files '*.cpp' ':!tests/shim' ':!*_avx2.cpp')
+[ $# -gt 0 ] || mapfile -t sources < <(git ls-files '*.cpp' ':!tests/shim' ':!*/windows/*' ':!*_avx2.cpp')
 say "Compiling ${#sources[@]} sources for macOS"
 # Of Zig's float.h and math.h, only the one that is read first defines its macros. GoogleTest and <random> need both.
 compiler=("$(python3 -c 'import ziglang; print(ziglang.__path__[0])')/zig" c++ -target aarch64-macos.13.0 -std=c++20

@@ -1,20 +1,18 @@
 #pragma once
 
-#include <cstdlib>
 #include <string>
+
+#include "common/platform/environment.hpp"
 
 namespace ptx {
 
-/// The variable's value, or "" if it is not set.
-inline std::string environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): ptx never changes the environment
-  return value == nullptr ? "" : value;
-}
+using platform::environment;
 
-/// ptx's folder under the one that an XDG variable names, or else under `in_home`. Empty if HOME is not set either.
+/// ptx's folder under the one that an XDG variable names, or else under `in_home`. Empty if neither is known.
 inline std::string user_folder(const char* variable, const char* in_home) {
-  if (!environment(variable).empty()) return environment(variable) + "/ptx";
-  return environment("HOME").empty() ? "" : environment("HOME") + '/' + in_home + "/ptx";
+  std::string parent = environment(variable);
+  if (parent.empty()) parent = platform::application_folder(in_home, "LOCALAPPDATA");
+  return parent.empty() ? "" : parent + "/ptx";
 }
 
 }  // namespace ptx

@@ -1,26 +1,11 @@
 #include "common/base/thread_group.hpp"
 
-#include <pthread.h>
-
-#include <csignal>
 #include <utility>
 
 #include "ptx/ptx.hpp"
+#include "common/platform/threads.hpp"
 
 namespace ptx {
-namespace {
-
-/// A closed socket or a file size limit must be an error code, whatever the host program does about signals.
-void block_io_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGPIPE);
-  sigaddset(&signals, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
-
-}  // namespace
-
 ThreadGroup::~ThreadGroup() { stop_and_wait(); }
 
 void ThreadGroup::stop_and_wait() {
@@ -38,7 +23,7 @@ void ThreadGroup::spawn(std::function<void()> work) {
   };
   const std::lock_guard lock(mutex_);
   threads_.emplace_back([this, fail, work = std::move(work)] {
-    block_io_signals();
+    platform::block_io_signals();
     try {
       work();
     } catch (const Error& error) {

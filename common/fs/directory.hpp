@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/fs/file.hpp"
+#include "common/fs/path.hpp"
 
 namespace ptx::fs {
 
@@ -58,7 +59,7 @@ class Directory {
   /// The folder itself: its status, time and sync.
   [[nodiscard]] const File& handle() const { return handle_; }
   /// For messages.
-  [[nodiscard]] std::string path_of(std::string_view name) const;
+  [[nodiscard]] std::string path_of(std::string_view name) const { return join(handle_.name(), name); }
 
  private:
   explicit Directory(File handle) : handle_(std::move(handle)) {}

@@ -1,4 +1,4 @@
-// Open files. With directory.hpp, this is where ptx calls the operating system about disks.
+// Open files. common/platform/ has the system calls behind this and directory.hpp.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +9,10 @@
 #include "common/base/bytes.hpp"
 #include "ptx/ptx.hpp"
 
-struct stat;  // NOLINT(readability-identifier-naming)
-
 namespace ptx::fs {
+
+/// The system's words for an errno.
+std::string describe_error(int code);
 
 /// A failed system call, as "cannot ACTION 'PATH': REASON".
 class SystemError : public Error {
@@ -20,9 +21,11 @@ class SystemError : public Error {
 
   [[nodiscard]] int code() const { return code_; }
   /// The system's own words, without the path.
-  [[nodiscard]] std::string reason() const;
+  [[nodiscard]] std::string reason() const { return describe_error(code_); }
   /// The path does not exist, or something on the way to it is no folder.
   [[nodiscard]] bool is_absence() const;
+  /// The disk or the quota on it is used up.
+  [[nodiscard]] bool is_disk_full() const;
   /// The disk is full, read-only or failing, so other files would fare no better.
   [[nodiscard]] bool is_disk_trouble() const;
   /// A network mount may answer properly next time.
@@ -44,7 +47,6 @@ struct Status {
   std::uint16_t mode = 0;  ///< The nine permission bits.
   Kind kind = Kind::other;
 
-  static Status from(const struct stat& info);
   /// Whether nothing suggests a write since `earlier`. This is a reason to look again, never proof of content.
   [[nodiscard]] bool unchanged_since(const Status& earlier) const;
 };
@@ -105,5 +107,7 @@ std::optional<Status> status_of(const std::string& path);
 std::optional<std::string> dangling_link_in(const std::string& path);
 /// The absolute path without links, "." or "..". Nothing if the path leads nowhere.
 std::optional<std::string> resolve(const std::string& path);
+/// resolve() for as much of an absolute path as exists, with the rest as it is.
+std::string resolve_existing_part(const std::string& path);
 
 }  // namespace ptx::fs

@@ -31,6 +31,20 @@ inline std::string join(std::string_view folder, std::string_view name) {
   return path;
 }
 
+/// Takes out empty components and ".", and each ".." with the one before it. The result has no '/' at either end.
+inline std::string normalised(std::string_view path) {
+  std::string result;
+  while (!path.empty()) {
+    const std::string_view name = take_component(path);
+    if (name == "..") {
+      result.resize(parent_of(result).size());
+    } else if (!name.empty() && name != ".") {
+      result = join(result, name);
+    }
+  }
+  return result;
+}
+
 /// Whether `path` lies below `folder`.
 inline bool is_beneath(std::string_view path, std::string_view folder) {
   return path.size() > folder.size() && path.starts_with(folder) && path[folder.size()] == '/';

@@ -4,7 +4,7 @@
 
 namespace ptx::fs {
 
-/// TMPDIR, or else /var/tmp, since /tmp is often memory.
+/// TMPDIR, or else the system's usual one.
 std::string temporary_folder();
 
 /// A private file in temporary_folder() that is filled from its start. It has no name, so it goes with this object or

@@ -1,19 +1,16 @@
 #include "common/http/client.hpp"
 
 #include <curl/curl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
 
-#include <netdb.h>
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <new>
 
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 #include "common/http/failure.hpp"
+#include "common/platform/sockets.hpp"
+#include "common/platform/certificates.hpp"
 
 namespace ptx::http {
 namespace {
@@ -30,8 +27,7 @@ std::string_view trimmed(std::string_view text) {
 
 /// Keeps little unsent data in the kernel, so that an upload's progress is the link's and stalls can be judged by it.
 int limit_unsent_bytes(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose*/) {
-  const int bytes = 2 * kBufferBytes;
-  ::setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &bytes, sizeof bytes);
+  platform::limit_unsent_bytes(socket, 2 * kBufferBytes);
   return CURL_SOCKOPT_OK;
 }
 
@@ -87,10 +83,8 @@ struct Call::State {
   /// libcurl does not say whether it chose a proxy, but the port that it dials does.
   static curl_socket_t open_socket(void* self, curlsocktype /*purpose*/, curl_sockaddr* address) noexcept {
     auto& state = *static_cast<State*>(self);
-    std::array<char, NI_MAXSERV> port{};
-    const int unknown =
-        ::getnameinfo(&address->addr, address->addrlen, nullptr, 0, port.data(), port.size(), NI_NUMERICSERV);
-    state.dialled_proxy = unknown == 0 && state.url->port != port.data();
+    const std::string port = platform::port_of(address->addr, address->addrlen);
+    state.dialled_proxy = !port.empty() && state.url->port != port;
     return ::socket(address->family, address->socktype, address->protocol);
   }
 
@@ -172,6 +166,8 @@ void Call::State::configure_connection() {
     curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_NOCOPY};
     set(CURLOPT_CAINFO_BLOB, &blob);
     set(CURLOPT_PROXY_CAINFO_BLOB, &blob);
+  } else {
+    platform::trust_system_certificates(easy.get());
   }
 }
 

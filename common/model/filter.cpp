@@ -1,7 +1,5 @@
 #include "common/model/filter.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
@@ -9,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/links.hpp"
+#include "common/platform/paths.hpp"
 
 namespace ptx {
 
@@ -32,7 +31,7 @@ bool matches_start(const std::vector<std::string>& glob, const std::vector<std::
   for (std::size_t part = 0; part < glob.size();) {
     if (glob[part] == kAnyFolders) {
       retry = {++part, name};
-    } else if (name < names.size() && ::fnmatch(glob[part].c_str(), names[name].c_str(), 0) == 0) {
+    } else if (name < names.size() && platform::matches_glob(glob[part], names[name])) {
       ++part;
       ++name;
     } else if (retry && retry->second < names.size()) {

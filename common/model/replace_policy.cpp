@@ -1,9 +1,8 @@
 #include "common/model/replace_policy.hpp"
 
-#include <array>
-#include <ctime>
 
 #include "common/base/text.hpp"
+#include "common/platform/calendar.hpp"
 
 namespace ptx {
 
@@ -16,12 +15,7 @@ Replacement decide_replacement(const Clash& clash) {
 }
 
 std::string replaced_name(std::string_view name, std::chrono::system_clock::time_point time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm utc{};
-  ::gmtime_r(&seconds, &utc);
-  std::array<char, 32> stamp{};
-  return cat(name, std::string_view(stamp.data(),
-                                    std::strftime(stamp.data(), stamp.size(), ".replaced-%Y%m%dT%H%M%SZ", &utc)));
+  return cat(name, platform::format_time(time, ".replaced-%Y%m%dT%H%M%SZ", platform::Zone::utc));
 }
 
 std::string explain_kept_version(std::string_view path, std::string_view kept_as) {

@@ -1,12 +1,12 @@
 #include "common/store/download.hpp"
 
 #include <algorithm>
-#include <ctime>
 #include <list>
 
 #include "common/base/text.hpp"
 #include "common/model/limits.hpp"
 #include "common/store/number.hpp"
+#include "common/platform/calendar.hpp"
 
 namespace ptx::store {
 namespace {
@@ -138,9 +138,9 @@ std::string explain_refusal(long status, std::string text, std::initializer_list
 }
 
 std::optional<std::int64_t> parse_time(const std::string& text, const char* format) {
-  std::tm time{};
-  if (::strptime(text.c_str(), format, &time) == nullptr) return std::nullopt;
-  return to_nanoseconds(::timegm(&time));
+  const std::optional<std::int64_t> seconds = platform::parse_utc_time(text, format);
+  if (!seconds) return std::nullopt;
+  return to_nanoseconds(*seconds);
 }
 
 void download(http::Client& client, DownloadApi& api, std::span<const Read> reads) {

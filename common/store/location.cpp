@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "common/platform/paths.hpp"
 
 namespace ptx::store {
 namespace {
@@ -28,18 +28,20 @@ bool fits_a_disk(std::string_view name) {
   return true;
 }
 
-Location parse_folder(std::string_view url, std::string_view path) {
+Location parse_folder(std::string_view url, std::string_view rest) {
+  const std::string typed = platform::path_from_user(rest);
+  std::string_view path = typed;
   if (path.starts_with("localhost/"))
     fs::take_component(path);
-  else if (!path.starts_with('/'))
+  else if (!platform::is_absolute(path))
     path = {};
-  const std::string name = std::filesystem::path(path).lexically_normal().relative_path().string();
+  const std::string name = fs::normalised(path);
   if (name.empty()) {
     throw Error(ErrorKind::usage, cat(quote(url),
                                       " names no folder. Write file:// and then a full path, which makes three "
                                       "slashes, as in file:///mnt/backup or \"file://$PWD/backup\""));
   }
-  return {Kind::folder, "", name.substr(0, name.find_last_not_of('/') + 1)};
+  return {Kind::folder, "", name};
 }
 
 }  // namespace

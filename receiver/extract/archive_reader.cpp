@@ -2,19 +2,15 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <locale.h>  // NOLINT(modernize-deprecated-headers): <clocale> need not have POSIX's functions
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <new>
 #include <utility>
 
 #include "common/base/binary.hpp"
 #include "common/base/text.hpp"
+#include "common/platform/archive_headers.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -25,46 +21,6 @@ constexpr std::size_t kZipBufferBytes = 64 * kKiB;
 constexpr std::uint64_t kDiskBlock = 4 * kKiB;
 /// What archive_errno() gives for a fault that has no errno. A name that cannot be converted has one.
 constexpr int kMiscellaneous = -1;
-
-/// glibc before 2.35 may have no UTF-8 locale. There the C locale serves, because that iconv refuses whatever is not
-/// ASCII, where Apple's would put a question mark.
-locale_t new_utf8_locale() {
-  for (const char* name : {"C.UTF-8", "en_US.UTF-8", "C"}) {
-    if (const locale_t locale = ::newlocale(LC_CTYPE_MASK, name, nullptr)) return locale;
-  }
-  throw std::bad_alloc();
-}
-
-/// Gives this thread a UTF-8 locale while it lasts.
-class Utf8Locale {
- public:
-  Utf8Locale() : earlier_(::uselocale(shared())) {}
-  ~Utf8Locale() { ::uselocale(earlier_); }
-  Utf8Locale(const Utf8Locale&) = delete;
-  Utf8Locale& operator=(const Utf8Locale&) = delete;
-
- private:
-  static locale_t shared() {
-    static const locale_t utf8 = new_utf8_locale();
-    return utf8;
-  }
-
-  locale_t earlier_;
-};
-
-/// libarchive converts pax names from UTF-8 for the locale, and leaves one as it was stored only if that fails. No
-/// option stops it. But a reader keeps the first character set that it sees, and one converter for each pair of sets.
-/// So this has it make the one from UTF-8 to UTF-8 as if for writing, which is a plain copy: made for reading, it would
-/// compose or decompose accents.
-void keep_names_as_stored(archive* reader) {
-  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new2(reader), archive_entry_free);
-  if (!entry) throw std::bad_alloc();
-  archive_entry_copy_pathname(entry.get(), "name");
-  const Utf8Locale locale;
-  if (archive_entry_pathname_utf8(entry.get()) == nullptr) throw std::bad_alloc();
-}
-
-std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
 
 std::int64_t mtime_of(archive_entry* header) {
   constexpr std::int64_t kBillion = 1'000'000'000;
@@ -84,13 +40,13 @@ std::uint64_t disk_bytes_of(archive_entry* header, std::uint64_t size) {
   return std::min(bytes, size);
 }
 
-Member member_of(archive_entry* header) {
-  Member member{.entry = {.path = text_or_empty(archive_entry_pathname(header)),
+Member member_of(archive_entry* header, const platform::ArchivedNames& names) {
+  Member member{.entry = {.path = names.path,
                           .mode = static_cast<std::uint16_t>(archive_entry_perm(header) & 0777U),
                           .mtime_ns = mtime_of(header)}};
   Entry& entry = member.entry;
-  if (const char* original = archive_entry_hardlink(header)) {
-    member.hard_link_to = original;
+  if (names.hard_link_to) {
+    member.hard_link_to = *names.hard_link_to;
   } else if (archive_entry_filetype(header) == AE_IFREG) {
     entry.size = static_cast<std::uint64_t>(archive_entry_size(header));
     member.disk_bytes = disk_bytes_of(header, entry.size);
@@ -98,7 +54,7 @@ Member member_of(archive_entry* header) {
     entry.kind = EntryKind::folder;
   } else if (archive_entry_filetype(header) == AE_IFLNK) {
     entry.kind = EntryKind::link;
-    entry.detail = text_or_empty(archive_entry_symlink(header));
+    entry.detail = names.link_target;
   } else {
     entry.kind = EntryKind::skipped;
     entry.detail = "it is a pipe, socket or device, not a file";
@@ -118,7 +74,6 @@ ArchiveReader::ArchiveReader(JoinedFile& file, Session& session)
           [this] { return read_more(); },
           is_zip_ ? [this](std::int64_t offset, int whence) { return seek(offset, whence); }
                   : LibarchiveInput::Seek()) {
-  keep_names_as_stored(input_.get());
   is_zip_ ? open_zip() : open_tar();
 }
 
@@ -127,6 +82,7 @@ void ArchiveReader::open_tar() {
   input_.check(archive_read_support_format_tar(input_.get()));
   // On macOS, mac-ext would swallow every member whose name starts with "._".
   input_.check(archive_read_set_options(input_.get(), "read_concatenated_archives,!mac-ext"));
+  platform::keep_names_as_stored(input_.get());
   input_.check(input_.open());
 }
 
@@ -135,6 +91,7 @@ void ArchiveReader::open_zip() {
   // Only the list at the end has modes and links, and shows that nothing is missing.
   input_.check(archive_read_support_format_zip_seekable(input_.get()));
   input_.check(archive_read_set_options(input_.get(), "!mac-ext"));
+  platform::keep_names_as_stored(input_.get());
   if (input_.open() == ARCHIVE_OK) return;
   input_.rethrow();
   throw CutShort();
@@ -168,11 +125,9 @@ void ArchiveReader::require_first_in_file(const Member& member) {
 }
 
 std::optional<Member> ArchiveReader::next_member() {
-  // libarchive turns the backslashes of a Windows zip into slashes only in names that the locale can read.
-  const std::optional<Utf8Locale> locale = is_zip_ ? std::make_optional<Utf8Locale>() : std::nullopt;
   archive* reader = input_.get();
   archive_entry* header = nullptr;
-  const int code = archive_read_next_header(reader, &header);
+  const int code = platform::read_next_header(reader, is_zip_, &header);
   input_.rethrow();
   if (code == ARCHIVE_EOF) {
     // libarchive is content with a tar that stops between two members, without the zeros that end it.
@@ -181,8 +136,9 @@ std::optional<Member> ArchiveReader::next_member() {
     return std::nullopt;
   }
   if (code != ARCHIVE_OK && (code != ARCHIVE_WARN || archive_errno(reader) == kMiscellaneous)) input_.fail();
+  const platform::ArchivedNames names = platform::names_in(header);
   if (archive_entry_is_encrypted(header) != 0) throw Malformed("it needs a password. Unpack it with unzip");
-  Member member = member_of(header);
+  Member member = member_of(header, names);
   // Some programs claim Unix modes in a zip, and then store none.
   if (is_zip_ && member.entry.mode == 0) member.entry.mode = member.entry.is_folder() ? 0755 : 0644;
   if (!std::exchange(has_begun_, true) && is_zip_) require_first_in_file(member);

@@ -39,20 +39,6 @@ install_conda_libraries() {
   keep_conda_licences
 }
 
-# conda-forge has no static ISA-L or pugixml, and its static libcurl needs a shared Kerberos. The system's source
-# packages have all three, with security fixes.
-fetch_sources() {
-  local apt=(-qq -o "Dir::Etc::SourceList=$PWD/sources.list" -o "Dir::Etc::SourceParts=$PWD/none"
-    -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache" -o "APT::Sandbox::User=$(id -un)")
-  mkdir -p none lists/partial cache
-  apt_update_once
-  # shellcheck disable=SC2016 # apt expands these.
-  apt-get indextargets --format '$(ORIGIN) deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' |
-    sed -nE 's/^(Debian|Ubuntu) (deb-src .* (main|universe))$/\2/p' | sort -u >sources.list
-  apt-get "${apt[@]}" update
-  apt-get "${apt[@]}" source curl libisal pugixml >/dev/null
-}
-
 build_curl() {
   # It has no place of its own to look for CA certificates: common/http/trust.cpp finds the host's.
   cmake -S curl-*/ -B build-curl -G Ninja --log-level=WARNING -Wno-dev \
@@ -95,7 +81,9 @@ install_compiler
 install_conda_libraries
 (
   cd "$root/sources"
-  fetch_sources
+  # conda-forge has no static ISA-L or pugixml, and its static libcurl needs a shared Kerberos. The system's source
+  # packages have all three, with security fixes.
+  fetch_sources curl libisal pugixml
   build_curl
   build_isal
   build_pugixml

@@ -18,7 +18,7 @@ constexpr Duration kRequestAllowance = 30s;
 std::string receive_command(const crypto::Code& code, const Options& options) {
   const bool usual_relay = options.server == Options().server;
   return cat("ptx receive ", code.text(), usual_relay ? "" : " --server " + shell_word(options.server),
-             base_flags(options.bases, environment("HOME")));
+             base_flags(options.bases, platform::home_folder()));
 }
 
 /// Works out what the sender is doing from the replies that are under way. Thread-safe.

@@ -31,7 +31,7 @@ Object object_of(std::string name, const fs::Status& status) {
 
 [[noreturn]] void refuse(const fs::SystemError& error) {
   const int code = error.code();
-  if (code == ENOSPC || code == EDQUOT) {
+  if (error.is_disk_full()) {
     throw Error(ErrorKind::remote,
                 cat(error.what(), ". Free some space there, perhaps with `ptx prune`, then run this again"));
   }

@@ -25,7 +25,7 @@ constexpr std::chrono::seconds kGcloudTokenLifetime = 15min;
 std::string find_key_file() {
   if (std::string named = environment("GOOGLE_APPLICATION_CREDENTIALS"); !named.empty()) return named;
   std::string folder = environment("CLOUDSDK_CONFIG");
-  if (folder.empty()) folder = cat(environment("HOME"), "/.config/gcloud");
+  if (folder.empty()) folder = platform::application_folder(".config", "APPDATA") + "/gcloud";
   const std::string path = fs::join(folder, "application_default_credentials.json");
   return fs::status_of(path) ? path : "";
 }

@@ -78,7 +78,7 @@ void check_keys(const Settings& settings) {
 
 std::string read_file(const char* variable, std::string_view name) {
   std::string path = first_of({environment(variable), cat("~/.aws/", name)});
-  if (path.starts_with("~/")) path.replace(0, 1, environment("HOME"));
+  if (path.starts_with("~/")) path.replace(0, 1, platform::home_folder());
   return fs::status_of(path) ? fs::File::open_to_read(path).read_all(kMiB) : "";
 }
 

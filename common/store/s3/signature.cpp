@@ -1,24 +1,16 @@
 #include "common/store/s3/signature.hpp"
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 #include <map>
 
 #include "common/base/text.hpp"
 #include "common/crypto/primitives.hpp"
+#include "common/platform/calendar.hpp"
 
 namespace ptx::store::s3 {
 namespace {
 
 constexpr std::string_view kAlgorithm = "AWS4-HMAC-SHA256";
-
-std::string format_time(std::chrono::system_clock::time_point time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm utc{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y%m%dT%H%M%SZ", ::gmtime_r(&seconds, &utc))};
-}
 
 }  // namespace
 
@@ -50,7 +42,7 @@ void sign(http::Request& request, std::string_view payload_hash, const Keys& key
   const std::string_view path = rest.substr(0, rest.find('?'));
   const std::string_view query = rest.substr(std::min(path.size() + 1, rest.size()));
 
-  const std::string stamp = format_time(time);
+  const std::string stamp = platform::format_time(time, "%Y%m%dT%H%M%SZ", platform::Zone::utc);
   request.keeps_path = true;
   request.headers.emplace_back("Host", host);
   request.headers.emplace_back("x-amz-content-sha256", payload_hash);

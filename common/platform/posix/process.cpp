@@ -1,4 +1,4 @@
-#include "cli/process.hpp"
+#include "common/platform/process.hpp"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -14,7 +14,7 @@
 
 #include "common/base/clock.hpp"
 
-namespace ptx::cli {
+namespace ptx::platform {
 
 void prepare_process() {
   int descriptor = 0;
@@ -23,13 +23,19 @@ void prepare_process() {
   } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
   if (descriptor >= 0) ::close(descriptor);
 
-  constexpr rlim_t kPlenty = 10240;  // The most that macOS grants.
-  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < kPlenty) {
-    limit.rlim_cur = std::min(limit.rlim_max, kPlenty);
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-  }
+  constexpr std::size_t kPlenty = 10240;  // The most that macOS grants.
+  allow_open_files(kPlenty);
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
 }
+
+void allow_open_files(std::size_t count) {
+  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < count) {
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, count);
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+std::vector<std::string> command_line(int argc, const char* const* argv) { return {argv + std::min(argc, 1), argv + argc}; }
 
 void stay_awake() {
 #ifdef __APPLE__
@@ -66,4 +72,4 @@ void handle_interrupts(std::function<void(int signal)> handle) {
   }).detach();
 }
 
-}  // namespace ptx::cli
+}  // namespace ptx::platform

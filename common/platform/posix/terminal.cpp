@@ -1,4 +1,4 @@
-#include "cli/terminal.hpp"
+#include "common/platform/terminal.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <tuple>
 
-namespace ptx::cli {
+namespace ptx::platform {
 namespace {
 
 void write_to(std::FILE* stream, std::string_view text) {
@@ -29,4 +29,4 @@ std::size_t err_width() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col - 1U : kWithoutSize;
 }
 
-}  // namespace ptx::cli
+}  // namespace ptx::platform

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-namespace ptx::cli {
+namespace ptx::platform {
 
 /// These flush at once. A stream that nobody reads any more is no reason to stop a transfer, so failures are ignored.
 void write_out(std::string_view text);
@@ -13,4 +13,4 @@ bool err_is_terminal();
 /// How many columns a line on stderr may take.
 std::size_t err_width();
 
-}  // namespace ptx::cli
+}  // namespace ptx::platform

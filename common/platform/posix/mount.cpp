@@ -7,7 +7,7 @@
 #include <sys/vfs.h>
 #endif
 
-#include "common/fs/system_call.hpp"
+#include "common/platform/posix/system_call.hpp"
 
 namespace ptx::fs {
 namespace {

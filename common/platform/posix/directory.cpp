@@ -16,7 +16,7 @@
 #include <memory>
 
 #include "common/base/text.hpp"
-#include "common/fs/system_call.hpp"
+#include "common/platform/posix/system_call.hpp"
 
 namespace ptx::fs {
 namespace {
@@ -56,10 +56,6 @@ Directory Directory::create(const std::string& path, std::uint16_t mode) {
   // What is synced inside the new folder is only as durable as the folder's own name.
   if (::access(parent.c_str(), R_OK) == 0) open(parent).handle().sync();
   return open(path);
-}
-
-std::string Directory::path_of(std::string_view name) const {
-  return cat(handle_.name(), handle_.name().ends_with('/') ? "" : "/", name);
 }
 
 std::string Directory::component(std::string_view name) const {
@@ -126,7 +122,7 @@ std::vector<std::string> Directory::names() const {
 std::optional<Status> Directory::status(std::string_view name) const {
   struct stat info{};
   if (::fstatat(handle_.descriptor(), component(name).c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0) {
-    return Status::from(info);
+    return to_status(info);
   }
   if (errno == ENOENT) return std::nullopt;
   throw SystemError(errno, "examine", path_of(name));

@@ -16,6 +16,8 @@ namespace ptx::fs {
 inline constexpr int kOpenFlags = O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 inline constexpr std::int64_t kNanosecondsPerSecond = 1'000'000'000;
 
+Status to_status(const struct stat& info);
+
 template <typename Call>
 auto uninterrupted(Call call) {
   auto result = call();

@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "common/fs/path.hpp"
-#include "common/fs/system_call.hpp"
+#include "common/platform/posix/system_call.hpp"
 
 namespace ptx::fs {
 namespace {

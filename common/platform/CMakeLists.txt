@@ -1,0 +1,5 @@
+# Each header here, and those of common/fs, has one source in posix/ and one in windows/. A source that needs more than
+# the system is compiled by the layer that uses it, from PTX_PLATFORM_DIR.
+set(sources calendar.cpp environment.cpp paths.cpp process.cpp sockets.cpp terminal.cpp threads.cpp)
+list(TRANSFORM sources PREPEND "${PTX_PLATFORM_DIR}/")
+ptx_layer(platform SOURCES ${sources})

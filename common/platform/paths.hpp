@@ -1,0 +1,20 @@
+// Paths as people type them. Within ptx a path has '/' between its components on every system, as in C:/runs/a.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ptx::platform {
+
+/// On Windows, turns backslashes round, and expands a leading ~ as a POSIX shell would have.
+std::string path_from_user(std::string_view typed);
+/// On Windows, the paths that a * or ? in `path` stands for, in order. Elsewhere the shell has seen to that. If nothing
+/// matches, it is `path` itself.
+std::vector<std::string> expand_wildcards(const std::string& path);
+bool is_absolute(std::string_view path);
+
+/// Whether one component of a path matches a glob, by the rules of POSIX's fnmatch().
+bool matches_glob(const std::string& glob, const std::string& name);
+
+}  // namespace ptx::platform
