@@ -6,7 +6,6 @@
 #include "cli/units.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
-#include "common/platform/paths.hpp"
 #include "common/store/location.hpp"
 #ifdef PTX_HAVE_RELAY
 #include "cli/relay_command.hpp"
@@ -122,7 +121,6 @@ class Parser {
     }
     if (arguments_.command == Command::send) finish_send();
     if (arguments_.command >= Command::receive && arguments_.command <= Command::prune) finish_source();
-    finish_paths();
     return std::move(arguments_);
   }
 
@@ -302,19 +300,6 @@ class Parser {
         code_.value_or(send.seal || send.destination.empty() ? environment("PTX_CODE") : "");
     if (watch_.ready_file == "none") watch_.ready_file.clear();
     if (watching_) send.watch = watch_;
-  }
-
-  void finish_paths() {
-    const auto expand = [](std::vector<std::string>& paths) {
-      for (const std::string& typed : std::exchange(paths, {})) {
-        for (std::string& path : platform::expand_wildcards(platform::path_from_user(typed))) {
-          paths.push_back(std::move(path));
-        }
-      }
-    };
-    expand(arguments_.paths);
-    expand(arguments_.options().bases);
-    arguments_.receive.directory = platform::path_from_user(arguments_.receive.directory);
   }
 
   void finish_source() {

@@ -1,10 +1,10 @@
 #include "cli/surroundings.hpp"
 
 #include <cerrno>
-#include <filesystem>
 
 #include "common/base/environment.hpp"
 #include "common/fs/directory.hpp"
+#include "common/platform/paths.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -31,12 +31,13 @@ Words names_in(const std::string& folder) {
 }  // namespace
 
 Surroundings real_surroundings() {
-  std::error_code deleted;
-  return {.home = environment("HOME"),
-          .working_folder = std::filesystem::current_path(deleted).string(),
+  return {.home = platform::home_folder(),
+          .working_folder = platform::working_folder(),
           .has_code = !environment("PTX_CODE").empty(),
           .find = find,
-          .names_in = names_in};
+          .names_in = names_in,
+ .with_slashes = platform::path_from_user,
+ .expand_wildcards = platform::expand_wildcards};
 }
 
 }  // namespace ptx::cli

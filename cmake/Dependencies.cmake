@@ -28,5 +28,10 @@ if(PTX_SELF_CONTAINED)
   target_link_libraries(LibArchive::LibArchive INTERFACE "${LZMA_LIBRARY}" "${BZ2_LIBRARY}" PkgConfig::zstd ZLIB::ZLIB
                                                          OpenSSL::Crypto)
 endif()
+if(WIN32)
+  # Nor does a static libcurl or OpenSSL.
+  target_link_libraries(OpenSSL::Crypto INTERFACE bcrypt crypt32 ws2_32)
+  target_link_libraries(CURL::libcurl INTERFACE OpenSSL::SSL)
+endif()
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal>=2.30)
 pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml>=1.11)

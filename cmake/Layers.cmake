@@ -14,6 +14,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 if(WIN32)
   set(PTX_PLATFORM_DIR "${PROJECT_SOURCE_DIR}/common/platform/windows")
+  target_compile_definitions(ptx_settings INTERFACE _WIN32_WINNT=0x0A00 NOGDI NOMINMAX WIN32_LEAN_AND_MEAN CURL_STATICLIB
+                                                    LIBARCHIVE_STATIC)
+  # There GCC cannot align the stack for AVX, and yet counts on it.
+  target_compile_options(ptx_settings INTERFACE -Wa,-muse-unaligned-vector-move)
 else()
   set(PTX_PLATFORM_DIR "${PROJECT_SOURCE_DIR}/common/platform/posix")
 endif()

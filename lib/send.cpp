@@ -1,5 +1,6 @@
 #include "common/base/text.hpp"
 #include "common/crypto/code.hpp"
+#include "common/platform/paths.hpp"
 #include "common/piping/relay.hpp"
 #include "common/plain/relay_path.hpp"
 #include "common/store/names.hpp"
@@ -51,7 +52,7 @@ void check_store(const std::vector<sender::Root>& roots, const store::Location& 
     if (location.kind != store::Kind::folder) continue;
     std::string copy;
     try {
-      copy = fs::resolve_existing_part(cat('/', location.name, '/', root.name));
+      copy = fs::resolve_existing_part(platform::path_from_root(fs::join(location.name, root.name)));
     } catch (const fs::SystemError&) {
       continue;  // The store then says what is wrong with its path.
     }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
 #include <tuple>
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
+#include "common/fs/windows_names.hpp"
 #include "receiver/disk/aliases.hpp"
 #include "receiver/disk/staging.hpp"
 
@@ -21,6 +23,7 @@ Inventory::Inventory(const Job& job, Outcomes& outcomes)
     : job_(job), outcomes_(outcomes), targets_(job.listing.size()) {
   std::optional<fs::Confined> tree;
   if (job.destination.root() != nullptr) tree.emplace(*job.destination.root());
+  if (job.destination.substitutes_names()) refuse_shared_substitutes();
   const checkpoint::Folders checkpoints(job.listing.entries());
   EntryIndex checkpoint_end = 0;
   for (EntryIndex entry = 0; entry < job.listing.size(); ++entry) {
@@ -40,6 +43,22 @@ Inventory::Inventory(const Job& job, Outcomes& outcomes)
     }
   }
   if (job.destination.is_claimed()) look_at_partials();
+}
+
+/// Of several entries that would be stored under one name, the one that needs no substitute gets it, or else the first.
+void Inventory::refuse_shared_substitutes() {
+  std::map<std::string, EntryIndex, std::less<>> substituted;
+  const auto refuse = [&](EntryIndex entry) { outcomes_.settle(entry, FileOutcome::different, std::string(kAlias)); };
+  for (EntryIndex entry = 0; entry < job_.listing.size(); ++entry) {
+    const Entry& listed = job_.listing[entry];
+    std::string stored = fs::windows_path(listed.path);
+    if (stored == listed.path || outcomes_.outcome(entry) == FileOutcome::unselected) continue;
+    job_.destination.mention_substitutes(listed.path);
+    if (!listed.is_folder() && !substituted.emplace(std::move(stored), entry).second) refuse(entry);
+  }
+  for (const Entry& listed : job_.listing.entries()) {
+    if (const auto other = substituted.find(listed.path); other != substituted.end()) refuse(other->second);
+  }
 }
 
 void Inventory::look_at(EntryIndex entry, fs::Confined& tree) {

@@ -57,6 +57,7 @@ class Inventory {
 
  private:
   void look_at(EntryIndex entry, fs::Confined& tree);
+  void refuse_shared_substitutes();
   void refuse_twins();
   void look_at_partials();
   void look_at_partial(EntryIndex entry, const std::set<std::string>& names);

@@ -38,6 +38,7 @@ bool PreflightCheck::is_sure_to_be_written(EntryIndex entry) const {
 }
 
 std::optional<std::string> PreflightCheck::obstacle(EntryIndex entry) {
+  if (auto limit = job_.destination.limit_against(job_.listing[entry].path, job_.listing[entry].size)) return limit;
   const std::lock_guard lock(mutex_);
   const int refusal = look_at(fs::parent_of(job_.listing[entry].path)).refusal;
   return refusal == 0 ? std::nullopt : std::optional(explain_refusal(refusal));

@@ -11,13 +11,14 @@
 namespace ptx::receiver {
 namespace {
 
+constexpr unsigned kMostLinksNamed = 10;
 constexpr std::string_view kNameTaken =
     "something else took its name, or this disk does not tell it from another name in the transfer";
 
 }  // namespace
 
 Publisher::Publisher(const Job& job, Outcomes& outcomes, Inventory& inventory, Ledger* ledger)
-    : job_(job), outcomes_(outcomes), inventory_(inventory), ledger_(ledger) {
+    : job_(job), outcomes_(outcomes), inventory_(inventory), ledger_(ledger), links_(job.listing) {
   if (!job.writes() || job.destination.root() == nullptr) return;
   committer_.emplace(*job.destination.root(), job.session);
   form_groups(checkpoint::find_markers(job.listing.entries()));
@@ -179,8 +180,9 @@ void Publisher::prepare_link(EntryIndex entry) {
   const Destination& destination = job_.destination;
   destination.discard(finished_name(entry));
   try {
-    if (destination.partials().make_link(finished_name(entry), listed.detail, listed.mtime_ns)) return;
+    if (destination.partials().make_link(finished_name(entry), links_.of(listed), listed.mtime_ns)) return;
     destination.warn_of_plain_disk();
+    job_.session.notice_once(++links_omitted_ <= kMostLinksNamed ? Severity::note : Severity::detail, cat("left out ", quote(listed.path), ", a link to ", quote(listed.detail)));
     outcomes_.settle(entry, FileOutcome::omitted);
   } catch (const fs::SystemError& error) {
     // If the whole disk is in trouble, the files will say so.

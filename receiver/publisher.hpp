@@ -8,6 +8,7 @@
 
 #include "common/checkpoint/markers.hpp"
 #include "receiver/disk/committer.hpp"
+#include "receiver/disk/link_targets.hpp"
 #include "receiver/disk/local_cache.hpp"
 #include "receiver/inventory.hpp"
 
@@ -65,6 +66,8 @@ class Publisher {
   Outcomes& outcomes_;
   Inventory& inventory_;
   Ledger* ledger_;
+  LinkTargets links_;
+  unsigned links_omitted_ = 0;
   std::optional<Committer> committer_;  ///< Unless the destination does not exist.
   std::deque<Group> groups_;
   std::map<EntryIndex, Group*> group_of_;

@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "cli/typing/addresses.hpp"
 #include "cli/typing/nearest.hpp"
 #include "cli/typing/operands.hpp"
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "common/platform/paths.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -146,7 +146,7 @@ void note_possible_destination(Line& line, const std::vector<std::size_t>& paths
 }  // namespace
 
 std::string folder_store(const std::string& path, const Surroundings& here) {
-  return cat(kFolderScheme, (std::filesystem::path(here.working_folder) / path).lexically_normal().string());
+  return cat(kFolderScheme, '/', fs::normalised(platform::is_absolute(path) ? path : fs::join(here.working_folder, path)));
 }
 
 void refuse_if_remote(std::string_view word) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <iterator>
 #include <sstream>
+#include <utility>
 
 #include "cli/typing/addresses.hpp"
 #include "cli/typing/flags.hpp"
@@ -88,11 +89,34 @@ Words without_pasted_command(Line& line, const Words& typed) {
   return {words.begin() + 1, words.end()};
 }
 
+bool may_be_path(const Term& term) {
+  const std::string& type = term.value_type;
+  return term.text && (term.flag.empty() || type == "DIR" || type == "FILE" || type == "PATH");
+}
+
+void turn_backslashes(Line& line, const Surroundings& here) {
+  for (Term& term : line.terms) {
+    const bool has_slashes = may_be_path(term) || term.value_type == "GLOB";
+    if (has_slashes && term.text && term.text->find('\\') != std::string::npos) term.text = here.with_slashes(*term.text);
+  }
+}
+
+void expand_wildcards(Line& line, const Surroundings& here) {
+  for (const Term& term : std::exchange(line.terms, {})) {
+    const bool names_files = term.flag.empty() ? line.command == "send" : term.value_type == "PATH";
+    if (!names_files || !term.text) {
+      line.terms.push_back(term);
+      continue;
+    }
+    for (std::string& path : here.expand_wildcards(*term.text)) line.terms.push_back({term.flag, std::move(path), term.value_type});
+  }
+}
+
 /// A shell leaves ~ alone after = and in quotes.
 void expand_home(Line& line, const Surroundings& here) {
-  for (auto& [flag, text, type] : line.terms) {
-    const bool is_path = flag.empty() || type == "DIR" || type == "FILE" || type == "PATH";
-    if (!is_path || !text || !cat(*text, '/').starts_with("~/") || here.home.empty()) continue;
+  for (Term& term : line.terms) {
+    std::optional<std::string>& text = term.text;
+    if (!may_be_path(term) || !text || !cat(*text, '/').starts_with("~/") || here.home.empty()) continue;
     if (here.has(*text)) {
       line.notices.push_back(
           {Severity::warning,
@@ -141,7 +165,9 @@ Reviewed review(const Words& typed, const Grammar& grammar, const Surroundings& 
   Line line;
   const Words rest = take_command(line, without_pasted_command(line, typed), grammar, here);
   read_terms(line, rest, grammar, here);
+  turn_backslashes(line, here);
   expand_home(line, here);
+  expand_wildcards(line, here);
   warn_of_values(line);
   const std::vector<Flag>& flags = grammar.at(line.command);
   if (find_flag(flags, "--code") != nullptr) {

@@ -27,6 +27,8 @@ std::string cat(const Pieces&... pieces) {
 }
 
 bool is_utf8(std::string_view bytes);
+/// Of the first letter, which must exist. 0 if it is not valid UTF-8.
+std::size_t utf8_letter_size(std::string_view bytes);
 /// printable(), in single quotes. Every path and every text from a peer enters a message this way or by printable().
 std::string quote(std::string_view bytes);
 /// One word for a POSIX shell, quoted only where it must be.

@@ -12,6 +12,11 @@ namespace ptx::fs {
 enum class Access { read, write, write_or_create };
 enum class IfPresent { refuse, replace };
 
+struct LinkTarget {
+  std::string text;
+  bool is_folder = false;  ///< Windows has one kind of link for folders, and one for files.
+};
+
 /// A held directory handle. Every `name` is one path component, and no method follows a link, so nothing done through
 /// a Directory can reach outside it. Thread-safe. Failures throw SystemError.
 class Directory {
@@ -20,6 +25,11 @@ class Directory {
   static Directory open(const std::string& path);
   /// The same, after making whatever is missing of it.
   static Directory create(const std::string& path, std::uint16_t mode = 0777);
+
+  /// From now on, this folder and those reached from it take each name as windows_name() of it. Not thread-safe.
+  void substitute_names() { substitutes_ = true; }
+  /// What `name` is called on the disk, and so in names().
+  [[nodiscard]] std::string stored_name(std::string_view name) const;
 
   [[nodiscard]] Directory child(std::string_view name) const;
   /// Makes the folder unless something has that name, and returns whether it did. The umask applies.
@@ -34,8 +44,8 @@ class Directory {
   [[nodiscard]] std::optional<Status> status(std::string_view name) const;
   [[nodiscard]] bool can_read(std::string_view name) const;
   [[nodiscard]] std::string read_link(std::string_view name) const;
-  /// For a folder that takes files. Returns false on a disk that has no links.
-  [[nodiscard]] bool make_link(std::string_view name, const std::string& target, std::int64_t mtime_ns) const;
+  /// For a folder that takes files. Returns false where no such link can be made.
+  [[nodiscard]] bool make_link(std::string_view name, const LinkTarget& target, std::int64_t mtime_ns) const;
 
   /// Atomic. Returns false if `new_name` exists and may not be replaced.
   bool rename(std::string_view name, const Directory& to, std::string_view new_name, IfPresent if_present) const;
@@ -62,11 +72,10 @@ class Directory {
   [[nodiscard]] std::string path_of(std::string_view name) const { return join(handle_.name(), name); }
 
  private:
-  explicit Directory(File handle) : handle_(std::move(handle)) {}
-  [[nodiscard]] std::string component(std::string_view name) const;
-  [[nodiscard]] int try_open(std::string_view name, int flags) const;
+  explicit Directory(File handle, bool substitutes = false) : handle_(std::move(handle)), substitutes_(substitutes) {}
 
   File handle_;
+  bool substitutes_;
 };
 
 }  // namespace ptx::fs

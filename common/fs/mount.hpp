@@ -13,4 +13,13 @@ bool may_be_remote(const std::string& path);
 /// file each time that it is closed, or takes writes only in order.
 bool may_be_object_store(const Directory& folder);
 
+inline constexpr std::uint64_t kMostFatFileBytes = 0xFFFF'FFFF;
+
+struct DiskLimits {
+  bool has_windows_names = false;  ///< See windows_names.hpp.
+  std::uint64_t most_file_bytes = UINT64_MAX;
+};
+
+DiskLimits limits_of(const Directory& folder);
+
 }  // namespace ptx::fs

@@ -15,7 +15,7 @@ bool is_terminal(const File& file);
 /// Whether it is a regular file of which nothing has been read.
 bool is_unread_file(const File& file);
 
-/// Waits for some bytes, and returns 0 only at the end.
+/// Waits for some bytes, and returns 0 only at the end. On Windows a silent writer keeps this from seeing `stop`.
 std::size_t read_some(const File& pipe, MutableByteView into, const Stop& stop);
 /// A reader that has stopped reading may keep this from seeing `stop`.
 void write_all(const File& pipe, ByteView bytes, const Stop& stop);

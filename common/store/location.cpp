@@ -98,7 +98,7 @@ std::string Location::local_path(std::string_view inner) const {
 }
 
 std::string Location::listing_command() const {
-  if (kind == Kind::folder) return "ls " + shell_word(cat('/', fs::parent_of(name)));
+  if (kind == Kind::folder) return "ls " + shell_word(platform::path_from_root(fs::parent_of(name)));
   return cat(kind == Kind::gcs ? "gcloud storage ls " : "aws s3 ls ", url_of(""));
 }
 

@@ -12,7 +12,7 @@ bool Aliases::is_alias(std::string_view path) {
       const std::vector<std::string> listed = tree_.open(folder).names();
       names = names_in_folder_.emplace(folder, std::set<std::string, std::less<>>(listed.begin(), listed.end())).first;
     }
-    if (!names->second.contains(fs::name_of(path))) return true;
+    if (!names->second.contains(tree_.open(folder).stored_name(fs::name_of(path)))) return true;
   }
   return false;
 }

@@ -6,6 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "common/fs/windows_names.hpp"
 #include "common/model/hash.hpp"
 #include "common/model/limits.hpp"
 #include "receiver/disk/local_cache.hpp"
@@ -53,7 +54,7 @@ Destination::Destination(const std::string& path, Session& session)
   if (status->kind != fs::Kind::directory) {
     throw Error(ErrorKind::usage, cat(quote(path_), " is not a folder. Give -o the folder to receive into"));
   }
-  root_ = fs::Directory::open(path_);
+  take_root(fs::Directory::open(path_));
 }
 
 Destination::~Destination() {
@@ -95,7 +96,13 @@ void Destination::make_root() {
     throw Error(ErrorKind::storage, cat(quote(*link), " is a link that leads nowhere. Mount or make its target, or ",
                                         "choose another folder with -o"));
   }
-  root_ = fs::Directory::create(path_);
+  take_root(fs::Directory::create(path_));
+}
+
+void Destination::take_root(fs::Directory root) {
+  limits_ = fs::limits_of(root);
+  if (limits_.has_windows_names) root.substitute_names();
+  root_ = std::move(root);
 }
 
 bool Destination::try_to_lock() {
@@ -176,6 +183,19 @@ void Destination::check_dot_name(std::string_view path) const {
   if (chosen_ || !path.starts_with('.')) return;
   throw Error(ErrorKind::remote, cat("refused the hidden name ", quote(fs::take_component(path)),
                                      ". If you expect it, name the folder to receive into with -o DIR"));
+}
+
+std::optional<std::string> Destination::limit_against(std::string_view path, std::uint64_t size) const {
+  if (size > limits_.most_file_bytes) return "a FAT32 disk holds no file of 4 GiB or more; receive it onto another disk";
+  if (limits_.has_windows_names && fs::is_too_long_for_windows(fs::windows_path(path))) {
+    return "this disk holds no name of over 255 letters; rename it at the source";
+  }
+  return std::nullopt;
+}
+
+void Destination::mention_substitutes(std::string_view path) const {
+  if (!limits_.has_windows_names || fs::windows_path(path) == path || mentioned_substitutes_.exchange(true)) return;
+  session_.notice(Severity::note, cat("this disk is not meant for a name such as ", quote(path), ", so it arrives as ", quote(fs::windows_path(path)), ". Others like it get such a substitute too"));
 }
 
 void Destination::require_space(std::uint64_t bytes, std::optional<std::uint64_t> free) const {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 
 #include "common/base/session.hpp"
 #include "common/fs/directory.hpp"
+#include "common/fs/mount.hpp"
 #include "common/model/listing.hpp"
 
 namespace ptx::receiver {
@@ -59,6 +61,12 @@ class Destination {
   [[nodiscard]] bool takes_dot_names() const { return chosen_; }
   /// Throws ErrorKind::remote if `path` starts with a dot name, such as .ssh, and the user chose no folder.
   void check_dot_name(std::string_view path) const;
+  /// Whether names may arrive under substitutes, as windows_names.hpp has them. root() sees to that by itself.
+  [[nodiscard]] bool substitutes_names() const { return limits_.has_windows_names; }
+  /// Says so, once, if `path` has a substitute.
+  void mention_substitutes(std::string_view path) const;
+  /// Why this kind of disk can never hold such a file, if it cannot.
+  [[nodiscard]] std::optional<std::string> limit_against(std::string_view path, std::uint64_t size) const;
   /// Throws ErrorKind::storage unless `bytes` more will fit.
   void require_space(std::uint64_t bytes) const { require_space(bytes, root_.value().free_space()); }
   void require_space(std::uint64_t bytes, std::optional<std::uint64_t> free) const;
@@ -69,6 +77,7 @@ class Destination {
 
  private:
   void make_root();
+  void take_root(fs::Directory root);
   bool try_to_lock();
 
   Session& session_;
@@ -78,6 +87,8 @@ class Destination {
   std::optional<fs::Directory> partials_;
   std::optional<fs::Directory> cache_;
   std::optional<fs::File> lock_;
+  fs::DiskLimits limits_;
+  mutable std::atomic<bool> mentioned_substitutes_ = false;
   std::string claim_failure_;
   std::string seal_;  ///< Ends this receiver's sealed names.
 };

@@ -28,6 +28,7 @@ StagedTree::StagedTree(const Listing& listing, const std::vector<std::string>& a
       tree_(*destination.root()),
       aliases_(*destination.root()),
       committer_(*destination.root(), session),
+      links_(listing),
       places_(listing.size()),
       outcomes_(listing.size()) {
   committer_.begin(listing.size());
@@ -48,7 +49,10 @@ void StagedTree::guarded(EntryIndex index, const std::function<void()>& work) {
 bool StagedTree::is_in_the_way(EntryIndex index) {
   const std::string& path = listing_[index].path;
   places_[index] = Place::at(path, tree_, aliases_, session_.options());
-  if (stage_.create(fs::parent_of(path)).status(fs::name_of(path))) {
+  destination_.mention_substitutes(path);
+  if (const std::optional<std::string> limit = destination_.limit_against(path, listing_[index].size)) {
+    outcomes_[index] = {FileStatus::undelivered, *limit};
+  } else if (stage_.create(fs::parent_of(path)).status(fs::name_of(path))) {
     outcomes_[index] = {FileStatus::undelivered, "this disk cannot tell its name from another in the archive"};
   } else if (archive_paths_.contains(path)) {
     outcomes_[index] = {FileStatus::different, "the archive itself has this name"};
@@ -98,9 +102,9 @@ void StagedTree::stage_link(EntryIndex index) {
   const std::string_view folder = fs::parent_of(entry.path);
   const std::string_view name = fs::name_of(entry.path);
   const Place& place = places_[index];
-  if (!stage_.open(folder).make_link(name, entry.detail, entry.mtime_ns)) {
+  if (!stage_.open(folder).make_link(name, links_.of(entry), entry.mtime_ns)) {
     destination_.warn_of_plain_disk();
-    outcomes_[index] = {FileStatus::undelivered, "this disk has no links"};
+    outcomes_[index] = {FileStatus::undelivered, "no such link can be made here"};
   } else if (place.occupant && place.occupant->kind == fs::Kind::link &&
              tree_.open(folder).read_link(name) == entry.detail) {
     outcomes_[index].status = FileStatus::identical;

@@ -8,6 +8,7 @@
 #include "common/fs/confined.hpp"
 #include "common/model/listing.hpp"
 #include "receiver/disk/committer.hpp"
+#include "receiver/disk/link_targets.hpp"
 #include "receiver/extract/incoming_file.hpp"
 #include "receiver/extract/scratch.hpp"
 
@@ -54,6 +55,7 @@ class StagedTree {
   fs::Confined tree_;
   Aliases aliases_;
   Committer committer_;
+  LinkTargets links_;
   std::vector<Place> places_;
   std::vector<Outcome> outcomes_;
 };

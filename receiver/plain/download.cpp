@@ -49,6 +49,10 @@ Download::Download(const http::Response& response, const std::string& url_name, 
       scratch_(destination, name(), "stream"),
       staging_(scratch_.folder().open_file(name(), fs::Access::write_or_create)),
       incoming_(staging_, declared_size().value_or(0), destination, session) {
+  destination.mention_substitutes(name());
+  if (const auto limit = destination.limit_against(name(), declared_size().value_or(0))) {
+    throw Error(ErrorKind::storage, cat("cannot store ", quote(name()), ": ", *limit));
+  }
   incoming_.begin(place_, destination.root(), name(), declared_size());
 }
 

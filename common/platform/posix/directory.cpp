@@ -16,6 +16,7 @@
 #include <memory>
 
 #include "common/base/text.hpp"
+#include "common/fs/windows_names.hpp"
 #include "common/platform/posix/system_call.hpp"
 
 namespace ptx::fs {
@@ -33,6 +34,17 @@ struct stat raw_status(const File& file) {
   struct stat info{};
   if (::fstat(file.descriptor(), &info) != 0) throw SystemError(errno, "examine", file.name());
   return info;
+}
+
+std::string component(const Directory& folder, std::string_view name) {
+  const bool escapes = name == ".." || name.find('/') != std::string_view::npos || name.find('\0') != std::string_view::npos;
+  if (name.empty() || escapes) throw SystemError(EINVAL, "use the name", folder.path_of(name));
+  return folder.stored_name(name);
+}
+
+int try_open(const Directory& folder, std::string_view name, int flags) {
+  const std::string checked = component(folder, name);
+  return uninterrupted([&] { return ::openat(folder.handle().descriptor(), checked.c_str(), flags | O_NOFOLLOW | kOpenFlags, 0600); });
 }
 
 struct CloseStream {
@@ -58,40 +70,38 @@ Directory Directory::create(const std::string& path, std::uint16_t mode) {
   return open(path);
 }
 
-std::string Directory::component(std::string_view name) const {
-  const bool escapes =
-      name == ".." || name.find('/') != std::string_view::npos || name.find('\0') != std::string_view::npos;
-  if (name.empty() || escapes) throw SystemError(EINVAL, "use the name", path_of(name));
-  return std::string(name);
-}
-
-int Directory::try_open(std::string_view name, int flags) const {
-  const std::string checked = component(name);
-  return uninterrupted(
-      [&] { return ::openat(handle_.descriptor(), checked.c_str(), flags | O_NOFOLLOW | kOpenFlags, 0600); });
+std::string Directory::stored_name(std::string_view name) const {
+  std::string given(name);
+  if (!substitutes_) return given;
+  std::string substitute = windows_name(name);
+  struct stat info{};
+  if (substitute == name || ::fstatat(handle_.descriptor(), given.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) return substitute;
+  // Some drivers store names that Windows cannot, and a copy that has one keeps it. Others answer for another name.
+  const std::vector<std::string> present = names();
+  return std::find(present.begin(), present.end(), name) != present.end() ? given : substitute;
 }
 
 Directory Directory::child(std::string_view name) const {
-  const int descriptor = try_open(name, O_RDONLY | O_DIRECTORY);
+  const int descriptor = try_open(*this, name, O_RDONLY | O_DIRECTORY);
   if (descriptor < 0) throw SystemError(errno, "open the folder", path_of(name));
-  return Directory(File(descriptor, path_of(name)));
+  return Directory(File(descriptor, path_of(name)), substitutes_);
 }
 
 bool Directory::make_child(std::string_view name, std::uint16_t mode) const {
-  if (::mkdirat(handle_.descriptor(), component(name).c_str(), mode) == 0) return true;
+  if (::mkdirat(handle_.descriptor(), component(*this, name).c_str(), mode) == 0) return true;
   if (errno == EEXIST) return false;
   throw SystemError(errno, "make the folder", path_of(name));
 }
 
 File Directory::open_file(std::string_view name, Access access) const {
   const int creation = access == Access::write_or_create ? O_CREAT : 0;
-  const int descriptor = try_open(name, access == Access::read ? O_RDONLY : O_RDWR | creation);
+  const int descriptor = try_open(*this, name, access == Access::read ? O_RDONLY : O_RDWR | creation);
   if (descriptor < 0) throw SystemError(errno, access == Access::read ? "open" : "write", path_of(name));
   return {descriptor, path_of(name)};
 }
 
 std::optional<File> Directory::find_file(std::string_view name) const {
-  const int descriptor = try_open(name, O_RDONLY);
+  const int descriptor = try_open(*this, name, O_RDONLY);
   if (descriptor < 0 && means_absent(errno)) return std::nullopt;
   if (descriptor < 0) throw SystemError(errno, "open", path_of(name));
   File file(descriptor, path_of(name));
@@ -101,7 +111,7 @@ std::optional<File> Directory::find_file(std::string_view name) const {
 
 std::vector<std::string> Directory::names() const {
   // A stream takes over its descriptor and moves its position, so it gets one of its own.
-  const int descriptor = try_open(".", O_RDONLY | O_DIRECTORY);
+  const int descriptor = try_open(*this, ".", O_RDONLY | O_DIRECTORY);
   const std::unique_ptr<DIR, CloseStream> stream(descriptor < 0 ? nullptr : ::fdopendir(descriptor));
   if (!stream) {
     const int code = errno;
@@ -121,7 +131,7 @@ std::vector<std::string> Directory::names() const {
 
 std::optional<Status> Directory::status(std::string_view name) const {
   struct stat info{};
-  if (::fstatat(handle_.descriptor(), component(name).c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0) {
+  if (::fstatat(handle_.descriptor(), component(*this, name).c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0) {
     return to_status(info);
   }
   if (errno == ENOENT) return std::nullopt;
@@ -129,19 +139,19 @@ std::optional<Status> Directory::status(std::string_view name) const {
 }
 
 bool Directory::can_read(std::string_view name) const {
-  return ::faccessat(handle_.descriptor(), component(name).c_str(), R_OK, 0) == 0 || errno != EACCES;
+  return ::faccessat(handle_.descriptor(), component(*this, name).c_str(), R_OK, 0) == 0 || errno != EACCES;
 }
 
 std::string Directory::read_link(std::string_view name) const {
   std::string target(PATH_MAX, '\0');
-  const ssize_t size = ::readlinkat(handle_.descriptor(), component(name).c_str(), target.data(), target.size());
+  const ssize_t size = ::readlinkat(handle_.descriptor(), component(*this, name).c_str(), target.data(), target.size());
   if (size < 0) throw SystemError(errno, "read the link", path_of(name));
   return target.substr(0, size);
 }
 
-bool Directory::make_link(std::string_view name, const std::string& target, std::int64_t mtime_ns) const {
-  const std::string checked = component(name);
-  if (::symlinkat(target.c_str(), handle_.descriptor(), checked.c_str()) != 0) {
+bool Directory::make_link(std::string_view name, const LinkTarget& target, std::int64_t mtime_ns) const {
+  const std::string checked = component(*this, name);
+  if (::symlinkat(target.text.c_str(), handle_.descriptor(), checked.c_str()) != 0) {
     if (means_unsupported(errno) || is_one_of(errno, {EACCES, EROFS})) return false;
     throw SystemError(errno, "make the link", path_of(name));
   }
@@ -152,8 +162,8 @@ bool Directory::make_link(std::string_view name, const std::string& target, std:
 
 bool Directory::rename(std::string_view name, const Directory& to, std::string_view new_name,
                        IfPresent if_present) const {
-  const std::string source = component(name);
-  const std::string target = to.component(new_name);
+  const std::string source = component(*this, name);
+  const std::string target = component(to, new_name);
   const int here = handle_.descriptor();
   const int there = to.handle_.descriptor();
   if (if_present == IfPresent::refuse) {
@@ -183,13 +193,13 @@ bool Directory::set_mode(std::uint16_t mode) const {
 }
 
 void Directory::remove(std::string_view name) const {
-  if (::unlinkat(handle_.descriptor(), component(name).c_str(), 0) != 0 && errno != ENOENT) {
+  if (::unlinkat(handle_.descriptor(), component(*this, name).c_str(), 0) != 0 && errno != ENOENT) {
     throw SystemError(errno, "remove", path_of(name));
   }
 }
 
 bool Directory::remove_if_empty(std::string_view name) const {
-  if (::unlinkat(handle_.descriptor(), component(name).c_str(), AT_REMOVEDIR) == 0) return true;
+  if (::unlinkat(handle_.descriptor(), component(*this, name).c_str(), AT_REMOVEDIR) == 0) return true;
   if (is_one_of(errno, {ENOENT, ENOTEMPTY, EEXIST})) return false;
   throw SystemError(errno, "remove", path_of(name));
 }

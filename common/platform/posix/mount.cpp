@@ -20,6 +20,16 @@ bool is_fuse(const struct statfs& info) {
 #endif
 }
 
+/// What comes through FUSE and has a device is exFAT or NTFS.
+bool has_device([[maybe_unused]] const Directory& folder, [[maybe_unused]] const struct statfs& info) {
+#ifdef __APPLE__
+  return (info.f_flags & MNT_LOCAL) != 0;
+#else
+  struct stat status{};
+  return ::fstat(folder.handle().descriptor(), &status) != 0 || major(status.st_dev) != 0;
+#endif
+}
+
 }  // namespace
 
 bool may_be_remote(const std::string& path) {
@@ -38,14 +48,24 @@ bool may_be_remote(const std::string& path) {
 
 bool may_be_object_store(const Directory& folder) {
   struct statfs info{};
-  if (::fstatfs(folder.handle().descriptor(), &info) != 0 || !is_fuse(info)) return false;
+  return ::fstatfs(folder.handle().descriptor(), &info) == 0 && is_fuse(info) && !has_device(folder, info);
+}
+
+DiskLimits limits_of(const Directory& folder) {
+  struct statfs info{};
+  if (::fstatfs(folder.handle().descriptor(), &info) != 0) return {};
 #ifdef __APPLE__
-  return (info.f_flags & MNT_LOCAL) == 0;
+  // macOS has substitutes of its own, and shows the names as they were given.
+  const bool is_fat = std::string_view(info.f_fstypename) == "msdos";
+  const bool has_windows_names = false;
 #else
-  // exFAT and NTFS may come through FUSE too, but have a device.
-  struct stat status{};
-  return ::fstat(folder.handle().descriptor(), &status) == 0 && major(status.st_dev) == 0;
+  constexpr int kFat = 0x4D44;
+  constexpr int kExFat = 0x2011BAB0;
+  constexpr int kNtfs = 0x7366746E;
+  const bool is_fat = info.f_type == kFat;
+  const bool has_windows_names = is_one_of(static_cast<int>(info.f_type), {kFat, kExFat, kNtfs}) || (is_fuse(info) && has_device(folder, info));
 #endif
+  return {has_windows_names, is_fat ? kMostFatFileBytes : UINT64_MAX};
 }
 
 }  // namespace ptx::fs

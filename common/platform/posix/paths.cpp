@@ -10,6 +10,8 @@ std::vector<std::string> expand_wildcards(const std::string& path) { return {pat
 
 bool is_absolute(std::string_view path) { return path.starts_with('/'); }
 
+std::string path_from_root(std::string_view name) { return '/' + std::string(name); }
+
 bool matches_glob(const std::string& glob, const std::string& name) {
   return ::fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }

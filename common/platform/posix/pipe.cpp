@@ -3,9 +3,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <charconv>
-
-#include "common/fs/path.hpp"
 #include "common/platform/posix/system_call.hpp"
 
 namespace ptx::fs {
@@ -21,16 +18,6 @@ void await(const File& pipe, short event, const Stop& stop) {
 }
 
 }  // namespace
-
-std::optional<int> descriptor_named_by(std::string_view path) {
-  if (path == "/dev/stdin") return STDIN_FILENO;
-  if (path == "/dev/stdout") return STDOUT_FILENO;
-  if (parent_of(path) != "/dev/fd" && parent_of(path) != "/proc/self/fd") return std::nullopt;
-  const std::string_view number = name_of(path);
-  int descriptor = 0;
-  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), descriptor);
-  return error == std::errc() && end == number.data() + number.size() ? std::optional(descriptor) : std::nullopt;
-}
 
 File duplicate(int descriptor, std::string name) {
   const int copy = ::fcntl(descriptor, F_DUPFD_CLOEXEC, 0);

@@ -23,10 +23,8 @@ void write_err(std::string_view text) { write_to(stderr, text); }
 bool err_is_terminal() { return ::isatty(STDERR_FILENO) == 1; }
 
 std::size_t err_width() {
-  // A notebook's terminal has no size, and its cells are wide.
-  constexpr std::size_t kWithoutSize = 120;
   winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col - 1U : kWithoutSize;
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col - 1U : kWidthWithoutSize;
 }
 
 }  // namespace ptx::platform

@@ -10,6 +10,7 @@
 #include "common/base/text.hpp"
 #include "common/fs/mount.hpp"
 #include "common/fs/path.hpp"
+#include "common/platform/paths.hpp"
 #include "common/store/folder/unfinished_file.hpp"
 #include "common/store/names.hpp"
 
@@ -18,7 +19,7 @@ namespace {
 
 constexpr std::size_t kBlockBytes = 256 * kKiB;
 
-std::string path_of(std::string_view name) { return cat('/', name); }
+std::string path_of(std::string_view name) { return platform::path_from_root(name); }
 
 Object object_of(std::string name, const fs::Status& status) {
   return {.name = std::move(name),
@@ -234,6 +235,9 @@ std::optional<Object> FolderStore::put(const NewObject& object, Body& body, cons
   std::optional<Object> stored;
   on_disk(stop, [&] {
     const fs::Directory own_folder = own_folder_for(object.name);
+    if (body.size() > fs::limits_of(own_folder).most_file_bytes) {
+      throw Refusal(Refusal::Cause::unfit, "a FAT32 disk holds no file of 4 GiB or more. Use another disk");
+    }
     UnfinishedFile file(own_folder, object.name, body.size());
     try {
       file.fill(body, object.attributes, session(), stop);

@@ -1,0 +1,7 @@
+#include "common/platform/threads.hpp"
+
+namespace ptx::platform {
+
+void block_io_signals() {}
+
+}  // namespace ptx::platform
