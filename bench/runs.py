@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench.report import Row
 from bench.rig import PATIENCE, require_identical
+from tests.support import release
 from tests.support.buckets import URL
 from tests.support.fault_proxy import FaultProxy, Faults
 from tests.support.gcs_mock import GcsMock
@@ -17,7 +18,6 @@ from tests.support.models import trainer_checkpoint
 from tests.support.paths import BINARY, ROOT
 from tests.support.piping_server import PipingServer
 from tests.support.ptx import Ptx
-from tests.support import release
 from tests.support.trees import MB, make_tree
 from tests.training.machine import train
 

@@ -34,7 +34,10 @@ class Trip:
 
     def down(self, link: FaultProxy | None = None) -> Process:
         os.sync()
-        address, environment = f"{self.store.url}/{self.source.name}", self.store.environment(link.url if link else None)
+        address, environment = (
+            f"{self.store.url}/{self.source.name}",
+            self.store.environment(link.url if link else None),
+        )
         return finished(self._ptx.receive(address, "-o", self.out, *self._flags, env=environment))
 
     def rclone_up_and_down(self) -> tuple[float, float]:

@@ -68,7 +68,7 @@ make_tarball() {
 need_program cmake cmake:cmake
 need_program shasum perl:
 use_python_environment wheel "$PTX_ROOT/scripts/wheel-requirements.txt"
-rm -f dist/ptx_transfer-*.whl dist/ptx-*.tar.gz*
+rm -f dist/ptx_transfer-*{linux,macosx}*.whl dist/ptx-*.tar.gz*
 mkdir -p dist
 if [ "$(uname -s)" = Darwin ]; then wheel_for_macos; else wheel_for_linux; fi
 make_tarball

@@ -35,3 +35,6 @@ jobs:
 
   packages:
     uses: ./.github/workflows/packages.yml
+
+  windows:
+    uses: ./.github/workflows/windows.yml

@@ -167,7 +167,7 @@ void mend_addresses(Line& line, const Surroundings& here) {
     if (address != typed && masked(address) == address) {
       const std::string reading = cat("that address is written ", printable(shell_word(address)));
       // What is deleted is never chosen by a guess.
-      if (line.command == "prune") line.blame(reading);
+      if (line.command == "prune" || line.has_flag("--prune") || line.has_flag("--remove-sent")) line.blame(reading);
       line.notices.push_back({Severity::note, reading + ", which is how ptx takes it"});
     }
     warn_of_wildcard(line, place);

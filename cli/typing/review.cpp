@@ -11,6 +11,7 @@
 #include "cli/typing/nearest.hpp"
 #include "cli/typing/operands.hpp"
 #include "common/base/text.hpp"
+#include "common/platform/paths.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -24,7 +25,8 @@ constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string
     {"restore", "receive"}, {"cat", "receive"}, {"resume", "receive"}, {"put", "send"},         {"upload", "send"},
     {"push", "send"},       {"share", "send"},  {"watch", "send"},     {"list", "ls"},          {"dir", "ls"},
     {"check", "verify"},    {"diff", "verify"}, {"serve", "relay"},    {"server", "relay"},     {"cp", kCopy},
-    {"clean", "prune"}, {"gc", "prune"}, {"forget", "prune"}, {"copy", kCopy},        {"sync", kCopy},    {"rsync", kCopy},
+    {"clean", "prune"},     {"gc", "prune"},    {"forget", "prune"},   {"copy", kCopy},         {"sync", kCopy},
+    {"rsync", kCopy},
 });
 
 bool is_source(const std::string& word, const Surroundings& here) {
@@ -97,7 +99,8 @@ bool may_be_path(const Term& term) {
 void turn_backslashes(Line& line, const Surroundings& here) {
   for (Term& term : line.terms) {
     const bool has_slashes = may_be_path(term) || term.value_type == "GLOB";
-    if (has_slashes && term.text && term.text->find('\\') != std::string::npos) term.text = here.with_slashes(*term.text);
+    if (has_slashes && term.text && term.text->find('\\') != std::string::npos)
+      term.text = here.with_slashes(*term.text);
   }
 }
 
@@ -108,7 +111,8 @@ void expand_wildcards(Line& line, const Surroundings& here) {
       line.terms.push_back(term);
       continue;
     }
-    for (std::string& path : here.expand_wildcards(*term.text)) line.terms.push_back({term.flag, std::move(path), term.value_type});
+    for (std::string& path : here.expand_wildcards(*term.text))
+      line.terms.push_back({term.flag, std::move(path), term.value_type});
   }
 }
 
@@ -131,7 +135,7 @@ void expand_home(Line& line, const Surroundings& here) {
 void warn_of_values(Line& line) {
   for (const auto& [flag, value, type] : line.terms) {
     const std::string text = value.value_or("");
-    const std::string start = text.substr(0, text.find('/'));
+    const std::string start = platform::is_absolute(text) ? "" : text.substr(0, text.find('/'));
     if (type == "DIR" && (is_address(text) || start.find(':', start.find('@')) != std::string::npos)) {
       line.notices.push_back(
           {Severity::warning, cat(flag, " takes a local folder, so ", named(text),

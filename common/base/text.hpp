@@ -31,7 +31,7 @@ bool is_utf8(std::string_view bytes);
 std::size_t utf8_letter_size(std::string_view bytes);
 /// printable(), in single quotes. Every path and every text from a peer enters a message this way or by printable().
 std::string quote(std::string_view bytes);
-/// One word for a POSIX shell, quoted only where it must be.
+/// One word for a POSIX shell, quoted only where it must be. Double quotes come first, since cmd knows no others.
 std::string shell_word(std::string_view word);
 std::string ascii_lower(std::string_view text);
 std::string to_hex(ByteView bytes);

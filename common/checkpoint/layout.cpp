@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/step.hpp"
 
 namespace ptx::checkpoint {
 namespace {
@@ -93,19 +94,18 @@ std::vector<Layout> make_layouts() {
                     "checkpoint.pth checkpoint.pth.tar *best.pth.tar",
        .temporaries = ".tmp* *.tmp *.temp *.part *.partial *.incomplete *.swp *~ .nfs* .fuse_hidden*",
        .weights = "*.pt *.pth *.pth.tar",
-       .training_state = "optim*.pt optim*.pth scheduler*.pth"},
+       .training_state = "optimizer*.pt optimizer*.pth optim.pt optim.pth optim_*.pt optim_*.pth optim-*.pt "
+                         "optim-*.pth scheduler*.pth"},
   };
 }
 
-std::optional<std::uint64_t> first_number(NamePatterns Layout::* column, std::string_view name) {
-  for (const Layout& layout : layouts()) {
-    if (const std::optional<std::uint64_t> number = (layout.*column).number_in(name)) return number;
-  }
-  return std::nullopt;
+bool any_layout_has(NamePatterns Layout::* column, std::string_view name) {
+  return std::any_of(layouts().begin(), layouts().end(),
+                     [&](const Layout& layout) { return (layout.*column).match(name); });
 }
 
-bool any_layout_has(NamePatterns Layout::* column, std::string_view name) {
-  return first_number(column, name).has_value();
+std::optional<std::uint64_t> step_if_matches(NamePatterns Layout::* column, std::string_view name) {
+  return any_layout_has(column, name) ? std::optional(step_in(name).value_or(0)) : std::nullopt;
 }
 
 }  // namespace
@@ -132,17 +132,9 @@ const Layout& layout_of_declared(std::span<const std::string_view> children) {
   return layouts().back();
 }
 
-std::optional<std::uint64_t> any_step_of(std::string_view name) {
-  static const NamePatterns numbered = "*#*";
-  if (!numbered.match(name)) return std::nullopt;
-  if (const std::optional<std::uint64_t> step = step_of_file(name)) return step;
-  const std::optional<std::uint64_t> step = step_of_folder(name);
-  return step > 0U ? step : numbered.number_in(name);
-}
+std::optional<std::uint64_t> step_of_folder(std::string_view name) { return step_if_matches(&Layout::folders, name); }
 
-std::optional<std::uint64_t> step_of_folder(std::string_view name) { return first_number(&Layout::folders, name); }
-
-std::optional<std::uint64_t> step_of_file(std::string_view name) { return first_number(&Layout::files, name); }
+std::optional<std::uint64_t> step_of_file(std::string_view name) { return step_if_matches(&Layout::files, name); }
 
 bool is_certain_name(std::string_view name) {
   static const NamePatterns certain = kCertain;

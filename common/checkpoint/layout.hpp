@@ -41,8 +41,6 @@ const Layout& layout_of_declared(std::span<const std::string_view> children);
 std::optional<std::uint64_t> step_of_folder(std::string_view name);
 /// The step of a file that is a checkpoint by itself.
 std::optional<std::uint64_t> step_of_file(std::string_view name);
-/// The step of something that is known to be a checkpoint: what a layout says, or else the last number in its name.
-std::optional<std::uint64_t> any_step_of(std::string_view name);
 /// Whether the name is `checkpoint-N`, the only one that is taken for a checkpoint on its word.
 bool is_certain_name(std::string_view name);
 

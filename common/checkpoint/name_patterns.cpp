@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdint>
 
 namespace ptx::checkpoint {
 namespace {
@@ -9,14 +10,13 @@ namespace {
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// Works from the end, where nearly every name differs at once.
-bool matches(std::string_view pattern, std::string_view name, std::optional<std::uint64_t>& number) {
+bool matches(std::string_view pattern, std::string_view name) {
   for (; !pattern.empty(); pattern.remove_suffix(1)) {
     if (pattern.back() == '*') {
       pattern.remove_suffix(1);
       if (pattern.empty()) return true;
-      for (const std::optional<std::uint64_t> before = number; !name.empty(); name.remove_suffix(1)) {
-        if (matches(pattern, name, number)) return true;
-        number = before;
+      for (; !name.empty(); name.remove_suffix(1)) {
+        if (matches(pattern, name)) return true;
       }
       return false;
     }
@@ -31,7 +31,6 @@ bool matches(std::string_view pattern, std::string_view name, std::optional<std:
     const char* end = name.data() + name.size();
     std::uint64_t value = 0;
     if (std::from_chars(end - digits, end, value).ec != std::errc()) return false;
-    number = number.value_or(value);
     name.remove_suffix(digits);
   }
   return name.empty();
@@ -46,12 +45,9 @@ NamePatterns::NamePatterns(const char* patterns) {
   }
 }
 
-std::optional<std::uint64_t> NamePatterns::number_in(std::string_view name) const {
-  for (const std::string_view pattern : patterns_) {
-    std::optional<std::uint64_t> number;
-    if (matches(pattern, name, number)) return number.value_or(0);
-  }
-  return std::nullopt;
+bool NamePatterns::match(std::string_view name) const {
+  return std::any_of(patterns_.begin(), patterns_.end(),
+                     [&](std::string_view pattern) { return matches(pattern, name); });
 }
 
 }  // namespace ptx::checkpoint

@@ -7,6 +7,7 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/notes.hpp"
+#include "common/checkpoint/step.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::checkpoint {
@@ -66,7 +67,7 @@ class SaveSearch {
       const bool is_stand_in = entry.reason() == Reason::unlisted && step_of_folder(name(index));
       step = is_stand_in ? step_of_folder(name(index)) : step_of_file(name(index));
       const bool is_declared = Notes::of(entry).declared;
-      if (!step && is_declared) step = any_step_of(name(index));
+      if (!step && is_declared) step = step_in(name(index));
       if (!step && !is_declared && !is_rewritten(name(index))) {
         if (is_weights(name(index)) || is_model_companion(name(index))) loose_[fs::parent_of(path)].push_back(index);
         return;
@@ -74,7 +75,7 @@ class SaveSearch {
       // Files that share a step are one checkpoint, as TensorFlow's are.
       key = step && !is_stand_in ? cat(fs::parent_of(path), "//", *step) : entry.path;
     } else {
-      step = any_step_of(fs::name_of(path));
+      step = step_in(fs::name_of(path));
     }
     Save& save = checkpoints_[key];
     if (save.entries.empty() || (path == entry.path && is_training_state(fs::name_of(save.summary.path)))) {

@@ -252,7 +252,7 @@ std::string make_code();
 /// Escapes control characters and invalid UTF-8, so that the result stays plain text in a terminal.
 std::string printable(std::string_view bytes);
 
-/// The library's version, such as "1.0.0".
+/// The library's version, such as "1.1.0".
 std::string_view version();
 
 }  // namespace ptx

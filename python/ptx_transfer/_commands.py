@@ -103,7 +103,12 @@ def receive(
     `code` is for a sealed store, here and in the functions below.
     """
     transfer = _read(
-        ["receive", *flags(options, ReceiveOptions, receive)], source, code, directory, background=background, quiet=quiet
+        ["receive", *flags(options, ReceiveOptions, receive)],
+        source,
+        code,
+        directory,
+        background=background,
+        quiet=quiet,
     )
     return transfer if background else transfer.wait()
 
@@ -139,14 +144,21 @@ def verify(
 ) -> Result | Transfer:
     """Compares `directory` with a code's sender or a store, and raises IncompleteError for what differs."""
     transfer = _read(
-        ["verify", *flags(options, SelectingOptions, verify)], source, code, directory, background=background, quiet=quiet
+        ["verify", *flags(options, SelectingOptions, verify)],
+        source,
+        code,
+        directory,
+        background=background,
+        quiet=quiet,
     )
     return transfer if background else transfer.wait()
 
 
 def ls(source: StrPath, *, code: str | None = None, **options: Unpack[SelectingOptions]) -> list[Checkpoint]:
     """The checkpoints that a code's sender or a store has, run by run and from the newest."""
-    transfer = _read(["ls", *flags(options, SelectingOptions, ls)], source, code, os.curdir, background=False, quiet=True)
+    transfer = _read(
+        ["ls", *flags(options, SelectingOptions, ls)], source, code, os.curdir, background=False, quiet=True
+    )
     transfer.wait()
     return transfer.checkpoints
 
@@ -169,7 +181,12 @@ def prune(
 
 
 def restore(
-    source: StrPath, directory: StrPath = ".", *, code: str | None = None, quiet: bool = False, **options: Unpack[Options]
+    source: StrPath,
+    directory: StrPath = ".",
+    *,
+    code: str | None = None,
+    quiet: bool = False,
+    **options: Unpack[Options],
 ) -> str | None:
     """Fetches a run's latest and best checkpoints and its other files, and returns the latest's absolute path.
 

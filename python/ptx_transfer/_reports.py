@@ -1,6 +1,5 @@
 """What ptx reports, as values, and how each is read from a JSON event."""
 
-import os
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -66,7 +65,9 @@ def progress_from(event: Event) -> Progress:
 
 
 def _path_in(event: Event) -> str:
-    return os.fsdecode(bytes.fromhex(event["path_hex"])) if "path_hex" in event else str(event["path"])
+    return (
+        bytes.fromhex(event["path_hex"]).decode(errors="surrogateescape") if "path_hex" in event else str(event["path"])
+    )
 
 
 def problem_from(event: Event) -> Problem:

@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from ptx_transfer._errors import UsageError
 
@@ -38,7 +39,7 @@ def is_address(text: str) -> bool:
 def address(given: str | os.PathLike[str]) -> str:
     """A code or an address as text."""
     # Not os.fspath(), at which the path of a cloud library downloads its object.
-    text = str(given)
+    text = given.as_posix() if isinstance(given, Path) else str(given)
     if re.match(r"\W*ptx receive\s", text):
         raise UsageError("that is a whole command. Give only its code or address, and its --server as `server`")
     # pathlib makes one slash of several.
@@ -50,4 +51,5 @@ def folder_advice(given: str | os.PathLike[str]) -> str:
     path = os.path.expanduser(given)
     if isinstance(given, str) and not os.path.isabs(path) and not os.path.isdir(path):
         return ""
-    return f". As a store, that folder is written {'file://' + os.path.abspath(path)!r}"
+    url = "file:///" + Path(os.path.abspath(path)).as_posix().removeprefix("/")
+    return f". As a store, that folder is written {url!r}"

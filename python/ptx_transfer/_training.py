@@ -27,7 +27,9 @@ def _is_deleted(path: Path) -> bool:
 class TrainingWatch:
     """The watch of one training run at a time. In a process that never prepares one, nothing here does anything."""
 
-    def __init__(self, to: StrPath | None, code: str | None, options: WatchOptions, *, finish: bool, quiet: bool) -> None:
+    def __init__(
+        self, to: StrPath | None, code: str | None, options: WatchOptions, *, finish: bool, quiet: bool
+    ) -> None:
         flags(options, WatchOptions, type(self))  # A misspelt option fails on the line that has it.
         self.watch: Watch | None = None
         self._to, self._code, self._finish, self._quiet, self._options = to, code, finish, quiet, options

@@ -7,7 +7,6 @@ import contextlib
 import math
 import os
 import re
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from ptx_transfer._display import Display
 from ptx_transfer._errors import CancelledError, Error, IncompleteError, error_from
-from ptx_transfer._process import Process
+from ptx_transfer._process import Process, after_fork
 from ptx_transfer._reports import (
     Checkpoint,
     Event,
@@ -34,13 +33,14 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _SECONDS_TO_STOP = 2.0  # ptx stops within one.
+_LONGEST_WAIT = 0.25  # Seconds. On Windows, Ctrl-C does not end a wait for a lock.
 # How the program's messages end when a transfer can be resumed.
 _SHELL_ADVICE = re.compile(r"(To resume, run the same command with --code .*|Run the same command again to resume)$")
 _REPORTS_BEFORE_REMINDER = 12  # Progress comes four times a second.
 _LOOKALIKES = str.maketrans("OIL", "011")
 
 _running: set[Transfer] = set()
-os.register_at_fork(after_in_child=_running.clear)
+after_fork(_running.clear)
 
 
 @atexit.register
@@ -134,13 +134,11 @@ class Transfer:
             return
         self._cancelled = True
         try:
-            # A watch takes its first signal as a request to finish, and a quick repeat of that signal as an echo.
-            self._process.signal(signal.SIGINT)
-            self._process.signal(signal.SIGTERM)
+            self._process.cancel()
             with contextlib.suppress(TimeoutError):
                 self._wait_until(lambda: False, _SECONDS_TO_STOP)
         finally:
-            self._process.signal(signal.SIGKILL)
+            self._process.kill()
         self._wait_until(lambda: False)
 
     def __enter__(self) -> Self:
@@ -166,7 +164,7 @@ class Transfer:
     def _give_way(self) -> None:
         """Unlike cancel(), leaves a watch no moment to dismiss its receiver, and makes its `with` block raise."""
         self._replaced = True
-        self._process.signal(signal.SIGKILL)
+        self._process.kill()
         self._wait_until(lambda: False)
 
     def _wait_for_overview(self) -> Self:
@@ -181,9 +179,13 @@ class Transfer:
         """Also returns when the transfer ends."""
         if self._inherited and not self.done:
             raise Error("only the process that started a transfer can wait for it")
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         with self._changed:
-            if not self._changed.wait_for(lambda: self.done or condition(), timeout):
-                raise TimeoutError(f"the transfer is still {self._progress.activity} {self._progress.reason}".strip())
+            while not self.done and not condition():
+                if (left := deadline - time.monotonic()) <= 0:
+                    progress = self._progress
+                    raise TimeoutError(f"the transfer is still {progress.activity} {progress.reason}".strip())
+                self._changed.wait(min(left, _LONGEST_WAIT))
 
     @contextlib.contextmanager
     def _cancel_on_interrupt(self) -> Iterator[None]:
@@ -203,7 +205,7 @@ class Transfer:
                     self._record(event)
                     self._changed.notify_all()
         except Exception as cause:
-            self._process.signal(signal.SIGKILL)
+            self._process.kill()
             self._process.reap()
             outcome = Error(f"could not follow ptx: {cause!r}. {self._how_to_resume()}")
             outcome.__cause__ = cause
@@ -306,9 +308,9 @@ class Watch(Transfer):
         A new checkpoint that lacks its marker stays behind, with a warning.
         """
         with self._changed:
-            if not self._finishing:  # A second signal would cancel.
+            if not self._finishing:
                 self._finishing = True
-                self._process.signal(signal.SIGINT)
+                self._process.finish()
         return self.wait(timeout)
 
     def _conclude(self) -> None:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/step.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/links.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 std::string_view name_of(const Unit& unit) { return fs::name_of(unit.top().path); }
 
 std::pair<std::int64_t, std::uint64_t> rank_by_step(const Unit& unit) {
-  return {0, checkpoint::any_step_of(name_of(unit)).value_or(0)};
+  return {0, checkpoint::step_in(name_of(unit)).value_or(0)};
 }
 
 std::pair<std::int64_t, std::uint64_t> rank_by_time(const Unit& unit) {
@@ -104,7 +105,7 @@ void Retention::spare(std::vector<const Unit*> run, Rank (*rank)(const Unit&), B
   // share a step are one checkpoint.
   std::set<std::string> kept;
   for (const Unit* unit : run) {
-    const std::optional<std::uint64_t> step = checkpoint::any_step_of(name_of(*unit));
+    const std::optional<std::uint64_t> step = checkpoint::step_in(name_of(*unit));
     const std::string key = step && !unit->is_checkpoint() ? cat(*step) : unit->top().path;
     if (!unit->is_owed() && kept.size() < keep_last_) kept.insert(key);
     const bool is_best =

@@ -47,11 +47,19 @@ TEST(Layouts, AFolderIsKnownByItsNameAndItsFiles) {
   }
 }
 
+TEST(Layouts, AnOptimizedModelIsWeights) {
+  EXPECT_TRUE(is_weights("optimized_model.pt"));
+  for (const std::string_view name : {"optimizer.pth", "optim.pt", "optim_500.pt"}) {
+    EXPECT_TRUE(is_training_state(name)) << name;
+  }
+}
+
 TEST(Layouts, AFileMayBeACheckpoint) {
   for (const std::string_view name :
        {"epoch=2-step=50.ckpt", "epoch=2-step=50-v1.ckpt", "epoch=2-step=50-loss=0.31.ckpt", "epoch_50.pt",
         "epoch50.pt", "model_step_0050.pth", "ckpt-50.index", "ckpt-50.data-00000-of-00001",
-        "lora-step00000050.safetensors"}) {
+        "lora-step00000050.safetensors", "ckpt_step50_rank3.pt", "epoch50_loss0.25.pt", "checkpoint_2_50.pt",
+        "ckpt_50_rank_1.pt", "ckpt_50_0.25.pt", "epoch50_acc95.pt", "step50_epoch2.pt", "ckpt_50_fp16.pt"}) {
     EXPECT_EQ(step_of_file(name), 50U) << name;
   }
   for (const std::string_view name : {"last.pt", "shard_3.pt", "model-00001-of-00002.safetensors", "rng_state_1.pth",
