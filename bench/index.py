@@ -1,7 +1,7 @@
 """What a store's index costs as a run grows, on the S3 mock, and with many files, on a folder.
 
 Chunks of 4 KiB make a scale model: a checkpoint of 134 MB has as many chunks, and so the same index, as one of 8.6 GB.
-The run's other checkpoints are just large enough to keep their chunk tables apart, which a reader of this one never sees.
+The run's other checkpoints are just large enough to keep their chunk tables apart, where this one's reader skips them.
 """
 
 import os

@@ -1,4 +1,5 @@
 #include "common/base/text.hpp"
+#include "common/fs/path.hpp"
 #include "common/crypto/code.hpp"
 #include "common/platform/paths.hpp"
 #include "common/piping/relay.hpp"

@@ -324,8 +324,8 @@ class Watch(Transfer):
             self._reports_without_receiver += 1
             if self._reports_without_receiver == _REPORTS_BEFORE_REMINDER:
                 self._display.warning(
-                    "the watch waits for a receiver to take its last files. Run `ptx receive` with its code on the other "
-                    "machine, or stop this to give up"
+                    "the watch waits for a receiver to take its last files. Run `ptx receive` with its code on the "
+                    "other machine, or stop this to give up"
                 )
                 self._show_command(self._overview)
 

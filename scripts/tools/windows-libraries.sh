@@ -60,7 +60,7 @@ take_from_system() {
 build_openssl() (
   cd openssl-*/
   ./Configure mingw64 CC="$cc" AR="$triple-ar" RANLIB="$triple-ranlib" --prefix="$libraries" --libdir=lib \
-    CFLAGS="$(precompiled . "-O1 -DUNICODE -D_UNICODE -DWIN32_LEAN_AND_MEAN -D_MT -DNDEBUG")" \
+    CFLAGS="$(precompiled . "-O1 -w -DUNICODE -D_UNICODE -DWIN32_LEAN_AND_MEAN -D_MT -DNDEBUG")" \
     no-{shared,tests,module,dso,engine,legacy,autoload-config,ui-console,comp,cms,cmp,ct,ts,ocsp,srp,srtp,psk,dtls} \
     no-{aria,bf,blake2,camellia,cast,dsa,ec2m,gost,idea,md4,mdc2,ocb,rc2,rc4,rmd160,seed,siv,sm2,sm3,sm4,whirlpool}
   make --silent --jobs "$jobs" build_libs

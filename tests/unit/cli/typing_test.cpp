@@ -107,8 +107,8 @@ TEST(Typing, TheNearestCommandIsShown) {
 }
 
 TEST(Typing, TheNearestFlagIsShown) {
-  expect_corrections({{"send run --exlude *.pt", "send run --exclude '*.pt'"},
-                      {"send run --exlude=*.pt", "send run --exclude '*.pt'"},
+  expect_corrections({{"send run --exlude *.pt", "send run --exclude \"*.pt\""},
+                      {"send run --exlude=*.pt", "send run --exclude \"*.pt\""},
                       {"send run -exclude x", "send run --exclude x"},
                       {"send run \u2014exclude x", "send run --exclude x"},
                       {"send run --dry_run --Latest --weights", "send run --dry-run --latest --weights-only"},
@@ -127,8 +127,8 @@ TEST(Typing, AWordTooManyIsBlamed) {
        {"receive --code CODE models", "receive --code CODE -o models"},
        {"receive 6mghy hfbpn 0fn7z xb174 knqzz e96c0 models", "receive CODE -o models"},
        {"verify gs://bkt/x run", "verify gs://bkt/x -o run"},
-       {"receive CODE --exclude *.pt *.bin c", "receive CODE --exclude '*.pt' --exclude '*.bin' --exclude c"},
-       {"send run --exclude *.pt *.bin", "send run --exclude '*.pt' --exclude '*.bin'"}});
+       {"receive CODE --exclude *.pt *.bin c", "receive CODE --exclude \"*.pt\" --exclude \"*.bin\" --exclude c"},
+       {"send run --exclude *.pt *.bin", "send run --exclude \"*.pt\" --exclude \"*.bin\""}});
   expect_to_say(refusal_of, {{"receive CODE models", "'models' is one word too many"},
                              {"receive CODE --exclude *.pt *.bin", "'*.bin' is one word too many"},
                              {"receive CODE -o My Drive", "'Drive' is one word too many"},
@@ -141,7 +141,7 @@ TEST(Typing, APathThatIsNotThereIsExplained) {
                       {"send run CODE", "send run --code CODE"},
                       {"send modle.bin", "send model.bin"},
                       {"send Drive/bakcup", "send drive/backup"},
-                      {"send My Drive -q", "send 'My Drive' -q"},
+                      {"send My Drive -q", "send \"My Drive\" -q"},
                       {"send \u201Crun\u201D", "send run"},
                       {"send run\r", "send run"},
                       {"send file:///home/u/run", "send /home/u/run"},
@@ -161,7 +161,7 @@ TEST(Typing, WhatCannotBeCorrectedNamesTheNextStep) {
                              {"send run --zebra", "See `ptx send --help`"},
                              {"send run me@laptop:models", "logs in to neither"},
                              {"receive remote:bucket/x", "logs in to neither"},
-                             {"send run/*.pt", "--include '*.pt'"},
+                             {"send run/*.pt", "--include \"*.pt\""},
                              {"send gs://a/x gs://b/y", "at most one address"},
                              {"send run gs://b/y logs", "after all of its paths"},
                              {"ls drive/backup", "file:///work/drive/backup"},
@@ -188,8 +188,8 @@ TEST(Typing, StoresAreCovered) {
 }
 
 TEST(Typing, WhatIsValidButUnlikelyGetsANotice) {
-  expect_to_say(notices_of, {{"send . --exclude a.pt b.pt", "--exclude '*.pt'"},
-                             {"send --exclude step-10 step-20 .", "--exclude 'step-*'"},
+  expect_to_say(notices_of, {{"send . --exclude a.pt b.pt", "--exclude \"*.pt\""},
+                             {"send --exclude step-10 step-20 .", "--exclude \"step-*\""},
                              {"send run drive/backup", "file:///work/drive/backup"},
                              {"receive CODE -o gs://bkt/x", "takes a local folder"},
                              {"receive CODE -o me@host:models", "takes a local folder"},
@@ -200,7 +200,7 @@ TEST(Typing, WhatIsValidButUnlikelyGetsANotice) {
                              {"receive CODE -o=models", "the value '=models'"},
                              {"receive CODE -o --latest", "read as the value of -o"},
                              {"receive CODE -o ~/kept", "the folder called ~"},
-                             {"receive gs://bkt/run/*.pt", "ptx receive gs://bkt/run --include '*.pt'"},
+                             {"receive gs://bkt/run/*.pt", "ptx receive gs://bkt/run --include \"*.pt\""},
                              {"receive https://storage.googleapis.com/bkt/m.pt?sig=1", "write gs://bkt/m.pt"}});
   for (const char* line : {"send model.bin logs/", "send --exclude a.pt b.pt", "send --exclude a.pt run logs",
                            "send run drive/backup gs://bkt", "receive CODE -qomodels", "receive https://ppng.io/x"}) {

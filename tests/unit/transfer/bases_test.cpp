@@ -137,7 +137,7 @@ TEST_F(SharedBase, IsNeverSent) {
 
 TEST(BaseFlags, SuitAnotherMachinesShell) {
   EXPECT_EQ(sender::base_flags({"/home/a/my model", "/home/ab", "-x"}, "/home/a"),
-            " --base ~/'my model' --base /home/ab --base ./-x");
+            " --base ~/\"my model\" --base /home/ab --base ./-x");
 }
 
 }  // namespace
