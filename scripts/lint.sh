@@ -45,10 +45,20 @@ check layers '\.[ch]pp$' python3 scripts/check_layers.py
 check "ruff check" '\.(pyi?|ipynb)$' ruff check --quiet
 check "ruff format" '\.(pyi?|ipynb)$' ruff format --check --quiet
 check mypy '^(bench|packaging|python|scripts|tests/support)/.*\.pyi?$' mypy
+check "mypy for Windows" '^python/.*\.pyi?$' mypy --platform win32
 check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources
 # The compile commands may be GCC's, with warning options that Clang lacks.
-check clang-tidy '\.cpp$' -n 1 -P "$(cores)" "clang-tidy$llvm_suffix" --quiet -p build/lint \
-  --extra-arg=-Wno-unknown-warning-option
+tidy=(-P "$(cores)" "clang-tidy$llvm_suffix" --quiet --extra-arg=-Wno-unknown-warning-option)
+windows_files=$(grep '/platform/windows/' <<<"$files" || true)
+files=$(grep -v '/platform/windows/' <<<"$files" || true) check clang-tidy '\.cpp$' -n 1 "${tidy[@]}" -p build/lint
+if [ -n "$windows_files" ] && have apt-get; then
+  install_packages g++-mingw-w64-x86-64-posix:
+  mingw=$(dirname "$(x86_64-w64-mingw32-g++-posix -print-libgcc-file-name)")/include/c++
+  files=$windows_files check "clang-tidy for Windows" '\.cpp$' -I FILE "${tidy[@]}" FILE -- -std=c++20 -I . -I include \
+    --target=x86_64-w64-windows-gnu -isystem "$mingw" -isystem "$mingw/x86_64-w64-mingw32" \
+    -idirafter /usr/include -idirafter "/usr/include/$(g++ -print-multiarch)" \
+    -D_WIN32_WINNT=0x0A00 -DNOGDI -DNOMINMAX -DWIN32_LEAN_AND_MEAN
+fi
 
 [ -z "$failed" ] || die "these checks failed: ${failed#, }"
 say "All checks passed"

@@ -9,7 +9,7 @@ set -euo pipefail
 cd "$PTX_ROOT"
 settings=(PTX_WERROR=ON)
 if [ "${1:-}" = --quick ]; then
-  settings+=(CMAKE_CXX_FLAGS_RELEASE=-O0)
+  settings+=(CMAKE_CXX_FLAGS_RELEASE=-O0 "CMAKE_PROJECT_INCLUDE=$PTX_ROOT/cmake/Precompile.cmake")
   set -- -m "not slow" "${@:2}"
 fi
 install_test_packages

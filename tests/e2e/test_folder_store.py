@@ -1,7 +1,10 @@
 """What is particular to a folder as a store. tests/peers has real mounts."""
 
+import errno
+
 import pytest
 
+from tests.shim.shim import RENAMES, SYNCS, Shim, fail
 from tests.support.buckets import problems
 from tests.support.trees import Link, assert_same, make_tree
 
@@ -49,3 +52,15 @@ def test_a_folder_in_a_files_place_costs_only_that_file(owner, store, run):
     assert list(problems(owner.send(run, store.url, "--overwrite").finish(4))) == ["run/a"]
     assert store.users_names() == ["run/a/theirs", "run/sub/b"]
     assert store.unfinished() == []
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("calls", ["write", SYNCS, RENAMES])
+def test_a_disk_that_fails_is_no_success_and_the_next_run_ends_identical(owner, store, run, tmp_path, out, calls):
+    disk = Shim(tmp_path, store.folder.parent, fail(calls, errno.EIO))
+    assert owner.send(run, store.url, env=disk.env).wait() in (1, 4)
+    assert disk.hits
+    owner.send(run, store.url).finish()
+    assert store.unfinished() == []
+    owner.receive(f"{store.url}/run", "-o", out).finish()
+    assert_same(run, out / "run")

@@ -58,6 +58,13 @@ def test_a_url_from_the_browser_leads_to_the_bucket(user, run, out):
     assert_same(run, out / "run")
 
 
+@pytest.mark.parametrize("flags", [["--remove-sent"], ["--prune", 1]])
+def test_an_address_is_not_guessed_for_a_command_that_deletes(user, gcs, run, flags):
+    refusal = user.send(run, "https://storage.cloud.google.com/bkt/backup", "--watch", *flags).finish(2)
+    assert f"is written {URL}" in refusal["message"]
+    assert not gcs.store.objects
+
+
 def test_a_url_that_is_refused_does_not_show_its_password(ptx, run):
     url = "http://me:hunter2@127.0.0.1:80x/path"
     for process in ptx.receive(url), ptx.send(run, "--server", url):
