@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/output.hpp"
-#include "common/platform/terminal.hpp"
 #include "cli/words.hpp"
 #include "common/base/text.hpp"
+#include "common/platform/terminal.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -48,7 +48,8 @@ Json event(const char* name) {
 
 class JsonOutput final : public Output {
  public:
-  JsonOutput(Verbosity verbosity, bool on_stderr) : verbosity_(verbosity), write_(on_stderr ? platform::write_err : platform::write_out) {}
+  JsonOutput(Verbosity verbosity, bool on_stderr)
+      : verbosity_(verbosity), write_(on_stderr ? platform::write_err : platform::write_out) {}
 
   void overview(const Overview& overview) override {
     Json object = event("overview");
@@ -155,6 +156,8 @@ class JsonOutput final : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> make_json_output(Verbosity verbosity, bool on_stderr) { return std::make_unique<JsonOutput>(verbosity, on_stderr); }
+std::unique_ptr<Output> make_json_output(Verbosity verbosity, bool on_stderr) {
+  return std::make_unique<JsonOutput>(verbosity, on_stderr);
+}
 
 }  // namespace ptx::cli

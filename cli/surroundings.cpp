@@ -36,8 +36,8 @@ Surroundings real_surroundings() {
           .has_code = !environment("PTX_CODE").empty(),
           .find = find,
           .names_in = names_in,
- .with_slashes = platform::path_from_user,
- .expand_wildcards = platform::expand_wildcards};
+          .with_slashes = platform::path_from_user,
+          .expand_wildcards = platform::expand_wildcards};
 }
 
 }  // namespace ptx::cli

@@ -5,11 +5,11 @@
 #include "cli/contents.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_line.hpp"
-#include "common/platform/terminal.hpp"
 #include "cli/words.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
 #include "common/model/reason.hpp"
+#include "common/platform/terminal.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -80,7 +80,8 @@ class TextOutput final : public Output {
       const std::string size = format_size(report.size);
       if (would_move(report)) moving_.add(report.size);
       clear_progress();
-      platform::write_out(cat(status, std::string(21 - status.size() - size.size(), ' '), size, "  ", path, reason, '\n'));
+      platform::write_out(
+          cat(status, std::string(21 - status.size() - size.size(), ' '), size, "  ", path, reason, '\n'));
     } else if (good || report.status == FileStatus::removed) {
       say(cat(word_for(report.status), ' ', path, reason));
     } else {

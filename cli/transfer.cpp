@@ -6,9 +6,9 @@
 #include <thread>
 #include <utility>
 
-#include "common/platform/process.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
+#include "common/platform/process.hpp"
 #include "receiver/pipe/standard_output.hpp"
 
 namespace ptx::cli {

@@ -2,12 +2,12 @@
 
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
-#include "common/fs/file.hpp"
-#include "receiver/pipe/standard_output.hpp"
 #include "common/crypto/code.hpp"
+#include "common/fs/file.hpp"
 #include "common/http/trust.hpp"
 #include "common/model/limits.hpp"
 #include "common/store/location.hpp"
+#include "receiver/pipe/standard_output.hpp"
 
 namespace ptx {
 namespace {

@@ -40,8 +40,9 @@ Result fetch(const std::string& source, const ReceiveOptions& options, receiver:
   check_options(options, route);
   const bool to_output = receiver::means_standard_output(options.directory);
   if (to_output && (mode != receiver::Mode::receive || options.extract)) {
-    throw Error(ErrorKind::usage, options.extract ? "--extract needs a folder after -o. Or leave it out, and pipe into tar"
-                                                  : "a verify or a dry run compares with a folder. Give one after -o");
+    throw Error(ErrorKind::usage, options.extract
+                                      ? "--extract needs a folder after -o. Or leave it out, and pipe into tar"
+                                      : "a verify or a dry run compares with a folder. Give one after -o");
   }
   auto on_watch = mode == receiver::Mode::receive ? receiver::OnWatch::follow : receiver::OnWatch::look_once;
   if (!options.follow || options.latest || options.best) {

@@ -1,9 +1,9 @@
 #include "common/base/text.hpp"
-#include "common/fs/path.hpp"
 #include "common/crypto/code.hpp"
-#include "common/platform/paths.hpp"
+#include "common/fs/path.hpp"
 #include "common/piping/relay.hpp"
 #include "common/plain/relay_path.hpp"
+#include "common/platform/paths.hpp"
 #include "common/store/names.hpp"
 #include "common/store/open.hpp"
 #include "lib/options.hpp"
@@ -37,7 +37,8 @@ std::unique_ptr<sender::SnapshotSource> open_source(const std::vector<sender::Ro
 }
 
 /// A pipe can be read only once, so a relay or store that is mistyped or out of reach must come to light before that.
-sender::Root read_pipe(sender::PipedInput& pipe, const SendOptions& options, const crypto::Code& code, Session& session) {
+sender::Root read_pipe(sender::PipedInput& pipe, const SendOptions& options, const crypto::Code& code,
+                       Session& session) {
   const Route route = route_of(options.destination);
   session.meter().set_activity(Activity::waiting, "for the relay");
   if (route == Route::code && !options.dry_run) piping::Relay(session, code).probe();
@@ -57,8 +58,9 @@ void check_store(const std::vector<sender::Root>& roots, const store::Location& 
     } catch (const fs::SystemError&) {
       continue;  // The store then says what is wrong with its path.
     }
-    if (root.disk_path.ends_with('/') ? copy.starts_with(root.disk_path)
-                                      : store::is_in_scope(copy, root.disk_path) || store::is_in_scope(root.disk_path, copy)) {
+    if (root.disk_path.ends_with('/')
+            ? copy.starts_with(root.disk_path)
+            : store::is_in_scope(copy, root.disk_path) || store::is_in_scope(root.disk_path, copy)) {
       throw Error(ErrorKind::usage, cat("the copy ", quote(copy), " and its source ", quote(root.disk_path),
                                         " would overlap. Choose a store outside the source"));
     }

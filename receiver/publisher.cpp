@@ -182,7 +182,8 @@ void Publisher::prepare_link(EntryIndex entry) {
   try {
     if (destination.partials().make_link(finished_name(entry), links_.of(listed), listed.mtime_ns)) return;
     destination.warn_of_plain_disk();
-    job_.session.notice_once(++links_omitted_ <= kMostLinksNamed ? Severity::note : Severity::detail, cat("left out ", quote(listed.path), ", a link to ", quote(listed.detail)));
+    job_.session.notice_once(++links_omitted_ <= kMostLinksNamed ? Severity::note : Severity::detail,
+                             cat("left out ", quote(listed.path), ", a link to ", quote(listed.detail)));
     outcomes_.settle(entry, FileOutcome::omitted);
   } catch (const fs::SystemError& error) {
     // If the whole disk is in trouble, the files will say so.

@@ -12,8 +12,8 @@
 #include <optional>
 #include <utility>
 
-#include "relay/stream.hpp"
 #include "common/platform/sockets.hpp"
+#include "relay/stream.hpp"
 
 namespace ptx::relay {
 

@@ -33,7 +33,9 @@ struct Surroundings {
   std::function<Found(const std::string& path)> find;
   std::function<Words(const std::string& folder)> names_in;
   /// What the shells of Windows leave undone. See common/platform/paths.hpp.
-  std::function<std::string(std::string_view path)> with_slashes = [](std::string_view path) { return std::string(path); };
+  std::function<std::string(std::string_view path)> with_slashes = [](std::string_view path) {
+    return std::string(path);
+  };
   std::function<Words(const std::string& path)> expand_wildcards = [](const std::string& path) { return Words{path}; };
 
   [[nodiscard]] bool has(const std::string& path) const { return find(path) != Found::nothing; }

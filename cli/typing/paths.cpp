@@ -146,7 +146,8 @@ void note_possible_destination(Line& line, const std::vector<std::size_t>& paths
 }  // namespace
 
 std::string folder_store(const std::string& path, const Surroundings& here) {
-  return cat(kFolderScheme, '/', fs::normalised(platform::is_absolute(path) ? path : fs::join(here.working_folder, path)));
+  return cat(kFolderScheme, '/',
+             fs::normalised(platform::is_absolute(path) ? path : fs::join(here.working_folder, path)));
 }
 
 void refuse_if_remote(std::string_view word) {

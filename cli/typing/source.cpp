@@ -34,9 +34,8 @@ void explain_first_operand(Line& line, std::size_t place, const Surroundings& he
   const std::string word = line.text_at(place);
   if (here.has(word)) {
     const std::string store = printable(shell_word(folder_store(word, here)));
-    refuse(cat(named(word), " is a local path, and `ptx ", line.command,
-               "` takes an address. If it is a store, write ", store,
-               line.command == "receive" ? ". To send it, use `ptx send`" : ""));
+    refuse(cat(named(word), " is a local path, and `ptx ", line.command, "` takes an address. If it is a store, write ",
+               store, line.command == "receive" ? ". To send it, use `ptx send`" : ""));
   }
   if (lacks_scheme(word)) {
     line.blame("a URL starts with https://");

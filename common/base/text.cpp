@@ -84,10 +84,12 @@ std::string quote(std::string_view bytes) { return cat('\'', printable(bytes), '
 
 std::string shell_word(std::string_view word) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:@%+";
-  const bool is_plain = !word.empty() && word.front() != '@' && word.find_first_not_of(kPlain) == std::string_view::npos;
+  const bool is_plain =
+      !word.empty() && word.front() != '@' && word.find_first_not_of(kPlain) == std::string_view::npos;
   if (is_plain) return std::string(word);
   // PowerShell takes curly quotes for straight ones.
-  static constexpr auto kActive = std::to_array<std::string_view>({"\"", "$", "`", "\\", "!", "\u201C", "\u201D", "\u201E"});
+  static constexpr auto kActive =
+      std::to_array<std::string_view>({"\"", "$", "`", "\\", "!", "\u201C", "\u201D", "\u201E"});
   const auto is_there = [&](std::string_view mark) { return word.find(mark) != std::string_view::npos; };
   if (std::none_of(kActive.begin(), kActive.end(), is_there)) return cat('"', word, '"');
   std::string quoted = "'";

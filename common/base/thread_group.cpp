@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "ptx/ptx.hpp"
 #include "common/platform/threads.hpp"
+#include "ptx/ptx.hpp"
 
 namespace ptx {
 ThreadGroup::~ThreadGroup() { stop_and_wait(); }

@@ -18,7 +18,9 @@ auto advising(Work work) {
 
 }  // namespace
 
-std::string temporary_folder() { return environment("TMPDIR").empty() ? platform::usual_temporary_folder() : environment("TMPDIR"); }
+std::string temporary_folder() {
+  return environment("TMPDIR").empty() ? platform::usual_temporary_folder() : environment("TMPDIR");
+}
 
 Spool::Spool() : file_(advising([] { return File::create_unnamed(temporary_folder()); })) {}
 

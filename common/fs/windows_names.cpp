@@ -38,11 +38,13 @@ std::string with_legal_letters(std::string_view name) {
 bool is_device(std::string_view name) {
   std::string stem = ascii_lower(name.substr(0, name.find('.')));
   stem.erase(stem.find_last_not_of(' ') + 1);
-  static constexpr auto kDevices = std::to_array<std::string_view>({"con", "prn", "aux", "nul", "conin$", "conout$", "clock$"});
+  static constexpr auto kDevices =
+      std::to_array<std::string_view>({"con", "prn", "aux", "nul", "conin$", "conout$", "clock$"});
   if (std::find(kDevices.begin(), kDevices.end(), stem) != kDevices.end()) return true;
   if (!stem.starts_with("com") && !stem.starts_with("lpt")) return false;
   const std::string number = stem.substr(3);
-  return (number.size() == 1 && number >= "1" && number <= "9") || number == "\u00B9" || number == "\u00B2" || number == "\u00B3";
+  return (number.size() == 1 && number >= "1" && number <= "9") || number == "\u00B9" || number == "\u00B2" ||
+         number == "\u00B3";
 }
 
 std::size_t utf16_size(std::string_view text) {

@@ -9,8 +9,8 @@
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 #include "common/http/failure.hpp"
-#include "common/platform/sockets.hpp"
 #include "common/platform/certificates.hpp"
+#include "common/platform/sockets.hpp"
 
 namespace ptx::http {
 namespace {

@@ -1,6 +1,5 @@
 #include "common/model/replace_policy.hpp"
 
-
 #include "common/base/text.hpp"
 #include "common/platform/calendar.hpp"
 

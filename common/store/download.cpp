@@ -5,8 +5,8 @@
 
 #include "common/base/text.hpp"
 #include "common/model/limits.hpp"
-#include "common/store/number.hpp"
 #include "common/platform/calendar.hpp"
+#include "common/store/number.hpp"
 
 namespace ptx::store {
 namespace {

@@ -186,7 +186,8 @@ void Destination::check_dot_name(std::string_view path) const {
 }
 
 std::optional<std::string> Destination::limit_against(std::string_view path, std::uint64_t size) const {
-  if (size > limits_.most_file_bytes) return "a FAT32 disk holds no file of 4 GiB or more; receive it onto another disk";
+  if (size > limits_.most_file_bytes)
+    return "a FAT32 disk holds no file of 4 GiB or more; receive it onto another disk";
   if (limits_.has_windows_names && fs::is_too_long_for_windows(fs::windows_path(path))) {
     return "this disk holds no name of over 255 letters; rename it at the source";
   }
@@ -195,7 +196,8 @@ std::optional<std::string> Destination::limit_against(std::string_view path, std
 
 void Destination::mention_substitutes(std::string_view path) const {
   if (!limits_.has_windows_names || fs::windows_path(path) == path || mentioned_substitutes_.exchange(true)) return;
-  session_.notice(Severity::note, cat("this disk is not meant for a name such as ", quote(path), ", so it arrives as ", quote(fs::windows_path(path)), ". Others like it get such a substitute too"));
+  session_.notice(Severity::note, cat("this disk is not meant for a name such as ", quote(path), ", so it arrives as ",
+                                      quote(fs::windows_path(path)), ". Others like it get such a substitute too"));
 }
 
 void Destination::require_space(std::uint64_t bytes, std::optional<std::uint64_t> free) const {

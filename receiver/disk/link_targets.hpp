@@ -16,7 +16,8 @@ class LinkTargets {
   [[nodiscard]] fs::LinkTarget of(const Entry& link) {
     if (folders_.empty()) {
       folders_.insert("");
-      for (const Entry& entry : listing_.entries()) folders_.insert(entry.is_folder() ? std::string_view(entry.path) : fs::parent_of(entry.path));
+      for (const Entry& entry : listing_.entries())
+        folders_.insert(entry.is_folder() ? std::string_view(entry.path) : fs::parent_of(entry.path));
     }
     const std::optional<std::string> path = path_named_by(link.path, link.detail);
     return {link.detail, path && folders_.contains(*path)};

@@ -14,7 +14,8 @@ constexpr int kStdout = 1;
 [[noreturn]] void refuse(const fs::SystemError& error) {
   const std::string cause = error.code() == EPIPE ? "the program that reads it has ended. See why it did"
                                                   : error.reason() + ". Check where it leads";
-  throw Error(ErrorKind::storage, cat("cannot write all of the file to stdout: ", cause, ", and run the command again"));
+  throw Error(ErrorKind::storage,
+              cat("cannot write all of the file to stdout: ", cause, ", and run the command again"));
 }
 
 }  // namespace
@@ -25,7 +26,8 @@ bool means_standard_output(std::string_view directory) {
 
 StandardOutput::StandardOutput(Session& session) : session_(session), file_(fs::duplicate(kStdout, "stdout")) {
   if (fs::is_terminal(file_)) {
-    throw Error(ErrorKind::usage, "stdout is a terminal. Add `> FILE` or `| PROGRAM` to the command, or give -o a folder");
+    throw Error(ErrorKind::usage,
+                "stdout is a terminal. Add `> FILE` or `| PROGRAM` to the command, or give -o a folder");
   }
 }
 

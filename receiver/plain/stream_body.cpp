@@ -24,7 +24,8 @@ std::optional<std::uint64_t> size_of(const http::Response& response, const Recei
 
 }  // namespace
 
-StreamBody::StreamBody(const http::Response& response, std::string name, const ReceiveOptions& options, Session& session)
+StreamBody::StreamBody(const http::Response& response, std::string name, const ReceiveOptions& options,
+                       Session& session)
     : options_(options), meter_(session.meter()), name_(std::move(name)), size_(size_of(response, options)) {
   session.overview({.files = 1, .bytes = size_.value_or(0)});
   meter_.set_file(name_);

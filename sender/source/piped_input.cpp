@@ -69,10 +69,9 @@ std::optional<PipedInput> PipedInput::open(const std::vector<std::string>& paths
 
 Root PipedInput::read(Session& session) {
   if (!fs::is_unread_file(file_)) {
-    session.notice(Severity::note,
-                   cat("reading the pipe into a private temporary file in ", quote(fs::temporary_folder()),
-                       ", which goes when ptx ends. It will arrive as ", quote(name_),
-                       name_ == kUsualName ? "; --name gives it another name" : ""));
+    session.notice(Severity::note, cat("reading the pipe into a private temporary file in ",
+                                       quote(fs::temporary_folder()), ", which goes when ptx ends. It will arrive as ",
+                                       quote(name_), name_ == kUsualName ? "; --name gives it another name" : ""));
     file_ = spool(file_, session);
   }
   if (file_.status().size == 0) {

@@ -37,14 +37,16 @@ struct stat raw_status(const File& file) {
 }
 
 std::string component(const Directory& folder, std::string_view name) {
-  const bool escapes = name == ".." || name.find('/') != std::string_view::npos || name.find('\0') != std::string_view::npos;
+  const bool escapes =
+      name == ".." || name.find('/') != std::string_view::npos || name.find('\0') != std::string_view::npos;
   if (name.empty() || escapes) throw SystemError(EINVAL, "use the name", folder.path_of(name));
   return folder.stored_name(name);
 }
 
 int try_open(const Directory& folder, std::string_view name, int flags) {
   const std::string checked = component(folder, name);
-  return uninterrupted([&] { return ::openat(folder.handle().descriptor(), checked.c_str(), flags | O_NOFOLLOW | kOpenFlags, 0600); });
+  return uninterrupted(
+      [&] { return ::openat(folder.handle().descriptor(), checked.c_str(), flags | O_NOFOLLOW | kOpenFlags, 0600); });
 }
 
 struct CloseStream {
@@ -75,7 +77,8 @@ std::string Directory::stored_name(std::string_view name) const {
   if (!substitutes_) return given;
   std::string substitute = windows_name(name);
   struct stat info{};
-  if (substitute == name || ::fstatat(handle_.descriptor(), given.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) return substitute;
+  if (substitute == name || ::fstatat(handle_.descriptor(), given.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0)
+    return substitute;
   // Some drivers store names that Windows cannot, and a copy that has one keeps it. Others answer for another name.
   const std::vector<std::string> present = names();
   return std::find(present.begin(), present.end(), name) != present.end() ? given : substitute;

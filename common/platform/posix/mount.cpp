@@ -63,7 +63,8 @@ DiskLimits limits_of(const Directory& folder) {
   constexpr int kExFat = 0x2011BAB0;
   constexpr int kNtfs = 0x7366746E;
   const bool is_fat = info.f_type == kFat;
-  const bool has_windows_names = is_one_of(static_cast<int>(info.f_type), {kFat, kExFat, kNtfs}) || (is_fuse(info) && has_device(folder, info));
+  const bool has_windows_names =
+      is_one_of(static_cast<int>(info.f_type), {kFat, kExFat, kNtfs}) || (is_fuse(info) && has_device(folder, info));
 #endif
   return {has_windows_names, is_fat ? kMostFatFileBytes : UINT64_MAX};
 }

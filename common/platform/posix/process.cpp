@@ -35,7 +35,9 @@ void allow_open_files(std::size_t count) {
   }
 }
 
-std::vector<std::string> command_line(int argc, const char* const* argv) { return {argv + std::min(argc, 1), argv + argc}; }
+std::vector<std::string> command_line(int argc, const char* const* argv) {
+  return {argv + std::min(argc, 1), argv + argc};
+}
 
 void stay_awake() {
 #ifdef __APPLE__

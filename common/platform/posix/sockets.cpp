@@ -17,7 +17,9 @@ constexpr int kKeepAliveIdleOption = TCP_KEEPALIVE;
 constexpr int kKeepAliveIdleOption = TCP_KEEPIDLE;
 #endif
 
-void set_option(SocketHandle socket, int level, int name, int value) { ::setsockopt(static_cast<int>(socket), level, name, &value, sizeof value); }
+void set_option(SocketHandle socket, int level, int name, int value) {
+  ::setsockopt(static_cast<int>(socket), level, name, &value, sizeof value);
+}
 
 }  // namespace
 
@@ -58,7 +60,8 @@ bool is_broken(SocketHandle socket) {
 
 std::string port_of(const sockaddr& address, std::size_t size) {
   std::array<char, NI_MAXSERV> port{};
-  const int error = ::getnameinfo(&address, static_cast<socklen_t>(size), nullptr, 0, port.data(), port.size(), NI_NUMERICSERV);
+  const int error =
+      ::getnameinfo(&address, static_cast<socklen_t>(size), nullptr, 0, port.data(), port.size(), NI_NUMERICSERV);
   return error == 0 ? port.data() : "";
 }
 

@@ -38,7 +38,8 @@ std::optional<pid_t> spawn(std::vector<std::string> words, const fs::File& outpu
 }
 
 /// Returns nothing unless the pipe ends in good time.
-std::optional<std::string> read_to_end(const fs::File& pipe, Duration patience, std::size_t most_bytes, const Stop& stop) {
+std::optional<std::string> read_to_end(const fs::File& pipe, Duration patience, std::size_t most_bytes,
+                                       const Stop& stop) {
   const Instant deadline = std::chrono::steady_clock::now() + patience;
   std::string text;
   while (!stop.requested() && std::chrono::steady_clock::now() < deadline && text.size() < most_bytes) {
@@ -54,7 +55,8 @@ std::optional<std::string> read_to_end(const fs::File& pipe, Duration patience, 
 
 }  // namespace
 
-std::optional<std::string> output_of(const std::vector<std::string>& words, Duration patience, std::size_t most_bytes, const Stop& stop) {
+std::optional<std::string> output_of(const std::vector<std::string>& words, Duration patience, std::size_t most_bytes,
+                                     const Stop& stop) {
   std::array<int, 2> ends{};
   if (::pipe(ends.data()) != 0) throw fs::SystemError(errno, "run", words.front());
   for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);

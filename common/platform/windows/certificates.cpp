@@ -18,7 +18,8 @@ Certificate add_to(HCERTSTORE store, const X509* certificate) {
   unsigned char* encoded = nullptr;
   const int size = i2d_X509(certificate, &encoded);
   const CERT_CONTEXT* added = nullptr;
-  if (size > 0) ::CertAddEncodedCertificateToStore(store, X509_ASN_ENCODING, encoded, size, CERT_STORE_ADD_ALWAYS, &added);
+  if (size > 0)
+    ::CertAddEncodedCertificateToStore(store, X509_ASN_ENCODING, encoded, size, CERT_STORE_ADD_ALWAYS, &added);
   OPENSSL_free(encoded);
   return {added, ::CertFreeCertificateContext};
 }
@@ -28,14 +29,16 @@ bool is_trusted_as_server(const CERT_CONTEXT& certificate) {
   char* purposes = purpose.data();
   CERT_CHAIN_PARA wanted{.cbSize = sizeof wanted, .RequestedUsage = {USAGE_MATCH_TYPE_AND, {1, &purposes}}};
   const CERT_CHAIN_CONTEXT* chain = nullptr;
-  if (::CertGetCertificateChain(nullptr, &certificate, nullptr, certificate.hCertStore, &wanted, 0, nullptr, &chain) == FALSE) {
+  if (::CertGetCertificateChain(nullptr, &certificate, nullptr, certificate.hCertStore, &wanted, 0, nullptr, &chain) ==
+      FALSE) {
     return false;
   }
   CERT_CHAIN_POLICY_PARA policy{.cbSize = sizeof policy};
   CERT_CHAIN_POLICY_STATUS verdict{.cbSize = sizeof verdict};
-  const bool is_trusted = chain->TrustStatus.dwErrorStatus == CERT_TRUST_NO_ERROR &&
-                          ::CertVerifyCertificateChainPolicy(CERT_CHAIN_POLICY_SSL, chain, &policy, &verdict) != FALSE &&
-                          verdict.dwError == 0;
+  const bool is_trusted =
+      chain->TrustStatus.dwErrorStatus == CERT_TRUST_NO_ERROR &&
+      ::CertVerifyCertificateChainPolicy(CERT_CHAIN_POLICY_SSL, chain, &policy, &verdict) != FALSE &&
+      verdict.dwError == 0;
   ::CertFreeCertificateChain(chain);
   return is_trusted;
 }
@@ -58,6 +61,8 @@ CURLcode leave_chains_to_windows(CURL* /*transfer*/, void* context, void* /*unus
 
 }  // namespace
 
-void trust_system_certificates(CURL* transfer) { curl_easy_setopt(transfer, CURLOPT_SSL_CTX_FUNCTION, leave_chains_to_windows); }
+void trust_system_certificates(CURL* transfer) {
+  curl_easy_setopt(transfer, CURLOPT_SSL_CTX_FUNCTION, leave_chains_to_windows);
+}
 
 }  // namespace ptx::platform

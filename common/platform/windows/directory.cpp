@@ -43,7 +43,8 @@ struct ReparseHeader {
 Opened open_name(const Directory& folder, std::string_view name, const OpenRequest& request) {
   const std::wstring wide = to_wide(folder.stored_name(name));
   // A backslash would lead out of the folder, and a colon into a hidden stream.
-  const bool escapes = wide == L"." || wide == L".." || wide.find_first_of(std::wstring_view(L"/\\:\0", 4)) != std::wstring::npos;
+  const bool escapes =
+      wide == L"." || wide == L".." || wide.find_first_of(std::wstring_view(L"/\\:\0", 4)) != std::wstring::npos;
   if (wide.empty() || escapes) throw SystemError(EINVAL, "use the name", folder.path_of(name));
   if (wide.size() > kMostNameUnits) return {.error = ERROR_FILENAME_EXCED_RANGE};
   return open_in(folder.handle(), wide, request, folder.path_of(name));
@@ -64,7 +65,8 @@ void clear_read_only(const File& file) {
 DWORD erase(const File& file) {
   clear_read_only(file);
   ULONG flags = kReplaceOrDelete | kPosixSemantics;
-  const DWORD error = error_unless(::SetFileInformationByHandle(handle_of(file), kDispositionInfoEx, &flags, sizeof flags));
+  const DWORD error =
+      error_unless(::SetFileInformationByHandle(handle_of(file), kDispositionInfoEx, &flags, sizeof flags));
   if (!means_unsupported(error)) return error;
   FILE_DISPOSITION_INFO on_close{TRUE};
   return error_unless(::SetFileInformationByHandle(handle_of(file), FileDispositionInfo, &on_close, sizeof on_close));
@@ -204,7 +206,8 @@ bool Directory::make_link(std::string_view name, const LinkTarget& target, std::
   std::wstring text = to_wide(target.text);
   std::replace(text.begin(), text.end(), L'/', L'\\');
   const std::wstring path = long_path(join(final_path(handle_), stored_name(name)));
-  ::CreateSymbolicLinkW(path.c_str(), text.c_str(), kUnprivilegedLink | (target.is_folder ? SYMBOLIC_LINK_FLAG_DIRECTORY : 0));
+  ::CreateSymbolicLinkW(path.c_str(), text.c_str(),
+                        kUnprivilegedLink | (target.is_folder ? SYMBOLIC_LINK_FLAG_DIRECTORY : 0));
   // That takes Developer Mode or an administrator, and a disk that has links.
   const Opened made = open_name(*this, name, {.access = FILE_WRITE_ATTRIBUTES});
   if (made.file) std::ignore = made.file->set_mtime(mtime_ns);

@@ -7,13 +7,15 @@ namespace ptx::platform {
 
 std::string environment(const char* name) {
   const std::wstring wide = to_wide(name);
-  return to_utf8(text_from([&](wchar_t* buffer, DWORD size) { return ::GetEnvironmentVariableW(wide.c_str(), buffer, size); }));
+  return to_utf8(
+      text_from([&](wchar_t* buffer, DWORD size) { return ::GetEnvironmentVariableW(wide.c_str(), buffer, size); }));
 }
 
 std::string home_folder() { return path_from_user(environment("USERPROFILE")); }
 
 std::string working_folder() {
-  return path_from_user(to_utf8(text_from([](wchar_t* buffer, DWORD size) { return ::GetCurrentDirectoryW(size, buffer); })));
+  return path_from_user(
+      to_utf8(text_from([](wchar_t* buffer, DWORD size) { return ::GetCurrentDirectoryW(size, buffer); })));
 }
 
 std::string application_folder(const char* /*in_home*/, const char* on_windows) {

@@ -110,7 +110,8 @@ void File::write_at(std::uint64_t offset, ByteView bytes) const {
   while (!bytes.empty()) {
     DWORD count = 0;
     OVERLAPPED place = at(offset);
-    const DWORD error = error_unless(::WriteFile(handle_of(*this), bytes.data(), piece_of(bytes.size()), &count, &place));
+    const DWORD error =
+        error_unless(::WriteFile(handle_of(*this), bytes.data(), piece_of(bytes.size()), &count, &place));
     if (error != ERROR_SUCCESS || count == 0) fail(error != ERROR_SUCCESS ? error : ERROR_DISK_FULL, "write", name_);
     bytes = bytes.subspan(count);
     offset += count;

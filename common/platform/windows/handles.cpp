@@ -64,8 +64,9 @@ int code_of(DWORD error) {
 std::string describe_error(int code) {
   if (code < kFirstNativeCode) return std::generic_category().message(code);
   std::wstring text(1024, L'\0');
-  text.resize(::FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK,
-                               nullptr, code - kFirstNativeCode, 0, text.data(), static_cast<DWORD>(text.size()), nullptr));
+  text.resize(
+      ::FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK,
+                       nullptr, code - kFirstNativeCode, 0, text.data(), static_cast<DWORD>(text.size()), nullptr));
   text.erase(text.find_last_not_of(L". \r\n") + 1);
   return text.empty() ? "Windows error " + std::to_string(code - kFirstNativeCode) : platform::to_utf8(text);
 }
@@ -76,7 +77,9 @@ bool SystemError::is_disk_full() const { return code_ == ENOSPC; }
 
 bool SystemError::may_pass() const { return code_ == EIO || code_ == EAGAIN || code_ == ENOMEM; }
 
-void fail(DWORD error, std::string_view action, std::string_view path) { throw SystemError(code_of(error), action, path); }
+void fail(DWORD error, std::string_view action, std::string_view path) {
+  throw SystemError(code_of(error), action, path);
+}
 
 File Opened::take(std::string_view action, std::string_view path) && {
   if (!file) fail(error, action, path);
@@ -91,11 +94,13 @@ Opened open_in(const File& start, std::wstring_view name, const OpenRequest& req
   HANDLE handle = nullptr;
   const DWORD error = despite_other_programs([&]() -> DWORD {
     IO_STATUS_BLOCK block{};
-    const NTSTATUS status = ::NtCreateFile(
-        &handle, request.access | FILE_READ_ATTRIBUTES | SYNCHRONIZE, &object, &block, nullptr, FILE_ATTRIBUTE_NORMAL,
-        kShareAll, request.disposition, request.options | FILE_OPEN_REPARSE_POINT | FILE_SYNCHRONOUS_IO_NONALERT, nullptr, 0);
+    const NTSTATUS status =
+        ::NtCreateFile(&handle, request.access | FILE_READ_ATTRIBUTES | SYNCHRONIZE, &object, &block, nullptr,
+                       FILE_ATTRIBUTE_NORMAL, kShareAll, request.disposition,
+                       request.options | FILE_OPEN_REPARSE_POINT | FILE_SYNCHRONOUS_IO_NONALERT, nullptr, 0);
     // A deleted file may keep its name until its last reader has closed it.
-    if (status == kDeletePending) return request.disposition == FILE_OPEN ? ERROR_FILE_NOT_FOUND : ERROR_SHARING_VIOLATION;
+    if (status == kDeletePending)
+      return request.disposition == FILE_OPEN ? ERROR_FILE_NOT_FOUND : ERROR_SHARING_VIOLATION;
     return error_of(status);
   });
   if (error != ERROR_SUCCESS) return {.error = error};
@@ -112,7 +117,8 @@ std::wstring long_path(const std::string& path) {
   }
   if (full.size() < 2) return L"";
   const bool is_share = full.starts_with("//");
-  std::wstring wide = platform::to_wide(cat("//?/", is_share ? "UNC" : full.substr(0, 2), '/', normalised(full.substr(2))));
+  std::wstring wide =
+      platform::to_wide(cat("//?/", is_share ? "UNC" : full.substr(0, 2), '/', normalised(full.substr(2))));
   std::replace(wide.begin(), wide.end(), L'/', L'\\');
   return wide;
 }

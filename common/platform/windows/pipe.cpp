@@ -18,7 +18,8 @@ File duplicate(int descriptor, std::string name) {
   const bool is_standard = descriptor >= 0 && descriptor < std::ssize(kStandard);
   HANDLE original = is_standard ? ::GetStdHandle(kStandard.at(descriptor)) : LongToHandle(descriptor);
   HANDLE copy = nullptr;
-  if (::DuplicateHandle(::GetCurrentProcess(), original, ::GetCurrentProcess(), &copy, 0, FALSE, DUPLICATE_SAME_ACCESS) == FALSE) {
+  if (::DuplicateHandle(::GetCurrentProcess(), original, ::GetCurrentProcess(), &copy, 0, FALSE,
+                        DUPLICATE_SAME_ACCESS) == FALSE) {
     fail(::GetLastError(), "open", name);
   }
   return file_of(copy, std::move(name));
@@ -31,8 +32,8 @@ bool is_terminal(const File& file) {
 
 bool is_unread_file(const File& file) {
   LARGE_INTEGER position{};
-  return file.status().kind == Kind::file && ::SetFilePointerEx(handle_of(file), {}, &position, FILE_CURRENT) != FALSE &&
-         position.QuadPart == 0;
+  return file.status().kind == Kind::file &&
+         ::SetFilePointerEx(handle_of(file), {}, &position, FILE_CURRENT) != FALSE && position.QuadPart == 0;
 }
 
 std::size_t read_some(const File& pipe, MutableByteView into, const Stop& stop) {

@@ -42,7 +42,8 @@ bool is_broken(SocketHandle socket) {
 
 std::string port_of(const sockaddr& address, std::size_t size) {
   std::array<char, NI_MAXSERV> port{};
-  const int error = ::getnameinfo(&address, static_cast<socklen_t>(size), nullptr, 0, port.data(), NI_MAXSERV, NI_NUMERICSERV);
+  const int error =
+      ::getnameinfo(&address, static_cast<socklen_t>(size), nullptr, 0, port.data(), NI_MAXSERV, NI_NUMERICSERV);
   return error == 0 ? port.data() : "";
 }
 

@@ -7,7 +7,9 @@ namespace ptx::store::gcs {
 
 std::optional<std::string> ask_gcloud_for_token(const Stop& stop) {
   const std::string output =
-      platform::output_of({"gcloud", "auth", "application-default", "print-access-token", "--quiet"}, 60s, 16 * kKiB, stop).value_or("");
+      platform::output_of({"gcloud", "auth", "application-default", "print-access-token", "--quiet"}, 60s, 16 * kKiB,
+                          stop)
+          .value_or("");
   const std::string token = output.substr(0, output.find_first_of(" \r\n"));
   return token.empty() ? std::nullopt : std::optional(token);
 }
