@@ -153,7 +153,7 @@ void Call::State::configure_connection() {
   // To the server, a connection has been idle for a round trip longer.
   const auto longest_idle =
       Connections::kLongestIdle - std::chrono::round<std::chrono::seconds>(session().patience().quickest());
-  set(CURLOPT_MAXAGE_CONN, std::max<long>(longest_idle.count(), 2));
+  set(CURLOPT_MAXAGE_CONN, std::max(static_cast<long>(longest_idle.count()), 2L));
   const Connections& connections = *client.state_->connections;
   if (began_at < connections.distrust_idle_until ||
       began_at - connections.last_used > session().patience().usual() / 2) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 
@@ -19,7 +20,7 @@ using platform::to_utf8;
 using platform::to_wide;
 
 // From Windows 10 on, a rename and a deletion can work as in POSIX. The headers of mingw-w64 10 lack the names.
-constexpr auto kRenameInformationEx = static_cast<FILE_INFORMATION_CLASS>(65);
+const auto kRenameInformationEx = std::bit_cast<FILE_INFORMATION_CLASS>(65);
 constexpr auto kDispositionInfoEx = static_cast<FILE_INFO_BY_HANDLE_CLASS>(21);
 constexpr ULONG kReplaceOrDelete = 1;
 constexpr ULONG kPosixSemantics = 2;

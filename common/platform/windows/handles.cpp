@@ -15,6 +15,8 @@ namespace {
 
 /// Above every errno.
 constexpr int kFirstNativeCode = 1000;
+// The headers of mingw-w64 10 lack these.
+constexpr DWORD kDiskQuotaExceeded = 1295;
 constexpr auto kDeletePending = static_cast<NTSTATUS>(0xC0000056);
 
 }  // namespace
@@ -34,7 +36,7 @@ int code_of(DWORD error) {
       return EROFS;
     case ERROR_DISK_FULL:
     case ERROR_HANDLE_DISK_FULL:
-    case ERROR_DISK_QUOTA_EXCEEDED:
+    case kDiskQuotaExceeded:
       return ENOSPC;
     case ERROR_FILE_TOO_LARGE:
       return EFBIG;
@@ -90,7 +92,8 @@ Opened open_in(const File& start, std::wstring_view name, const OpenRequest& req
   std::wstring text(name);
   const auto bytes = static_cast<USHORT>(text.size() * sizeof(wchar_t));
   UNICODE_STRING counted{bytes, bytes, text.data()};
-  OBJECT_ATTRIBUTES object{sizeof object, handle_of(start), &counted, OBJ_CASE_INSENSITIVE};
+  OBJECT_ATTRIBUTES object{};
+  InitializeObjectAttributes(&object, &counted, OBJ_CASE_INSENSITIVE, handle_of(start), nullptr);
   HANDLE handle = nullptr;
   const DWORD error = despite_other_programs([&]() -> DWORD {
     IO_STATUS_BLOCK block{};
