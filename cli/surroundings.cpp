@@ -4,6 +4,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/fs/directory.hpp"
+#include "common/fs/wildcards.hpp"
 #include "common/platform/paths.hpp"
 
 namespace ptx::cli {
@@ -37,7 +38,7 @@ Surroundings real_surroundings() {
           .find = find,
           .names_in = names_in,
           .with_slashes = platform::path_from_user,
-          .expand_wildcards = platform::expand_wildcards};
+          .expand_wildcards = fs::expand_wildcards};
 }
 
 }  // namespace ptx::cli

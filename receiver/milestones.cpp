@@ -4,9 +4,27 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/wholeness.hpp"
+#include "common/fs/confined.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::receiver {
+namespace {
+
+/// With the path that opens it, which may have substitutes.
+Checkpoint as_stored(Checkpoint checkpoint, const Destination& destination) {
+  if (!destination.substitutes_names()) return checkpoint;
+  fs::Confined tree(*destination.root());
+  std::string stored;
+  for (std::string_view rest = checkpoint.path; !rest.empty();) {
+    const fs::Directory* folder = tree.find(stored);
+    if (folder == nullptr) return checkpoint;
+    stored = fs::join(stored, folder->stored_name(fs::take_component(rest)));
+  }
+  checkpoint.path = std::move(stored);
+  return checkpoint;
+}
+
+}  // namespace
 
 Milestones::Milestones(const Job& job, const Outcomes& outcomes, const std::vector<checkpoint::Save>& saves,
                        std::set<Hash>& announced)
@@ -43,7 +61,9 @@ void Milestones::announce_reached() {
     const Checkpoint& checkpoint = milestone.checkpoint;
     const std::string version =
         cat(static_cast<int>(milestone.use), checkpoint.time.time_since_epoch().count(), '/', checkpoint.path);
-    if (announced_.insert(hash_of(bytes_of(version))).second) job_.session.ready(checkpoint, milestone.use);
+    if (announced_.insert(hash_of(bytes_of(version))).second) {
+      job_.session.ready(as_stored(checkpoint, job_.destination), milestone.use);
+    }
   }
   std::erase_if(ahead_, [](const Milestone& milestone) { return milestone.awaited.empty(); });
 }

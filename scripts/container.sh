@@ -6,7 +6,7 @@ set -euo pipefail
 . "$(dirname "$0")/common.sh"
 
 cd "$PTX_ROOT"
-[ -x build/self-contained/cli/ptx ] || scripts/wheel.sh
+scripts/wheel.sh
 install_packages buildah: ca-certificates:
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT

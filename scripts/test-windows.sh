@@ -7,15 +7,15 @@ set -euo pipefail
 . "$(dirname "$0")/common.sh"
 
 cd "$PTX_ROOT"
-settings=(PTX_WERROR=ON)
+build_flags=()
 if [ "${1:-}" = --quick ]; then
-  settings+=(CMAKE_CXX_FLAGS_RELEASE=-O0 "CMAKE_PROJECT_INCLUDE=$PTX_ROOT/cmake/Precompile.cmake")
+  build_flags=(--quick)
   set -- -m "not slow" "${@:2}"
 fi
 install_test_packages
 install_packages wine: wine64:
 conda_environment "$PTX_TOOLS_DIR/windows/python" --platform win-64 python=3.10
-scripts/windows.sh "${settings[@]}"
+scripts/windows.sh "${build_flags[@]}"
 use_python_tools
 [ -n "${PTX_BINARY:-}" ] || build dev ptx
 without_network pytest tests/windows "$@"

@@ -1,4 +1,4 @@
-set(system_calls directory.cpp file.cpp mount.cpp pipe.cpp subprocess.cpp)
+set(system_calls directory.cpp file.cpp mount.cpp pipe.cpp subprocess.cpp wildcards.cpp)
 if(WIN32)
   list(APPEND system_calls handles.cpp)
 endif()

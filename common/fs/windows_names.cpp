@@ -80,6 +80,13 @@ std::string windows_path(std::string_view path) {
   return stored;
 }
 
+bool has_substitute(std::string_view path) {
+  while (!path.empty()) {
+    if (const std::string_view name = take_component(path); windows_name(name) != name) return true;
+  }
+  return false;
+}
+
 bool is_too_long_for_windows(std::string_view path) {
   while (!path.empty()) {
     if (utf16_size(take_component(path)) > 255) return true;

@@ -12,6 +12,8 @@ namespace ptx::fs {
 std::string windows_name(std::string_view name);
 /// The same for each component.
 std::string windows_path(std::string_view path);
+/// Whether any component differs from its substitute.
+bool has_substitute(std::string_view path);
 /// Whether a component is over the 255 UTF-16 units that such a disk allows.
 bool is_too_long_for_windows(std::string_view path);
 

@@ -3,15 +3,11 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace ptx::platform {
 
 /// On Windows, turns backslashes round.
 std::string path_from_user(std::string_view typed);
-/// On Windows, the paths that a * or ? in `path` stands for, in order. Elsewhere the shell has seen to that. If nothing
-/// matches, it is `path` itself.
-std::vector<std::string> expand_wildcards(const std::string& path);
 bool is_absolute(std::string_view path);
 /// The path that file:///NAME stands for: /mnt/a for mnt/a, and on Windows C:/a for C:/a.
 std::string path_from_root(std::string_view name);

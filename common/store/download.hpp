@@ -7,7 +7,12 @@
 namespace ptx::store {
 
 /// Whether a status asks for the request to be repeated later.
-inline bool is_passing_status(long status) { return status == 408 || status == 429 || status >= 500; }
+inline bool is_passing_status(long status) {
+  const bool is_lasting = status == 501 || status == 507;  // Not implemented, and full.
+  return status == 408 || status == 429 || (status >= 500 && !is_lasting);
+}
+/// Whether a login page could have this status.
+inline bool may_be_login_page(long status) { return status < 500 && !is_passing_status(status); }
 /// What to throw for an answer that breaks the protocol, which a damaged link can cause.
 inline Error garbled_answer() { return {ErrorKind::link, "the bucket's answer was garbled"}; }
 /// "status 403: " and the server's words, without any of the secrets.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
 from ptx_transfer._display import choose_display
@@ -206,7 +207,9 @@ def restore(
         # A machine that has lived on has a longer log than the source, and that is no reason to stop.
         arrived = [checkpoint.path for checkpoint in transfer.checkpoints if checkpoint.latest]
         inside = tuple(f"{path}/" for path in arrived)
-        if not arrived or any(p.status != "different" or p.path.startswith(inside) for p in error.problems):
+        # A path that is not on the disk has a substitute, and so may be inside too.
+        kept = [p.path for p in error.problems if p.status == "different" and Path(folder, p.path).exists()]
+        if not arrived or len(kept) < len(error.problems) or any(path.startswith(inside) for path in kept):
             raise
         warnings.warn(f"ptx kept local files as they are; {error}", stacklevel=2)
     latest = [checkpoint for checkpoint in transfer.checkpoints if checkpoint.latest]

@@ -195,7 +195,7 @@ std::optional<std::string> Destination::limit_against(std::string_view path, std
 }
 
 void Destination::mention_substitutes(std::string_view path) const {
-  if (!limits_.has_windows_names || fs::windows_path(path) == path || mentioned_substitutes_.exchange(true)) return;
+  if (!limits_.has_windows_names || !fs::has_substitute(path) || mentioned_substitutes_.exchange(true)) return;
   session_.notice(Severity::note, cat("this disk is not meant for a name such as ", quote(path), ", so it arrives as ",
                                       quote(fs::windows_path(path)), ". Others like it get such a substitute too"));
 }

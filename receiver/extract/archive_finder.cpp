@@ -61,6 +61,11 @@ ArchiveFinder::ArchiveFinder(const fs::Directory& root, std::string folder, cons
   if (const fs::Directory* directory = tree.find(folder_)) {
     for (std::string& name : directory->names()) names_.insert(std::move(name));
   }
+  // These may be on the disk under substitutes.
+  const std::string start = folder_.empty() ? "" : folder_ + '/';
+  for (auto path = arrived.lower_bound(start); path != arrived.end() && path->starts_with(start); ++path) {
+    if (fs::parent_of(*path) == folder_) names_.emplace(fs::name_of(*path));
+  }
 }
 
 std::vector<std::string> ArchiveFinder::paths_of(std::span<const std::string> names) const {

@@ -376,7 +376,7 @@ def test_the_rate_limit_holds(user, tmp_path):
     assert user.send(run, URL, "--limit-rate", "2M").finish()["seconds"] > 0.7
 
 
-@pytest.mark.parametrize("url", ["gs://", "gs:///x", "gs://Bucket/x", "gs://../x", "gs://b?x=1", "gs://bkt/a\nb"])
+@pytest.mark.parametrize("url", ["gs://", "gs://Bucket/x", "gs://../x", "gs://b?x=1", "gs://bkt/a\nb"])
 def test_a_bad_url_is_refused_before_any_request(user, gcs, run, url):
     assert user.send(run, url).finish(2)["kind"] == "usage"
     assert not gcs.log

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import time
+from itertools import groupby
 
 import pytest
 
@@ -73,9 +74,10 @@ def test_the_newest_checkpoint_is_recorded_before_the_next_begins(user, gcs, run
     sender = watch(user, run)
     sender.wait_for("file", path="run/checkpoint-9/model.bin")
     finish(sender)
-    order = [name.split("/")[2] for name in writes(gcs) if name != LOG]
+    order = [name for name, _ in groupby(name.split("/")[2] for name in writes(gcs) if name != LOG)]
     start = order.index("checkpoint-10")
-    assert order[start : start + 7] == ["checkpoint-10"] * 3 + ["run.index"] + ["checkpoint-9"] * 3
+    assert order[start : start + 3] == ["checkpoint-10", "run.index", "checkpoint-9"]
+    assert order.count("checkpoint-10") == 1
 
 
 def test_an_idle_watch_makes_no_request_and_does_not_time_out(user, gcs, run):

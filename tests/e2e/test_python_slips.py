@@ -20,8 +20,8 @@ def run(python_environment, tmp_path, monkeypatch):
 @pytest.mark.parametrize("kind", [str, Path])
 def test_tildes_and_path_objects(run, kind):
     home = run.parent
-    ptx_transfer.send(kind("~/run"), kind(f"file://{home}/store"), base=kind("~/run"))
-    ptx_transfer.receive(kind(f"file://{home}/store/run"), kind("~/models"))
+    ptx_transfer.send(kind("~/run"), kind(f"file://{home}/store"))
+    ptx_transfer.receive(kind(f"file://{home}/store/run"), kind("~/models"), base=kind("~/run"))
     assert ptx_transfer.verify("file://~/store/run", kind("~/models")).files == 1
     assert ptx_transfer.prune(kind(f"file://{home}/store/run"), 1) == []
     assert_same(run, home / "models/run")

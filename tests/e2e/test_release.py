@@ -184,6 +184,6 @@ def test_its_python_tests_pass_with_this_program(tmp_path, package):
     command += ["-p", "no:cacheprovider", "-k", "not version"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     environment |= {"PTX_BINARY": str(BINARY), "PTX_TOOLS_DIR": str(TOOLS)}
-    done = subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout[-5000:]
     assert re.search(r"\d+ passed", done.stdout)

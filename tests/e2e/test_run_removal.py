@@ -44,7 +44,7 @@ def test_a_series_is_removed_only_with_the_flag_that_the_watch_prints(route, tmp
 
     hints = [event["text"] for event in deliver_all(route).events_of("notice") if "--checkpoints" in event["text"]]
     assert len(hints) == 1
-    assert f"--checkpoints '{glob}'" in hints[0]
+    assert f'--checkpoints "{glob}"' in hints[0]
     assert_same(tmp_path / "kept", route.run)
 
     deliver_all(route, "--checkpoints", glob)

@@ -40,7 +40,7 @@ def test_a_tilde_that_the_shell_left_alone(ptx, run, tmp_path):
 def test_a_glob_that_the_shell_expanded(ptx, run):
     sender = ptx.send(".", "--dry-run", cwd=run, under=["sh", "-c", 'exec "$@" --exclude *.pt', "sh"])
     sender.finish()
-    assert "--exclude '*.pt'" in notices(sender, "warning")[0]
+    assert '--exclude "*.pt"' in notices(sender, "warning")[0]
 
 
 def test_a_folder_that_was_meant_as_a_destination_is_still_a_source(ptx, run):

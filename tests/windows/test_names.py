@@ -41,7 +41,7 @@ def test_no_name_leads_into_the_state_folder(ptx, windows, tmp_path, out, name):
 def test_two_names_that_would_be_one_never_overwrite_each_other(ptx, windows, tmp_path, out, kept, refused):
     run = make_tree(tmp_path / "run", {kept: b"kept", refused: b"refused"})
     receiver = windows.receive(ptx.send(run).code, "-o", out, "--overwrite")
-    receiver.finish(1)
+    receiver.finish(4)
     assert list(problems(receiver)) == [f"run/{refused}"]
     assert {path.name: path.read_bytes() for path in (out / "run").iterdir()} == {kept: b"kept"}
 

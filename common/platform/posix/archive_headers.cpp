@@ -55,9 +55,13 @@ void keep_names_as_stored(archive* reader) {
 }
 
 int read_next_header(archive* reader, bool is_zip, archive_entry** header) {
-  // libarchive turns the backslashes of a Windows zip into slashes only in names that the locale can read.
-  const std::optional<Utf8Locale> locale = is_zip ? std::make_optional<Utf8Locale>() : std::nullopt;
-  return archive_read_next_header(reader, header);
+  if (!is_zip) return archive_read_next_header(reader, header);
+  // libarchive turns the backslashes of a Windows zip into slashes only in names that the locale can read. It leaves
+  // such a name wide, and converts it back when it is first asked for.
+  const Utf8Locale locale;
+  const int code = archive_read_next_header(reader, header);
+  if (code == ARCHIVE_OK || code == ARCHIVE_WARN) archive_entry_pathname(*header);
+  return code;
 }
 
 ArchivedNames names_in(archive_entry* header) {

@@ -153,6 +153,7 @@ std::string Directory::read_link(std::string_view name) const {
 }
 
 bool Directory::make_link(std::string_view name, const LinkTarget& target, std::int64_t mtime_ns) const {
+  if (substitutes_ && has_substitute(target.text)) return false;  // It would lead nowhere.
   const std::string checked = component(*this, name);
   if (::symlinkat(target.text.c_str(), handle_.descriptor(), checked.c_str()) != 0) {
     if (means_unsupported(errno) || is_one_of(errno, {EACCES, EROFS})) return false;

@@ -6,8 +6,6 @@ namespace ptx::platform {
 
 std::string path_from_user(std::string_view typed) { return std::string(typed); }
 
-std::vector<std::string> expand_wildcards(const std::string& path) { return {path}; }
-
 bool is_absolute(std::string_view path) { return path.starts_with('/'); }
 
 std::string path_from_root(std::string_view name) { return '/' + std::string(name); }

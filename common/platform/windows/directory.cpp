@@ -51,7 +51,15 @@ Opened open_name(const Directory& folder, std::string_view name, const OpenReque
   return open_in(folder.handle(), wide, request, folder.path_of(name));
 }
 
-bool is_absent(const Opened& opened) { return !opened.file && code_of(opened.error) == ENOENT; }
+/// The bytes of a deduplicated or tiered file come only through its reparse point. `file` is known to be no link.
+File with_contents(File file, ACCESS_MASK access) {
+  FILE_BASIC_INFO info{};
+  ::GetFileInformationByHandleEx(handle_of(file), FileBasicInfo, &info, sizeof info);
+  if ((info.FileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) == 0) return file;
+  HANDLE again = ::ReOpenFile(handle_of(file), access, kShareAll, 0);
+  if (again == INVALID_HANDLE_VALUE) fail(::GetLastError(), "open", file.name());
+  return file_of(again, file.name());
+}
 
 /// A read-only file can be neither replaced nor deleted.
 void clear_read_only(const File& file) {
@@ -63,14 +71,22 @@ void clear_read_only(const File& file) {
   if (again.file) ::SetFileInformationByHandle(handle_of(*again.file), FileBasicInfo, &info, sizeof info);
 }
 
-DWORD erase(const File& file) {
-  clear_read_only(file);
+DWORD erase_once(const File& file) {
   ULONG flags = kReplaceOrDelete | kPosixSemantics;
   const DWORD error =
       error_unless(::SetFileInformationByHandle(handle_of(file), kDispositionInfoEx, &flags, sizeof flags));
   if (!means_unsupported(error)) return error;
   FILE_DISPOSITION_INFO on_close{TRUE};
   return error_unless(::SetFileInformationByHandle(handle_of(file), FileDispositionInfo, &on_close, sizeof on_close));
+}
+
+DWORD erase(const File& file) {
+  clear_read_only(file);
+  return despite_other_programs([&]() -> DWORD {
+    const DWORD result = erase_once(file);
+    // It was opened with the right to delete, so "denied" means that another program has mapped it.
+    return result == ERROR_ACCESS_DENIED ? ERROR_SHARING_VIOLATION : result;
+  });
 }
 
 DWORD move(const File& file, const File& folder, const std::wstring& name, IfPresent if_present) {
@@ -136,15 +152,15 @@ File Directory::open_file(std::string_view name, Access access) const {
   const char* action = access == Access::read ? "open" : "write";
   File file = open_name(*this, name, request).take(action, path_of(name));
   if (file.status().kind != Kind::file) throw SystemError(ENOTDIR, action, path_of(name));
-  return file;
+  return with_contents(std::move(file), request.access);
 }
 
 std::optional<File> Directory::find_file(std::string_view name) const {
   Opened opened = open_name(*this, name, {.access = GENERIC_READ});
-  if (is_absent(opened)) return std::nullopt;
+  if (opened.is_absent()) return std::nullopt;
   File file = std::move(opened).take("open", path_of(name));
   if (file.status().kind != Kind::file) return std::nullopt;
-  return file;
+  return with_contents(std::move(file), GENERIC_READ);
 }
 
 std::vector<std::string> Directory::names() const {
@@ -169,7 +185,7 @@ std::vector<std::string> Directory::names() const {
 
 std::optional<Status> Directory::status(std::string_view name) const {
   Opened opened = open_name(*this, name, {});
-  if (is_absent(opened)) return std::nullopt;
+  if (opened.is_absent()) return std::nullopt;
   return std::move(opened).take("examine", path_of(name)).status();
 }
 
@@ -202,7 +218,7 @@ std::string Directory::read_link(std::string_view name) const {
 
 bool Directory::make_link(std::string_view name, const LinkTarget& target, std::int64_t mtime_ns) const {
   // An absolute target could name another machine, to which Windows would then log in.
-  if (target.text.starts_with('/') || windows_path(target.text) != target.text) return false;
+  if (target.text.starts_with('/') || has_substitute(target.text)) return false;
   if (status(name)) throw SystemError(EEXIST, "make the link", path_of(name));
   std::wstring text = to_wide(target.text);
   std::replace(text.begin(), text.end(), L'/', L'\\');
@@ -217,17 +233,19 @@ bool Directory::make_link(std::string_view name, const LinkTarget& target, std::
 
 bool Directory::rename(std::string_view name, const Directory& to, std::string_view new_name,
                        IfPresent if_present) const {
-  if (Opened occupant = open_name(to, new_name, {}); !is_absent(occupant)) {
+  if (Opened occupant = open_name(to, new_name, {}); !occupant.is_absent()) {
     const File old = std::move(occupant).take("create", to.path_of(new_name));
     if (if_present == IfPresent::refuse) return false;
     if (old.status().kind == Kind::directory) throw SystemError(EISDIR, "create", to.path_of(new_name));
     clear_read_only(old);
   }
   const File file = open_name(*this, name, {.access = DELETE}).take("create", to.path_of(new_name));
+  const ACCESS_MASK right = file.status().kind == Kind::directory ? FILE_ADD_SUBDIRECTORY : FILE_ADD_FILE;
+  const auto may_write = [&] { return open_in(to.handle_, L"", {.access = right}, "").error != ERROR_ACCESS_DENIED; };
   const DWORD error = despite_other_programs([&]() -> DWORD {
     const DWORD result = move(file, to.handle_, to_wide(to.stored_name(new_name)), if_present);
     // Where it may write, "denied" means that the old file is open, or something in the folder that moves.
-    return result == ERROR_ACCESS_DENIED && to.refusal_to_take_from(*this) == 0 ? ERROR_SHARING_VIOLATION : result;
+    return result == ERROR_ACCESS_DENIED && may_write() ? ERROR_SHARING_VIOLATION : result;
   });
   if (error == ERROR_ALREADY_EXISTS || error == ERROR_FILE_EXISTS) return false;
   if (error != ERROR_SUCCESS) fail(error, "create", to.path_of(new_name));
@@ -245,7 +263,7 @@ bool Directory::set_mode(std::uint16_t mode) const { return handle_.set_mode(mod
 
 void Directory::remove(std::string_view name) const {
   Opened opened = open_name(*this, name, {.access = DELETE});
-  if (is_absent(opened)) return;
+  if (opened.is_absent()) return;
   const File file = std::move(opened).take("remove", path_of(name));
   if (file.status().kind == Kind::directory) throw SystemError(EISDIR, "remove", path_of(name));
   if (const DWORD error = erase(file); error != ERROR_SUCCESS) fail(error, "remove", path_of(name));
@@ -253,7 +271,7 @@ void Directory::remove(std::string_view name) const {
 
 bool Directory::remove_if_empty(std::string_view name) const {
   Opened opened = open_name(*this, name, {.access = DELETE, .options = FILE_DIRECTORY_FILE});
-  if (is_absent(opened)) return false;
+  if (opened.is_absent()) return false;
   const DWORD error = erase(std::move(opened).take("remove", path_of(name)));
   if (error != ERROR_SUCCESS && error != ERROR_DIR_NOT_EMPTY) fail(error, "remove", path_of(name));
   return error == ERROR_SUCCESS;

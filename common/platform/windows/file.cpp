@@ -67,12 +67,12 @@ DWORD with_right(const File& file, ACCESS_MASK right, Call call) {
   const DWORD error = error_unless(call(handle_of(file)));
   if (error != ERROR_ACCESS_DENIED) return error;
   const Opened again = open_in(file, L"", {.access = right}, file.name());
-  return again.file ? error_unless(call(handle_of(*again.file))) : ERROR_ACCESS_DENIED;
+  return again.file ? error_unless(call(handle_of(*again.file))) : again.error;
 }
 
 std::optional<File> find_path(const std::string& path, DWORD flags = 0) {
   Opened opened = open_path(path, 0, OPEN_EXISTING, flags);
-  if (!opened.file && SystemError(code_of(opened.error), "", "").is_absence()) return std::nullopt;
+  if (opened.is_absent()) return std::nullopt;
   return std::move(opened).take("examine", path);
 }
 
@@ -174,7 +174,9 @@ void File::start_writeback(std::uint64_t /*offset*/, std::uint64_t /*size*/) con
 void File::sync() const {
   const DWORD error = with_right(*this, FILE_APPEND_DATA, ::FlushFileBuffers);
   // What this process may not write, it has not written.
-  if (error != ERROR_SUCCESS && error != ERROR_ACCESS_DENIED && !means_unsupported(error)) fail(error, "sync", name_);
+  const bool may_not_write =
+      error == ERROR_ACCESS_DENIED || error == ERROR_WRITE_PROTECT || error == ERROR_SHARING_VIOLATION;
+  if (error != ERROR_SUCCESS && !may_not_write && !means_unsupported(error)) fail(error, "sync", name_);
 }
 
 void File::close() {

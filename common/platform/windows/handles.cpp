@@ -16,6 +16,7 @@ namespace {
 /// Above every errno.
 constexpr int kFirstNativeCode = 1000;
 // The headers of mingw-w64 10 lack these.
+constexpr DWORD kNoSuchDevice = 433;
 constexpr DWORD kDiskQuotaExceeded = 1295;
 constexpr auto kDeletePending = static_cast<NTSTATUS>(0xC0000056);
 
@@ -54,6 +55,12 @@ int code_of(DWORD error) {
     case ERROR_NETNAME_DELETED:
     case ERROR_UNEXP_NET_ERR:
     case ERROR_SEM_TIMEOUT:
+    case ERROR_NOT_READY:
+    case ERROR_DEVICE_NOT_CONNECTED:
+    case ERROR_FILE_INVALID:
+    case ERROR_BAD_NETPATH:
+    case ERROR_NETWORK_UNREACHABLE:
+    case kNoSuchDevice:
       return EIO;
     case ERROR_NOT_ENOUGH_MEMORY:
     case ERROR_NO_SYSTEM_RESOURCES:
@@ -82,6 +89,8 @@ bool SystemError::may_pass() const { return code_ == EIO || code_ == EAGAIN || c
 void fail(DWORD error, std::string_view action, std::string_view path) {
   throw SystemError(code_of(error), action, path);
 }
+
+bool Opened::is_absent() const { return !file && SystemError(code_of(error), "", "").is_absence(); }
 
 File Opened::take(std::string_view action, std::string_view path) && {
   if (!file) fail(error, action, path);

@@ -27,6 +27,7 @@ struct Opened {
   std::optional<File> file;
   DWORD error = ERROR_SUCCESS;
 
+  [[nodiscard]] bool is_absent() const;
   /// Throws unless it is open.
   File take(std::string_view action, std::string_view path) &&;
 };

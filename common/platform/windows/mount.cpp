@@ -18,7 +18,7 @@ std::wstring format_of(const File& file) {
 
 bool may_be_remote(const std::string& path) {
   const Opened opened = open_path(path, 0);
-  if (!opened.file) return !SystemError(code_of(opened.error), "examine", path).is_absence();
+  if (!opened.file) return !opened.is_absent();
   // A virtual disk, such as Google Drive's, names a format of its own or FAT.
   const std::wstring format = format_of(*opened.file);
   return final_path(*opened.file).starts_with("//") || (format != L"NTFS" && format != L"ReFS");

@@ -8,7 +8,7 @@ bool is_intercepted(const http::Response& response) {
   if (response.is_login_page() || response.status == 301) return true;
   // Google labels some plain-text errors as HTML, so the body has to tell.
   const std::size_t first = response.body.find_first_not_of(" \t\r\n");
-  return !is_passing_status(response.status) && first != std::string::npos && response.body[first] == '<';
+  return may_be_login_page(response.status) && first != std::string::npos && response.body[first] == '<';
 }
 
 http::Request Connection::object_request(std::string method, const std::string& name, std::string_view query) {

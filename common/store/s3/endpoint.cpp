@@ -33,7 +33,7 @@ bool is_intercepted(const http::Response& response) {
   const bool is_page = ascii_lower(response.header("content-type").value_or("")).starts_with("text/html");
   return is_redirect(response) || response.status == 511 ||
          (is_page && !response.header("etag") && !response.header("x-amz-request-id") &&
-          !is_passing_status(response.status));
+          may_be_login_page(response.status));
 }
 
 Refusal::Cause cause_of(long status, std::string_view code) {
@@ -123,15 +123,13 @@ void Endpoint::check(const http::Response& response, Action action, std::string_
     rejections_ = 0;
     return;
   }
-  const bool is_lasting = status == 501 || status == 507;  // Not implemented, and full.
   // A long operation says 200 first, and may fail afterwards.
   const bool may_pass = status < 300 || is_one_of(fault.code, {"RequestTimeout", "IncompleteBody", "OperationAborted",
                                                                "ConditionalRequestConflict"});
   if (may_pass)
     throw Error(ErrorKind::link,
                 cat("the bucket could not finish a request (", printable(fault.code.substr(0, 64)), ')'));
-  if (is_passing_status(status) && !is_lasting)
-    throw Error(ErrorKind::link, http::explain_status("the bucket", status));
+  if (is_passing_status(status)) throw Error(ErrorKind::link, http::explain_status("the bucket", status));
   const Refusal::Cause cause = cause_of(status, fault.code);
   const Keys& keys = settings_.keys;
   const std::string words = cat(fault.code, fault.message.empty() ? "" : ": ", fault.message);

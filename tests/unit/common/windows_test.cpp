@@ -43,6 +43,8 @@ TEST(WindowsNames, SubstitutesNeverChange) {
     EXPECT_EQ(fs::windows_name(name), stored);
   }
   EXPECT_EQ(fs::windows_path("run/22:00/con/a"), "run/22\uFF1A00/_con/a");
+  EXPECT_TRUE(fs::has_substitute("../22:00/a"));
+  EXPECT_FALSE(fs::has_substitute("../checkpoint-500/"));
 }
 
 TEST(WindowsNames, ASubstituteIsLegalAndNeedsNoOther) {
