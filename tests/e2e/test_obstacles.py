@@ -95,7 +95,8 @@ def test_a_server_that_limits_requests_or_connections(ptx, relay, model, out, li
     streaming = "proxy_http_version 1.1; proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;"
     with Nginx(relay.url, streaming + limit, requests_a_second=4) as nginx:
         sender = ptx.send(model, server=nginx.url)
-        receiver = ptx.receive(sender.code, "-o", out, server=nginx.url)
+        # The confirmation has two stall times to get past the limit.
+        receiver = ptx.receive(sender.code, "-o", out, "--stall-timeout", 15, server=nginx.url)
         arrives(sender, receiver, model, out)
         assert nginx.answers(status)
     assert said(sender, f"HTTP {status}") + said(receiver, f"HTTP {status}")

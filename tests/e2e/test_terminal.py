@@ -25,11 +25,11 @@ def run(tmp_path):
 class Cell:
     """Runs ptx as Colab does: all three streams on one pty whose size was never set."""
 
-    def __init__(self, ptx, arguments):
+    def __init__(self, ptx, arguments, program=(BINARY,)):
         self.screen = ""
         master, slave = os.openpty()
         env = sealed_environment(ptx.home, {**ptx.env, "TERM": "xterm-color", "COLAB_RELEASE_TAG": "test"})
-        self.process = subprocess.Popen([BINARY, *arguments], stdin=slave, stdout=slave, stderr=slave, env=env)
+        self.process = subprocess.Popen([*program, *arguments], stdin=slave, stdout=slave, stderr=slave, env=env)
         os.close(slave)
         self.reader = threading.Thread(target=self.read, args=(master,))
         self.reader.start()

@@ -8,7 +8,7 @@ from tests.support.wine import WindowsPtx, running_wine
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: needs an optimised ptx.exe")
+    config.addinivalue_line("markers", "slow: too slow for .ci/run")
 
 
 @pytest.fixture(scope="session")

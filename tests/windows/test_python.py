@@ -23,8 +23,7 @@ def python(windows, site):
         windows.start(*arguments, program=PYTHON).finish(timeout=300)
 
     if not any(site.iterdir()):
-        wheels = [*ROOT.glob("dist/*-win_amd64.whl"), *ROOT.glob("build/windows/quick/*.whl")]
-        wheel = max(wheels, key=lambda path: path.stat().st_mtime)
+        (wheel,) = ROOT.glob("dist/*-win_amd64.whl")
         (pip,) = PYTHON.parent.glob("Lib/ensurepip/_bundled/pip-*.whl")
         run(pip / "pip", "install", "--user", "--no-index", "--disable-pip-version-check", wheel)
     return run

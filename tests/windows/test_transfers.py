@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import signal
 import struct
@@ -9,6 +10,7 @@ import subprocess
 
 import pytest
 
+from tests.e2e.test_terminal import Cell
 from tests.support.models import trainer_checkpoint
 from tests.support.ptx_relay import PtxRelay
 from tests.support.stores import FolderStore
@@ -64,13 +66,13 @@ def test_a_store_is_filled_listed_read_and_verified(ends, store, run, out, seale
         machine.env.update(store.environment())
         has_drive = isinstance(store, FolderStore) and "WINEPREFIX" in machine.env
         urls[machine] = f"file://{windows_path(store.folder)}" if has_drive else store.url
-    here.send(run, "--to", urls[here], *flags).finish()
+    here.send(run, urls[here], *flags).finish()
     source = f"{urls[there]}/{run.name}"
     assert there.run("ls", source, "--json", *flags).finish()["files"] == 5
     there.receive(source, "-o", out, *flags).finish()
     there.verify(source, "-o", out, *flags).finish()
     assert_same(run, out / run.name)
-    assert here.send(run, "--to", urls[here], *flags).finish()["bytes_moved"] == 0
+    assert here.send(run, urls[here], *flags).finish()["bytes_moved"] == 0
 
 
 def test_a_watch_delivers_checkpoints_and_finishes_on_ctrl_c(ends, tmp_path, out):
@@ -107,17 +109,21 @@ def test_a_plain_tar_reaches_curl_and_tar(windows, relay, run, out):
     out.mkdir()
     sender = windows.send(run, f"{relay.url}/windows-plain")
     stream = subprocess.check_output(["curl", "--silent", "--noproxy", "*", f"{relay.url}/windows-plain"])
-    subprocess.run(["tar", "-x", "-C", out], input=stream, check=True)
+    subprocess.run(["tar", "-xz", "-C", out], input=stream, check=True)
     sender.finish()
     assert_same(run, out / run.name)
 
 
-def test_pipes_carry_bytes_unchanged(ptx, windows, tmp_path):
+@pytest.mark.parametrize("line", ["{} < data", "type data | {}"])
+def test_pipes_carry_bytes_unchanged(windows, tmp_path, line):
     data = b"\r\n\n\x1a" * KB
-    with (make_tree(tmp_path, {"data": data}) / "data").open("rb") as stdin:
-        sender = windows.send("-", "--name", "data", stdin=stdin)
-    receiver = windows.start("receive", sender.code, "-o", "-")
+    code = windows.new_code()
+    command = line.format(f"{windows_path(EXE)} send - --name data --code {code} --quiet")
+    make_tree(tmp_path, {"data": data, "send.bat": f"@{command}\r\n".encode()})
+    sender = windows.start("/c", "send.bat", program="cmd", cwd=tmp_path)
+    receiver = windows.start("receive", code, "-o", "-")
     receiver.finish()
+    sender.finish()
     assert receiver.stdout.encode() == data
 
 
@@ -128,6 +134,12 @@ def test_wildcards_are_expanded_in_sources_only(ptx, windows, tmp_path, out):
     assert sorted(os.listdir(out)) == ["B.PT", "a.pt"]
 
 
+def test_a_wildcard_finds_long_paths(ptx, windows, tmp_path, out):
+    make_tree(tmp_path / "run", {"a" * 250 + "/" + "b" * 100: 1, "c/b": 1})
+    sender = windows.send("run\\*\\b*", cwd=tmp_path)
+    assert ptx.receive(sender.code, "-o", out).finish()["files"] == 2
+
+
 def test_the_printed_command_pastes_into_cmd(windows, relay, run, out):
     out.mkdir()
     sender = windows.start("send", run, "--server", relay.url)
@@ -135,6 +147,15 @@ def test_the_printed_command_pastes_into_cmd(windows, relay, run, out):
     (out / "paste.bat").write_text(f"{windows_path(EXE)} {command}\r\n")
     windows.start("/c", "paste.bat", program="cmd", cwd=out).finish()
     assert_same(run, out / run.name)
+
+
+def test_a_console_gets_a_progress_line(ptx, windows, link, tmp_path, out):
+    code = ptx.send(write_random(tmp_path / "mod\u00e8le.bin", 2 * MB)).code
+    server = link(rate=MB).url
+    console = Cell(windows, ["receive", code, "-o", windows_path(out), "--server", server], ["wine", EXE])
+    assert console.finish() == 0
+    assert len(set(re.findall(r"(\d+)%", console.screen))) >= 3
+    assert "mod\u00e8le.bin" in console.screen
 
 
 def test_it_is_a_relay(ptx, windows, run, out):
