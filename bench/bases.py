@@ -21,8 +21,8 @@ from tests.support.trees import GB, MB, MIB
 
 def link_bytes(scratch: Path, source: Path, sender_base: Path | None, receiver_base: Path | None) -> int:
     with Rig(scratch, LINK) as rig:
-        sender = rig.send(source, *(["--base", sender_base] if sender_base else []))
-        rig.finish(sender, rig.receive(sender, *(["--base", receiver_base] if receiver_base else [])), source)
+        sender = rig.send(source, *([f"--base={sender_base}"] if sender_base else []))
+        rig.finish(sender, rig.receive(sender, *([f"--base={receiver_base}"] if receiver_base else [])), source)
         return rig.receiver_link.bytes_total
 
 

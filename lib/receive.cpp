@@ -52,6 +52,11 @@ Result fetch(const std::string& source, const ReceiveOptions& options, receiver:
   RealClock clock;
   Session session(options, clock);
   return session.run([&] {
+    if (options.extract && (options.latest || options.best || options.weights_only)) {
+      session.notice(Severity::warning,
+                     "--latest, --best and --weights-only choose among the files at the source, and not inside "
+                     "archives. To leave out members, use --exclude");
+    }
     if (route == Route::plain) return receiver::receive_plain(source, options, session);
     if (to_output) return write_to_output(source, session);
     return with_source(source, on_watch, mode == receiver::Mode::verify, session, [&](receiver::Source& opened) {

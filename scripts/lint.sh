@@ -47,8 +47,9 @@ check "ruff format" '\.(pyi?|ipynb)$' ruff format --check --quiet
 check mypy '^(bench|packaging|python|scripts|tests/support)/.*\.pyi?$' mypy
 check "mypy for Windows" '^python/.*\.pyi?$' mypy --platform win32
 check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources
-# The compile commands may be GCC's, with warning options that Clang lacks.
-tidy=(-P "$(cores)" "clang-tidy$llvm_suffix" --quiet --extra-arg=-Wno-unknown-warning-option)
+# The compile commands may be GCC's, with warning options that Clang lacks. The std::stable_sort of GCC 12 calls a
+# function that it has deprecated itself.
+tidy=(-P "$(cores)" "clang-tidy$llvm_suffix" --quiet --extra-arg=-Wno-{unknown-warning-option,deprecated-declarations})
 windows_files=$(grep '/platform/windows/' <<<"$files" || true)
 files=$(grep -v '/platform/windows/' <<<"$files" || true) check clang-tidy '\.cpp$' -n 1 "${tidy[@]}" -p build/lint
 if [ -n "$windows_files" ] && have apt-get; then

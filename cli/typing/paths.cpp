@@ -82,7 +82,8 @@ void mend_missing_path(Line& line, std::size_t place, const Surroundings& here) 
     return replace("the last path does not exist, and a relay's URL starts with https://", "https://" + path);
   }
   refuse_if_remote(path);
-  if (may_be_destination && ending_of(path).empty() && !path.empty()) {
+  if (may_be_destination && ending_of(path).empty() && !path.empty() &&
+      (platform::is_absolute(path) || path.find(':') != 1)) {
     replace(missing + ", and a folder to copy into is written with file://", folder_store(path, here));
   }
 }
@@ -187,6 +188,9 @@ void mend_paths(Line& line, const Surroundings& here) {
     if (!is_address(line.text_at(place))) {
       mend_missing_path(line, place, here);
     } else if (place != line.operands().back()) {
+      // A stray glob behind it is the word to blame.
+      if (const std::size_t last = line.operands().back(); line.follows_glob(last) && has_wildcard(line.text_at(last)))
+        continue;
       refuse("`ptx send` takes one address, after all of its paths");
     }
   }

@@ -1,6 +1,7 @@
 // What ptx knows about the way trainers write. It goes by names alone. To add a framework, add a row in layout.cpp.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "common/checkpoint/name_patterns.hpp"

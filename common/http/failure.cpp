@@ -55,6 +55,9 @@ Error explain(const Failure& failure) {
                            " is not trusted. If it has a private CA, name that with --cacert FILE or SSL_CERT_FILE; on "
                            "public Wi-Fi, sign in first")};
   }
+  if (failure.code == CURLE_SSL_CONNECT_ERROR && failure.proxy == nullptr && !failure.has_worked) {
+    return {ErrorKind::link, cat(describe(failure.code), "; if the server has no TLS, write its address with http://")};
+  }
   if (failure.proxy == nullptr) return {ErrorKind::link, describe(failure.code)};
   const bool was_reached = failure.code != CURLE_COULDNT_RESOLVE_PROXY && failure.code != CURLE_COULDNT_CONNECT;
   return {ErrorKind::link, was_reached ? cat(describe(failure.code), ", at or beyond ", proxy)

@@ -138,9 +138,7 @@ std::string explain_refusal(long status, std::string text, std::initializer_list
 }
 
 std::optional<std::int64_t> parse_time(const std::string& text, const char* format) {
-  const std::optional<std::int64_t> seconds = platform::parse_utc_time(text, format);
-  if (!seconds) return std::nullopt;
-  return to_nanoseconds(*seconds);
+  return to_nanoseconds(platform::parse_utc_time(text, format));
 }
 
 void download(http::Client& client, DownloadApi& api, std::span<const Read> reads) {

@@ -9,7 +9,7 @@ import shutil
 import sys
 import time
 
-from ptx_transfer._errors import Error
+from ptx_transfer._errors import Error, NotFoundError
 from ptx_transfer._reports import Progress, Result, printable
 
 _SECONDS_BETWEEN_DRAWS = 0.5
@@ -46,6 +46,8 @@ def _status(progress: Progress) -> str:
 
 
 def _summary(outcome: Result | Error) -> str:
+    if isinstance(outcome, NotFoundError):  # For restore(), that is how every run starts.
+        return f"Nothing to fetch: {outcome}"
     if isinstance(outcome, Error):
         return f"Not finished: {outcome}"
     files = "1 file" if outcome.files == 1 else f"{outcome.files:,} files"

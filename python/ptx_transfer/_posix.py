@@ -4,8 +4,11 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Callable
 from typing import Any
+
+assert sys.platform != "win32"
 
 # A killed interpreter runs no clean-up, but the system closes its pipes. This shell reads ptx's process ID, waits for
 # its input to close, and then kills ptx, which loses nothing by that.

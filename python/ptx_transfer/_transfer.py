@@ -241,7 +241,7 @@ class Transfer:
                 self._display.progress(progress_from(event))
             case {"event": "notice", "severity": severity, "text": text} if not self._cancelled:
                 show = self._display.warning if severity == "warning" else self._display.note
-                show(_hide(self.code, text))
+                show(_hide(self.code, text).removesuffix("; interrupt again to stop at once"))
             case {"event": "file", "status": "undelivered" | "different"}:
                 self._display.note(str(problem_from(event)))
             case {"event": "ready", "for": use, "path": path} if event["latest"] or event["best"] or not event["step"]:

@@ -24,7 +24,8 @@ class SendCheckpoints(TrainingWatch, Callback):  # type: ignore[misc]
     """Watches `directory`, or else the dirpath of the Trainer's ModelCheckpoint, from the main process.
 
     The other arguments are those of ptx_transfer.watch(). fit() returns once everything is confirmed. With
-    `finish=False` it returns at once and leaves `watch` running.
+    `finish=False` it returns at once and leaves `watch` running. `settle` is 1 by default, since Lightning deletes
+    each checkpoint at its next save, and the format shows whether one is whole.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class SendCheckpoints(TrainingWatch, Callback):  # type: ignore[misc]
         quiet: bool = False,
         **options: Unpack[WatchOptions],
     ) -> None:
+        options.setdefault("settle", 1)
         super().__init__(to, code, options, finish=finish, quiet=quiet)
         self._directory = directory
 

@@ -5,6 +5,10 @@
 #include <unordered_map>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/notes.hpp"
+#include "common/checkpoint/runs.hpp"
+#include "common/fs/path.hpp"
+#include "common/store/recorded_best.hpp"
 #include "receiver/sources/store_channel.hpp"
 #include "receiver/sources/store_check.hpp"
 
@@ -54,6 +58,7 @@ class StoreSource final : public Source {
   void await_new_manifest();
   void notice_awaited();
   void hold_on_to_watches();
+  void note_best(Catalog& catalog);
   void publish();
 
   store::ObjectStore& store_;
@@ -135,6 +140,25 @@ void StoreSource::hold_on_to_watches() {
   }
 }
 
+/// Only an upload by this version comes with the note, and a sealed one always does.
+void StoreSource::note_best(Catalog& catalog) {
+  for (const checkpoint::Save& save : checkpoint::find_saves(catalog.entries)) {
+    if (!save.summary.latest || !save.top) continue;
+    checkpoint::Notes notes = checkpoint::Notes::of(catalog.entries[*save.top]);
+    const std::string path = fs::join(save.summary.path, checkpoint::kTrainerState);
+    for (const EntryIndex index : save.entries) {
+      const store::Object* state = catalog.places[index].object;
+      if (!notes.best.empty() || state == nullptr || catalog.entries[index].path != path) continue;
+      try {
+        notes.best = store::read_recorded_best(store_, *state, session_.stop());
+        notes.write_to(catalog.entries[*save.top]);
+      } catch (const Malformed& error) {
+        session_.notice_once(Severity::warning, cat("cannot tell the best from ", quote(path), ": ", error.what()));
+      }
+    }
+  }
+}
+
 void StoreSource::publish() {
   Catalog catalog = make_catalog(location_, survey_.holdings(), on_watch_, session_.options());
   awaited_ = std::move(catalog.awaited);
@@ -150,6 +174,8 @@ void StoreSource::publish() {
     throw NotFound(cat("there is nothing at ", quote(location_.url()), ". See what is there with `",
                        printable(location_.listing_command()), "`; names are taken literally, without wildcards"));
   }
+  const bool wants_best = session_.options().best || (on_watch_ == OnWatch::look_once && !verifies_);
+  if (wants_best && !session_.options().seal) note_best(catalog);
   places_ = std::move(catalog.places);
   checks_.clear();
   tables_.clear();

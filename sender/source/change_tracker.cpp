@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/wholeness.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::sender {
@@ -151,7 +152,12 @@ bool ChangeTracker::note_absence(Unit& unit) {
   const bool covered = above != nullptr && (above->is_checkpoint() || !above->top().is_folder());
   if (std::exchange(unit.hidden, covered) != covered) offer_changed_ = true;
   if (covered) return above->top().kind == EntryKind::skipped;
-  // A file that goes before it is finished was a temporary of some kind.
+  const bool is_a_save = unit.is_checkpoint() || checkpoint::may_have_known_format(fs::name_of(unit.top().path));
+  if (is_a_save && unit.state == State::changing && unit.is_owed() && !std::exchange(advised_settle_, true)) {
+    news_.warnings.push_back(cat(quote(unit.top().path), " was gone before the settle time had passed, and so was not ",
+                                 "sent. If saves replace each other that fast, lower --settle"));
+  }
+  // A file that goes before it is finished may be a temporary of some kind.
   const bool mattered = unit.is_checkpoint() || !unit.is_waiting() || (finishing_ && unit.promised);
   if (!unit.is_owed() || !mattered) return false;
   if (unit.is_in_flight()) {

@@ -97,6 +97,7 @@ class ChangeTracker {
   std::optional<WallTime> last_scan_began_;
   bool offer_changed_ = true;
   bool marker_seen_ = false;
+  bool advised_settle_ = false;
   bool finishing_ = false;
 };
 

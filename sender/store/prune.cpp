@@ -7,6 +7,7 @@
 #include "common/checkpoint/wholeness.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
+#include "common/store/recorded_best.hpp"
 #include "common/store/survey.hpp"
 #include "sender/store/prune_choice.hpp"
 
@@ -93,22 +94,14 @@ bool Pruner::is_confirmed(const Save& save) {
 std::string Pruner::best_in(const Save& save) {
   const checkpoint::Notes notes = save.top ? checkpoint::Notes::of(entries_[*save.top]) : checkpoint::Notes();
   const store::Record* state = manifest_.find(fs::join(save.summary.path, checkpoint::kTrainerState));
-  if (!notes.best.empty() || state == nullptr || manifest_.seal || state->entry.size > checkpoint::kMostJsonBytes)
-    return notes.best;
+  if (!notes.best.empty() || state == nullptr || manifest_.seal) return notes.best;
   // ptx 1.0.0 made no note of it.
   std::optional<store::Object> object = find_proven(*state, session_.stop());
   if (!object)
     throw store::Refusal(store::Refusal::Cause::gone,
                          cat(quote(state->entry.path), " changed just now. Run this again"));
   object->crc32c = state->content->crc32c;
-  std::string best;
-  const auto decode = [&](Bytes& bytes) {
-    best = checkpoint::best_checkpoint_in({bytes.size(), [&](std::uint64_t offset, MutableByteView into) {
-                                             std::copy_n(&bytes[offset], into.size(), into.begin());
-                                           }});
-  };
-  store::read_and_decode(store_, *object, decode, session_.stop());
-  return best;
+  return store::read_recorded_best(store_, *object, session_.stop());
 }
 
 /// Markers go first, for those who read the store without its index.

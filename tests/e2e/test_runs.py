@@ -1,6 +1,7 @@
 """Runs, as opposed to files: the order of arrival, --latest and its like, and ls."""
 
 import os
+import shutil
 import time
 
 import pytest
@@ -184,3 +185,18 @@ def test_a_follower_says_how_old_its_news_is(route):
     news = route.follow().wait_for("progress", lambda event: "last news" in event["reason"], activity="watching")
     assert then - 1 <= news["last_news"] <= time.time()
     assert not route.bucket or "last news 2h" in news["reason"]
+
+
+def test_the_best_is_found_in_a_store_that_ptx_did_not_write(ptx, tmp_path, out):
+    store = f"file://{make_run(tmp_path / 'run')}"
+    listed = ptx.run("ls", "--json", store)
+    assert [event["step"] for event in listed.events_of("checkpoint", best=True)] == [20]
+    ptx.receive(store, "--latest", "--best", "-o", out).finish()
+    assert sorted(path.name for path in out.glob("run/checkpoint-*")) == ["checkpoint-100", "checkpoint-20"]
+
+
+def test_choosing_checkpoints_does_not_reach_into_archives(ptx, tmp_path, out):
+    archive = shutil.make_archive(str(make_run(tmp_path / "run")), "tar", tmp_path, "run")
+    receiver = ptx.receive(f"file://{archive}", "--extract", "--weights-only", "-o", out)
+    receiver.finish()
+    assert "not inside archives" in receiver.events_of("notice", severity="warning")[0]["text"]

@@ -7,7 +7,7 @@ import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 
-import boto3
+import boto3  # type: ignore[import-untyped]
 
 from tests.support.paths import TOOLS
 from tests.support.ports import ReservedPort

@@ -32,14 +32,18 @@ class Outcome:
 def _machine(framework: str, folder: Path, gcs: GcsMock) -> Iterator[tuple[Process, int]]:
     """Yields the script, and a descriptor that lets it take one step for each line. Nothing survives the block."""
     folder.mkdir()
-    settings = {
+    settings: dict[str, str | Path] = {
         "STORAGE_EMULATOR_HOST": gcs.url,
         "PYTHONPATH": ROOT / "python",
         "PTX_BINARY": BINARY,
         "OMP_NUM_THREADS": "1",
         "HF_HUB_OFFLINE": "1",
     }
-    command = [TOOLS / "torch/bin/python", Path(__file__).parent / f"scripts/with_{framework}.py", URL]
+    command: list[str | Path] = [
+        TOOLS / "torch/bin/python",
+        Path(__file__).parent / f"scripts/with_{framework}.py",
+        URL,
+    ]
     steps_in, steps_out = os.pipe()
     script = Process(command, sealed_environment(folder, settings), folder, steps_in)
     try:

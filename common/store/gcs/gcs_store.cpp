@@ -31,6 +31,8 @@ class GcsStore final : public ObjectStore {
   void remove(const Object& object, const Stop& stop) override;
 
  private:
+  Page read_page(const std::string& prefix, const std::string& query, const std::string& token, const Stop& stop);
+
   Bucket bucket_;
 };
 
@@ -64,6 +66,22 @@ std::optional<Object> GcsStore::stat(const std::string& name, const Stop& stop) 
   return object;
 }
 
+Page GcsStore::read_page(const std::string& prefix, const std::string& query, const std::string& token,
+                         const Stop& stop) {
+  std::optional<Page> page;
+  Retrier(session(), stop).persist([&] {
+    Connection connection(bucket_, stop);
+    http::Request request =
+        connection.object_request("GET", "", token.empty() ? query : cat(query, "&pageToken=", http::escape(token)));
+    request.most_body_bytes = kMostPageBytes;
+    const http::Response response = connection.client().perform(std::move(request));
+    connection.check(response, Action::list, prefix);
+    page = parse_page(response.body);
+    if (!page || (!token.empty() && page->next_token == token)) throw garbled_answer();
+  });
+  return *std::move(page);
+}
+
 void GcsStore::list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) {
   const std::string prefix = query.folder.empty() ? "" : query.folder + '/';
   if (!prefix.empty() && !is_legal_name(Kind::gcs, prefix)) return;
@@ -73,19 +91,9 @@ void GcsStore::list(const ListQuery& query, const std::function<void(Object)>& v
           "&prettyPrint=false&fields=", http::escape(cat("kind,nextPageToken,prefixes,items(", kObjectFields, ')')));
   std::string token;
   do {
-    std::optional<Page> page;
-    Retrier(session(), stop).persist([&] {
-      Connection connection(bucket_, stop);
-      http::Request request =
-          connection.object_request("GET", "", token.empty() ? first : cat(first, "&pageToken=", http::escape(token)));
-      request.most_body_bytes = kMostPageBytes;
-      const http::Response response = connection.client().perform(std::move(request));
-      connection.check(response, Action::list, prefix);
-      page = parse_page(response.body);
-      if (!page || (!token.empty() && page->next_token == token)) throw garbled_answer();
-    });
-    if (!page->objects.empty()) session().meter().note_progress();
-    for (Object& object : page->objects) {
+    Page page = read_page(prefix, first, token, stop);
+    if (!page.objects.empty()) session().meter().note_progress();
+    for (Object& object : page.objects) {
       if (!object.name.starts_with(prefix) || (object.version.empty() && (!query.is_shallow || object.name == prefix)))
         continue;
       // A list may leave out the checksum of an object that is under a customer's own key.
@@ -93,7 +101,7 @@ void GcsStore::list(const ListQuery& query, const std::function<void(Object)>& v
           object.version.empty() || object.crc32c ? std::move(object) : stat(object.name, stop);
       if (whole) visit(*std::move(whole));
     }
-    token = page->next_token;
+    token = page.next_token;
   } while (!token.empty());
 }
 

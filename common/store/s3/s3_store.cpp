@@ -38,6 +38,9 @@ class S3Store final : public ObjectStore {
   }
 
  private:
+  ObjectPage read_page(const ListQuery& query, const std::string& prefix, const std::string& token,
+                       const std::string& after, const Stop& stop);
+
   Endpoint endpoint_;
   Uploader uploader_;
 };
@@ -57,33 +60,42 @@ void S3Store::greet(Action /*purpose*/) {
   });
 }
 
+ObjectPage S3Store::read_page(const ListQuery& query, const std::string& prefix, const std::string& token,
+                              const std::string& after, const Stop& stop) {
+  Command command{.query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix}}};
+  if (query.is_shallow) command.query.emplace_back("delimiter", "/");
+  if (!token.empty()) {
+    command.query.emplace_back("continuation-token", token);
+  } else if (!after.empty()) {
+    command.query.emplace_back("start-after", after);
+  }
+  std::optional<ObjectPage> page;
+  Retrier(session(), stop).persist([&] {
+    const http::Response response = endpoint_.perform(command, stop);
+    endpoint_.check(response, Action::list, prefix);
+    page = parse_objects(response.body);
+    if (!page) throw garbled_answer();
+  });
+  return *std::move(page);
+}
+
 void S3Store::list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) {
   const std::string prefix = query.folder.empty() ? "" : query.folder + '/';
   std::string token;
   std::string after = query.after;
   for (;;) {
-    Command command{.query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix}}};
-    if (query.is_shallow) command.query.emplace_back("delimiter", "/");
-    if (!token.empty() || !after.empty())
-      command.query.emplace_back(token.empty() ? "start-after" : "continuation-token", token.empty() ? after : token);
-    std::optional<ObjectPage> page;
-    Retrier(session(), stop).persist([&] {
-      const http::Response response = endpoint_.perform(command, stop);
-      endpoint_.check(response, Action::list, prefix);
-      page = parse_objects(response.body);
-      if (!page) throw garbled_answer();
-    });
+    ObjectPage page = read_page(query, prefix, token, after, stop);
     const std::string before = after;
-    for (Object& object : page->objects) {
+    for (Object& object : page.objects) {
       after = std::max(after, object.name);
       if (object.name.starts_with(prefix) && (!object.version.empty() || (query.is_shallow && object.name != prefix)))
         visit(std::move(object));
     }
     if (after != before) session().meter().note_progress();
-    if (!page->has_more) return;
+    if (!page.has_more) return;
     // RunPod may give the same token again. The last name is another way to say where to go on.
-    const bool is_stuck = page->next_token.empty() || page->next_token == token;
-    token = is_stuck ? "" : page->next_token;
+    const bool is_stuck = page.next_token.empty() || page.next_token == token;
+    token = is_stuck ? "" : page.next_token;
     if (is_stuck && after == before) session().clock().sleep(1s, stop);
   }
 }

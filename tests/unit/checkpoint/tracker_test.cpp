@@ -38,6 +38,8 @@ class Story {
     return names;
   }
 
+  std::vector<std::string> warnings() { return tracker_.take_news().warnings; }
+
  private:
   static std::string path_of(const std::string& name) {
     return name == "c" || name.starts_with("c/") ? "run/checkpoint-5" + name.substr(1) : "run/" + name;
@@ -94,6 +96,13 @@ struct Row {
   std::optional<State> state;
   std::string named;  ///< If the watch finished now.
 };
+
+TEST(ChangeTracker, SavesThatOutrunTheSettleTimeGetOneWarning) {
+  const std::vector<std::string> warnings = Story("+1.ckpt +2.ckpt -1.ckpt +3.ckpt -2.ckpt").warnings();
+  ASSERT_EQ(warnings.size(), 1U);
+  EXPECT_TRUE(warnings.front().starts_with("'run/1.ckpt' was gone before the settle time"));
+  EXPECT_TRUE(Story("+scratch -scratch +1.ckpt quiet send confirm -1.ckpt").warnings().empty());
+}
 
 TEST(ChangeTracker, Transitions) {
   using enum State;

@@ -128,6 +128,7 @@ TEST(Typing, AWordTooManyIsBlamed) {
        {"receive 6mghy hfbpn 0fn7z xb174 knqzz e96c0 models", "receive CODE -o models"},
        {"verify gs://bkt/x run", "verify gs://bkt/x -o run"},
        {"receive CODE --exclude *.pt *.bin c", "receive CODE --exclude \"*.pt\" --exclude \"*.bin\" --exclude c"},
+       {"send run gs://b/y --exclude *.pt *.bin", "send run gs://b/y --exclude \"*.pt\" --exclude \"*.bin\""},
        {"send run --exclude *.pt *.bin", "send run --exclude \"*.pt\" --exclude \"*.bin\""}});
   expect_to_say(refusal_of, {{"receive CODE models", "'models' is one word too many"},
                              {"receive CODE --exclude *.pt *.bin", "'*.bin' is one word too many"},
@@ -164,6 +165,7 @@ TEST(Typing, WhatCannotBeCorrectedNamesTheNextStep) {
                              {"send run/*.pt", "--include \"*.pt\""},
                              {"send gs://a/x gs://b/y", "at most one address"},
                              {"send run gs://b/y logs", "after all of its paths"},
+                             {"send run gs://b/y --exclude *.pt logs", "after all of its paths"},
                              {"ls drive/backup", "file:///work/drive/backup"},
                              {"ls bucket/run", "neither a code nor an address"},
                              {"receive https://drive.google.com/file/d/1/view", "Mount Google Drive"},
