@@ -153,7 +153,7 @@ class SaveSearch {
         std::find_if(saves.begin(), saves.end(), [](const Save& save) { return !save.summary.unfinished; });
     if (latest == saves.end()) return;
     latest->summary.latest = true;
-    const std::string best = latest->top ? Notes::of(entries_[*latest->top]).best : "";
+    const std::string best = noted_best(*latest, entries_);
     const auto found = std::find_if(latest, saves.end(), [&](const Save& save) {
       return !save.summary.unfinished && (best.empty() ? is_named_best(save) : fs::name_of(save.summary.path) == best);
     });
@@ -246,6 +246,13 @@ class Ordering {
 }
 
 }  // namespace
+
+std::string noted_best(const Save& save, std::span<const Entry> entries) {
+  for (const EntryIndex index : save.entries) {
+    if (std::string best = Notes::of(entries[index]).best; !best.empty()) return best;
+  }
+  return "";
+}
 
 std::vector<Save> find_saves(std::span<const Entry> entries) { return SaveSearch(entries).run(); }
 

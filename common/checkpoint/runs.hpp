@@ -19,6 +19,8 @@ struct Save {
 
 /// Run by run from the one that was written last, and in each run from the newest.
 std::vector<Save> find_saves(std::span<const Entry> entries);
+/// The name of the checkpoint that the notes on this one give as the best of its run, or "".
+std::string noted_best(const Save& save, std::span<const Entry> entries);
 
 /// The useful bytes first. For each run: a final model, the latest checkpoint's model, the rest of it, the best one,
 /// then the others from the newest. Everything else follows in the order given. Folders stay before their contents, a

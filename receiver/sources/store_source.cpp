@@ -143,15 +143,15 @@ void StoreSource::hold_on_to_watches() {
 /// Only an upload by this version comes with the note, and a sealed one always does.
 void StoreSource::note_best(Catalog& catalog) {
   for (const checkpoint::Save& save : checkpoint::find_saves(catalog.entries)) {
-    if (!save.summary.latest || !save.top) continue;
-    checkpoint::Notes notes = checkpoint::Notes::of(catalog.entries[*save.top]);
+    if (!save.summary.latest || !checkpoint::noted_best(save, catalog.entries).empty()) continue;
     const std::string path = fs::join(save.summary.path, checkpoint::kTrainerState);
     for (const EntryIndex index : save.entries) {
       const store::Object* state = catalog.places[index].object;
-      if (!notes.best.empty() || state == nullptr || catalog.entries[index].path != path) continue;
+      if (state == nullptr || catalog.entries[index].path != path) continue;
       try {
+        checkpoint::Notes notes = checkpoint::Notes::of(catalog.entries[index]);
         notes.best = store::read_recorded_best(store_, *state, session_.stop());
-        notes.write_to(catalog.entries[*save.top]);
+        notes.write_to(catalog.entries[index]);
       } catch (const Malformed& error) {
         session_.notice_once(Severity::warning, cat("cannot tell the best from ", quote(path), ": ", error.what()));
       }

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
-#include "common/checkpoint/wholeness.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
 #include "common/store/recorded_best.hpp"
@@ -92,9 +90,9 @@ bool Pruner::is_confirmed(const Save& save) {
 }
 
 std::string Pruner::best_in(const Save& save) {
-  const checkpoint::Notes notes = save.top ? checkpoint::Notes::of(entries_[*save.top]) : checkpoint::Notes();
+  std::string noted = checkpoint::noted_best(save, entries_);
   const store::Record* state = manifest_.find(fs::join(save.summary.path, checkpoint::kTrainerState));
-  if (!notes.best.empty() || state == nullptr || manifest_.seal) return notes.best;
+  if (!noted.empty() || state == nullptr || manifest_.seal) return noted;
   // ptx 1.0.0 made no note of it.
   std::optional<store::Object> object = find_proven(*state, session_.stop());
   if (!object)
