@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/notes.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
 #include "common/store/recorded_best.hpp"
