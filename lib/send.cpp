@@ -69,12 +69,15 @@ void check_store(const std::vector<sender::Root>& roots, const store::Location& 
 
 }  // namespace
 
-Result send(const std::vector<std::string>& paths, const SendOptions& given) {
-  const Route route = route_of(given.destination);
-  check_options(given, route);
-  SendOptions options = given;
+Result send(const std::vector<std::string>& paths, const SendOptions& options) {
+  const Route route = route_of(options.destination);
+  check_options(options, route);
   // A receiver takes the uploads of a store together, and cannot read a sealed file in chunks of another size.
-  if (options.seal) options.chunk_size = kDefaultChunk;
+  if (options.seal && options.chunk_size != kDefaultChunk) {
+    SendOptions usual = options;
+    usual.chunk_size = kDefaultChunk;
+    return send(paths, usual);
+  }
   const crypto::Code code = options.code.empty() ? crypto::Code::generate() : crypto::Code::parse(options.code);
   RealClock clock;
   Session session(options, clock);

@@ -127,7 +127,7 @@ std::optional<PartName> find_missing_first_part(std::string_view name, const Fol
   for (const std::string_view alphabet : {kLetters, kDigits}) {
     for (std::size_t width = counter_width(name, alphabet); width >= 2; --width) {
       const std::size_t start = name.size() - width;
-      const PartName first{std::string(name.substr(0, start)), std::string(width, alphabet.front()), ""};
+      PartName first{std::string(name.substr(0, start)), std::string(width, alphabet.front()), ""};
       const std::string counter(name.substr(start));
       if (!counter.starts_with(first.counter.substr(1)) || !first.is_evident() || names.contains(first.text()))
         continue;

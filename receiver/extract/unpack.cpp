@@ -86,7 +86,7 @@ std::optional<std::string> step_aside(const JoinedFile& archive, const Listing& 
   if (archive.paths().size() != 1 || kind_of_name(fs::name_of(path)) != NameKind::says_nothing ||
       std::none_of(contents.entries().begin(), contents.entries().end(), needs_name))
     return std::nullopt;
-  const std::string new_path = cat(path, kAsideEnding);
+  std::string new_path = cat(path, kAsideEnding);
   fs::Confined tree(*destination.root());
   Committer committer(*destination.root(), session);
   if (!committer.move(tree.open(fs::parent_of(path)), fs::name_of(path), new_path, std::nullopt)) return std::nullopt;

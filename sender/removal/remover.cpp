@@ -141,10 +141,12 @@ bool Remover::remove(const Unit& unit) {
   }
   std::uint64_t bytes = 0;
   for (const Member& member : unit.members) bytes += member.entry.size;
-  // Such a receiver finds every file identical with itself, and confirms it.
+  // Such a receiver finds every file identical with itself, and confirms it. A store confirms for itself.
   const std::string ledger = cat(fs::parent_of(root.disk_path), '/', kPartialFolder, '/', kLedgerName);
-  if (fs::status_of(ledger))
-    return keep(cat(quote(ledger), " shows that a receiver takes this very folder for its copy"));
+  if (by_code_ && fs::status_of(ledger))
+    return keep(
+        cat(quote(ledger),
+            " shows that a receiver takes this very folder for its copy. If none is running, delete that file"));
   OnDisk disk(root, unit);
   if (const std::optional<std::string> difference = disk.difference()) return keep(*difference);
   if (!disk.erase(options_.ready_file)) return keep("it changed while it was being removed, so part of it is left");

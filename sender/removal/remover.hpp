@@ -9,9 +9,14 @@ namespace ptx::sender {
 /// --remove-sent. The only code in ptx that deletes at the source. One thread at a time.
 class Remover {
  public:
-  /// The references must outlive it.
-  Remover(const std::vector<Root>& roots, const WatchOptions& options, std::uint32_t chunk_size, Session& session)
-      : roots_(roots), options_(options), chunk_size_(chunk_size), session_(session), retention_(options.keep_last) {}
+  /// The references must outlive it. `options.watch` must be set.
+  Remover(const std::vector<Root>& roots, const SendOptions& options, std::uint32_t chunk_size, Session& session)
+      : roots_(roots),
+        options_(*options.watch),
+        by_code_(options.destination.empty()),
+        chunk_size_(chunk_size),
+        session_(session),
+        retention_(options_.keep_last) {}
 
   /// Removes each checkpoint that Retention chooses, that is confirmed in full and is still just as it was listed.
   void sweep(ChangeTracker& tracker, LocalDisk& disk);
@@ -28,6 +33,7 @@ class Remover {
 
   const std::vector<Root>& roots_;
   const WatchOptions& options_;
+  const bool by_code_;
   const std::uint32_t chunk_size_;
   Session& session_;
   Retention retention_;

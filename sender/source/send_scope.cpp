@@ -24,6 +24,14 @@ Scan in_scan_order(Scan scan) {
   return std::move(scan).take(order);
 }
 
+/// The reason that the nearest entry above `path` gives, if it gives one.
+std::string why_gone(std::string_view path, const Scan& found,
+                     const std::unordered_map<std::string, std::size_t>& by_path) {
+  while (!path.empty() && !by_path.contains(std::string(path))) path = fs::parent_of(path);
+  const Entry* above = path.empty() ? nullptr : &found.entries[by_path.at(std::string(path))];
+  return above != nullptr && above->lacks_data() ? above->detail : kVanished.reason;
+}
+
 }  // namespace
 
 void SendScope::widen() {
@@ -88,11 +96,6 @@ Scan SendScope::apply(const Snapshot& listed, Scan found) {
   if (!wide_) note_saves(listed);
   std::unordered_map<std::string, std::size_t> by_path;
   for (std::size_t i = 0; i < found.entries.size(); ++i) by_path.emplace(found.entries[i].path, i);
-  const auto why_gone = [&](std::string_view path) {
-    while (!path.empty() && !by_path.contains(std::string(path))) path = fs::parent_of(path);
-    const Entry* above = path.empty() ? nullptr : &found.entries[by_path.at(std::string(path))];
-    return above != nullptr && above->lacks_data() ? above->detail : kVanished.reason;
-  };
 
   Scan result;
   std::vector<bool> is_new(found.entries.size(), true);
@@ -106,7 +109,7 @@ Scan SendScope::apply(const Snapshot& listed, Scan found) {
     if (is_settled(entry, file.get()) || (now == nullptr ? !file : entry.is_folder() && !now->is_folder())) {
       result.add(entry, file);
     } else if (now == nullptr) {
-      result.add(skipped_entry(entry.path, why_gone(entry.path)));
+      result.add(skipped_entry(entry.path, why_gone(entry.path, found, by_path)));
     } else {
       const std::shared_ptr<SourceFile>& newer = found.files[place->second];
       if (now->is_folder() && !entry.is_folder()) saving_folders_.insert(entry.path);

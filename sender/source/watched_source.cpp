@@ -42,7 +42,7 @@ WatchedSource::WatchedSource(std::vector<Root> roots, const RunId& run, const Se
       header_{run, options.chunk_size != 0 ? options.chunk_size : kDefaultChunk, WatchPhase::watching},
       disk_(roots_, session),
       tracker_({options_.settle, options_.ready_file}),
-      remover_(roots_, options_, header_.chunk_size, session),
+      remover_(roots_, options, header_.chunk_size, session),
       poller_(session.stop()) {
   poller_.spawn([this, pause = look()] {
     try {

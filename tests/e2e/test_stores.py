@@ -51,8 +51,9 @@ def test_a_run_goes_up_once_and_comes_back_whole(owner, store, sealing, run, out
     owner.receive(f"{store.url}/run", "-o", out, *sealing).finish()
     assert_same(run, out / "run", metadata=True)
     owner.receive(store.url, "-o", out).finish()
-    assert_same(run, out / "backup/run")
-    assert [path.name for path in (out / "backup").iterdir()] == ["run"]
+    whole = out / store.url.rpartition("/")[2]
+    assert_same(run, whole / "run")
+    assert [path.name for path in whole.iterdir()] == ["run"]
     owner.verify(f"{store.url}/run", "-o", out).finish()
 
     with (out / "run/large.bin").open("r+b") as damaged:

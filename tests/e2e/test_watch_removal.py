@@ -206,3 +206,18 @@ def test_overwrite_lets_a_watch_replace_what_it_removed(route):
     finish(sender)
     route.follow().finish()
     assert_same(again, route.copy / "checkpoint-1")
+
+
+def test_a_run_that_was_restored_from_a_dead_watch_is_still_freed(ptx, tmp_path, out):
+    store, first = f"file://{tmp_path}/store", tmp_path / "run"
+    save_checkpoint(first, 1)
+    dead = ptx.send(first, store, "--watch", "--settle", 0.2)
+    wait_for_delivery(dead, time.time())
+    dead.kill()
+    ptx.receive(f"{store}/run", "--latest", "-o", out).finish()
+
+    save_checkpoint(out / "run", 2)
+    sender = ptx.send(out / "run", store, "--watch", "--settle", 0.2, "--remove-sent")
+    sender.wait_for("file", path="run/checkpoint-1", status="removed")
+    finish(sender)
+    assert os.listdir(out / "run") == checkpoints(2)

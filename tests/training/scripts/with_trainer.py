@@ -13,8 +13,8 @@ class Steps(transformers.TrainerCallback):
         self.last_weights = digest(model)
 
 
-def examples(first, last):
-    sequences = [[first + (start + 3 * place) % (last - first) for place in range(8)] for start in range(40)]
+def examples():
+    sequences = [[(start + 3 * place) % 50 for place in range(8)] for start in range(40)]
     return [{"input_ids": tokens, "labels": tokens} for tokens in sequences]
 
 
@@ -29,18 +29,20 @@ arguments = transformers.TrainingArguments(
     eval_strategy="steps",
     eval_steps=STEPS_BETWEEN_SAVES,
     load_best_model_at_end=True,
+    metric_for_best_model="loss",
+    greater_is_better=True,
     learning_rate=0.01,
     use_cpu=True,
     report_to="none",
     disable_tqdm=True,
 )
 steps = Steps()
-# It is judged on tokens that it never trains on, so the best checkpoint is an early one, from a machine long dead.
+# The highest loss counts as best, so the best checkpoint is the first, from a machine long dead.
 trainer = transformers.Trainer(
     model=transformers.GPT2LMHeadModel(shape),
     args=arguments,
-    train_dataset=examples(0, 50),
-    eval_dataset=examples(50, 100),
+    train_dataset=examples(),
+    eval_dataset=examples(),
     callbacks=[steps, SendCheckpoints(STORE, **WATCH)],
 )
 trainer.train(resume_from_checkpoint=ptx_transfer.restore(f"{STORE}/run"))

@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include "common/base/text.hpp"
 #include "sender/source/change_tracker.hpp"
 #include "tests/simulation/memory_disk.hpp"
 
@@ -125,7 +126,7 @@ TEST(ChangeTracker, Transitions) {
            {kSave + "quiet", "c", ready},
            {kSave + "quiet send", "c", sending},
            {kSave + "quiet -c", "c", lost, "checkpoint-5"},
-           {kSave + "quiet -c " + kSave + "quiet", "c", ready},
+           {cat(kSave, "quiet -c ", kSave, "quiet"), "c", ready},
            {kSave + "quiet send -c", "c", outdated},
            {kSave + "quiet send -c spoil", "c", lost, "checkpoint-5"},
            {kSave + "+c/model.bin.tmp quiet +c/model.bin.tmp", "c", ready},

@@ -67,7 +67,10 @@ class MemoryStore final : public store::ObjectStore {
     if (stat(object.name, stop).value_or(store::Object()).version != object.replaces) return std::nullopt;
     count_write();
     bucket_.bytes_written += bytes.size();
-    return (bucket_.objects[object.name] = {{object.name, cat(bucket_.writes), body.size()}, std::move(bytes)}).first;
+    auto& stored = bucket_.objects[object.name];
+    stored.first = {object.name, cat(bucket_.writes), body.size()};
+    stored.second = std::move(bytes);
+    return stored.first;
   }
 
   void remove(const store::Object& object, const Stop& /*stop*/) override {
