@@ -33,7 +33,8 @@ std::unique_ptr<sender::SnapshotSource> open_source(const std::vector<sender::Ro
                                                     Session& session) {
   const auto run = crypto::random<RunId>();
   if (options.watch) return std::make_unique<sender::WatchedSource>(roots, run, options, session);
-  return std::make_unique<sender::FixedSource>(roots, run, options.chunk_size, session);
+  // A receiver takes the uploads of a store together, and cannot read a sealed file in chunks of another size.
+  return std::make_unique<sender::FixedSource>(roots, run, options.seal ? kDefaultChunk : options.chunk_size, session);
 }
 
 /// A pipe can be read only once, so a relay or store that is mistyped or out of reach must come to light before that.
@@ -72,12 +73,6 @@ void check_store(const std::vector<sender::Root>& roots, const store::Location& 
 Result send(const std::vector<std::string>& paths, const SendOptions& options) {
   const Route route = route_of(options.destination);
   check_options(options, route);
-  // A receiver takes the uploads of a store together, and cannot read a sealed file in chunks of another size.
-  if (options.seal && options.chunk_size != kDefaultChunk) {
-    SendOptions usual = options;
-    usual.chunk_size = kDefaultChunk;
-    return send(paths, usual);
-  }
   const crypto::Code code = options.code.empty() ? crypto::Code::generate() : crypto::Code::parse(options.code);
   RealClock clock;
   Session session(options, clock);
