@@ -4,6 +4,7 @@ import os
 import shutil
 import statistics
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 from bench import models
@@ -82,16 +83,23 @@ def beside_rclone(server: str, source: Path, scratch: Path) -> list[Row]:
 
 
 def bad_links(server: str, source: Path, scratch: Path) -> list[Row]:
+    """A reset throws away what the receiver has not read yet, and with no limit on the link that is megabytes."""
+    faults = Faults(reset_every_bytes=25 * MB, flip_every_bytes=17 * MB)
     with (
         Trip(server, source, scratch) as trip,
         FaultProxy(server, Faults(reset_every_bytes=70 * MB)) as up,
-        FaultProxy(server, Faults(reset_every_bytes=25 * MB, flip_every_bytes=17 * MB)) as down,
+        FaultProxy(server, faults) as down,
+        FaultProxy(server, replace(faults, rate=100 * MB)) as limited,
     ):
         trip.up(up)
         trip.down(down)
+        require_identical(source, trip.out / source.name)
+        shutil.rmtree(trip.out)
+        trip.down(limited)
     return [
         traffic_row("Upload, a reset every 70 MB", up, size_of(source), 1.3),
         traffic_row("Download, a reset every 25 MB and a flipped bit every 17 MB", down, size_of(source), 1.1),
+        traffic_row("The same on a link of 100 MB/s", limited, size_of(source), 1.1),
     ]
 
 

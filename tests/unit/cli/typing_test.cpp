@@ -133,7 +133,7 @@ TEST(Typing, AWordTooManyIsBlamed) {
   expect_to_say(refusal_of, {{"receive CODE models", "'models' is one word too many"},
                              {"receive CODE --exclude *.pt *.bin", "'*.bin' is one word too many"},
                              {"receive CODE -o My Drive", "'Drive' is one word too many"},
-                             {"relay 8080", "'8080' is one word too many"}});
+                             {"code 8080", "'8080' is one word too many"}});
 }
 
 TEST(Typing, APathThatIsNotThereIsExplained) {
