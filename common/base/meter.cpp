@@ -25,6 +25,7 @@ void Meter::set_position(std::uint64_t bytes_done, std::uint64_t bytes_total) {
   const std::lock_guard lock(mutex_);
   progress_.bytes_done = std::min(bytes_done, bytes_total);
   progress_.bytes_total = bytes_total;
+  carried_at_position_ = carried_;
 }
 
 void Meter::set_arriving(std::uint64_t bytes) {
@@ -144,7 +145,7 @@ void Meter::estimate(Progress& progress, double seconds, double bytes) {
 
   // Link bytes arrive smoothly, but file bytes a chunk at a time, so the first are scaled to stand for the second.
   const std::uint64_t moved_for_carried = progress.bytes_moved - std::min(progress.bytes_moved - 1, arriving_);
-  const double gain = std::max(1.0, static_cast<double>(carried_) / static_cast<double>(moved_for_carried));
+  const double gain = std::max(1.0, static_cast<double>(carried_at_position_) / static_cast<double>(moved_for_carried));
   progress.bytes_per_second = gain * shown_.rate();
   const double bytes_left = static_cast<double>(progress.bytes_total - progress.bytes_done) / gain;
   const double left = std::max(0.0, bytes_left - static_cast<double>(arriving_)) / lasting_.rate();

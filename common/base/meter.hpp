@@ -84,6 +84,7 @@ class Meter {
   bool timeout_suspended_ = false;
 
   std::uint64_t arriving_ = 0;
+  std::uint64_t carried_at_position_ = 0;  ///< A chunk that was carried since then is still in `arriving_`.
   Instant sampled_at_;
   std::uint64_t moved_at_sample_ = 0;
   Average shown_;

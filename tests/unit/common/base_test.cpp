@@ -141,8 +141,9 @@ TEST_F(Timed, LimiterSavesUpNothingWhileIdleAndCanBeStopped) {
 
 TEST_F(Timed, RateCountsFileBytesFromTheFirstSample) {
   meter.set_activity(Activity::moving);
+  meter.count_carried(1000);
   meter.set_position(1000, 11'000);
-  const Progress progress = move(500, 1000);
+  const Progress progress = move(500, 0);
   EXPECT_DOUBLE_EQ(progress.bytes_per_second, 1000);
   EXPECT_EQ(progress.time_left, 10s);
 }
@@ -183,6 +184,13 @@ TEST_F(Timed, TimeLeftIsSteadyWhileChunksTakeLongToArrive) {
     meter.set_arriving(arrived % kChunk);
     ASSERT_EQ(move(kRate, arrived % kChunk == 0 ? kChunk : 0).time_left, std::chrono::seconds(130 - second));
   }
+}
+
+TEST_F(Timed, AChunkThatHasJustArrivedIsNotCountedTwice) {
+  meter.set_activity(Activity::moving);
+  meter.set_position(0, 10'000);
+  meter.set_arriving(990);
+  EXPECT_DOUBLE_EQ(move(1000, 1000).bytes_per_second, 1000);
 }
 
 TEST_F(Timed, ASenderShowsItsReceiversOutlook) {
