@@ -137,6 +137,7 @@ std::optional<Member> ArchiveReader::next_member() {
   }
   if (code != ARCHIVE_OK && (code != ARCHIVE_WARN || archive_errno(reader) == kMiscellaneous)) input_.fail();
   const platform::ArchivedNames names = platform::names_in(header);
+  if (code == ARCHIVE_WARN && names.path.empty()) input_.fail();  // It says why it could not convert the name.
   if (archive_entry_is_encrypted(header) != 0) throw Malformed("it needs a password. Unpack it with unzip");
   Member member = member_of(header, names);
   // Some programs claim Unix modes in a zip, and then store none.

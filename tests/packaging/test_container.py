@@ -17,7 +17,7 @@ from tests.support.trees import MB, assert_same, make_tree
 class Container:
     def __init__(self, folder, ptx):
         self._ptx = ptx
-        self._buildah = ["--storage-driver=vfs", f"--root={folder}/storage", f"--runroot={folder}/run"]
+        self._buildah = ["--storage-driver=vfs", f"--root={folder}/storage", f"--runroot={folder}/state"]
         self._name = self.ask("from", "--quiet", f"docker-archive:{ROOT}/dist/ptx-image.tar")
         self.config = json.loads(self.ask("inspect", self._name))["OCIv1"]["config"]
         self.root = Path(self.ask("mount", self._name))

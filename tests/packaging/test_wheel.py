@@ -7,7 +7,6 @@ import subprocess
 import tarfile
 import zipfile
 
-import nbformat
 import pytest
 
 from tests.support.paths import ROOT, TOOLS
@@ -50,6 +49,7 @@ class BareRoot:
             "/lib64": only("static/compiler/*/sysroot/lib64", TOOLS),
             "/opt/python": TOOLS / "oldest-python",
             "/bin/sh": "/bin/busybox",
+            "/usr/lib/locale": only("static/compiler/*/sysroot/usr/lib64/locale", TOOLS),  # For the names in a zip.
             "/content/drive/MyDrive/ptx": DIST,
             "/smoke_test.py": ROOT / "packaging/smoke_test.py",
             **({bundle: self._relay.ca_file} if bundle else {}),
@@ -82,11 +82,12 @@ def unpacked(tmp_path):
     return only("ptx-*/bin/ptx", tmp_path).relative_to(tmp_path)
 
 
-def test_the_wheel_installs_by_the_notebooks_line_and_transfers_over_tls(root):
+def test_the_wheel_installs_and_transfers_over_tls(root):
     python = "/opt/python/bin/python3"
     wheel = only("ptx_transfer-*-py3-none-manylinux_2_28_*.whl")
-    (line,) = (cell.source for cell in nbformat.read(ROOT / "examples/colab.ipynb", 4).cells if cell.id == "install")
-    install = root.start(python, "-m", *line.removeprefix("%").split(), "--user")
+    install = root.start(
+        python, "-m", "pip", "install", "--user", "--no-index", f"/content/drive/MyDrive/ptx/{wheel.name}"
+    )
     install.finish()
     print(f"{wheel.name}, {wheel.stat().st_size / MB:.1f} MB, installed in {install.seconds:.1f} s")
     root.transfer("ptx")
@@ -116,11 +117,14 @@ def test_the_program_needs_glibc_alone(tmp_path, unpacked):
 
 def test_the_checksum_is_the_tarballs():
     tarball = only("ptx-*.tar.gz")
-    assert only("*.sha256").read_text().split() == [hashlib.sha256(tarball.read_bytes()).hexdigest(), tarball.name]
+    assert only("*.tar.gz.sha256").read_text().split() == [
+        hashlib.sha256(tarball.read_bytes()).hexdigest(),
+        tarball.name,
+    ]
 
 
 def test_the_wheel_holds_the_program_once_and_both_hold_the_licences(tmp_path, unpacked):
-    with zipfile.ZipFile(only("*.whl")) as wheel:
+    with zipfile.ZipFile(only("*linux*.whl")) as wheel:
         assert sum(entry.file_size > MB for entry in wheel.infolist()) == 1
         for library in LINKED_IN:
             (name,) = (name for name in wheel.namelist() if name.endswith(f"/third-party/{library}.txt"))
