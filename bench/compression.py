@@ -71,16 +71,12 @@ def model_rows(scratch: Path, what: str, file: Path, dtype: str) -> list[Row]:
     return [Row(f"{what}: bytes", f"{ours:.4f}", f"ZipNN {peer:.4f}", target, ours <= 1.005 * peer), speed]
 
 
-def checkpoint_rows(scratch: Path, what: str, folder: Path, dtype: str, limit: float) -> list[Row]:
+def checkpoint_row(scratch: Path, what: str, folder: Path, dtype: str, limit: float) -> Row:
     size = size_of(folder)
     ours, peer = link_bytes(scratch, folder) / size, zipnn_bytes(folder, dtype) / size
     shares = {"ptx": ours, "ZipNN": peer, "uncompressed": 1.0}
     bars = [Bar(f"Bytes to move: {what}", label, share, f"{share:.0%}") for label, share in shares.items()]
-    first, second, _ = sorted(folder.glob(f"*/{models.WEIGHTS}"))
-    return [
-        Row(f"{what}: bytes", f"{ours:.4f}", f"ZipNN {peer:.4f}", f"at most {limit}", ours <= limit, bars),
-        Row(f"{what}: encode and decode a difference", run_codec(second, first).speeds(size_of(second))),
-    ]
+    return Row(f"{what}: bytes", f"{ours:.4f}", f"ZipNN {peer:.4f}", f"at most {limit}", ours <= limit, bars)
 
 
 def random_rows(scratch: Path) -> list[Row]:
@@ -99,7 +95,7 @@ def run(scratch: Path) -> list[Row]:
         *model_rows(scratch, "GPT-2, bf16", models.gpt2_bf16(), "bfloat16"),
         *model_rows(scratch, "BERT, fp32", models.bert(), "float32"),
         *model_rows(scratch, "BERT, bf16", models.bert_bf16(), "bfloat16"),
-        *checkpoint_rows(scratch, "3 fp32 checkpoints with optimizer state", models.checkpoints(), "float32", 0.83),
-        *checkpoint_rows(scratch, "3 checkpoints' weights as bf16", models.checkpoints_bf16(), "bfloat16", 0.60),
+        checkpoint_row(scratch, "3 fp32 checkpoints with optimizer state", models.checkpoints(), "float32", 0.83),
+        checkpoint_row(scratch, "3 checkpoints' weights as bf16", models.checkpoints_bf16(), "bfloat16", 0.60),
         *random_rows(scratch),
     ]
