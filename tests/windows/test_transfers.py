@@ -40,9 +40,8 @@ def run(tmp_path):
 def test_a_run_arrives_through_resets_flipped_bits_and_kills(ends, link, run, out):
     here, there = ends
     code = here.new_code()
-    bad = link(reset_every_bytes=3 * MB, flip_every_bytes=5 * MB)
+    bad = link(rate=2 * MB, reset_every_bytes=3 * MB, flip_every_bytes=5 * MB)
     sender = here.send(run, "--code", code, "--chunk-size", "64KiB")
-    bad.hold_at(8 * MB)
     receiver = there.receive(code, "-o", out, server=bad.url)
     receiver.wait_for("progress", lambda event: event["bytes_done"] > 4 * MB)
     receiver.kill()
@@ -51,7 +50,7 @@ def test_a_run_arrives_through_resets_flipped_bits_and_kills(ends, link, run, ou
     sender = here.send(run, "--code", code, "--chunk-size", "64KiB")
     result = there.receive(code, "-o", out, server=link(reset_every_bytes=3 * MB).url).finish()
     sender.finish()
-    assert result["bytes_moved"] < 11 * MB
+    assert result["bytes_reused"] > 3 * MB
     assert_same(run, out / run.name)
     assert os.listdir(out) == [run.name]
     assert int((out / run.name / "model.bin").stat().st_mtime) == int((run / "model.bin").stat().st_mtime)
