@@ -36,8 +36,7 @@ void check_options(const Options& options, Route route) {
           "--seal is for stores. A transfer by code is encrypted without it, and a plain stream cannot be");
   require(!options.seal || !options.seal_code.empty(),
           "--seal needs the store's code, in PTX_CODE or --code. Only for a first upload, make one with `ptx code` and "
-          "keep it safe: "
-          "losing the code loses the data");
+          "keep it safe: losing the code loses the data");
   if (options.seal) crypto::Code::parse(options.seal_code);
 }
 

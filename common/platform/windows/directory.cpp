@@ -240,8 +240,10 @@ bool Directory::rename(std::string_view name, const Directory& to, std::string_v
     clear_read_only(old);
   }
   const File file = open_name(*this, name, {.access = DELETE}).take("create", to.path_of(new_name));
-  const ACCESS_MASK right = file.status().kind == Kind::directory ? FILE_ADD_SUBDIRECTORY : FILE_ADD_FILE;
-  const auto may_write = [&] { return open_in(to.handle_, L"", {.access = right}, "").error != ERROR_ACCESS_DENIED; };
+  const auto may_write = [&] {
+    const ACCESS_MASK right = file.status().kind == Kind::directory ? FILE_ADD_SUBDIRECTORY : FILE_ADD_FILE;
+    return open_in(to.handle_, L"", {.access = right}, "").error != ERROR_ACCESS_DENIED;
+  };
   const DWORD error = despite_other_programs([&]() -> DWORD {
     const DWORD result = move(file, to.handle_, to_wide(to.stored_name(new_name)), if_present);
     // Where it may write, "denied" means that the old file is open, or something in the folder that moves.

@@ -21,9 +21,10 @@ std::vector<std::string> names_matching(const std::string& folder, const std::st
   const std::optional<Status> status = status_of(folder);
   if (!status || status->kind != Kind::directory) return {};
   std::vector<std::string> names = Directory::open(folder).names();
+  const std::string glob = folded(pattern);
   std::erase_if(names, [&](const std::string& name) {
     const bool is_hidden = name.starts_with('.') && !pattern.starts_with('.');
-    return is_hidden || !platform::glob_matches(folded(pattern), folded(name));
+    return is_hidden || !platform::glob_matches(glob, folded(name));
   });
   std::sort(names.begin(), names.end());
   return names;
