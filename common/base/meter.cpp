@@ -21,11 +21,23 @@ void Meter::set_file(std::string_view path) {
   progress_.file = path;
 }
 
-void Meter::set_position(std::uint64_t bytes_done, std::uint64_t bytes_total) {
-  const std::lock_guard lock(mutex_);
+void Meter::move_to(std::uint64_t bytes_done, std::uint64_t bytes_total) {
   progress_.bytes_done = std::min(bytes_done, bytes_total);
   progress_.bytes_total = bytes_total;
   carried_at_position_ = carried_;
+}
+
+void Meter::set_position(std::uint64_t bytes_done, std::uint64_t bytes_total) {
+  const std::lock_guard lock(mutex_);
+  move_to(bytes_done, bytes_total);
+}
+
+void Meter::set_position(std::uint64_t bytes_done, std::uint64_t bytes_total, Activity activity,
+                         std::string_view reason) {
+  const std::lock_guard lock(mutex_);
+  move_to(bytes_done, bytes_total);
+  progress_.activity = activity;
+  progress_.reason = reason;
 }
 
 void Meter::set_arriving(std::uint64_t bytes) {
@@ -35,19 +47,18 @@ void Meter::set_arriving(std::uint64_t bytes) {
 
 void Meter::follow(std::uint64_t bytes_done, std::uint64_t bytes_total, const std::optional<Outlook>& outlook) {
   const std::lock_guard lock(mutex_);
-  const bool stands = outlook && outlook->rechecking && bytes_total == progress_.bytes_total;
-  progress_.bytes_done = std::clamp(bytes_done, stands ? progress_.bytes_done : 0, bytes_total);
-  progress_.bytes_total = bytes_total;
+  const bool is_rechecking = outlook && outlook->rechecking;
+  const bool is_first_settled = !is_rechecking && std::exchange(may_fall_, false);
+  const bool stands = bytes_total == progress_.bytes_total && !is_first_settled;
+  move_to(stands ? std::max(bytes_done, progress_.bytes_done) : bytes_done, bytes_total);
   if (!outlook) return;
   outlook_ = *outlook;
   followed_at_ = clock_.now();
 }
 
-Outlook Meter::outlook() const {
+void Meter::follow_anew() {
   const std::lock_guard lock(mutex_);
-  Outlook outlook = outlook_;
-  outlook.rechecking = progress_.activity == Activity::checking;
-  return outlook;
+  may_fall_ = true;
 }
 
 void Meter::set_delivered_until(std::chrono::system_clock::time_point time) {
@@ -103,9 +114,11 @@ void Meter::resume_timeout() {
   if (std::exchange(timeout_suspended_, false)) progressed_at_ = clock_.now();
 }
 
-std::pair<std::uint64_t, std::uint64_t> Meter::position() const {
+Standing Meter::standing() const {
   const std::lock_guard lock(mutex_);
-  return {progress_.bytes_done, progress_.bytes_total};
+  Standing standing{progress_.bytes_done, progress_.bytes_total, outlook_};
+  standing.outlook.rechecking = progress_.activity == Activity::checking;
+  return standing;
 }
 
 std::uint64_t Meter::carried() const {

@@ -19,6 +19,13 @@ struct Outlook {
   bool operator==(const Outlook&) const = default;
 };
 
+/// What a receiver tells its sender with each request.
+struct Standing {
+  std::uint64_t bytes_done = 0;
+  std::uint64_t bytes_total = 0;
+  Outlook outlook;
+};
+
 /// Gathers what a transfer's threads are doing into Progress snapshots. Thread-safe.
 class Meter {
  public:
@@ -27,10 +34,16 @@ class Meter {
   void set_activity(Activity activity, std::string_view reason = {});
   void set_file(std::string_view path);
   void set_position(std::uint64_t bytes_done, std::uint64_t bytes_total);
+  /// Both in one step, so that a low position during a recheck is never seen beside another activity.
+  void set_position(std::uint64_t bytes_done, std::uint64_t bytes_total, Activity activity,
+                    std::string_view reason = {});
   /// Bytes that have arrived of chunks that are not whole yet. They count toward the time left alone.
   void set_arriving(std::uint64_t bytes);
-  /// Shows the receiver's position, rate and time left in place of this end's own. A recheck never lowers the position.
+  /// Shows the receiver's position, rate and time left in place of this end's own.
+  /// Its requests overtake one another, so the position within one total only rises, except as below.
   void follow(std::uint64_t bytes_done, std::uint64_t bytes_total, const std::optional<Outlook>& outlook);
+  /// A receiver begins, and may hold less than the last one. The first position after its recheck may be a lower one.
+  void follow_anew();
   void set_delivered_until(std::chrono::system_clock::time_point time);
   /// Its age then shows while the activity is `watching`. An earlier time than the last one is ignored.
   void note_news(std::chrono::system_clock::time_point time);
@@ -50,10 +63,8 @@ class Meter {
   void suspend_timeout();
   void resume_timeout();
 
-  /// Bytes done, and bytes in all.
-  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> position() const;
-  /// As of the last sample().
-  [[nodiscard]] Outlook outlook() const;
+  /// Its rate and time left are those of the last sample().
+  [[nodiscard]] Standing standing() const;
   [[nodiscard]] std::uint64_t moved() const;
   [[nodiscard]] std::uint64_t carried() const;
   [[nodiscard]] std::uint64_t repaired() const;
@@ -71,6 +82,7 @@ class Meter {
     double seconds = 0;
   };
 
+  void move_to(std::uint64_t bytes_done, std::uint64_t bytes_total);
   void estimate(Progress& progress, double seconds, double bytes);
 
   const Clock& clock_;
@@ -91,6 +103,7 @@ class Meter {
   Average lasting_;  ///< For the time left. It looks about as far back as that looks ahead.
   Outlook outlook_;
   std::optional<Instant> followed_at_;  ///< Set if `outlook_` is the other end's.
+  bool may_fall_ = false;
 };
 
 }  // namespace ptx

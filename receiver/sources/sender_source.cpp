@@ -96,15 +96,15 @@ class SenderSource::SenderChannel final : public Channel {
 };
 
 wire::Request SenderSource::make_request(decltype(wire::Request::body) body) {
-  const auto [done, total] = session_.meter().position();
+  const auto [done, total, outlook] = session_.meter().standing();
   const auto patience = std::chrono::ceil<std::chrono::milliseconds>(session_.patience().usual());
   wire::Request request{crypto::random<wire::RequestId>(),
                         static_cast<std::uint32_t>(std::min<std::int64_t>(patience.count(), UINT32_MAX)), done, total,
                         std::move(body)};
   if (std::holds_alternative<wire::Done>(request.body)) return request;
-  request.outlook = session_.meter().outlook();
+  request.outlook = outlook;
   request.remark = session_.explanation();
-  if (request.outlook->bytes_per_second != 0) has_told_rate_ = true;
+  if (outlook.bytes_per_second != 0) has_told_rate_ = true;
   return request;
 }
 
@@ -201,7 +201,7 @@ std::unique_ptr<Channel> SenderSource::open_channel(const Stop& stop) {
 }
 
 void SenderSource::report_progress(const Stop& stop) {
-  if (has_told_rate_.exchange(false) || session_.meter().outlook().bytes_per_second == 0) return;
+  if (has_told_rate_.exchange(false) || session_.meter().standing().outlook.bytes_per_second == 0) return;
   try {
     ask(*transport_.open(stop), stop, wire::GetData{listing_id_}, [](const auto&) {});
   } catch (const Error& error) {

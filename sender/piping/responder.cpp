@@ -82,6 +82,7 @@ void Responder::hear(const wire::Request& request) {
     return;
   }
   if (!request.remark.empty()) session_.notice_once(Severity::note, "the receiver says: " + printable(request.remark));
+  if (std::holds_alternative<wire::List>(request.body)) session_.meter().follow_anew();
   const std::optional<wire::ListingId> id = listing_named_by(request);
   const std::shared_ptr<const Offer> offer = id ? find_offer(*id) : nullptr;
   if (!offer) return;

@@ -151,3 +151,16 @@ def test_a_recheck_is_shown_as_one_and_the_senders_position_stands(ptx, link, tm
     assert second.events_of("progress", activity="checking")
     positions = [event["bytes_done"] for event in sender.events_of("progress")]
     assert positions == sorted(positions)
+
+
+def test_the_senders_position_falls_for_a_receiver_that_starts_from_nothing(ptx, link, tmp_path, out):
+    model = write_random(tmp_path / "model.bin", 40 * MB)
+    slow = link(rate=3 * MB)
+    slow.hold_at(35 * MB)
+    sender = ptx.send(model)
+    first = ptx.receive(sender.code, "-o", tmp_path / "elsewhere", server=slow.url)
+    sender.wait_for("progress", lambda event: event["bytes_done"] > 3 * MB)
+    first.kill()
+
+    ptx.receive(sender.code, "-o", out, server=link(rate=50 * KB).url)
+    wait_until(lambda: sender.events_of("progress")[-1]["bytes_done"] < 3 * MB, "the new receiver's position")

@@ -80,8 +80,13 @@ class Route:
         assert_same(kept, self.copy / kept.name)
 
     def wait_for_file(self, name: str, content: bytes) -> None:
-        path = self.copy / name
-        wait_until(lambda: path.exists() and path.read_bytes() == content, name, timeout=40)
+        def has_arrived() -> bool:
+            try:
+                return (self.copy / name).read_bytes() == content
+            except FileNotFoundError:  # Also for a moment while an older version is set aside.
+                return False
+
+        wait_until(has_arrived, name, timeout=40)
 
 
 @pytest.fixture(params=["code", "bucket"])

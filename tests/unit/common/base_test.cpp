@@ -199,8 +199,22 @@ TEST_F(Timed, ASenderShowsItsReceiversOutlook) {
   EXPECT_FALSE(move(900, 900).time_left) << "those bytes may only have reached a buffer";
   meter.follow(600, 1000, Outlook{.bytes_per_second = 10, .seconds_left = 40});
   EXPECT_EQ(move(0, 0).time_left, 39s);
-  meter.follow(100, 1000, Outlook{.rechecking = true});
-  EXPECT_EQ(meter.sample().bytes_done, 600U);
+}
+
+TEST_F(Timed, ASendersPositionFallsOnlyForAReceiverThatHoldsLess) {
+  const auto shown_after = [&](std::uint64_t done, std::uint64_t total, const std::optional<Outlook>& outlook) {
+    meter.follow(done, total, outlook);
+    return meter.sample().bytes_done;
+  };
+  EXPECT_EQ(shown_after(600, 1000, Outlook{}), 600U);
+  EXPECT_EQ(shown_after(500, 1000, Outlook{}), 600U) << "that request was overtaken";
+  EXPECT_EQ(shown_after(500, 1000, std::nullopt), 600U) << "and so was this one, of 1.0.0";
+
+  meter.follow_anew();
+  EXPECT_EQ(shown_after(100, 1000, Outlook{.rechecking = true}), 600U);
+  EXPECT_EQ(shown_after(300, 1000, Outlook{}), 300U) << "that is all that this receiver has";
+  EXPECT_EQ(shown_after(200, 1000, Outlook{}), 300U);
+  EXPECT_EQ(shown_after(50, 2000, Outlook{.rechecking = true}), 50U) << "these are other files";
 }
 
 TEST(Patience, FollowsTheSlowestOfTheRecentAnswers) {
