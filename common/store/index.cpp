@@ -47,7 +47,7 @@ void until_found(ObjectStore& store, const std::string& name, const Stop& stop, 
 }  // namespace
 
 void Index::refresh(const Selection& selection, bool look_anyway, const Stop& stop) {
-  read_head(stop);
+  if (!std::exchange(has_read_ahead_, false)) read_head(stop);
   if (!head_ && !look_anyway) {
     parts_.clear();
     faults_.clear();
@@ -61,6 +61,11 @@ void Index::refresh(const Selection& selection, bool look_anyway, const Stop& st
     // A list that ran beside a writer may be short of a part.
     return read_parts(selection, stop) && (!state_.lacks_a_part() || std::exchange(has_looked_again, true));
   });
+}
+
+void Index::read_ahead(const Stop& stop) {
+  read_head(stop);
+  has_read_ahead_ = has_own_head();
 }
 
 void Index::read_head(const Stop& stop) {
@@ -296,7 +301,7 @@ std::vector<Object> Index::write_parts(std::vector<Draft> drafts, const Stop& st
 
 /// A running ptx 1.0.0 may have added to its manifest since it was read, and that must not be lost.
 void Index::write_head(const Stop& stop) {
-  if (head_ && !manifest_1_ && head_fault_.empty()) return;
+  if (has_own_head()) return;
   MemoryBody body(Bytes(kHeadText.begin(), kHeadText.end()));
   std::optional<Object> head = store_.put({layout_.head(), head_ ? head_->version : ""}, body, stop);
   if (!head) head = store_.stat(layout_.head(), stop);

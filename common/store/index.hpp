@@ -15,6 +15,8 @@ class Index {
   /// Reads what has changed since the last call. Without a head there is taken to be no index, unless `look_anyway`.
   /// Throws if the index is sealed and the options have no code or the wrong one, or they ask for a seal that it lacks.
   void refresh(const Selection& selection, bool look_anyway, const Stop& stop);
+  /// Asks for the head early. If it is of this format, which never changes, the next refresh() need not ask.
+  void read_ahead(const Stop& stop);
   /// Whether refresh() would find something new. It costs one small request.
   [[nodiscard]] bool has_news(const Stop& stop) const;
 
@@ -32,6 +34,7 @@ class Index {
   void save(Manifest& manifest, bool sets_phase, const Stop& stop);
 
  private:
+  [[nodiscard]] bool has_own_head() const { return head_ && !manifest_1_ && head_fault_.empty(); }
   void read_head(const Stop& stop);
   void list_parts(const Stop& stop);
   void choose_seal();
@@ -49,6 +52,7 @@ class Index {
   std::optional<Object> head_;
   std::optional<Manifest> manifest_1_;  ///< What ptx 1.0.0 has put in the head. It wins over the parts.
   std::string head_fault_;
+  bool has_read_ahead_ = false;
   std::map<std::string, Object> parts_;        ///< By their names in the folder.
   std::map<std::string, std::string> faults_;  ///< Of parts.
   IndexState state_;

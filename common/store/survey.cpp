@@ -60,16 +60,11 @@ void Survey::take() {
     refresh_all();
     find_shallow_folders();
   }
-  const std::exception_ptr read_denial = denial_of([&] {
-    if (std::optional<Object> object = store_.stat(scope_, stop_)) add(*std::move(object));
-  });
-  const std::exception_ptr list_denial = denial_of([&] { list_beneath(scope_); });
+  const std::exception_ptr denial = find_objects();
   // The indexes are read after the objects are listed, so that each object of an upload is known for one.
   refresh_all();
   // Where objects may be read but not listed, one object or an upload of ptx 1.0.0 can still be fetched.
-  if (holdings_.objects.empty() && holdings_.manifests.empty() && (list_denial || read_denial)) {
-    std::rethrow_exception(list_denial ? list_denial : read_denial);
-  }
+  if (denial && holdings_.objects.empty() && holdings_.manifests.empty()) std::rethrow_exception(denial);
   std::erase_if(holdings_.objects, [this](const auto& named) { return is_unread(named.first); });
   look_up_recorded_objects();
   if (!newest_only_ || has_each_latest()) return;
@@ -115,7 +110,24 @@ void Survey::find_shallow_folders() {
   }
 }
 
-void Survey::list_beneath(const std::string& folder) {
+/// Returns the refusal, if listing or reading was denied. Requests that do not depend on each other go out together.
+std::exception_ptr Survey::find_objects() {
+  std::exception_ptr list_denial;
+  std::exception_ptr read_denial;
+  std::optional<Object> at_scope;
+  std::vector<std::function<void(const Stop&)>> requests{
+      [&](const Stop& lane) { list_denial = denial_of([&] { list_beneath(scope_, lane); }); },
+      [&](const Stop& lane) { read_denial = denial_of([&] { at_scope = store_.stat(scope_, lane); }); }};
+  for (auto& named : indexes_) {
+    // A denial is for refresh() to judge.
+    requests.emplace_back([&index = named.second](const Stop& lane) { denial_of([&] { index.read_ahead(lane); }); });
+  }
+  run_in_lanes(store_.session(), stop_, requests.size(), [&](std::size_t i, const Stop& lane) { requests[i](lane); });
+  if (at_scope) add(*std::move(at_scope));
+  return list_denial ? list_denial : read_denial;
+}
+
+void Survey::list_beneath(const std::string& folder, const Stop& stop) {
   const bool is_shallow = shallow_folders_.contains(folder);
   std::set<std::string> inner;
   const auto visit = [&](Object object) {
@@ -123,8 +135,8 @@ void Survey::list_beneath(const std::string& folder) {
     object.name.pop_back();
     if (!is_unread(object.name)) inner.insert(std::move(object.name));
   };
-  store_.list({folder, is_shallow}, visit, stop_);
-  for (const std::string& name : inner) list_beneath(name);
+  store_.list({folder, is_shallow}, visit, stop);
+  for (const std::string& name : inner) list_beneath(name, stop);
 }
 
 void Survey::add(Object object) {

@@ -38,7 +38,8 @@ class Survey {
  private:
   void refresh(const std::vector<std::string>& heads);
   void find_shallow_folders();
-  void list_beneath(const std::string& folder);
+  [[nodiscard]] std::exception_ptr find_objects();
+  void list_beneath(const std::string& folder, const Stop& stop);
   void add(Object object);
   void look_up_recorded_objects();
   [[nodiscard]] bool is_unread(std::string_view name) const;
