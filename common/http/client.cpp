@@ -159,6 +159,7 @@ void Call::State::configure_connection() {
       began_at - connections.last_used > session().patience().usual() / 2) {
     set(CURLOPT_FRESH_CONNECT, 1L);
   }
+  if (context().is_throttled()) set(CURLOPT_FORBID_REUSE, 1L);
   if (!request.use_proxy) set(CURLOPT_PROXY, "");
   const char* proxy = proxy_variable(over_tls);
   if (!over_tls && (proxy == nullptr || !ascii_lower(environment(proxy)).starts_with("https:"))) return;

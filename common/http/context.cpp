@@ -39,7 +39,6 @@ std::unique_ptr<Connections> Context::take_connections() {
 
 void Context::return_connections(std::unique_ptr<Connections> connections) {
   const std::lock_guard lock(mutex_);
-  // A server that is full may be counting idle connections too.
   if (throttle_.is_active()) idle_.clear();
   idle_.push_back(std::move(connections));
 }
@@ -47,6 +46,11 @@ void Context::return_connections(std::unique_ptr<Connections> connections) {
 Duration Context::try_to_start() {
   const std::lock_guard lock(mutex_);
   return throttle_.try_to_start(session_.clock().now());
+}
+
+bool Context::is_throttled() {
+  const std::lock_guard lock(mutex_);
+  return throttle_.is_active();
 }
 
 void Context::note_answer(const std::string& host, long status, Duration retry_after, bool over_tls) {

@@ -42,6 +42,8 @@ class Context {
 
   /// See Throttle::try_to_start().
   Duration try_to_start();
+  /// While it is, no connection is kept idle, since a server that is full counts those too.
+  [[nodiscard]] bool is_throttled();
   void note_answer(const std::string& host, long status, Duration retry_after, bool over_tls);
 
   /// A certificate or a proxy's login that fails before any server has answered is a mistake in the set-up, and ends

@@ -117,7 +117,7 @@ def test_a_relay_that_is_busy_from_the_start_is_waited_for(ptx, relay, link, mod
 
 
 def test_a_full_relay_takes_a_transfer_on_fewer_connections(ptx, model, out):
-    with PtxRelay("--max-connections", 8) as full:
+    with PtxRelay("--max-connections", 7) as full:
         sender = ptx.send(model, server=full.url)
         arrives(sender, ptx.receive(sender.code, "-o", out, server=full.url), model, out)
 

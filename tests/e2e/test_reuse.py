@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.models import trained
 from tests.support.trees import KIB, MIB, assert_same, make_tree
+from tests.support.waiting import wait_until
 
 CHUNK = 256 * KIB
 SIZE = 16 * CHUNK
@@ -119,14 +120,21 @@ def test_random_data_does_not_grow_when_compression_is_forced(run, transfer):
     assert transfer(run, "--compress", "always") < SIZE + PROTOCOL
 
 
-def test_thirty_two_streams_share_the_work_and_fetch_nothing_twice(ptx, link, run, out):
+def test_thirty_two_streams_share_the_work(ptx, link, run, out):
+    make_tree(run, {"model.bin": 64 * MIB})
+    slow = link(rate_per_connection=20 * KIB, capture=True)
+    sender = ptx.send(run, "--stall-timeout", 30)
+    ptx.receive(sender.code, "-o", out, "--streams", 32, "--stall-timeout", 30, server=slow.url)
+    wait_until(lambda: sum(len(stream) >= 32 * KIB for stream in slow.captured()) >= 32, "payload on 32 connections")
+
+
+def test_thirty_two_streams_fetch_nothing_twice(ptx, link, run, out):
     size = 16 * MIB
     make_tree(run, {"model.bin": size})
-    counter = link(rate_per_connection=200 * KIB, capture=True)
+    counter = link(rate_per_connection=200 * KIB)
     sender = ptx.send(run, "--stall-timeout", 30)
     ptx.receive(sender.code, "-o", out, "--streams", 32, "--stall-timeout", 30, server=counter.url).finish()
     sender.finish()
 
     assert_same(run, out / "run")
     assert counter.bytes_total < 1.01 * size
-    assert sum(len(stream) >= CHUNK for stream in counter.captured()) >= 32
