@@ -94,7 +94,7 @@ def test_a_plain_stream_that_nginx_refuses_names_the_limit(ptx, relay, model):
 def test_a_server_that_limits_requests_or_connections(ptx, relay, model, out, limit, status):
     streaming = "proxy_http_version 1.1; proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;"
     with Nginx(relay.url, streaming + limit, requests_a_second=4) as nginx:
-        sender = ptx.send(model, server=nginx.url)
+        sender = ptx.send(model, "--limit-rate", 2 * MB, server=nginx.url)  # So that the replies overlap.
         # The confirmation has two stall times to get past the limit.
         receiver = ptx.receive(sender.code, "-o", out, "--stall-timeout", 15, server=nginx.url)
         arrives(sender, receiver, model, out)
