@@ -205,16 +205,15 @@ void Round::show_position(std::uint64_t bytes_in_play, std::uint64_t bytes_total
   Meter& meter = job_.session.meter();
   const auto [bytes_left, rechecking] =
       shared_.with([](Planner& planner) { return std::pair(planner.bytes_left(), planner.is_rechecking()); });
-  const std::uint64_t bytes_done = bytes_in_play - bytes_left;
+  meter.set_arriving(bytes_arriving_);
+  if (rechecking) return meter.set_rechecked_position(bytes_in_play - bytes_left, bytes_total);
+  meter.set_position(bytes_in_play - bytes_left, bytes_total);
   const bool is_idle = lanes_busy_ == 0;
   if (is_idle && job_.destination.downloads_elsewhere() && (bytes_left == 0 || publisher_.is_behind())) {
-    meter.set_position(bytes_done, bytes_total, Activity::waiting, "for the mount to take the finished files");
+    meter.set_activity(Activity::waiting, "for the mount to take the finished files");
   } else {
-    // During a recheck the position climbs back to where it was, which must not be taken for a loss.
-    const bool is_checking = rechecking || (is_idle && bytes_left != 0);
-    meter.set_position(bytes_done, bytes_total, is_checking ? Activity::checking : Activity::moving);
+    meter.set_activity(is_idle && bytes_left != 0 ? Activity::checking : Activity::moving);
   }
-  meter.set_arriving(bytes_arriving_);
 }
 
 void Round::pace(Instant now) {

@@ -30,14 +30,15 @@ void Meter::move_to(std::uint64_t bytes_done, std::uint64_t bytes_total) {
 void Meter::set_position(std::uint64_t bytes_done, std::uint64_t bytes_total) {
   const std::lock_guard lock(mutex_);
   move_to(bytes_done, bytes_total);
+  is_rechecking_ = false;
 }
 
-void Meter::set_position(std::uint64_t bytes_done, std::uint64_t bytes_total, Activity activity,
-                         std::string_view reason) {
+void Meter::set_rechecked_position(std::uint64_t bytes_done, std::uint64_t bytes_total) {
   const std::lock_guard lock(mutex_);
   move_to(bytes_done, bytes_total);
-  progress_.activity = activity;
-  progress_.reason = reason;
+  is_rechecking_ = true;
+  progress_.activity = Activity::checking;
+  progress_.reason.clear();
 }
 
 void Meter::set_arriving(std::uint64_t bytes) {
@@ -117,7 +118,7 @@ void Meter::resume_timeout() {
 Standing Meter::standing() const {
   const std::lock_guard lock(mutex_);
   Standing standing{progress_.bytes_done, progress_.bytes_total, outlook_};
-  standing.outlook.rechecking = progress_.activity == Activity::checking;
+  standing.outlook.rechecking = is_rechecking_;
   return standing;
 }
 

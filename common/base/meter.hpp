@@ -34,9 +34,8 @@ class Meter {
   void set_activity(Activity activity, std::string_view reason = {});
   void set_file(std::string_view path);
   void set_position(std::uint64_t bytes_done, std::uint64_t bytes_total);
-  /// Both in one step, so that a low position during a recheck is never seen beside another activity.
-  void set_position(std::uint64_t bytes_done, std::uint64_t bytes_total, Activity activity,
-                    std::string_view reason = {});
+  /// For a position that is climbing back to where it was, and must not be taken for a loss. It shows as `checking`.
+  void set_rechecked_position(std::uint64_t bytes_done, std::uint64_t bytes_total);
   /// Bytes that have arrived of chunks that are not whole yet. They count toward the time left alone.
   void set_arriving(std::uint64_t bytes);
   /// Shows the receiver's position, rate and time left in place of this end's own.
@@ -95,6 +94,7 @@ class Meter {
   Instant progressed_at_;
   bool timeout_suspended_ = false;
 
+  bool is_rechecking_ = false;
   std::uint64_t arriving_ = 0;
   std::uint64_t carried_at_position_ = 0;  ///< A chunk that was carried since then is still in `arriving_`.
   Instant sampled_at_;

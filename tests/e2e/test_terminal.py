@@ -166,8 +166,10 @@ def test_json_events_have_their_documented_fields(ptx, link, run, out):
     for end in (sender, receiver):
         done = [event["bytes_done"] for event in end.events_of("progress")]
         assert done == sorted(done)
-        assert 0 < done[-1] <= 3 * MB + 2
+        assert done[-1] <= 3 * MB + 2
         assert end.events[-1]["event"] == "result"
+    # The sender hears of progress only with a request, and this transfer may need just one.
+    assert receiver.events_of("progress")[-1]["bytes_done"] > 0
 
 
 def test_closed_stdin_does_no_harm(ptx, run, out):

@@ -201,6 +201,14 @@ TEST_F(Timed, ASenderShowsItsReceiversOutlook) {
   EXPECT_EQ(move(0, 0).time_left, 39s);
 }
 
+TEST_F(Timed, OnlyARecheckIsReportedAsOne) {
+  meter.set_rechecked_position(100, 1000);
+  EXPECT_EQ(meter.sample().activity, Activity::checking);
+  EXPECT_TRUE(meter.standing().outlook.rechecking);
+  meter.set_position(600, 1000);
+  EXPECT_FALSE(meter.standing().outlook.rechecking) << "a wait for hashes shows as checking too";
+}
+
 TEST_F(Timed, ASendersPositionFallsOnlyForAReceiverThatHoldsLess) {
   const auto shown_after = [&](std::uint64_t done, std::uint64_t total, const std::optional<Outlook>& outlook) {
     meter.follow(done, total, outlook);
