@@ -66,6 +66,12 @@ class ReplyPipe final : public Outlet {
     flush();
     if (waited_for_receiver_) limits_.buffers = status() == 0;
     call_.end_body();
+    // A reply that nobody fetches must not keep its place on a relay that has few.
+    while (!call_.finished() && !has_receiver()) {
+      if (status() != 0 && call_.silence() > longest_for_receiver()) receiver_left();
+      call_.check_stall();
+      client_.poll();
+    }
     piping::require_relay_answer(call_.wait());
   }
 
@@ -106,14 +112,16 @@ class ReplyPipe final : public Outlet {
     }
   }
 
+  [[nodiscard]] bool has_receiver() const { return call_.response().body.find("Start sending") != std::string::npos; }
+  [[nodiscard]] Duration longest_for_receiver() const { return std::max(patience_, session_.patience().usual()); }
+
   void await_receiver() {
     waited_for_receiver_ = true;
     const Duration longest_for_headers = limits_.buffers ? Duration::zero() : 2 * session_.patience().slowest() + 500ms;
-    const Duration longest = std::max(patience_, session_.patience().usual());
-    while (call_.response().body.find("Start sending") == std::string::npos) {
+    while (!has_receiver()) {
       if (status() != 0) piping::require_relay_answer(call_.response());
       if (status() == 0 && call_.silence() >= longest_for_headers) return;
-      if (call_.finished() || call_.silence() > longest) receiver_left();
+      if (call_.finished() || call_.silence() > longest_for_receiver()) receiver_left();
       client_.poll();
     }
   }

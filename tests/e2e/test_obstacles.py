@@ -10,6 +10,9 @@ from tests.support.trees import KB, MB, assert_same, make_tree, write_random
 from tests.support.waiting import wait_until
 from tests.support.web import Refuser, RustRelay
 
+# The confirmation has two stall times to get past a busy server, and its answer has one.
+PATIENT = ["--stall-timeout", 15]
+
 
 @pytest.fixture
 def model(tmp_path):
@@ -89,16 +92,17 @@ def test_a_plain_stream_that_nginx_refuses_names_the_limit(ptx, relay, model):
 
 @pytest.mark.parametrize(
     ("limit", "status"),
-    [("limit_req zone=each burst=2 nodelay; limit_req_status 429;", 429), ("limit_conn open 6;", 503)],
+    [("limit_req zone=each burst=2 nodelay; limit_req_status 429;", 429), ("limit_conn open 4;", 503)],
 )
 def test_a_server_that_limits_requests_or_connections(ptx, relay, model, out, limit, status):
     streaming = "proxy_http_version 1.1; proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;"
-    with Nginx(relay.url, streaming + limit, requests_a_second=4) as nginx:
-        sender = ptx.send(model, "--limit-rate", 2 * MB, server=nginx.url)  # So that the replies overlap.
-        # The confirmation has two stall times to get past the limit.
-        receiver = ptx.receive(sender.code, "-o", out, "--stall-timeout", 15, server=nginx.url)
+    # One for each end, since such limits count by the client's address.
+    here, there = (Nginx(relay.url, streaming + limit, requests_a_second=2) for _ in range(2))
+    with here, there:
+        sender = ptx.send(model, *PATIENT, "--limit-rate", 2 * MB, server=here.url)  # So that the replies overlap.
+        receiver = ptx.receive(sender.code, "-o", out, *PATIENT, server=there.url)
         arrives(sender, receiver, model, out)
-        assert nginx.answers(status)
+        assert here.answers(status) + there.answers(status)
     assert said(sender, f"HTTP {status}") + said(receiver, f"HTTP {status}")
 
 
@@ -117,9 +121,24 @@ def test_a_relay_that_is_busy_from_the_start_is_waited_for(ptx, relay, link, mod
 
 
 def test_a_full_relay_takes_a_transfer_on_fewer_connections(ptx, model, out):
-    with PtxRelay("--max-connections", 7) as full:
+    with PtxRelay("--max-connections", 8) as full:
+        sender = ptx.send(model, *PATIENT, server=full.url)
+        arrives(sender, ptx.receive(sender.code, "-o", out, *PATIENT, server=full.url), model, out)
+
+
+def test_idle_connections_do_not_fill_a_small_relay(ptx, model, out):
+    with PtxRelay("--max-connections", 6) as full:
         sender = ptx.send(model, server=full.url)
-        arrives(sender, ptx.receive(sender.code, "-o", out, server=full.url), model, out)
+        ptx.receive(sender.code, "-o", out, server=full.url).wait_for("file", status="delivered")
+    assert_same(model, out / model.name)
+
+
+def test_a_short_reply_that_nobody_fetches_gives_up_its_connection(ptx, link, model, out):
+    deaf = link()
+    deaf.silence_when = lambda packet: packet.data.startswith(b"GET ")
+    sender = ptx.send(model, "-v")
+    ptx.receive(sender.code, "-o", out, server=deaf.url)
+    sender.wait_for("notice", lambda event: "the receiver dropped a reply" in event["text"])
 
 
 def test_a_gateway_without_its_relay_is_named(ptx):
