@@ -1,7 +1,7 @@
 """How soon the newest model is usable, and whether real trainers survive machines that die.
 
 The run is four checkpoints of 10 MB of weights and 20 MB of optimizer state, which cannot be compressed, over a link of
-5 MB/s. The peer is the last release.
+5 MB/s.
 """
 
 import shutil
@@ -10,12 +10,11 @@ from pathlib import Path
 
 from bench.report import Row
 from bench.rig import PATIENCE, require_identical
-from tests.support import release
 from tests.support.buckets import URL
 from tests.support.fault_proxy import FaultProxy, Faults
 from tests.support.gcs_mock import GcsMock
 from tests.support.models import trainer_checkpoint
-from tests.support.paths import BINARY, ROOT
+from tests.support.paths import ROOT
 from tests.support.piping_server import PipingServer
 from tests.support.ptx import Ptx
 from tests.support.trees import MB, make_tree
@@ -25,17 +24,17 @@ MODEL = 10 * MB
 FRAMEWORKS = {"trainer": "Trainer", "accelerate": "Accelerate", "lightning": "Lightning", "loop": "a torch.save loop"}
 
 
-def bytes_on_link(source: Path, program: Path, *, bucket: bool) -> tuple[int, int]:
+def bytes_on_link(source: Path, *, bucket: bool) -> tuple[int, int]:
     """Returns what the receiver's link had carried when the newest weights were there, and at the end."""
     out = source.with_name("out")
     server = GcsMock() if bucket else PipingServer()
     with server, FaultProxy(server.url, Faults(rate=5 * MB)) as link, Ptx(source.with_name("home")) as user:
         setting = "STORAGE_EMULATOR_HOST" if bucket else "PTX_SERVER"
-        sender = user.send(source, *([URL] if bucket else []), env={setting: server.url}, program=program)
+        sender = user.send(source, *([URL] if bucket else []), env={setting: server.url})
         if bucket:
             sender.finish()
         name = f"{URL}/run" if bucket else sender.code
-        receiver = user.receive(name, "-o", out, env={setting: link.url}, program=program)
+        receiver = user.receive(name, "-o", out, env={setting: link.url})
         receiver.wait_for("file", path="run/checkpoint-400/model.safetensors", timeout=PATIENCE)
         early = link.bytes_total
         receiver.finish(timeout=PATIENCE)
@@ -46,17 +45,16 @@ def bytes_on_link(source: Path, program: Path, *, bucket: bool) -> tuple[int, in
 
 def order_rows(source: Path, *, bucket: bool) -> list[Row]:
     route = "from a bucket" if bucket else "by code"
-    early, total = bytes_on_link(source, BINARY, bucket=bucket)
-    old_early, old_total = bytes_on_link(source, release.program(), bucket=bucket)
+    early, total = bytes_on_link(source, bucket=bucket)
+    payload = sum(path.stat().st_size for path in source.rglob("*") if path.is_file())
     return [
         Row(
             f"Bytes until the newest model loads, {route}",
             f"{early / MODEL:.2f}x the model",
-            f"1.0.0 {old_early / MODEL:.2f}x",
-            "1.2x",
-            early <= 1.2 * MODEL,
+            target="1.2x",
+            met=early <= 1.2 * MODEL,
         ),
-        Row(f"Bytes in all, {route}", f"{total / old_total:.3f}x 1.0.0's", "", "1.02x", total <= 1.02 * old_total),
+        Row(f"Bytes in all, {route}", f"{total / payload:.3f}x the payload", "", "1.02x", total <= 1.02 * payload),
     ]
 
 

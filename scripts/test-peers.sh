@@ -10,5 +10,4 @@ use_python_tools
 install_peers
 [ -n "${PTX_BINARY:-}" ] || build dev
 cd "$PTX_ROOT"
-python3 -m tests.support.release
 without_network pytest tests/peers --numprocesses "$(cores)" "$@"

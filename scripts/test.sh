@@ -13,9 +13,6 @@ cd "$PTX_ROOT"
 say "Unit tests"
 ctest --preset dev --parallel "$(cores)" --no-tests=error
 
-say "Building the last release, which must go on working with this build"
-python3 -m tests.support.release
-
 say "End-to-end tests"
 # They spend most of their time waiting, so a core can serve two.
 pytest --numprocesses "$(($(cores) * 2))" --maxprocesses 8 --dist worksteal "$@"

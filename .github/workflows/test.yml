@@ -19,8 +19,6 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v6
-        with:
-          fetch-depth: 0 # The tests build the last release.
       - uses: mamba-org/setup-micromamba@v3
       - name: Allow the user namespaces in which peers and wine run
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
@@ -42,8 +40,6 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v6
-        with:
-          fetch-depth: 0 # The tests build the last release.
       - run: scripts/test.sh
 
   packages:

@@ -39,12 +39,12 @@ def build_with_cmake(prefix, folder):
     run("cmake", "--build", folder)
 
 
-def build_with_pkg_config(prefix, folder, example=EXAMPLE):
+def build_with_pkg_config(prefix, folder):
     search = [str(next(prefix.rglob("pkgconfig"))), os.environ.get("PKG_CONFIG_PATH", "")]
     flags = run("pkg-config", "--cflags", "--libs", "ptx", env={**os.environ, "PKG_CONFIG_PATH": ":".join(search)})
     flags = shlex.split(f"-std=c++17 {cached('CMAKE_CXX_FLAGS')} {flags}")
     folder.mkdir()
-    run(cached("CMAKE_CXX_COMPILER"), example / "round_trip.cpp", "-o", folder / "round_trip", *flags)
+    run(cached("CMAKE_CXX_COMPILER"), EXAMPLE / "round_trip.cpp", "-o", folder / "round_trip", *flags)
 
 
 @pytest.mark.parametrize("build", [build_with_cmake, build_with_pkg_config])

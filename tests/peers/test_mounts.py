@@ -1,12 +1,11 @@
 """Object stores in disguise, as a destination and as a source."""
 
-import shutil
 import signal
 import subprocess
 
 import pytest
 
-from tests.support import release
+from tests.golden import recording
 from tests.support.models import trainer_checkpoint
 from tests.support.mounts import KINDS, mounted_bucket
 from tests.support.trees import KB, MB, make_tree, write_random
@@ -29,10 +28,10 @@ def assert_same_bytes(source, copy):
     subprocess.run(["diff", "--recursive", "--brief", source, copy], check=True)
 
 
-def stop_halfway(ptx, link, code, mount, **options):
+def stop_halfway(ptx, link, code, mount):
     held = link()
     held.hold_at(SIZE // 2)
-    receiver = ptx.receive(code, "-o", mount, "--streams", 1, server=held.url, **options)
+    receiver = ptx.receive(code, "-o", mount, "--streams", 1, server=held.url)
     receiver.wait_for("progress", lambda event: event["bytes_done"] > 0.45 * SIZE)
     receiver.signal(signal.SIGINT)
     receiver.finish(130)
@@ -57,13 +56,14 @@ def test_it_resumes_and_then_finds_the_copy_identical(ptx, link, mount, tmp_path
     assert_same_bytes(model, mount / model.name)
 
 
-def test_what_the_release_left_on_the_mount_is_taken_up(ptx, link, mount, tmp_path, out):
-    model = write_random(tmp_path / "model.bin", SIZE)
-    code = ptx.send(model).code
-    stop_halfway(ptx, link, code, out, program=release.program())
-    shutil.copytree(out / ".ptx-partial", mount / ".ptx-partial", copy_function=shutil.copyfile)
-    assert ptx.receive(code, "-o", mount).finish()["bytes_moved"] < 0.6 * SIZE
-    assert_same_bytes(model, mount / model.name)
+def test_what_the_first_release_left_on_the_mount_is_taken_up(ptx, mount, tmp_path, out):
+    golden = recording.load("1.0.0/download-partial-file")
+    run = recording.restore_tree(golden["run"], tmp_path / "run")
+    (partial,) = recording.restore_tree(golden["out"], out).glob(".ptx-partial/*.data1")
+    make_tree(mount, {f".ptx-partial/{partial.name}": partial.read_bytes()})
+    result = ptx.receive(ptx.send(run, "--chunk-size", "4KiB").code, "-o", mount).finish()
+    assert result["bytes_moved"] < 0.6 * result["bytes"]
+    assert_same_bytes(run, mount / "run")
 
 
 def test_a_watch_is_followed_into_it(ptx, mount, tmp_path):
