@@ -1,8 +1,8 @@
 #include "cli/arguments.hpp"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
-#include "cli/typing/addresses.hpp"
 #include "cli/units.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
@@ -54,6 +54,8 @@ constexpr const char* kPruneExamples = R"(Examples:
   ptx prune s3://bucket/prefix/run --keep-last 2 -n    see what would go
   ptx prune s3://bucket/prefix/run --keep-last 2)";
 
+constexpr const char* kCommands = "send, receive, verify, ls, prune, code or relay";
+
 /// CLI11 reads a language into words: it unpacks "[a,b]", ends a command at "++", and gives "--flag=" the next word.
 /// A NUL at the end, which no real argument has, hides a word from all three.
 std::string shielded(std::string word) {
@@ -66,10 +68,34 @@ std::string unshielded(std::string value) {
   return value;
 }
 
+/// What to say of the first word that `app`, which is ptx or one of its commands, had no place for. "" if there is
+/// none.
+std::string stray_word_in(const CLI::App& app) {
+  Words strays = app.remaining();
+  std::erase(strays, "--");
+  if (strays.empty()) return "";
+  const std::string word = unshielded(strays.front());
+  Words choices;
+  if (app.get_parent() == nullptr) {
+    if (word.starts_with('-')) return cat("a command comes before any flag. Choose from ", kCommands);
+    for (const CLI::App* command : app.get_subcommands({})) choices.push_back(command->get_name());
+    const std::string near = nearest(word, choices);
+    return cat(named(word), " is no command",
+               near.empty() ? cat(". Choose from ", kCommands) : cat(", but ", near, " is"));
+  }
+  if (!word.starts_with('-')) return named(word) + " is one word too many";
+  for (const CLI::Option* option : app.get_options())
+    choices.insert(choices.end(), option->get_lnames().begin(), option->get_lnames().end());
+  const std::string flag = word.substr(0, word.find('='));
+  const std::string near = nearest(flag.substr(flag.starts_with("--") ? 2 : 1), choices);
+  return cat(named(flag), " is no flag of `ptx ", app.get_name(), '`',
+             near.empty() ? "" : cat(", but --", near, " is"));
+}
+
 /// Declares the commands and flags, and fills in Arguments from them.
 class Parser {
  public:
-  Parser() {
+  explicit Parser(const Surroundings& here) : here_(here) {
     app_.set_version_flag("--version", cat("ptx ", version()));
     app_.require_subcommand(0, 1);
     app_.allow_windows_style_options(false);
@@ -98,11 +124,15 @@ class Parser {
     arguments_.run_relay = [relay] { return run_relay(*relay); };
 #endif
     for (CLI::App* declared : app_.get_subcommands({})) {
-      for (CLI::Option* option : declared->get_options()) option->transform(unshielded);
+      for (CLI::Option* option : declared->get_options()) option->transform(reader_of(*option));
     }
   }
 
-  Arguments parse(const Words& words) && {
+  Arguments parse(Words words) && {
+    if (!words.empty() && (words.front() == "help" || words.front() == "version")) {
+      words.push_back("--" + words.front());
+      words.erase(words.begin());
+    }
     Words last_first;
     std::transform(words.rbegin(), words.rend(), std::back_inserter(last_first), shielded);
     try {
@@ -112,36 +142,50 @@ class Parser {
     } catch (const CLI::CallForHelp&) {
       return {.help = help_text()};
     } catch (const CLI::ParseError& error) {
-      throw Error(ErrorKind::usage, cat(printable(error.what()), ". See `ptx ",
-                                        arguments_.command == Command::help ? "" : words.front() + ' ', "--help`"));
+      // A stray word is often the cause of another error, as --wach is of "--prune requires --watch".
+      std::string fault = stray_word_in(app_);
+      if (fault.empty()) fault = stray_word_in(*chosen_);
+      refuse(fault.empty() ? printable(error.what()) : fault);
     }
-    if (arguments_.command == Command::help) {
-      throw Error(ErrorKind::usage,
-                  "name a command: send, receive, verify, ls, prune, code or relay. See `ptx --help`");
-    }
+    if (arguments_.command == Command::help) refuse(cat("name a command: ", kCommands));
     if (arguments_.command == Command::send) finish_send();
     if (arguments_.command >= Command::receive && arguments_.command <= Command::prune) finish_source();
+    const Options& options = arguments_.options();
+    check_globs("--include", options.include, arguments_.paths, here_, arguments_.notices);
+    check_globs("--exclude", options.exclude, arguments_.paths, here_, arguments_.notices);
+    check_globs("--checkpoints", options.checkpoints, arguments_.paths, here_, arguments_.notices);
+    check_output(arguments_.receive.directory, arguments_.notices);
     return std::move(arguments_);
   }
 
-  Grammar grammar() {
-    Grammar grammar;
-    for (CLI::App* declared : app_.get_subcommands({})) {
-      std::vector<Flag>& flags = grammar[declared->get_name()];
-      for (const CLI::Option* option : declared->get_options()) {
-        const std::string type = option->get_type_name();
-        Flag flag{.value_type = option->get_items_expected_max() == 0 ? "" : type.substr(0, type.find(':'))};
-        for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
-        for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
-        if (!flag.names.empty()) flags.push_back(std::move(flag));
-      }
-    }
-    return grammar;
+ private:
+  [[noreturn]] void refuse(const std::string& fault) const {
+    throw Error(ErrorKind::usage,
+                cat(fault, ". See `ptx ", chosen_ == &app_ ? "" : chosen_->get_name() + ' ', "--help`"));
   }
 
- private:
+  /// What each value of `option` goes through first, by the type that --help shows.
+  std::function<std::string(std::string)> reader_of(const CLI::Option& option) {
+    const std::string type = option.get_type_name();
+    const bool is_path = option.get_positional() || type == "DIR" || type == "FILE" || type == "PATH";
+    if (!is_path && type != "GLOB") return unshielded;
+    return [this, is_path](const std::string& word) {
+      const std::string value = here_.with_slashes(unshielded(word));
+      return is_path ? with_home(value, here_, arguments_.notices) : value;
+    };
+  }
+
+  [[nodiscard]] Words expanded(const Words& patterns) const {
+    Words paths;
+    for (const std::string& pattern : patterns)
+      std::ranges::move(here_.expand_wildcards(pattern), std::back_inserter(paths));
+    return paths;
+  }
+
   CLI::App* command(const char* name, Command which, const char* summary, std::string_view examples = "") {
-    return app_.add_subcommand(name, summary)->preparse_callback([this, which, examples](std::size_t /*words*/) {
+    CLI::App* app = app_.add_subcommand(name, summary);
+    return app->preparse_callback([this, app, which, examples](std::size_t /*words*/) {
+      chosen_ = app;
       arguments_.command = which;
       examples_ = examples;
     });
@@ -157,11 +201,14 @@ class Parser {
   /// Collects words one by one. Bound to a vector, CLI11 would take "{}", "%%" and "" for marks of its own.
   static CLI::Option* listed(CLI::App* app, const char* name, const char* type, std::vector<std::string>& words,
                              const char* help) {
+    // CLI11 ends a command at "--" once it has the operands that it expects. So it must always expect more.
+    constexpr int kEndless = 1 << 24;
+    const bool is_operand = name[0] != '-';
     return app->add_option(name, CLI::callback_t(), help)
         ->type_name(type)
-        ->expected(1, -1)
-        ->allow_extra_args(name[0] != '-')
         ->take_all()
+        ->expected(is_operand ? kEndless : 1, -1)
+        ->allow_extra_args(is_operand)
         ->each([&words](const std::string& word) { words.push_back(word); });
   }
 
@@ -290,9 +337,22 @@ class Parser {
   void finish_send() {
     SendOptions& send = arguments_.send;
     std::vector<std::string>& paths = arguments_.paths;
-    if (!paths.empty() && is_address(paths.back())) {
-      send.destination = paths.back();
-      paths.pop_back();
+    paths = expanded(paths);
+    send.bases = expanded(send.bases);
+    if (!paths.empty() && (is_address(paths.back()) || !here_.has(paths.back()))) {
+      const bool deletes = watch_.remove_sent || watch_.prune != 0;
+      const std::string address = meant_address(paths.back(), true, deletes, here_, arguments_.notices);
+      if (is_address(address)) {
+        send.destination = address;
+        paths.pop_back();
+      }
+    }
+    for (const std::string& path : paths) {
+      // The library would only say that it does not exist, and show it.
+      if (here_.has(path) || (!is_address(path) && named(path) == quote(path))) continue;
+      refuse(cat(named(path),
+                 " is no path here. Give local paths, with any glob in quotes, and last at most one address with its "
+                 "scheme. A code goes after --code. To fetch, use `ptx receive`"));
     }
     // An empty shell variable must not pass for a request for a fresh code.
     if (code_ && code_->empty()) throw Error(ErrorKind::usage, "--code is empty. Make a code with `ptx code`");
@@ -304,22 +364,38 @@ class Parser {
 
   void finish_source() {
     std::string& source = arguments_.source;
+    const Command command = arguments_.command;
+    arguments_.receive.bases = expanded(arguments_.receive.bases);
+    for (std::string& word : source_words_)
+      word = meant_address(word, command == Command::receive, command == Command::prune, here_, arguments_.notices);
     if (source_words_.size() == 1 && store::kind_of(source_words_.front())) {
       // PTX_CODE may be left from another transfer, so it opens a sealed store without ruling out a plain one.
       arguments_.receive.seal = arguments_.receive.seal || code_;
       arguments_.receive.seal_code = std::exchange(code_, std::nullopt).value_or(environment("PTX_CODE"));
     }
-    if (!source_words_.empty() && (code_ || (source_words_.size() > 1 && is_address(source_words_.front())))) {
-      throw Error(ErrorKind::usage, "give one code or URL. The folder to receive into goes after -o");
-    }
     // A code that was pasted with spaces arrives as several words.
     for (const std::string& word : source_words_) source += word;
+    const auto is_source = [](const std::string& word) { return is_address(word) || is_code(word); };
+    const bool has_spare_word = source_words_.size() > 1 && std::ranges::any_of(source_words_, is_source) &&
+                                (!is_code(source) || source_words_.back() == "-");
+    if (has_spare_word || (code_ && !source_words_.empty())) {
+      const bool has_output = command == Command::receive || command == Command::verify;
+      refuse(cat("give one code or address, and put any glob in quotes", has_output ? ". The folder goes after -o" : "",
+                 ". The code of a sealed store goes after --code"));
+    }
+    if (!is_source(source) && (source.find('/') != std::string::npos || (!source.empty() && here_.has(source)))) {
+      refuse(cat(named(source),
+                 " is neither a code nor an address. A store starts with gs://, s3:// or file:///, "
+                 "and a plain stream with https://"));
+    }
     if (source_words_.empty()) source = code_.value_or(environment("PTX_CODE"));
     if (source.empty())
       throw Error(ErrorKind::usage, "give a store, a URL or the code that `ptx send` printed, or set PTX_CODE");
   }
 
   CLI::App app_{"ptx gets large files across bad links: encrypted, verified, and resuming by itself.", "ptx"};
+  const CLI::App* chosen_ = &app_;
+  const Surroundings& here_;
   Arguments arguments_;
   std::string_view examples_ = kExamples;
   std::vector<std::string> source_words_;
@@ -330,8 +406,12 @@ class Parser {
 
 }  // namespace
 
-Grammar declared_grammar() { return Parser().grammar(); }
-
-Arguments parse_arguments(const Words& words) { return Parser().parse(words); }
+Arguments parse_arguments(const Words& words, const Surroundings& here) {
+  try {
+    return Parser(here).parse(words);
+  } catch (const Error& error) {
+    throw Error(error.kind(), masked(error.what(), words));
+  }
+}
 
 }  // namespace ptx::cli

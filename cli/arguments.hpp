@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/typing/line.hpp"
+#include "cli/typing/typing.hpp"
 #include "ptx/ptx.hpp"
 
 namespace ptx::cli {
@@ -24,17 +24,14 @@ struct Arguments {
   unsigned keep_last = 0;    ///< For prune.
   bool json = false;
   Verbosity verbosity = Verbosity::normal;
-  std::vector<Notice> notices;  ///< About the command line itself.
+  Notices notices;  ///< About the command line itself.
 
   [[nodiscard]] Options& options() { return command == Command::send ? static_cast<Options&>(send) : receive; }
   /// Whether the point of the command is its list of files.
   [[nodiscard]] bool lists_files() const { return command == Command::verify || send.dry_run || receive.dry_run; }
 };
 
-/// The commands and flags that parse_arguments() knows.
-Grammar declared_grammar();
-
-/// Takes the words after "ptx" as they are. Throws ErrorKind::usage.
-Arguments parse_arguments(const Words& words);
+/// Reads the words after "ptx". Throws ErrorKind::usage, with a message that holds no secret.
+Arguments parse_arguments(const Words& words, const Surroundings& here = {});
 
 }  // namespace ptx::cli

@@ -2,7 +2,6 @@
 
 #include "cli/surroundings.hpp"
 #include "cli/transfer.hpp"
-#include "cli/typing/review.hpp"
 #include "common/platform/process.hpp"
 #include "common/platform/terminal.hpp"
 #include "receiver/pipe/standard_output.hpp"
@@ -24,9 +23,7 @@ std::unique_ptr<Output> output_for(const Arguments& arguments) {
 int run(const Words& typed) {
   platform::prepare_process();
   try {
-    const Reviewed reviewed = review(typed, declared_grammar(), real_surroundings());
-    Arguments arguments = parse_arguments(reviewed.words);
-    arguments.notices = reviewed.notices;
+    Arguments arguments = parse_arguments(typed, real_surroundings());
     switch (arguments.command) {
       case Command::help:
         platform::write_out(arguments.help);

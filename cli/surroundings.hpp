@@ -1,10 +1,10 @@
 #pragma once
 
-#include "cli/typing/line.hpp"
+#include "cli/typing/typing.hpp"
 
 namespace ptx::cli {
 
-/// This process's folders and variables.
+/// This process's home folder and disk.
 Surroundings real_surroundings();
 
 }  // namespace ptx::cli

@@ -1,3 +1,1 @@
-ptx_layer(typing
-  SOURCES addresses.cpp flags.cpp line.cpp nearest.cpp paths.cpp review.cpp source.cpp
-  USES ptx_base ptx_crypto ptx_http)
+ptx_layer(typing SOURCES addresses.cpp nearest.cpp paths.cpp secrets.cpp USES ptx_base ptx_crypto ptx_http)

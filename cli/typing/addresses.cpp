@@ -1,9 +1,10 @@
-#include "cli/typing/addresses.hpp"
-
+// Addresses as people paste them: from a browser, a cloud's console or another tool's manual.
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <utility>
 
-#include "cli/typing/nearest.hpp"
+#include "cli/typing/typing.hpp"
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/http/message.hpp"
@@ -12,6 +13,11 @@ namespace ptx::cli {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
+
+struct StoreLink {
+  std::string store;     ///< Such as gs://BUCKET/NAME. Empty for a page that shows no bucket.
+  bool is_page = false;  ///< It is for a browser. Otherwise it serves the object itself, to those who may have it.
+};
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   const bool found = text.starts_with(prefix);
@@ -40,6 +46,7 @@ StoreLink link_to(std::string_view scheme, std::string_view path, bool is_page) 
 
 std::optional<StoreLink> google_link(std::string_view host, std::string_view path) {
   constexpr std::string_view kApi = "storage.googleapis.com";
+  if (host == "drive.google.com" || host == "colab.research.google.com") return StoreLink{.is_page = true};
   if (host == "storage.cloud.google.com") return link_to("gs://", http::unescape(path), true);
   if (host == "console.cloud.google.com") {
     if (!take_prefix(path, "storage/browser/")) path = "";
@@ -71,6 +78,15 @@ std::optional<StoreLink> amazon_link(const std::string& host, std::string_view p
   return link_to("s3://", fs::join(service == 0 ? "" : host.substr(0, service - 1), amazon_unescape(path)), false);
 }
 
+std::optional<StoreLink> store_behind(const std::string& url) {
+  const std::optional<http::Url> parts = http::Url::parse(url);
+  if (!parts) return std::nullopt;
+  const std::string host = ascii_lower(parts->host);
+  const std::string_view path = std::string_view(parts->path).substr(1);
+  if (std::optional<StoreLink> link = google_link(host, path)) return link;
+  return amazon_link(host, path, parts->query);
+}
+
 /// A browser escapes a folder's name. A folder that really has such a name wins.
 std::string folder_address(std::string_view path, const Surroundings& here) {
   if (path.starts_with("~/") && !here.home.empty()) return cat("file://", here.home, path.substr(1));
@@ -79,55 +95,18 @@ std::string folder_address(std::string_view path, const Surroundings& here) {
   return cat("file://", is_escaped ? http::unescape(path) : path);
 }
 
-void warn_of_wildcard(Line& line, std::size_t place) {
-  const std::string& address = line.text_at(place);
-  const std::size_t star = address.find('*');
-  if (star == kNowhere || address.starts_with("http") || line.command == "send" || line.command == "prune") return;
-  const std::size_t slash = address.rfind('/', star);
-  if (slash <= address.find("://") + 2) return;
-  Line meant = line;
-  meant.terms[place].text = address.substr(0, slash);
-  const std::string glob = address.substr(slash + 1);
-  if (glob.find_first_not_of("*/") != kNowhere) meant.terms.push_back({"--include", glob, "GLOB"});
-  line.notices.push_back(
-      {Severity::warning, "a * in an address is part of the name, and no wildcard. Try: " + meant.shown()});
-}
-
-/// Returns the address to use.
-std::string follow_link(Line& line, const std::string& address) {
-  const std::optional<http::Url> url = http::Url::parse(address);
-  if (url && (url->host == "drive.google.com" || url->host == "colab.research.google.com")) {
-    refuse(
-        "that URL is a web page, which ptx cannot read. Mount Google Drive and give the folder, as in "
-        "file:///content/drive/MyDrive/run");
+/// Without the blanks, line ends, quotes and angle brackets that pasting brings.
+std::string_view unwrapped(std::string_view word) {
+  static constexpr auto kMarks =
+      std::to_array<std::string_view>({" ", "\t", "\r", "\n", "'", "\"", "`", "<", ">", "\u00A0", "\u200B", "\uFEFF",
+                                       "\u2018", "\u2019", "\u201C", "\u201D"});
+  for (std::size_t before = 0; std::exchange(before, word.size()) != word.size();) {
+    for (const std::string_view mark : kMarks) {
+      if (word.starts_with(mark)) word.remove_prefix(mark.size());
+      if (word.ends_with(mark)) word.remove_suffix(mark.size());
+    }
   }
-  const std::optional<StoreLink> link = store_behind(address);
-  if (!link || (link->store.empty() && !link->is_page)) return address;
-  if (link->store.empty()) {
-    refuse("that URL is a console's page that names no bucket. Write gs://BUCKET/NAME or s3://BUCKET/NAME");
-  }
-  if (link->is_page || (line.command != "send" && line.command != "receive")) return link->store;
-  // A public or signed link works as a plain stream.
-  line.notices.push_back({Severity::note, cat("that URL is used as a plain stream, which cannot log in or resume. "
-                                              "For those, write ",
-                                              printable(shell_word(link->store)))});
-  return address;
-}
-
-}  // namespace
-
-bool is_address(std::string_view word) {
-  const std::size_t end = word.find("://");
-  return end != kNowhere && end != 0 && word.find('/') == end + 1;
-}
-
-std::optional<StoreLink> store_behind(const std::string& url) {
-  const std::optional<http::Url> parts = http::Url::parse(url);
-  if (!parts) return std::nullopt;
-  const std::string host = ascii_lower(parts->host);
-  const std::string_view path = std::string_view(parts->path).substr(1);
-  if (std::optional<StoreLink> link = google_link(host, path)) return link;
-  return amazon_link(host, path, parts->query);
+  return word;
 }
 
 std::string regular_address(const std::string& word, const Surroundings& here) {
@@ -148,6 +127,13 @@ std::string regular_address(const std::string& word, const Surroundings& here) {
   return is_address(text) ? std::string(text) : word;
 }
 
+}  // namespace
+
+bool is_address(std::string_view word) {
+  const std::size_t end = word.find("://");
+  return end != kNowhere && end != 0 && word.find('/') == end + 1;
+}
+
 bool lacks_scheme(std::string_view word) {
   const std::string_view host = fs::take_component(word);
   const std::size_t mark = host.find_last_of(".:");
@@ -155,23 +141,31 @@ bool lacks_scheme(std::string_view word) {
   return host.find_first_not_of(host[mark] == ':' ? "0123456789" : "abcdefghijklmnopqrstuvwxyz", mark + 1) == kNowhere;
 }
 
-void mend_addresses(Line& line, const Surroundings& here) {
-  for (const std::size_t place : line.operands()) {
-    const std::string typed = line.text_at(place);
-    if (line.command == "send" && !is_address(typed) && here.has(typed)) continue;
-    std::string address = regular_address(typed, here);
-    if (lacks_scheme(address) && store_behind("https://" + address)) address.insert(0, "https://");
-    if (!is_address(address)) continue;
-    address = follow_link(line, address);
-    line.terms[place].text = address;
-    if (address != typed && masked(address) == address) {
-      const std::string reading = cat("that address is written ", printable(shell_word(address)));
-      // What is deleted is never chosen by a guess.
-      if (line.command == "prune" || line.has_flag("--prune") || line.has_flag("--remove-sent")) line.blame(reading);
-      line.notices.push_back({Severity::note, reading + ", which is how ptx takes it"});
-    }
-    warn_of_wildcard(line, place);
+std::string meant_address(const std::string& word, bool streams, bool deletes, const Surroundings& here,
+                          Notices& notices) {
+  std::string address = regular_address(word, here);
+  if (lacks_scheme(address) && store_behind("https://" + address)) address.insert(0, "https://");
+  const StoreLink link = store_behind(address).value_or(StoreLink());
+  if (link.is_page && link.store.empty()) {
+    throw Error(ErrorKind::usage,
+                "that URL is a web page that names no bucket. Write gs://BUCKET/NAME or s3://BUCKET/NAME. For Google "
+                "Drive, mount it and give the folder, as in file:///content/drive/MyDrive/run");
   }
+  if (!link.store.empty() && streams && !link.is_page) {
+    // A public or signed link works as a plain stream.
+    notices.push_back(
+        {Severity::note, cat("that URL is used as a plain stream, which cannot log in or resume. For those, write ",
+                             named(link.store))});
+  } else if (!link.store.empty()) {
+    address = link.store;
+  }
+  if (address == word || address.starts_with("http")) return address;
+  // What is deleted is never chosen by a guess.
+  if (deletes)
+    throw Error(ErrorKind::usage, cat("this command deletes, so it needs the exact address. If you mean ",
+                                      named(address), ", write that"));
+  notices.push_back({Severity::note, cat("that address is taken as ", named(address))});
+  return address;
 }
 
 }  // namespace ptx::cli

@@ -1,10 +1,8 @@
-#include "cli/typing/nearest.hpp"
-
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <utility>
 
+#include "cli/typing/typing.hpp"
 #include "common/base/text.hpp"
 
 namespace ptx::cli {
@@ -29,34 +27,20 @@ std::size_t slips_between(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::optional<std::string> nearest(std::string_view word, const Words& choices) {
+std::string nearest(std::string_view word, const Words& choices) {
   constexpr std::size_t kShortest = 3;
   const std::string typed = ascii_lower(word);
   std::size_t fewest = std::min<std::size_t>(typed.size() / kShortest, 2) + 1;
-  std::optional<std::string> best;
+  std::string best;
   Words started;
   for (const std::string& choice : choices) {
-    const std::string lower = ascii_lower(choice);
-    if (typed.size() >= kShortest && lower.starts_with(typed)) started.push_back(choice);
-    if (const std::size_t slips = slips_between(typed, lower); slips < fewest) {
+    if (typed.size() >= kShortest && choice.starts_with(typed)) started.push_back(choice);
+    if (const std::size_t slips = slips_between(typed, choice); slips < fewest) {
       fewest = slips;
       best = choice;
     }
   }
   return started.size() == 1 ? started.front() : best;
-}
-
-std::string_view unwrapped(std::string_view word) {
-  static constexpr auto kMarks =
-      std::to_array<std::string_view>({" ", "\t", "\r", "\n", "'", "\"", "`", "<", ">", "\u00A0", "\u200B", "\uFEFF",
-                                       "\u2018", "\u2019", "\u201C", "\u201D"});
-  for (std::size_t before = 0; std::exchange(before, word.size()) != word.size();) {
-    for (const std::string_view mark : kMarks) {
-      if (word.starts_with(mark)) word.remove_prefix(mark.size());
-      if (word.ends_with(mark)) word.remove_suffix(mark.size());
-    }
-  }
-  return word;
 }
 
 }  // namespace ptx::cli

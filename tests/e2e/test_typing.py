@@ -1,7 +1,5 @@
 """Slips and pasted addresses, against a real disk. The tables of cases are in the unit tests."""
 
-import shlex
-
 import pytest
 
 from tests.e2e.fixtures import notices, relay  # noqa: F401
@@ -14,20 +12,25 @@ def run(tmp_path):
     return make_tree(tmp_path / "home/run", {"a.pt": b"a", "b.pt": b"b", "config.json": b"{}"})
 
 
-def corrected(process, code=""):
-    """The arguments of the line that a refusal suggests."""
-    process.finish(2)
-    assert process.stdout == ""
-    [line] = process.stderr.splitlines()
-    assert not code or code not in line
-    return [code if word == "CODE" else word for word in shlex.split(line.split("Try: ptx ")[1])]
-
-
-def test_the_corrected_lines_work(ptx, run):
-    sender = ptx.start(*corrected(ptx.start("-r", "sned", "rnu", "--exlude", "*.json")), "--json")
-    ptx.start(*corrected(ptx.start("recv", sender.code, "my models"), sender.code)).finish()
-    sender.finish()
-    assert sorted(path.name for path in (ptx.home / "my models/run").iterdir()) == ["a.pt", "b.pt"]
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("recieve {code}", "receive"),
+        ("send run --exlude={code}", "--exclude"),
+        ("receive {code} models", "-o"),
+        ("send run {code}", "--code"),
+        ("send run --streams {code}", "--streams"),
+        ("send http://127.0.0.1:1/{code} run", "ptx receive"),
+        ("ls run", "file:///"),
+    ],
+)
+def test_a_slip_gets_one_line_without_its_secret(ptx, run, line, advice):
+    code = ptx.new_code()
+    process = ptx.run(*line.format(code=code).split())
+    assert (process.exit_code, process.stdout) == (2, "")
+    [message] = process.stderr.splitlines()
+    assert advice in message
+    assert code not in message
 
 
 def test_a_tilde_that_the_shell_left_alone(ptx, run, tmp_path):
@@ -43,13 +46,6 @@ def test_a_glob_that_the_shell_expanded(ptx, run):
     assert '--exclude "*.pt"' in notices(sender, "warning")[0]
 
 
-def test_a_folder_that_was_meant_as_a_destination_is_still_a_source(ptx, run):
-    backup = make_tree(ptx.home / "drive/backup", {"old": b"x"})
-    sender = ptx.send("run", "drive/backup", "--dry-run")
-    assert sender.finish()["files"] == 4
-    assert f"file://{backup.resolve()}" in notices(sender, "note")[0]
-
-
 def test_a_url_from_the_browser_leads_to_the_bucket(user, run, out):
     user.send(run, URL).finish()
     receiver = user.receive("https://storage.cloud.google.com/bkt/backup/run?authuser=0", "-o", out)
@@ -61,7 +57,7 @@ def test_a_url_from_the_browser_leads_to_the_bucket(user, run, out):
 @pytest.mark.parametrize("flags", [["--remove-sent"], ["--prune", 1]])
 def test_an_address_is_not_guessed_for_a_command_that_deletes(user, gcs, run, flags):
     refusal = user.send(run, "https://storage.cloud.google.com/bkt/backup", "--watch", *flags).finish(2)
-    assert f"is written {URL}" in refusal["message"]
+    assert URL in refusal["message"]
     assert not gcs.store.objects
 
 
