@@ -23,6 +23,12 @@ void set_path(const std::string& path, Json& object) {
   if (!is_utf8(path)) object["path_hex"] = to_hex(bytes_of(path));
 }
 
+/// Of a Reason or an ErrorCode.
+template <typename Code>
+void set_code(Code code, Json& object) {
+  if (code != Code::none) object["code"] = code_name(code);
+}
+
 void describe(const Checkpoint& checkpoint, Json& object) {
   set_path(checkpoint.path, object);
   object["step"] = checkpoint.step ? Json(*checkpoint.step) : Json();
@@ -38,6 +44,7 @@ void describe(const FileReport& report, Json& object) {
   object["size"] = report.size;
   object["status"] = word_for(report.status);
   object["reason"] = report.reason;
+  set_code(report.code, object);
 }
 
 Json event(const char* name) {
@@ -65,6 +72,7 @@ class JsonOutput final : public Output {
     Json object = event("progress");
     object["activity"] = word_for(progress.activity);
     object["reason"] = progress.reason;
+    set_code(progress.code, object);
     object["file"] = unicode(progress.file);
     object["bytes_done"] = progress.bytes_done;
     object["bytes_total"] = progress.bytes_total;
@@ -96,6 +104,11 @@ class JsonOutput final : public Output {
       describe(checkpoint, object);
       print(object);
     }
+    for (const FileReport& problem : contents.problems) {
+      Json object = event("problem");
+      describe(problem, object);
+      print(object);
+    }
     if (!with_files) return;
     for (const ListedFile& file : contents.files) {
       Json object = event("entry");
@@ -103,6 +116,7 @@ class JsonOutput final : public Output {
       object["size"] = file.size;
       object["time"] = seconds(file.time.time_since_epoch());
       object["reason"] = file.reason;
+      set_code(file.code, object);
       print(object);
     }
   }
@@ -115,11 +129,12 @@ class JsonOutput final : public Output {
     }
   }
 
-  void notice(Severity severity, const std::string& text) override {
-    if (severity == Severity::detail && verbosity_ != Verbosity::verbose) return;
+  void notice(const ptx::Notice& notice) override {
+    if (notice.severity == Severity::detail && verbosity_ != Verbosity::verbose) return;
     Json object = event("notice");
-    object["severity"] = word_for(severity);
-    object["text"] = text;
+    object["severity"] = word_for(notice.severity);
+    object["code"] = code_name(notice.code);
+    object["text"] = notice.text;
     print(object);
   }
 
@@ -143,6 +158,8 @@ class JsonOutput final : public Output {
     object["exit_code"] = exit_code;
     object["kind"] = word_for(error.kind());
     object["message"] = error.what();
+    set_code(error.code(), object);
+    if (const auto* resumable = dynamic_cast<const Resumable*>(&error)) object["cause"] = resumable->cause;
     if (dynamic_cast<const NotFound*>(&error) != nullptr) object["not_found"] = true;
     print(object);
   }

@@ -7,6 +7,15 @@
 
 namespace ptx::cli {
 
+/// An error whose message ends with how to resume from a shell. A program that runs ptx has its own way.
+class Resumable : public Error {
+ public:
+  Resumable(const Error& error, const std::string& advice)
+      : Error(error.kind(), error.what() + (". " + advice), error.code()), cause(error.what()) {}
+
+  std::string cause;  ///< The message without the advice.
+};
+
 /// How a transfer is shown. One call at a time.
 class Output {
  public:
@@ -18,7 +27,7 @@ class Output {
   virtual void ready(const Checkpoint& checkpoint, Use use) = 0;
   virtual void contents(const Contents& contents, bool with_files) = 0;
   virtual void pruned(const std::vector<Checkpoint>& checkpoints) = 0;
-  virtual void notice(Severity severity, const std::string& text) = 0;
+  virtual void notice(const ptx::Notice& notice) = 0;
   virtual void result(const Result& result, int exit_code) = 0;
   virtual void error(const Error& error, int exit_code) = 0;
 };

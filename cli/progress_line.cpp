@@ -59,7 +59,8 @@ std::string progress_line(const Progress& progress, std::size_t width) {
   } else if (progress.activity == Activity::checking) {
     line += "checking  ";
   } else {
-    const char* joint = progress.reason.empty() || progress.reason.starts_with("for ") ? " " : ": ";
+    // Such a reason goes on from the activity's word.
+    const char* joint = progress.reason.empty() || code_name(progress.code).starts_with("awaiting_") ? " " : ": ";
     return keep_start(cat(line, word_for(progress.activity), joint, progress.reason), width);
   }
   return keep_start(line + keep_end(printable(progress.file), width - std::min(width, line.size())), width);

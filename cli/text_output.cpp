@@ -8,7 +8,6 @@
 #include "cli/words.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
-#include "common/model/reason.hpp"
 #include "common/platform/terminal.hpp"
 
 namespace ptx::cli {
@@ -23,7 +22,7 @@ std::string files_and_size(std::uint64_t files, std::uint64_t bytes) {
 
 /// For a dry run. Only the reason tells a replacement from a clash that even --overwrite leaves alone.
 bool would_move(const FileReport& report) {
-  return report.status == FileStatus::missing || reason_in(report.reason) == Reason::would_replace;
+  return report.status == FileStatus::missing || report.code == Reason::would_replace;
 }
 
 class TextOutput final : public Output {
@@ -98,15 +97,18 @@ class TextOutput final : public Output {
   void contents(const Contents& contents, bool with_files) override {
     clear_progress();
     platform::write_out(with_files ? file_table(contents) : checkpoint_table(contents));
+    for (const FileReport& problem : contents.problems)
+      say(cat("warning: ", printable(problem.path), ": ", problem.reason));
     checkpoints_listed_ = contents.checkpoints.size();
   }
 
   void pruned(const std::vector<Checkpoint>& checkpoints) override { contents({checkpoints}, false); }
 
-  void notice(Severity severity, const std::string& text) override {
+  void notice(const ptx::Notice& notice) override {
+    const Severity severity = notice.severity;
     const bool wanted =
         severity == Severity::warning || verbosity_ == Verbosity::verbose || (severity == Severity::note && !quiet());
-    if (wanted) say(cat(severity == Severity::warning ? "warning: " : "note: ", text));
+    if (wanted) say(cat(severity == Severity::warning ? "warning: " : "note: ", notice.text));
   }
 
   void result(const Result& result, int /*exit_code*/) override {

@@ -33,15 +33,16 @@ class Transfer {
             },
         .on_progress = [this](const Progress& progress) { show(&Output::progress, progress); },
         .on_file = [this](const FileReport& report) { show(&Output::file, report); },
-        .on_notice = [this](Severity severity, const std::string& text) { show(&Output::notice, severity, text); },
-        .on_ready = [this](const Checkpoint& checkpoint, Use use) { show(&Output::ready, checkpoint, use); }};
+        .on_ready = [this](const Checkpoint& checkpoint, Use use) { show(&Output::ready, checkpoint, use); },
+        .on_coded_notice = [this](const ptx::Notice& notice) { show(&Output::notice, notice); }};
   }
 
   [[noreturn]] void run() {
     platform::stay_awake();
     platform::handle_interrupts([this](int signal) { interrupt(signal); });
     try {
-      for (const auto& [severity, text] : arguments_.notices) show(&Output::notice, severity, text);
+      for (const auto& notice : arguments_.notices)
+        show(&Output::notice, ptx::Notice{notice.severity, NoticeCode::command_line, notice.text});
       const Result result = call_library();
       const int exit_code = result.problems.empty() ? 0 : kIncomplete;
       mutex_.lock();
@@ -86,7 +87,8 @@ class Transfer {
     const Control& control = arguments_.options().control;
     if (arguments_.send.watch && !std::exchange(finishing_, true)) {
       control.finish();
-      show(&Output::notice, Severity::note, std::string("finishing what is ready; interrupt again to stop at once"));
+      show(&Output::notice, ptx::Notice{Severity::note, NoticeCode::finishing,
+                                        "finishing what is ready; interrupt again to stop at once"});
       return;
     }
     signal_ = signal;
@@ -109,8 +111,11 @@ class Transfer {
   [[noreturn]] void fail(const Error& error) {
     const bool resumable = error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::link;
     const int exit_code = error.kind() == ErrorKind::cancelled ? kSignalled + signal_ : exit_code_for(error);
-    const Error advised(error.kind(), cat(error.what(), ". ", how_to_resume()));
-    output_.error(resumable ? advised : error, exit_code);
+    if (resumable) {
+      output_.error(Resumable(error, how_to_resume()), exit_code);
+    } else {
+      output_.error(error, exit_code);
+    }
     leave(exit_code);
   }
 

@@ -53,7 +53,7 @@ Result fetch(const std::string& source, const ReceiveOptions& options, receiver:
   Session session(options, clock);
   return session.run([&] {
     if (options.extract && (options.latest || options.best || options.weights_only)) {
-      session.notice(Severity::warning,
+      session.notice(Severity::warning, NoticeCode::no_effect,
                      "--latest, --best and --weights-only choose among the files at the source, and not inside "
                      "archives. To leave out members, use --exclude");
     }

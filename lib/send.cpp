@@ -41,7 +41,7 @@ std::unique_ptr<sender::SnapshotSource> open_source(const std::vector<sender::Ro
 sender::Root read_pipe(sender::PipedInput& pipe, const SendOptions& options, const crypto::Code& code,
                        Session& session) {
   const Route route = route_of(options.destination);
-  session.meter().set_activity(Activity::waiting, "for the relay");
+  session.meter().set_activity(Activity::waiting, {Reason::awaiting_relay, "for the relay"});
   if (route == Route::code && !options.dry_run) piping::Relay(session, code).probe();
   if (route == Route::plain && !options.dry_run) plain::RelayPath(options.destination, session).make_contact();
   if (route == Route::store) store::open(options.destination, store::Action::write, session);
@@ -77,7 +77,7 @@ Result send(const std::vector<std::string>& paths, const SendOptions& options) {
   RealClock clock;
   Session session(options, clock);
   return session.run([&] {
-    session.meter().set_activity(Activity::waiting, "for the list of files");
+    session.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
     std::optional<sender::PipedInput> pipe = sender::PipedInput::open(paths, options, session);
     const std::vector<sender::Root> roots =
         pipe ? std::vector{read_pipe(*pipe, options, code, session)} : sender::resolve_roots(paths);

@@ -11,7 +11,9 @@ namespace {
 /// About 50 MiB of memory, for 260 GB at the usual chunk size.
 constexpr std::size_t kMostChunksIndexed = 1'000'000;
 
-void warn(Session& session, const std::string& text) { session.notice_once(Severity::warning, "--base: " + text); }
+void warn(Session& session, const std::string& text) {
+  session.notice_once(Severity::warning, NoticeCode::base_unused, "--base: " + text);
+}
 
 }  // namespace
 
@@ -80,7 +82,7 @@ bool BaseIndex::find(const Hash& hash, MutableByteView chunk) {
 
 void BaseIndex::report() {
   if (empty() || was_of_use_ || session_.meter().carried() == 0) return;
-  session_.notice(Severity::note,
+  session_.notice(Severity::note, NoticeCode::base_unused,
                   "nothing in --base could be used. For a model to be the base of another, both ends must give the "
                   "same one as --base");
 }

@@ -18,13 +18,13 @@ DeclaredEntries::DeclaredEntries(const Listing& listing, const Options& options)
 
 Contents list_contents(Source& source, Session& session) {
   const Options& options = session.options();
-  session.meter().set_activity(Activity::waiting, "for the list of files");
+  session.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
   std::shared_ptr<const Listing> listing;
   Retrier(session, session.stop()).persist([&] { listing = source.list(false); });
   const DeclaredEntries declared(*listing, options);
   const std::span<const Entry> entries = declared.entries();
   std::vector<bool> selected = Filter(options.include, options.exclude).select(entries);
-  checkpoint::select_saves(entries, options, selected);
+  checkpoint::select_saves(entries, options, selected, listing->problems());
 
   Contents contents;
   for (const checkpoint::Save& save : checkpoint::find_saves(entries)) {
@@ -35,11 +35,11 @@ Contents list_contents(Source& source, Session& session) {
   for (std::size_t index = 0; index < entries.size(); ++index) {
     const Entry& entry = entries[index];
     if (!selected[index] || entry.is_folder()) continue;
-    contents.files.push_back(
-        {entry.path, entry.size, time_of(entry), entry.kind == EntryKind::skipped ? printable(entry.detail) : ""});
+    contents.files.push_back({entry.path, entry.size, time_of(entry), entry.problem().text, entry.reason()});
   }
   std::sort(contents.files.begin(), contents.files.end(),
             [](const ListedFile& a, const ListedFile& b) { return path_less(a.path, b.path); });
+  for (const SourceProblem& problem : listing->problems()) contents.problems.push_back(problem.report());
   return contents;
 }
 

@@ -47,7 +47,8 @@ class Engine {
       const bool full = error.is_disk_full();
       const Error failure(ErrorKind::storage,
                           cat(error.what(), full ? ". Free some space" : ". Check the disk and its permissions",
-                              ", then run the same command: nothing received is lost"));
+                              ", then run the same command: nothing received is lost"),
+                          full ? ErrorCode::no_space : ErrorCode::none);
       tell_of_failure(failure);
       throw Error(failure);
     } catch (const Error& error) {
@@ -61,7 +62,7 @@ class Engine {
     try {
       tell_source({.verdict = Verdict::failed, .message = error.what()}, session_.stall_timeout());
     } catch (const Error& unsent) {
-      session_.notice(Severity::detail, cat("could not tell the sender: ", unsent.what()));
+      session_.notice(Severity::detail, NoticeCode::sender_not_told, cat("could not tell the sender: ", unsent.what()));
     }
   }
 
@@ -96,18 +97,19 @@ class Engine {
           unpack(false);
           look_again_at = summary.receipt.message.empty() ? Instant::max() : session_.clock().now() + kClashPatience;
           if (!summary.deferred) finished = std::move(listing);
-          session_.meter().set_activity(Activity::watching, "for the sender's next files");
+          session_.meter().set_activity(Activity::watching, {Reason::awaiting_files, "for the sender's next files"});
         } else if (summary.changed.empty() || rounds++ >= kMostRounds ||
                    listing->header().phase == WatchPhase::watching) {
           // A watch takes what is changing off its list, so another round would lose sight of it.
           return conclude(*listing, std::move(summary));
         } else {
-          session_.meter().set_activity(Activity::waiting, "for files that are changing at the source");
+          session_.meter().set_activity(Activity::waiting,
+                                        {Reason::awaiting_files, "for files that are changing at the source"});
           unpack(false);
         }
       } catch (const StaleListing&) {
         session_.meter().resume_timeout();
-        session_.notice(Severity::detail, "the source has a new list of files");
+        session_.notice(Severity::detail, NoticeCode::new_round, "the source has a new list of files");
         pause();
       }
     }
@@ -126,17 +128,20 @@ class Engine {
 
   std::vector<bool> select(const Listing& listing, std::span<const Entry> entries) {
     std::vector<bool> selected = filter_.select(entries);
-    for (const std::string& warning : checkpoint::select_saves(entries, session_.options(), selected)) {
-      session_.notice_once(Severity::warning, warning);
+    for (const std::string& warning :
+         checkpoint::select_saves(entries, session_.options(), selected, listing.problems())) {
+      session_.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished, warning);
     }
     // In a watch, what the globs are meant for may be yet to come.
     if (listing.header().phase != WatchPhase::single || listing.size() == 0) return selected;
     GlobAudit audit(session_.options().include, session_.options().exclude);
     for (const Entry& entry : listing.entries()) audit.see(entry.path);
-    for (const std::string& complaint : audit.complaints()) session_.notice_once(Severity::warning, complaint);
-    if (std::find(selected.begin(), selected.end(), true) == selected.end()) {
+    for (const std::string& complaint : audit.complaints())
+      session_.notice_once(Severity::warning, NoticeCode::no_effect, complaint);
+    if (listing.problems().empty() && std::find(selected.begin(), selected.end(), true) == selected.end()) {
       throw Error(ErrorKind::usage,
-                  "--include and --exclude leave nothing to receive. See what there is with --dry-run");
+                  "--include and --exclude leave nothing to receive. See what there is with --dry-run",
+                  ErrorCode::nothing_selected);
     }
     return selected;
   }
@@ -153,6 +158,9 @@ class Engine {
     }
     if (std::exchange(announced_, tally) != tally) session_.overview({tally.files, tally.bytes});
     session_.meter().set_activity(Activity::checking);
+    if (std::exchange(source_problems_, listing.problems()) != listing.problems()) {
+      for (const SourceProblem& problem : listing.problems()) session_.report(problem.report());
+    }
 
     const std::exception_ptr unwritable = job.writes() ? claim_destination(listing) : nullptr;
     if (job.writes()) base_index_.prepare(source_, listing.chunk_size());
@@ -235,6 +243,7 @@ class Engine {
       if (blocked && receipt.message.empty()) receipt.message = cat(quote(report.path), ": ", report.reason);
       (outcome == FileOutcome::changed ? summary.changed : summary.problems).push_back(std::move(report));
     }
+    for (const SourceProblem& problem : job.listing.problems()) summary.problems.push_back(problem.report());
     if (summary.deferred || !receipt.message.empty()) receipt.verdict = Verdict::incomplete;
     if (!job.writes()) receipt = {.verdict = Verdict::looked};
 
@@ -259,22 +268,23 @@ class Engine {
     try {
       const std::uint64_t bytes = destination_.unfinished_bytes();
       if (bytes == 0) return;
-      session_.notice(Severity::note,
+      session_.notice(Severity::note, NoticeCode::leftovers,
                       cat(quote(destination_.downloads().handle().name()), " holds ", format_size(bytes),
                           " of files that never finished. Delete it if no transfer is left to resume"));
     } catch (const fs::SystemError& error) {
-      session_.notice(Severity::detail, error.what());
+      session_.notice(Severity::detail, NoticeCode::diagnostic, error.what());
     }
   }
 
   Result conclude(const Listing& listing, Summary summary) {
     const Receipt& receipt = summary.receipt;
-    session_.meter().set_activity(Activity::waiting, "for the sender to take the confirmation");
+    session_.meter().set_activity(Activity::waiting,
+                                  {Reason::awaiting_sender, "for the sender to take the confirmation"});
     // Everything is safe by now, so --timeout must not turn a silent sender into a failure.
     session_.meter().suspend_timeout();
     if (!tell_source(receipt, 2 * session_.stall_timeout()) && receipt.verdict != Verdict::looked) {
       session_.meter().clear_hold_up();
-      session_.notice(Severity::warning,
+      session_.notice(Severity::warning, NoticeCode::sender_not_told,
                       "the sender could not be told how this ended; if it is still waiting, stop it");
       for (FileReport& report : find_unconfirmed(listing, receipt.held, source_.listed_at_ns(), destination_)) {
         summary.changed.push_back(std::move(report));
@@ -313,6 +323,7 @@ class Engine {
   History history_;
   std::optional<Ledger> ledger_;
   std::optional<Tally> announced_;
+  std::vector<SourceProblem> source_problems_;  ///< As last reported.
   std::set<Hash> milestones_announced_;
   std::optional<Hash> last_listing_;
   std::vector<std::string> to_unpack_;
@@ -322,7 +333,7 @@ class Engine {
 }  // namespace
 
 Result run_engine(Source& source, const std::string& directory, Mode mode, Session& session, const Unpacker& unpacker) {
-  session.meter().set_activity(Activity::waiting, "for the list of files");
+  session.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
   return Engine(source, directory, mode, session, unpacker).run();
 }
 

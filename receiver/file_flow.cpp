@@ -11,9 +11,12 @@ namespace ptx::receiver {
 namespace {
 
 constexpr unsigned kMostWholeFileFailures = 3;
-const std::string kKeepsFailing = "it fails its checksum however often it is fetched; check the source's copy";
-const std::string kCutOverWhole = "the source's version is cut short, so the whole one stays; --overwrite replaces it";
-const std::string kDisturbed = "something else, such as another ptx, wrote to its unfinished file; run again alone";
+const Problem kKeepsFailing{Reason::damaged,
+                            "it fails its checksum however often it is fetched; check the source's copy"};
+const Problem kCutOverWhole{Reason::cut_short,
+                            "the source's version is cut short, so the whole one stays; --overwrite replaces it"};
+const Problem kDisturbed{Reason::disturbed,
+                         "something else, such as another ptx, wrote to its unfinished file; run again alone"};
 
 }  // namespace
 
@@ -50,8 +53,8 @@ void FileFlow::start_build(EntryIndex entry, const BuildPlan& plan) {
   });
 }
 
-void FileFlow::drop(EntryIndex entry, FileOutcome outcome, std::string reason) {
-  if (close(entry)) outcomes_.settle(entry, outcome, std::move(reason));
+void FileFlow::drop(EntryIndex entry, FileOutcome outcome, Problem problem) {
+  if (close(entry)) outcomes_.settle(entry, outcome, std::move(problem));
 }
 
 void FileFlow::begin(EntryIndex entry) {
@@ -72,7 +75,8 @@ void FileFlow::begin(EntryIndex entry) {
 void FileFlow::begin_folder(EntryIndex entry) {
   const std::optional<fs::Status>& existing = inventory_[entry].existing;
   if (existing && existing->kind != fs::Kind::directory) {
-    drop(entry, FileOutcome::different, "a file or link has the name of this folder; move it away");
+    drop(entry, FileOutcome::different,
+         {Reason::obstructed, "a file or link has the name of this folder; move it away"});
   } else if (existing) {
     keep(entry);
   } else {
@@ -87,7 +91,7 @@ void FileFlow::begin_link(EntryIndex entry) {
   if (!existing) {
     submit(entry, false);
   } else if (existing->kind == fs::Kind::link &&
-             tree.open(fs::parent_of(listed.path)).read_link(fs::name_of(listed.path)) == listed.detail) {
+             tree.open(fs::parent_of(listed.path)).read_link(fs::name_of(listed.path)) == listed.target()) {
     keep(entry);
   } else {
     replace_or_refuse(entry);
@@ -127,11 +131,11 @@ void FileFlow::begin_shorter_file(EntryIndex entry) {
 
 /// What remains to be shown is that the last, short chunk of the existing file is right too. So that one comes first.
 void FileFlow::complete_existing(EntryIndex entry) {
-  if (occupants_.is_alias(entry)) return drop(entry, FileOutcome::different, std::string(kAlias));
+  if (occupants_.is_alias(entry)) return drop(entry, FileOutcome::different, kAlias);
   const std::uint64_t size = inventory_[entry].existing->size;
   const std::uint32_t chunk_size = job_.listing.chunk_size();
   const bool proven = size == 0 || (size % chunk_size == 0 && job_.source.whole_file_check(entry) == nullptr);
-  if (!job_.writes()) return drop(entry, FileOutcome::missing, explain_shorter(entry, proven));
+  if (!job_.writes()) return drop(entry, FileOutcome::missing, {Reason::shorter, explain_shorter(entry, proven)});
   inventory_[entry].is_completed = true;
   if (proven) return build(entry);
   on_probation_[entry] = true;
@@ -158,26 +162,29 @@ bool FileFlow::passes_gate(const ChunkPlace& place, ChunkStore& store) {
 void FileFlow::refuse_partly_built(EntryIndex entry) {
   if (inventory_[entry].partial_bytes == 0)
     job_.destination.discard(Destination::partial_name(job_.listing[entry].path));
-  drop(entry, FileOutcome::different, std::string(kDiffers));
+  drop(entry, FileOutcome::different, kDiffers);
 }
 
 void FileFlow::replace_or_refuse(EntryIndex entry) {
   if (inventory_[entry].existing->kind == fs::Kind::directory) {
-    drop(entry, FileOutcome::different, "a folder has its name; move it away");
+    drop(entry, FileOutcome::different, {Reason::obstructed, "a folder has its name; move it away"});
   } else if (occupants_.is_alias(entry)) {
-    drop(entry, FileOutcome::different, std::string(kAlias));
+    drop(entry, FileOutcome::different, kAlias);
   } else if (!job_.writes()) {
     drop(entry, FileOutcome::different,
-         job_.mode == Mode::dry_run && occupants_.may_replace(entry) ? describe(Reason::would_replace) : "");
+         job_.mode == Mode::dry_run && occupants_.may_replace(entry)
+             ? Problem{Reason::would_replace, "it would be replaced"}
+             : Problem());
   } else if (!occupants_.may_replace(entry)) {
-    drop(entry, FileOutcome::different, std::string(kDiffers));
+    drop(entry, FileOutcome::different, kDiffers);
   } else {
     build(entry);
   }
 }
 
 void FileFlow::build(EntryIndex entry, std::optional<ChunkIndex> gate) {
-  if (!job_.destination.is_claimed()) return drop(entry, FileOutcome::unwritable, job_.destination.claim_failure());
+  if (!job_.destination.is_claimed())
+    return drop(entry, FileOutcome::unwritable, {Reason::unwritable, job_.destination.claim_failure()});
   if (const auto obstacle = preflight_.obstacle(entry)) return drop(entry, FileOutcome::unwritable, *obstacle);
   if (!gate) preflight_.reserve(entry);
   if (job_.listing[entry].size == 0) return submit(entry, false);
@@ -215,7 +222,7 @@ void FileFlow::submit(EntryIndex entry, bool in_place) {
   if (item.replacement == Replacement::refuse) return drop(entry, FileOutcome::different, kCutOverWhole);
   const bool was_open = shared_.with([&](Planner& planner) {
     if (ledger_ != nullptr) {
-      item.mark = listed.kind == EntryKind::link ? ledger_->mark_of_link(listed.path, listed.detail)
+      item.mark = listed.kind == EntryKind::link ? ledger_->mark_of_link(listed.path, listed.target())
                                                  : ledger_->mark(listed.path, planner.hashes_of(entry));
     }
     return !std::exchange(inventory_[entry].closed, true);
@@ -364,7 +371,7 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
     } catch (const Malformed& error) {
       destination.discard(unpacked_name);
       destination.discard(name);
-      return drop(entry, FileOutcome::corrupt, error.what());
+      return drop(entry, FileOutcome::corrupt, {Reason::damaged, error.what()});
     }
   }
   submit(entry, false);

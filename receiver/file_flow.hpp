@@ -25,7 +25,7 @@ class FileFlow {
   /// Takes a chunk that is being fetched, and returns whether it was good.
   bool accept(ChunkIndex chunk, ByteView bytes, bool was_difference, bool leaves_file, ChunkStore& store);
   /// Settles an entry, and stops work on it.
-  void drop(EntryIndex entry, FileOutcome outcome, std::string reason);
+  void drop(EntryIndex entry, FileOutcome outcome, Problem problem);
 
   /// Checks whole files, for a source without chunk hashes or a disk without locks. That is too slow for a lane. Runs
   /// until `stop`.

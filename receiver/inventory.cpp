@@ -39,7 +39,8 @@ Inventory::Inventory(const Job& job, Outcomes& outcomes)
     if (!outcomes.is_pending(entry)) continue;
     apply_earlier_outcome(entry);
     if (job.listing[entry].kind == EntryKind::skipped) {
-      outcomes.settle(entry, FileOutcome::unavailable, printable(job.listing[entry].detail));
+      const Extras& extras = *job.listing[entry].extras;
+      outcomes.settle(entry, extras.relist ? FileOutcome::changed : FileOutcome::unavailable, extras.problem);
     }
   }
   if (job.destination.is_claimed()) look_at_partials();
@@ -48,7 +49,7 @@ Inventory::Inventory(const Job& job, Outcomes& outcomes)
 /// Of several entries that would be stored under one name, the one that needs no substitute gets it, or else the first.
 void Inventory::refuse_shared_substitutes() {
   std::map<std::string, EntryIndex, std::less<>> substituted;
-  const auto refuse = [&](EntryIndex entry) { outcomes_.settle(entry, FileOutcome::different, std::string(kAlias)); };
+  const auto refuse = [&](EntryIndex entry) { outcomes_.settle(entry, FileOutcome::different, kAlias); };
   for (EntryIndex entry = 0; entry < job_.listing.size(); ++entry) {
     const Entry& listed = job_.listing[entry];
     std::string stored = fs::windows_path(listed.path);
@@ -72,7 +73,7 @@ void Inventory::look_at(EntryIndex entry, fs::Confined& tree) {
       absent_folder_ = fs::parent_of(path);
     } else {
       outcomes_.settle(entry, FileOutcome::different,
-                       "a file or link is in the place of a folder above it; move that away");
+                       {Reason::obstructed, "a file or link is in the place of a folder above it; move that away"});
     }
   }
 }
@@ -102,8 +103,7 @@ void Inventory::refuse_twins() {
     const auto last = std::upper_bound(first, present.end(), *first, by_identity);
     const auto owners = last - first == 1 ? last : std::partition(first, last, is_alias);
     if (owners != last) {
-      std::for_each(first, owners,
-                    [&](EntryIndex twin) { outcomes_.settle(twin, FileOutcome::different, std::string(kAlias)); });
+      std::for_each(first, owners, [&](EntryIndex twin) { outcomes_.settle(twin, FileOutcome::different, kAlias); });
     }
     first = last;
   }
@@ -118,7 +118,7 @@ void Inventory::apply_earlier_outcome(EntryIndex entry) {
   if (left_after_arriving || (job_.same_version(entry, *earlier) && is_held(earlier->outcome))) {
     outcomes_.settle(entry, FileOutcome::identical);
   } else if (job_.same_version(entry, *earlier) && earlier->outcome == FileOutcome::different) {
-    outcomes_.settle(entry, FileOutcome::different, std::string(kDiffers));
+    outcomes_.settle(entry, FileOutcome::different, kDiffers);
   }
 }
 

@@ -11,9 +11,9 @@
 
 namespace ptx::receiver {
 
-inline constexpr std::string_view kDiffers = "a different file has its name; --overwrite replaces it";
-inline constexpr std::string_view kAlias =
-    "this disk does not tell its name from another's; receive it into another folder";
+inline const Problem kDiffers{Reason::differs, "a different file has its name; --overwrite replaces it"};
+inline const Problem kAlias{Reason::name_clash,
+                            "this disk does not tell its name from another's; receive it into another folder"};
 
 /// A partial file that belongs to no listed path, as after a rename at the source.
 struct Orphan {

@@ -2,7 +2,6 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/file_contents.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::receiver {
@@ -28,8 +27,8 @@ Origin Occupants::find_origin(EntryIndex entry) const {
       earlier != nullptr && earlier->had_by && earlier->stamp == Stamp::of(inventory_[entry].existing);
   if (arrived_earlier && earlier->had_by == run) return Origin::this_sender;
   const Origin otherwise = arrived_earlier ? Origin::earlier_watch : Origin::unknown;
-  const std::string first_version = checkpoint::Notes::of(listed).first_version;
-  if (ledger_ == nullptr || (ledger_->empty() && first_version.empty())) return otherwise;
+  const std::optional<Hash>& first_version = listed.extras->first_version;
+  if (ledger_ == nullptr || (ledger_->empty() && !first_version)) return otherwise;
 
   Hash mark{};
   if (inventory_[entry].existing->kind == fs::Kind::link) {
@@ -43,7 +42,7 @@ Origin Occupants::find_origin(EntryIndex entry) const {
       job_.session.stop().check();
       hashes.push_back(hash_of(ByteView(chunk).first(size)));
     }
-    if (first_version == to_hex(fingerprint_of(hashes))) return Origin::this_sender;
+    if (first_version == fingerprint_of(hashes)) return Origin::this_sender;
     mark = ledger_->mark(listed.path, hashes);
   }
   if (ledger_->contains(Ledger::mark_of_run(mark, run))) return Origin::this_sender;

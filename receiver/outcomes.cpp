@@ -24,9 +24,10 @@ FileStatus status_for(FileOutcome outcome) {
 
 }  // namespace
 
-std::string explain_refusal(int code) {
-  if (code == EXDEV) return "its folder is on another mount than the destination; give -o a folder on that mount";
-  return "the destination refuses it: " + fs::describe_error(code);
+Problem explain_refusal(int code) {
+  if (code == EXDEV)
+    return {Reason::unwritable, "its folder is on another mount than the destination; give -o a folder on that mount"};
+  return {Reason::unwritable, "the destination refuses it: " + fs::describe_error(code)};
 }
 
 Outcomes::Outcomes(const Job& job, const std::vector<bool>& selected) : job_(job), outcomes_(selected.size()) {
@@ -36,11 +37,11 @@ Outcomes::Outcomes(const Job& job, const std::vector<bool>& selected) : job_(job
   }
 }
 
-void Outcomes::settle(EntryIndex entry, FileOutcome outcome, std::string reason) {
+void Outcomes::settle(EntryIndex entry, FileOutcome outcome, Problem problem) {
   {
     const std::lock_guard lock(mutex_);
     if (!is_pending(entry)) return;
-    if (!reason.empty()) reasons_[entry] = std::move(reason);
+    if (problem) problems_[entry] = std::move(problem);
     outcomes_[entry] = outcome;
   }
   if (is_news(entry, outcome)) job_.session.report(report_of(entry));
@@ -66,9 +67,9 @@ bool Outcomes::is_news(EntryIndex entry, FileOutcome outcome) const {
 
 FileReport Outcomes::report_of(EntryIndex entry) const {
   const std::lock_guard lock(mutex_);
-  const auto reason = reasons_.find(entry);
-  return {job_.listing[entry].path, job_.listing[entry].size, status_for(outcome(entry)),
-          reason == reasons_.end() ? "" : reason->second};
+  const auto problem = problems_.find(entry);
+  return make_report(job_.listing[entry].path, job_.listing[entry].size, status_for(outcome(entry)),
+                     problem == problems_.end() ? Problem() : problem->second);
 }
 
 }  // namespace ptx::receiver

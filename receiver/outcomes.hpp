@@ -11,15 +11,15 @@
 namespace ptx::receiver {
 
 /// The reason to report for an entry that the disk refuses with this errno.
-std::string explain_refusal(int code);
+Problem explain_refusal(int code);
 
 /// The outcome of every entry in a round, reported to the observer as it is decided. Thread-safe.
 class Outcomes {
  public:
   Outcomes(const Job& job, const std::vector<bool>& selected);
 
-  /// Decides a pending entry; any other keeps its outcome. `reason` must be safe to print.
-  void settle(EntryIndex entry, FileOutcome outcome, std::string reason = {});
+  /// Decides a pending entry; any other keeps its outcome.
+  void settle(EntryIndex entry, FileOutcome outcome, Problem problem = {});
   /// Runs `action`. If the disk refuses this one entry, settles it and returns false. Wider trouble passes through.
   template <typename Action>
   bool guard(EntryIndex entry, Action action) {
@@ -46,7 +46,7 @@ class Outcomes {
   const Job& job_;
   mutable std::mutex mutex_;
   std::vector<std::atomic<FileOutcome>> outcomes_;
-  std::map<EntryIndex, std::string> reasons_;
+  std::map<EntryIndex, Problem> problems_;
   std::atomic<std::size_t> pending_ = 0;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "common/checkpoint/notes.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::receiver {
@@ -20,7 +19,7 @@ PreflightCheck::PreflightCheck(const Job& job, Outcomes& outcomes, const Invento
     job.session.stop().check();
     if (!outcomes.is_pending(entry) || !is_sure_to_be_written(entry)) continue;
     outcomes.guard(entry, [&] {
-      const std::optional<std::string> reason = obstacle(entry);
+      const std::optional<Problem> reason = obstacle(entry);
       reason ? outcomes.settle(entry, FileOutcome::unwritable, *reason) : count(entry);
     });
   }
@@ -37,8 +36,9 @@ bool PreflightCheck::is_sure_to_be_written(EntryIndex entry) const {
   return check == nullptr || !check->is_packed();
 }
 
-std::optional<std::string> PreflightCheck::obstacle(EntryIndex entry) {
-  if (auto limit = job_.destination.limit_against(job_.listing[entry].path, job_.listing[entry].size)) return limit;
+std::optional<Problem> PreflightCheck::obstacle(EntryIndex entry) {
+  if (auto limit = job_.destination.limit_against(job_.listing[entry].path, job_.listing[entry].size))
+    return Problem{Reason::unwritable, *std::move(limit)};
   const std::lock_guard lock(mutex_);
   const int refusal = look_at(fs::parent_of(job_.listing[entry].path)).refusal;
   return refusal == 0 ? std::nullopt : std::optional(explain_refusal(refusal));
@@ -66,7 +66,7 @@ void PreflightCheck::count(EntryIndex entry) {
   counted_[entry] = true;
   const Target& target = inventory_[entry];
   const Entry& listed = job_.listing[entry];
-  const std::uint64_t size = listed.size - std::min(listed.size, checkpoint::Notes::of(listed).holes);
+  const std::uint64_t size = listed.size - std::min(listed.size, listed.extras->holes);
   // A file that is completed or replaced is there twice until the swap.
   const std::uint64_t to_write = size - std::min(size, target.partial_allocated);
   const std::uint64_t freed = std::min(to_write, target.has_file() ? target.existing->size : 0);

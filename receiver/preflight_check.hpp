@@ -19,7 +19,7 @@ class PreflightCheck {
   PreflightCheck(const Job& job, Outcomes& outcomes, const Inventory& inventory);
 
   /// Why a finished file could not be given the entry's name, if that is clear already.
-  [[nodiscard]] std::optional<std::string> obstacle(EntryIndex entry);
+  [[nodiscard]] std::optional<Problem> obstacle(EntryIndex entry);
   /// Throws ErrorKind::storage unless the entry fits beside those reserved before it. Each entry counts once.
   void reserve(EntryIndex entry);
 

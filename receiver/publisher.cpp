@@ -12,8 +12,9 @@ namespace ptx::receiver {
 namespace {
 
 constexpr unsigned kMostLinksNamed = 10;
-constexpr std::string_view kNameTaken =
-    "something else took its name, or this disk does not tell it from another name in the transfer";
+const Problem kNameTaken{
+    Reason::name_clash,
+    "something else took its name, or this disk does not tell it from another name in the transfer"};
 
 }  // namespace
 
@@ -183,7 +184,8 @@ void Publisher::prepare_link(EntryIndex entry) {
     if (destination.partials().make_link(finished_name(entry), links_.of(listed), listed.mtime_ns)) return;
     destination.warn_of_plain_disk();
     job_.session.notice_once(++links_omitted_ <= kMostLinksNamed ? Severity::note : Severity::detail,
-                             cat("left out ", quote(listed.path), ", a link to ", quote(listed.detail)));
+                             NoticeCode::link_left_out,
+                             cat("left out ", quote(listed.path), ", a link to ", quote(listed.target())));
     outcomes_.settle(entry, FileOutcome::omitted);
   } catch (const fs::SystemError& error) {
     // If the whole disk is in trouble, the files will say so.
@@ -247,7 +249,7 @@ void Publisher::place_and_settle(std::span<const Item> items) {
   }
   committer_->sync_names();
   for (const auto& [entry, outcome] : placed) {
-    outcomes_.settle(entry, outcome, std::string(outcome == FileOutcome::different ? kNameTaken : ""));
+    outcomes_.settle(entry, outcome, outcome == FileOutcome::different ? kNameTaken : Problem());
   }
 }
 
@@ -317,7 +319,8 @@ void Publisher::publish_staged(std::vector<Item> items, EntryIndex checkpoint) {
   committer_->sync_names();
   for (const Item& item : all) {
     renamed ? outcomes_.settle(item.entry, FileOutcome::delivered)
-            : outcomes_.settle(item.entry, FileOutcome::unwritable, "its checkpoint cannot be placed whole");
+            : outcomes_.settle(item.entry, FileOutcome::unwritable,
+                               {Reason::held_back, "its checkpoint cannot be placed whole"});
   }
 }
 

@@ -77,17 +77,9 @@ class Round::Lane final : public Answers {
     useful_ = useful_ || good || was_difference;
   }
 
-  void unavailable(EntryIndex entry, std::string_view reason, bool relist) override {
+  void unavailable(EntryIndex entry, const Problem& problem, bool relist) override {
     if (entry >= listing_.size() || listing_[entry].kind != EntryKind::file) return;
-    round_.flow_.drop(entry, relist ? FileOutcome::changed : FileOutcome::unavailable, printable(reason));
-  }
-
-  ByteView base_of(ChunkIndex chunk) override {
-    const ChunkPlace place = listing_.place_of(chunk);
-    const auto basis = std::find_if(bases_.begin(), bases_.end(), [&](Basis b) { return b.entry == place.entry; });
-    if (basis == bases_.end()) return {};
-    based_chunk_ = chunk;
-    return store_.read_base(place, basis->base);
+    round_.flow_.drop(entry, relist ? FileOutcome::changed : FileOutcome::unavailable, problem);
   }
 
   ByteView base_chunk(ChunkIndex chunk, ChunkIndex base, const Hash& hash) override {
@@ -210,7 +202,7 @@ void Round::show_position(std::uint64_t bytes_in_play, std::uint64_t bytes_total
   meter.set_position(bytes_in_play - bytes_left, bytes_total);
   const bool is_idle = lanes_busy_ == 0;
   if (is_idle && job_.destination.downloads_elsewhere() && (bytes_left == 0 || publisher_.is_behind())) {
-    meter.set_activity(Activity::waiting, "for the mount to take the finished files");
+    meter.set_activity(Activity::waiting, {Reason::awaiting_mount, "for the mount to take the finished files"});
   } else {
     meter.set_activity(is_idle && bytes_left != 0 ? Activity::checking : Activity::moving);
   }

@@ -31,9 +31,7 @@ class Answers {
   /// One whole chunk, decoded. Empty if it could not be decoded.
   virtual void chunk(ChunkIndex chunk, ByteView bytes) = 0;
   /// The source cannot supply this entry as it was listed. With `relist`, a new listing may offer it again.
-  virtual void unavailable(EntryIndex entry, std::string_view reason, bool relist) = 0;
-  /// The bytes of the request's Basis for `chunk`, as long as the chunk. They last until the next call.
-  virtual ByteView base_of(ChunkIndex chunk) = 0;
+  virtual void unavailable(EntryIndex entry, const Problem& problem, bool relist) = 0;
   /// All of `base`, a chunk of a file that the request names as a base, if it is here with that hash. `chunk` is being
   /// decoded from it. The bytes last until the next call.
   virtual ByteView base_chunk(ChunkIndex /*chunk*/, ChunkIndex /*base*/, const Hash& /*hash*/) { return {}; }

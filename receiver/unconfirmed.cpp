@@ -12,9 +12,8 @@ std::vector<FileReport> find_unconfirmed(const Listing& listing, const Ranges& h
   // A watch offers only what it has seen come to rest.
   if (listing.header().phase != WatchPhase::single || held.empty()) return {};
   const std::string reason =
-      describe(Reason::unconfirmed,
-               ": it may still have been growing at the source, and the sender stopped answering. "
-               "Run both ends again, which moves only what is missing");
+      "it is unconfirmed: it may still have been growing at the source, and the sender stopped answering. "
+      "Run both ends again, which moves only what is missing";
   fs::Confined tree(*destination.root());
   std::vector<FileReport> reports;
   for_each_index(held, [&](EntryIndex index) {
@@ -27,7 +26,7 @@ std::vector<FileReport> find_unconfirmed(const Listing& listing, const Ranges& h
         file ? checkpoint::wholeness_of(name, checkpoint::contents_of(*file)) : checkpoint::Wholeness::unknown;
     if (wholeness == checkpoint::Wholeness::unknown ? is_fresh(entry, listed_at_ns)
                                                     : wholeness == checkpoint::Wholeness::cut) {
-      reports.push_back({entry.path, entry.size, FileStatus::undelivered, reason});
+      reports.push_back({entry.path, entry.size, FileStatus::undelivered, reason, Reason::unconfirmed});
     }
   });
   return reports;

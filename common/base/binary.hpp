@@ -14,7 +14,7 @@ namespace ptx {
 /// Bytes that break their format or its limits.
 class Malformed : public Error {
  public:
-  explicit Malformed(const std::string& message) : Error(ErrorKind::remote, message) {}
+  explicit Malformed(const std::string& message) : Error(ErrorKind::remote, message, ErrorCode::malformed) {}
 };
 
 /// Appends fields to a buffer.

@@ -10,10 +10,11 @@ namespace ptx {
 
 Meter::Meter(const Clock& clock) : clock_(clock), progressed_at_(clock.now()), sampled_at_(clock.now()) {}
 
-void Meter::set_activity(Activity activity, std::string_view reason) {
+void Meter::set_activity(Activity activity, Problem reason) {
   const std::lock_guard lock(mutex_);
   progress_.activity = activity;
-  progress_.reason = reason;
+  progress_.reason = std::move(reason.text);
+  progress_.code = reason.code;
 }
 
 void Meter::set_file(std::string_view path) {
@@ -39,6 +40,7 @@ void Meter::set_rechecked_position(std::uint64_t bytes_done, std::uint64_t bytes
   is_rechecking_ = true;
   progress_.activity = Activity::checking;
   progress_.reason.clear();
+  progress_.code = Reason::none;
 }
 
 void Meter::set_arriving(std::uint64_t bytes) {
@@ -46,14 +48,12 @@ void Meter::set_arriving(std::uint64_t bytes) {
   arriving_ = bytes;
 }
 
-void Meter::follow(std::uint64_t bytes_done, std::uint64_t bytes_total, const std::optional<Outlook>& outlook) {
+void Meter::follow(std::uint64_t bytes_done, std::uint64_t bytes_total, const Outlook& outlook) {
   const std::lock_guard lock(mutex_);
-  const bool is_rechecking = outlook && outlook->rechecking;
-  const bool is_first_settled = !is_rechecking && std::exchange(may_fall_, false);
+  const bool is_first_settled = !outlook.rechecking && std::exchange(may_fall_, false);
   const bool stands = bytes_total == progress_.bytes_total && !is_first_settled;
   move_to(stands ? std::max(bytes_done, progress_.bytes_done) : bytes_done, bytes_total);
-  if (!outlook) return;
-  outlook_ = *outlook;
+  outlook_ = outlook;
   followed_at_ = clock_.now();
 }
 
@@ -72,10 +72,10 @@ void Meter::note_news(std::chrono::system_clock::time_point time) {
   progress_.last_news = std::max(progress_.last_news.value_or(time), time);
 }
 
-void Meter::hold_up(Activity activity, std::string_view reason) {
+void Meter::hold_up(Activity activity, Problem reason) {
   const std::lock_guard lock(mutex_);
   held_up_ = activity;
-  hold_up_reason_ = reason;
+  hold_up_reason_ = std::move(reason);
 }
 
 void Meter::clear_hold_up() {
@@ -175,7 +175,8 @@ Progress Meter::sample() {
   Progress progress = progress_;
   if (held_up_) {
     progress.activity = *held_up_;
-    progress.reason = hold_up_reason_;
+    progress.reason = hold_up_reason_.text;
+    progress.code = hold_up_reason_.code;
   }
   if (progress.last_news && (progress.activity == Activity::watching || progress.activity == Activity::waiting)) {
     const auto age = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now() - *progress.last_news);

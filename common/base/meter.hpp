@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "common/base/clock.hpp"
+#include "common/base/problem.hpp"
 #include "ptx/ptx.hpp"
 
 namespace ptx {
@@ -31,7 +32,7 @@ class Meter {
  public:
   explicit Meter(const Clock& clock);
 
-  void set_activity(Activity activity, std::string_view reason = {});
+  void set_activity(Activity activity, Problem reason = {});
   void set_file(std::string_view path);
   void set_position(std::uint64_t bytes_done, std::uint64_t bytes_total);
   /// For a position that is climbing back to where it was, and must not be taken for a loss. It shows as `checking`.
@@ -40,7 +41,7 @@ class Meter {
   void set_arriving(std::uint64_t bytes);
   /// Shows the receiver's position, rate and time left in place of this end's own.
   /// Its requests overtake one another, so the position within one total only rises, except as below.
-  void follow(std::uint64_t bytes_done, std::uint64_t bytes_total, const std::optional<Outlook>& outlook);
+  void follow(std::uint64_t bytes_done, std::uint64_t bytes_total, const Outlook& outlook);
   /// A receiver begins, and may hold less than the last one. The first position after its recheck may be a lower one.
   void follow_anew();
   void set_delivered_until(std::chrono::system_clock::time_point time);
@@ -48,7 +49,7 @@ class Meter {
   void note_news(std::chrono::system_clock::time_point time);
 
   /// Shows a hold-up in place of the activity, until bytes move or it is cleared.
-  void hold_up(Activity activity, std::string_view reason);
+  void hold_up(Activity activity, Problem reason);
   void clear_hold_up();
 
   /// Payload bytes as they cross the link.
@@ -88,7 +89,7 @@ class Meter {
   mutable std::mutex mutex_;
   Progress progress_;
   std::optional<Activity> held_up_;
-  std::string hold_up_reason_;
+  Problem hold_up_reason_;
   std::uint64_t carried_ = 0;
   std::uint64_t repaired_ = 0;
   Instant progressed_at_;

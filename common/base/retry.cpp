@@ -15,9 +15,13 @@ bool Retrier::attempt(const std::function<void()>& attempt) {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::link) throw;
     last_failure_ = error.what();
-    session_.notice(Severity::detail, "will retry: " + last_failure_);
-    const bool absent = dynamic_cast<const PeerAbsent*>(&error) != nullptr;
-    session_.meter().hold_up(absent ? Activity::waiting : Activity::reconnecting, last_failure_);
+    session_.notice(Severity::detail, NoticeCode::retrying, "will retry: " + last_failure_);
+    const auto* absent = dynamic_cast<const PeerAbsent*>(&error);
+    if (absent != nullptr) {
+      session_.meter().hold_up(Activity::waiting, {absent->reason, last_failure_});
+    } else {
+      session_.meter().hold_up(Activity::reconnecting, {Reason::link_failed, last_failure_});
+    }
     return false;
   }
   progressed();
@@ -43,7 +47,8 @@ void make_first_contact(Session& session, std::string_view server, std::string_v
   do {
     if (retrier.persist(attempt, std::min<Duration>(4 * session.stall_timeout(), 10s))) return;
   } while (std::exchange(refusals, session.refusals()) != session.refusals());
-  throw Error(ErrorKind::remote, cat("cannot reach ", printable(server), ": ", retrier.last_failure(), ". ", advice));
+  throw Error(ErrorKind::remote, cat("cannot reach ", printable(server), ": ", retrier.last_failure(), ". ", advice),
+              ErrorCode::unreachable);
 }
 
 }  // namespace ptx

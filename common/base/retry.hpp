@@ -13,7 +13,9 @@ namespace ptx {
 /// The link works, but nobody is at its other end yet.
 class PeerAbsent : public Error {
  public:
-  explicit PeerAbsent(const std::string& message) : Error(ErrorKind::link, message) {}
+  PeerAbsent(Reason why, const std::string& message) : Error(ErrorKind::link, message), reason(why) {}
+
+  Reason reason;
 };
 
 /// Runs attempts for one thread, shows link failures on the progress line, and pauses between them.

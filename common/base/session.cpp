@@ -58,7 +58,8 @@ Result Session::run(const std::function<Result()>& transfer) {
     if (options_.timeout && meter_.since_progress() > *options_.timeout) {
       const std::string waited = format_duration(std::chrono::ceil<std::chrono::seconds>(*options_.timeout));
       const std::string cause = progress.reason.empty() ? "" : cat(" (", progress.reason, ")");
-      abort(std::make_exception_ptr(Error(ErrorKind::link, cat("gave up after ", waited, " without progress", cause))));
+      abort(std::make_exception_ptr(
+          Error(ErrorKind::link, cat("gave up after ", waited, " without progress", cause), ErrorCode::timed_out)));
     }
   }
   worker.join();
@@ -74,20 +75,23 @@ void Session::report(const FileReport& report) { emit(options_.observer.on_file,
 
 void Session::ready(const Checkpoint& checkpoint, Use use) { emit(options_.observer.on_ready, checkpoint, use); }
 
-void Session::notice(Severity severity, const std::string& text) { emit(options_.observer.on_notice, severity, text); }
+void Session::notice(Severity severity, NoticeCode code, const std::string& text) {
+  emit(options_.observer.on_notice, severity, text);
+  emit(options_.observer.on_coded_notice, Notice{severity, code, text});
+}
 
-void Session::notice_once(Severity severity, const std::string& text) {
+void Session::notice_once(Severity severity, NoticeCode code, const std::string& text) {
   constexpr std::size_t kMostRemembered = 4096;
   {
     const std::lock_guard lock(mutex_);
     if (noticed_.size() == kMostRemembered) noticed_.clear();
     if (!noticed_.insert(text).second) return;
   }
-  notice(severity, text);
+  notice(severity, code, text);
 }
 
-void Session::explain(Severity severity, const std::string& text) {
-  notice_once(severity, text);
+void Session::explain(Severity severity, NoticeCode code, const std::string& text) {
+  notice_once(severity, code, text);
   const std::lock_guard lock(mutex_);
   explanation_ = text;
   explained_at_ = clock_.now();

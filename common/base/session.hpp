@@ -42,11 +42,11 @@ class Session {
   void overview(const Overview& overview);
   void report(const FileReport& report);
   void ready(const Checkpoint& checkpoint, Use use);
-  void notice(Severity severity, const std::string& text);
+  void notice(Severity severity, NoticeCode code, const std::string& text);
   /// Drops a text that was given before.
-  void notice_once(Severity severity, const std::string& text);
+  void notice_once(Severity severity, NoticeCode code, const std::string& text);
   /// notice_once() of a reason why little moves, which the other end should hear too.
-  void explain(Severity severity, const std::string& text);
+  void explain(Severity severity, NoticeCode code, const std::string& text);
   /// The last such text, or "" if it is over half a minute old.
   [[nodiscard]] std::string explanation();
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::checkpoint {
@@ -102,8 +101,7 @@ Folders::Folders(std::span<const Entry> entries) {
   for (const Entry& entry : entries) {
     // A folder may be left implicit.
     const std::string_view folder = entry.is_folder() ? std::string_view(entry.path) : fs::parent_of(entry.path);
-    if (entry.kind == EntryKind::checkpoint || (entry.is_folder() && Notes::of(entry).declared))
-      declared.insert(folder);
+    if (entry.kind == EntryKind::checkpoint || (entry.is_folder() && entry.extras->declared)) declared.insert(folder);
     if (std::exchange(last, folder) != folder && step_of_folder(fs::name_of(folder))) candidates.try_emplace(folder);
   }
   for (const std::string_view folder : declared) candidates.try_emplace(folder);
@@ -151,8 +149,8 @@ std::vector<EntryIndex> put_markers_last(std::vector<EntryIndex> order, std::spa
   return order;
 }
 
-std::string explain_held_back(std::string_view failed_path) {
-  return cat("it is held back with its checkpoint, for want of ", quote(failed_path));
+Problem explain_held_back(std::string_view failed_path) {
+  return {Reason::held_back, cat("it is held back with its checkpoint, for want of ", quote(failed_path))};
 }
 
 }  // namespace ptx::checkpoint

@@ -36,6 +36,6 @@ std::vector<Marker> find_markers(std::span<const Entry> entries);
 /// `order` with each marker moved to just after the last of its files, if it came earlier.
 std::vector<EntryIndex> put_markers_last(std::vector<EntryIndex> order, std::span<const Marker> markers);
 /// The reason to report for a file that does not get its name because the one at `failed_path` has not.
-std::string explain_held_back(std::string_view failed_path);
+Problem explain_held_back(std::string_view failed_path);
 
 }  // namespace ptx::checkpoint

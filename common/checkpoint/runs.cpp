@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/checkpoint/step.hpp"
 #include "common/fs/path.hpp"
 
@@ -64,9 +63,9 @@ class SaveSearch {
       if (entry.is_folder() || entry.kind == EntryKind::link) return;
       path = entry.path;
       // What stands for a checkpoint folder that could not be sent has the folder's name.
-      const bool is_stand_in = entry.reason() == Reason::unlisted && step_of_folder(name(index));
+      const bool is_stand_in = entry.problem().may_hide_files && step_of_folder(name(index));
       step = is_stand_in ? step_of_folder(name(index)) : step_of_file(name(index));
-      const bool is_declared = Notes::of(entry).declared;
+      const bool is_declared = entry.extras->declared;
       if (!step && is_declared) step = step_in(name(index));
       if (!step && !is_declared && !is_rewritten(name(index))) {
         if (is_weights(name(index)) || is_model_companion(name(index))) loose_[fs::parent_of(path)].push_back(index);
@@ -125,7 +124,7 @@ class SaveSearch {
 
   /// The sender's word counts where it has given one. Otherwise names are all the evidence that there is.
   [[nodiscard]] bool seems_unfinished(const Save& save, bool run_has_trainer_state) const {
-    if (const std::optional<bool> finished = save.top ? Notes::of(entries_[*save.top]).finished : std::nullopt)
+    if (const std::optional<bool> finished = save.top ? entries_[*save.top].extras->finished : std::nullopt)
       return !*finished;
     const Layout* layout = folders_.layout_at(save.summary.path);
     if (layout == nullptr || (save.top && entries_[*save.top].kind == EntryKind::checkpoint)) return false;
@@ -222,14 +221,16 @@ class Ordering {
 };
 
 [[noreturn]] void refuse_selection(std::span<const Entry> entries, std::span<const Save> saves,
-                                   const Options& options) {
-  const auto hides_something = [](const Entry& entry) {
-    return entry.reason() == Reason::unlisted || entry.reason() == Reason::unexamined ||
-           entry.reason() == Reason::unreadable;
+                                   std::span<const SourceProblem> problems, const Options& options) {
+  const auto doubt = [](std::string_view path, const Problem& problem) {
+    return Error(ErrorKind::remote,
+                 cat("found no finished checkpoint, but ", quote(path), " may hold one: ", problem.text),
+                 ErrorCode::source_incomplete);
   };
-  if (const auto hidden = std::find_if(entries.begin(), entries.end(), hides_something); hidden != entries.end()) {
-    throw Error(ErrorKind::remote, cat("found no finished checkpoint, but ", quote(hidden->path),
-                                       " may hold one: ", printable(hidden->detail)));
+  if (!problems.empty()) throw doubt(problems.front().path, problems.front().problem);
+  for (const Entry& entry : entries) {
+    if (entry.problem().may_hide_files || entry.reason() == Reason::unreadable || entry.reason() == Reason::changing)
+      throw doubt(entry.path, entry.problem());
   }
   const auto count = [&](bool unfinished) {
     return std::count_if(saves.begin(), saves.end(),
@@ -239,17 +240,19 @@ class Ordering {
                                 " finished and ", count(true), " unfinished checkpoints");
   if (count(false) != 0 && !options.latest) {
     throw NotFound(
-        cat("no checkpoint is recorded or named as the best. ", found, ". Use --latest, or see them with `ptx ls`"));
+        cat("no checkpoint is recorded or named as the best. ", found, ". Use --latest, or see them with `ptx ls`"),
+        ErrorCode::no_best_checkpoint);
   }
   throw NotFound(
-      cat("there is no finished checkpoint. ", found, ". If yours have other names, give --checkpoints GLOB"));
+      cat("there is no finished checkpoint. ", found, ". If yours have other names, give --checkpoints GLOB"),
+      ErrorCode::no_finished_checkpoint);
 }
 
 }  // namespace
 
 std::string noted_best(const Save& save, std::span<const Entry> entries) {
   for (const EntryIndex index : save.entries) {
-    if (std::string best = Notes::of(entries[index]).best; !best.empty()) return best;
+    if (std::string best = entries[index].extras->best; !best.empty()) return best;
   }
   return "";
 }
@@ -280,7 +283,7 @@ std::vector<EntryIndex> arrival_order(std::span<const Entry> entries) {
 }
 
 std::vector<std::string> select_saves(std::span<const Entry> entries, const Options& options,
-                                      std::vector<bool>& selected) {
+                                      std::vector<bool>& selected, std::span<const SourceProblem> problems) {
   const bool picks = options.latest || options.best;
   for (std::size_t index = 0; (picks || options.weights_only) && index < entries.size(); ++index) {
     const std::string_view name = fs::name_of(entries[index].path);
@@ -304,7 +307,7 @@ std::vector<std::string> select_saves(std::span<const Entry> entries, const Opti
     any = any || wanted;
     for (const EntryIndex index : save.entries) selected[index] = selected[index] && wanted;
   }
-  if (!any) refuse_selection(entries, saves, options);
+  if (!any) refuse_selection(entries, saves, problems, options);
   return warnings;
 }
 

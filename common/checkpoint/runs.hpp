@@ -28,8 +28,8 @@ std::string noted_best(const Save& save, std::span<const Entry> entries);
 std::vector<EntryIndex> arrival_order(std::span<const Entry> entries);
 
 /// Clears in `selected` what --latest, --best and --weights-only leave out. Returns warnings for the user. Throws
-/// NotFound if a checkpoint is asked for and there is none.
+/// NotFound if a checkpoint is asked for and there is none, unless the source has `problems` that may hide one.
 std::vector<std::string> select_saves(std::span<const Entry> entries, const Options& options,
-                                      std::vector<bool>& selected);
+                                      std::vector<bool>& selected, std::span<const SourceProblem> problems = {});
 
 }  // namespace ptx::checkpoint

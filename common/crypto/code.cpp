@@ -28,8 +28,10 @@ std::size_t decoration_at(std::string_view text) {
 }
 
 [[noreturn]] void refuse(std::string_view fault) {
-  throw Error(ErrorKind::usage, cat("that is not a ptx code: ", fault,
-                                    ". Copy the code that `ptx send` printed, or make one with `ptx code`"));
+  throw Error(
+      ErrorKind::usage,
+      cat("that is not a ptx code: ", fault, ". Copy the code that `ptx send` printed, or make one with `ptx code`"),
+      ErrorCode::bad_code);
 }
 
 std::string symbols_of(std::string_view text) {

@@ -372,7 +372,7 @@ void Call::check_stall() const {
   const auto waited = std::chrono::ceil<std::chrono::seconds>(std::min(state_->patience, silence()));
   const std::string reason = cat("the connection was silent for ", format_duration(waited));
   if (silence() <= state_->patience) {
-    if (!state_->request.stall_timeout) session.meter().hold_up(Activity::reconnecting, reason);
+    if (!state_->request.stall_timeout) session.meter().hold_up(Activity::reconnecting, {Reason::link_failed, reason});
     return;
   }
   if (state_->response.status == 0 && state_->times_the_link()) session.patience().note_no_answer(state_->patience);

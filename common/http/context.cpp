@@ -63,8 +63,9 @@ void Context::note_answer(const std::string& host, long status, Duration retry_a
   }
   if (!is_busy) return;
   ++session_.refusals();
-  session_.explain(Severity::note, cat(explain_status(printable(host), status),
-                                       ", so ptx waits, slows down and uses fewer connections"));
+  session_.explain(
+      Severity::note, NoticeCode::server_busy,
+      cat(explain_status(printable(host), status), ", so ptx waits, slows down and uses fewer connections"));
 }
 
 const std::string& Context::certificates() {

@@ -44,10 +44,6 @@ bool matches_start(const std::vector<std::string>& glob, const std::vector<std::
   return true;
 }
 
-bool has_unknown_contents(const Entry& entry) {
-  return entry.reason() == Reason::unlisted || entry.reason() == Reason::unexamined;
-}
-
 }  // namespace
 
 Filter::Filter(const std::vector<std::string>& include, const std::vector<std::string>& exclude)
@@ -75,7 +71,7 @@ bool Filter::wants(std::string_view path) const {
 std::vector<bool> Filter::select(std::span<const Entry> entries) const {
   std::vector<bool> selected(entries.size());
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    selected[i] = has_unknown_contents(entries[i]) ? !excludes(entries[i].path) : wants(entries[i].path);
+    selected[i] = entries[i].problem().may_hide_files ? !excludes(entries[i].path) : wants(entries[i].path);
   }
   if (include_.empty()) return selected;
 
@@ -105,7 +101,7 @@ void Filter::select_link_targets(std::span<const Entry> entries, std::vector<boo
   while (!links.empty()) {
     const Entry& link = entries[links.back()];
     links.pop_back();
-    const auto target = candidates.find(path_named_by(link.path, link.detail).value_or(""));
+    const auto target = candidates.find(path_named_by(link.path, link.target()).value_or(""));
     if (target == candidates.end() || selected[target->second] || excludes(target->first)) continue;
     selected[target->second] = true;
     if (entries[target->second].kind == EntryKind::link) links.push_back(target->second);

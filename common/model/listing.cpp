@@ -10,8 +10,17 @@
 namespace ptx {
 namespace {
 
-constexpr std::uint8_t kFormatVersion = 1;
+constexpr std::uint8_t kFormatVersion = 2;
 constexpr std::size_t kSmallestEncodedEntry = 8;
+constexpr std::size_t kMostProblems = 1024;
+
+// The flags of a file or folder. The last three each announce a field.
+constexpr unsigned kDeclared = 1;
+constexpr unsigned kFinished = 2;
+constexpr unsigned kUnfinished = 4;
+constexpr unsigned kHasBest = 8;
+constexpr unsigned kHasHoles = 16;
+constexpr unsigned kHasFirstVersion = 32;
 
 [[noreturn]] void refuse_path(std::string_view path, std::string_view fault) {
   constexpr std::size_t kShown = 200;
@@ -26,15 +35,44 @@ constexpr std::size_t kSmallestEncodedEntry = 8;
 void check_entry(const Entry& entry) {
   if (const auto fault = fault_in_path(entry.path)) refuse_path(entry.path, *fault);
   if (entry.kind != EntryKind::file && entry.size != 0) refuse_path(entry.path, "it has a size but is no file");
-  if (entry.detail.size() > kMostPathBytes) refuse_path(entry.path, "its link target is too long");
-  if (entry.kind == EntryKind::link && (entry.detail.empty() || entry.detail.find('\0') != std::string::npos)) {
+  if (entry.target().size() > kMostPathBytes) refuse_path(entry.path, "its link target is too long");
+  if (entry.kind == EntryKind::link && (entry.target().empty() || entry.target().find('\0') != std::string::npos)) {
     refuse_path(entry.path, "its link target is not a path");
   }
 }
 
+void write_extras(BinaryWriter& out, const Entry& entry) {
+  const Extras& extras = *entry.extras;
+  if (entry.kind == EntryKind::link) return out.text(extras.target);
+  if (entry.kind == EntryKind::skipped) {
+    write_problem(out, extras.problem, kMostPathBytes);
+    return out.byte(extras.relist ? 1 : 0);
+  }
+  const bool has_best = !extras.best.empty() && extras.best.size() <= kMostNameBytes;
+  out.number((extras.declared ? kDeclared : 0) | (extras.finished == true ? kFinished : 0) |
+             (extras.finished == false ? kUnfinished : 0) | (has_best ? kHasBest : 0) |
+             (extras.holes != 0 ? kHasHoles : 0) | (extras.first_version ? kHasFirstVersion : 0));
+  if (has_best) out.text(extras.best);
+  if (extras.holes != 0) out.number(extras.holes);
+  if (extras.first_version) out.raw(*extras.first_version);
+}
+
+Extras read_extras(BinaryReader& in, EntryKind kind) {
+  if (kind == EntryKind::link) return {.target = std::string(in.text(kMostPathBytes))};
+  if (kind == EntryKind::skipped) return {.problem = read_problem(in, kMostPathBytes), .relist = in.byte(1) == 1};
+  const std::uint64_t flags = in.number(2 * kHasFirstVersion - 1);
+  Extras extras{.declared = (flags & kDeclared) != 0};
+  if ((flags & (kFinished | kUnfinished)) != 0) extras.finished = (flags & kUnfinished) == 0;
+  if ((flags & kHasBest) != 0) extras.best = in.text(kMostNameBytes);
+  if ((flags & kHasHoles) != 0) extras.holes = in.number();
+  if ((flags & kHasFirstVersion) != 0) in.fill(extras.first_version.emplace());
+  return extras;
+}
+
 }  // namespace
 
-Listing::Listing(ListingHeader header, std::vector<Entry> entries) : header_(header), entries_(std::move(entries)) {
+Listing::Listing(ListingHeader header, std::vector<Entry> entries, std::vector<SourceProblem> problems)
+    : header_(header), entries_(std::move(entries)), problems_(std::move(problems)) {
   if (!is_valid_chunk_size(header_.chunk_size)) {
     throw Malformed(cat("refused a chunk size of ", header_.chunk_size, ". Check that both ends run a released ptx"));
   }
@@ -76,6 +114,9 @@ Listing Listing::decode(ByteView bytes) {
   in.fill(header.run);
   header.chunk_size = in.number32();
   header.phase = static_cast<WatchPhase>(in.byte(static_cast<std::uint8_t>(WatchPhase::last_round)));
+  std::vector<SourceProblem> problems(in.number(kMostProblems));
+  for (SourceProblem& problem : problems)
+    problem = {std::string(in.text(kMostPathBytes)), read_problem(in, kMostPathBytes)};
   const std::uint64_t count = in.number(kMostEntries);
   if (count > in.remaining() / kSmallestEncodedEntry) in.reject("it ends early");
 
@@ -87,10 +128,10 @@ Listing Listing::decode(ByteView bytes) {
     entry.revision = in.number32();
     entry.size = in.number();
     entry.mtime_ns = in.signed_number();
-    entry.detail = in.text(kMostPathBytes);
+    entry.extras = read_extras(in, entry.kind);
   }
   if (in.remaining() != 0) in.reject("bytes follow its end");
-  return {header, std::move(entries)};
+  return {header, std::move(entries), std::move(problems)};
 }
 
 Bytes Listing::encode() const {
@@ -100,6 +141,11 @@ Bytes Listing::encode() const {
   out.raw(header_.run);
   out.number(header_.chunk_size);
   out.byte(static_cast<std::uint8_t>(header_.phase));
+  out.number(problems_.size());
+  for (const auto& [path, problem] : problems_) {
+    out.text(path);
+    write_problem(out, problem, kMostPathBytes);
+  }
   out.number(entries_.size());
   for (const Entry& entry : entries_) {
     out.byte(static_cast<std::uint8_t>(entry.kind));
@@ -108,7 +154,7 @@ Bytes Listing::encode() const {
     out.number(entry.revision);
     out.number(entry.size);
     out.signed_number(entry.mtime_ns);
-    out.text(entry.detail);
+    write_extras(out, entry);
     if (bytes.size() > kMostListingBytes)
       refuse_size(cat("its list of files is over ", kMostListingBytes / kMiB, " MiB"));
   }

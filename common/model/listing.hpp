@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "common/base/problem.hpp"
 #include "common/model/hash.hpp"
 #include "common/model/limits.hpp"
 #include "common/model/ranges.hpp"
-#include "common/model/reason.hpp"
 
 namespace ptx {
 
@@ -30,6 +31,49 @@ enum class EntryKind : std::uint8_t {
   checkpoint = 4,  ///< A folder that must appear whole or not at all. Its contents follow it directly.
 };
 
+/// What few entries have.
+struct Extras {
+  std::string target;  ///< Of a link.
+
+  // Of a skipped entry.
+  Problem problem;
+  bool relist = false;  ///< A new listing may do better.
+
+  // Of a file or folder: what a sender has learned, and a receiver cannot tell from names.
+  std::uint64_t holes = 0;            ///< About so much of this file takes no space on the sender's disk.
+  std::optional<Hash> first_version;  ///< The fingerprint that this file had when the sender started.
+  bool declared = false;              ///< --checkpoints names it.
+  std::optional<bool> finished;       ///< Set if the sender has looked at the evidence.
+  std::string best;                   ///< The name of the checkpoint that this one records as the best of its run.
+
+  bool operator==(const Extras&) const = default;
+};
+
+/// Holds Extras as a value, at the cost of one pointer while they are empty.
+class SharedExtras {
+ public:
+  SharedExtras() = default;
+  SharedExtras(Extras extras) : held_(extras == kEmpty ? nullptr : std::make_shared<const Extras>(std::move(extras))) {}
+
+  const Extras& operator*() const { return held_ ? *held_ : kEmpty; }
+  const Extras* operator->() const { return &**this; }
+  bool operator==(const SharedExtras& other) const { return held_ == other.held_ || **this == *other; }
+
+  /// As in `set(&Extras::holes, 5)`. Copies keep the old value.
+  template <typename Field>
+  void set(Field Extras::* field, std::type_identity_t<Field> value) {
+    if ((**this).*field == value) return;
+    Extras changed = **this;
+    changed.*field = std::move(value);
+    *this = std::move(changed);
+  }
+
+ private:
+  static inline const Extras kEmpty{};
+
+  std::shared_ptr<const Extras> held_;
+};
+
 struct Entry {
   std::string path;  ///< Raw bytes, relative, with '/' between components.
   EntryKind kind = EntryKind::file;
@@ -38,14 +82,28 @@ struct Entry {
   std::uint32_t revision = 0;
   std::uint64_t size = 0;  ///< Zero for all but files.
   std::int64_t mtime_ns = 0;
-  /// A link's target, why the entry was skipped, or else checkpoint::Notes.
-  std::string detail;
+  SharedExtras extras;
 
   [[nodiscard]] bool is_folder() const { return kind == EntryKind::folder || kind == EntryKind::checkpoint; }
-  [[nodiscard]] Reason reason() const { return kind == EntryKind::skipped ? reason_in(detail) : Reason::other; }
+  [[nodiscard]] const std::string& target() const { return extras->target; }
+  [[nodiscard]] const Problem& problem() const { return extras->problem; }
+  [[nodiscard]] Reason reason() const { return problem().code; }
   /// Whether it was skipped although it has data, and not for being a kind of thing that is never sent.
   [[nodiscard]] bool lacks_data() const { return kind == EntryKind::skipped && reason() != Reason::never_sent; }
   bool operator==(const Entry&) const = default;
+};
+
+inline Entry skipped_entry(std::string path, Problem problem) {
+  return {.path = std::move(path), .kind = EntryKind::skipped, .extras = Extras{.problem = std::move(problem)}};
+}
+
+/// Why a source may have more than it lists. No filter rules it out.
+struct SourceProblem {
+  std::string path;  ///< Of what it concerns, which need not be listed. It is only ever shown.
+  Problem problem;
+
+  [[nodiscard]] FileReport report() const { return make_report(path, 0, FileStatus::undelivered, problem); }
+  bool operator==(const SourceProblem&) const = default;
 };
 
 inline std::chrono::system_clock::time_point time_of(const Entry& entry) {
@@ -86,7 +144,7 @@ struct ChunkPlace {
 class Listing {
  public:
   /// Throws Malformed if the entries are not safe.
-  Listing(ListingHeader header, std::vector<Entry> entries);
+  Listing(ListingHeader header, std::vector<Entry> entries, std::vector<SourceProblem> problems = {});
 
   /// Throws Malformed.
   static Listing decode(ByteView bytes);
@@ -95,6 +153,7 @@ class Listing {
   [[nodiscard]] const ListingHeader& header() const { return header_; }
   [[nodiscard]] std::uint32_t chunk_size() const { return header_.chunk_size; }
   [[nodiscard]] std::span<const Entry> entries() const { return entries_; }
+  [[nodiscard]] const std::vector<SourceProblem>& problems() const { return problems_; }
   [[nodiscard]] const Entry& operator[](EntryIndex entry) const { return entries_[entry]; }
   [[nodiscard]] EntryIndex size() const { return static_cast<EntryIndex>(entries_.size()); }
 
@@ -110,6 +169,7 @@ class Listing {
 
   ListingHeader header_;
   std::vector<Entry> entries_;
+  std::vector<SourceProblem> problems_;
   std::vector<ChunkIndex> first_chunks_;  ///< One more than there are entries.
 };
 

@@ -27,7 +27,7 @@ struct Receipt {
   bool operator==(const Receipt&) const = default;
 };
 
-/// Fetch `entry` as a difference from `base`, which the receiver holds.
+/// `entry` may be coded against any part of `base`, which the receiver holds.
 struct Basis {
   EntryIndex entry = 0;
   EntryIndex base = 0;

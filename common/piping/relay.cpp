@@ -76,7 +76,8 @@ void Relay::probe_once(http::Client& client, unsigned& foreign_answers) {
   }
   throw Error(ErrorKind::remote,
               cat(printable(shown_name_), " is not a Piping Server relay: it answered HTTP ", response.status,
-                  " and did not pass a message on. Check --server; on public Wi-Fi, sign in to the network first"));
+                  " and did not pass a message on. Check --server; on public Wi-Fi, sign in to the network first"),
+              ErrorCode::not_a_relay);
 }
 
 http::Request message_to(std::string url, std::string message) {

@@ -93,7 +93,8 @@ void RelayPath::refused_by_page() {
   pages_without_portal_ = ask_version().is_login_page() ? 0 : pages_without_portal_ + 1;
   if (pages_without_portal_ < 2) throw Error(ErrorKind::link, std::string(http::kLoginPageReason));
   throw Error(ErrorKind::remote,
-              "the URL leads to a web page or a redirect, not to a stream. Check that it is a path on a Piping Server");
+              "the URL leads to a web page or a redirect, not to a stream. Check that it is a path on a Piping Server",
+              ErrorCode::not_a_relay);
 }
 
 void RelayPath::refused_as_busy(std::string_view words) {
@@ -109,7 +110,8 @@ void RelayPath::refused_as_busy(std::string_view words) {
               cat("the path is in use: the relay says ", words,
                   ". Either someone else is on it, or the relay holds a dead connection there, which "
                   "it may never drop. Use a free path at both ends, such as ",
-                  printable(free_url)));
+                  printable(free_url)),
+              ErrorCode::code_in_use);
 }
 
 }  // namespace ptx::plain

@@ -118,19 +118,22 @@ void Index::choose_seal() {
       throw Error(ErrorKind::remote,
                   cat(url,
                       " is not sealed. Use a new prefix for a sealed upload, or leave out --seal and --code "
-                      "if you expect a plain one"));
+                      "if you expect a plain one"),
+                  ErrorCode::wrong_seal);
     }
     if (options.seal) seal_.emplace(crypto::Code::parse(options.seal_code), layout_.stem);
     return;
   }
   if (options.seal_code.empty()) {
-    throw Error(ErrorKind::usage, cat(url, " is sealed. Add --seal, and give its code in PTX_CODE or with --code"));
+    throw Error(ErrorKind::usage, cat(url, " is sealed. Add --seal, and give its code in PTX_CODE or with --code"),
+                ErrorCode::wrong_seal);
   }
   seal_.emplace(crypto::Code::parse(options.seal_code), layout_.stem);
   if (std::none_of(parts_.begin(), parts_.end(), [&](const auto& named) { return opens_label(named.first, *seal_); })) {
     throw Error(
         ErrorKind::remote,
-        cat(url, " is sealed under another code, or had another name when it was sent. Check PTX_CODE or --code"));
+        cat(url, " is sealed under another code, or had another name when it was sent. Check PTX_CODE or --code"),
+        ErrorCode::wrong_seal);
   }
   if (std::exchange(manifest_1_, std::nullopt)) head_fault_ = "a plain manifest was put in its place";
 }
@@ -172,8 +175,10 @@ bool Index::read_parts(const Selection& selection, const Stop& stop) {
 
 bool Index::has_news(const Stop& stop) const {
   if (manifest_1_) {
-    const std::optional<Object> head = store_.stat(layout_.head(), stop);
-    return !head || head->version != head_->version;
+    throw Error(ErrorKind::remote,
+                "ptx 1.0.0 left this watch unfinished, and it cannot be followed. Add --no-follow to take what is "
+                "there, or run the watch again with this ptx",
+                ErrorCode::other_version);
   }
   const std::string after = name_before(state_.newest_stamp() - std::min(state_.newest_stamp(), kLatestArrival));
   bool any = false;
@@ -322,7 +327,7 @@ void Index::remove_own(std::span<const Object> objects, const Stop& stop) {
     try {
       store_.remove(objects[i], lane);
     } catch (const Refusal& refusal) {
-      store_.session().notice(Severity::detail, refusal.what());
+      store_.session().notice(Severity::detail, NoticeCode::diagnostic, refusal.what());
     }
   });
 }

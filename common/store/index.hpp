@@ -17,7 +17,7 @@ class Index {
   void refresh(const Selection& selection, bool look_anyway, const Stop& stop);
   /// Asks for the head early. If it is of this format, which never changes, the next refresh() need not ask.
   void read_ahead(const Stop& stop);
-  /// Whether refresh() would find something new. It costs one small request.
+  /// Whether refresh() would find something new. It costs one small request. Throws for a manifest of ptx 1.0.0.
   [[nodiscard]] bool has_news(const Stop& stop) const;
 
   [[nodiscard]] const Layout& layout() const { return layout_; }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/store/entry_text.hpp"
 #include "common/store/number.hpp"
 
 namespace ptx::store {
@@ -99,7 +100,7 @@ void write_change(BinaryWriter& out, const Change& change) {
   out.number(record.entry.mode);
   out.number(record.entry.size);
   out.signed_number(record.entry.mtime_ns);
-  out.text(record.entry.detail);
+  out.text(stored_text_of(record.entry, record.content.has_value()));
   if (!record.content) return;
   const Content& content = *record.content;
   out.text(content.version);
@@ -135,7 +136,7 @@ Change read_change(BinaryReader& in, bool is_sealed) {
     entry.mode = static_cast<std::uint16_t>(in.number(0777));
     entry.size = in.number();
     entry.mtime_ns = in.signed_number();
-    entry.detail = in.text(kMostPathBytes);
+    entry.extras = extras_from_text(in.text(kMostPathBytes), entry.kind, (flags & kHasContent) != 0);
   }
   record.pending = (flags & kPending) != 0;
   record.watched = (flags & kWatched) != 0;

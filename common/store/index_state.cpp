@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::store {
@@ -74,7 +73,7 @@ std::set<GroupId> IndexState::newest_groups() const {
   }
   std::set<GroupId> best;
   for (const auto& [path, stored] : paths_) {
-    const std::string name = checkpoint::Notes::of(stored.change.record.entry).best;
+    const std::string name = stored.change.record.entry.extras->best;
     if (!name.empty() && chosen.contains(stored.part->second.label.group))
       best.insert(group_id_of(fs::join(fs::parent_of(path), name)));
   }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/store/entry_text.hpp"
 
 namespace ptx::store {
 namespace {
@@ -38,7 +39,7 @@ Record read_record_1(BinaryReader& in, const Manifest& manifest) {
   entry.mode = static_cast<std::uint16_t>(in.number(07777) & 0777U);
   entry.size = in.number();
   entry.mtime_ns = in.signed_number();
-  entry.detail = in.text(kMostPathBytes);
+  entry.extras = extras_from_text(in.text(kMostPathBytes), entry.kind, (flags & kHasContent) != 0);
   check_entry(in, entry, (flags & kHasContent) != 0);
   if ((flags & kHasContent) != 0) read_content_1(in, manifest, record);
   return record;
@@ -120,7 +121,7 @@ void check_entry(const BinaryReader& in, const Entry& entry, bool has_content) {
   }
   if (entry.kind != EntryKind::file && (entry.size != 0 || has_content))
     in.reject("something that is no file has content");
-  if (entry.kind == EntryKind::link && (entry.detail.empty() || entry.detail.find('\0') != std::string::npos)) {
+  if (entry.kind == EntryKind::link && (entry.target().empty() || entry.target().find('\0') != std::string::npos)) {
     in.reject("a link's target is not a path");
   }
 }

@@ -22,14 +22,17 @@ class Refusal : public Error {
     unfit,  ///< Something about this one object, such as its name.
   };
 
-  Refusal(Cause cause, const std::string& message) : Error(ErrorKind::remote, message), cause_(cause) {}
+  Refusal(Cause cause, const std::string& message)
+      : Error(ErrorKind::remote, message, denies(cause) ? ErrorCode::access_denied : ErrorCode::none), cause_(cause) {}
   /// From an HTTP status.
   Refusal(long status, const std::string& message);
 
   [[nodiscard]] Cause cause() const { return cause_; }
-  [[nodiscard]] bool is_denial() const { return cause_ == Cause::signed_out || cause_ == Cause::forbidden; }
+  [[nodiscard]] bool is_denial() const { return denies(cause_); }
 
  private:
+  static bool denies(Cause cause) { return cause == Cause::signed_out || cause == Cause::forbidden; }
+
   Cause cause_;
 };
 

@@ -56,8 +56,8 @@ void SavedUpload::save(std::string upload) {
 }
 
 void SavedUpload::warn(const Error& error) {
-  session_.notice(Severity::detail, error.what());
-  session_.notice_once(Severity::warning,
+  session_.notice(Severity::detail, NoticeCode::diagnostic, error.what());
+  session_.notice_once(Severity::warning, NoticeCode::no_scratch_space,
                        "unfinished uploads cannot be noted on this disk, so a file that is under way will start again "
                        "if ptx is restarted. Set XDG_STATE_HOME to a folder that can be written");
 }
@@ -72,7 +72,7 @@ void sweep_saved_uploads(Session& session) {
       if (status && status->mtime_ns < expired.count()) folder.remove(name);
     }
   } catch (const Error& error) {
-    session.notice(Severity::detail, error.what());
+    session.notice(Severity::detail, NoticeCode::diagnostic, error.what());
   }
 }
 

@@ -91,7 +91,7 @@ void Survey::refresh(const std::vector<std::string>& heads) {
       holdings_.manifests.emplace(heads[i], StoredManifest{index.manifest(), index.fault()});
   }
   if (holdings_.manifests.empty() && std::find(denied.begin(), denied.end(), true) != denied.end()) {
-    store_.session().notice_once(Severity::warning,
+    store_.session().notice_once(Severity::warning, NoticeCode::index_denied,
                                  "access to the .ptx folder above these objects is denied, so if ptx "
                                  "uploaded them it cannot tell whether that upload finished");
   }

@@ -70,6 +70,27 @@ std::vector<ChunkIndex> sampled_chunks(Range chunks) {
   return samples;
 }
 
+BaseFiles BaseFiles::decode(ByteView bytes) {
+  BinaryReader in(bytes, "the sender's --base");
+  BaseFiles base{Listing::decode(bytes_of(in.text(kMostListingBytes)))};
+  if (base.listing.size() > kMostBaseFiles) in.reject("it has too many files");
+  for (EntryIndex entry = 0; entry < base.listing.size(); ++entry) {
+    for (Hash& hash : base.samples.emplace_back(sampled_chunks(base.listing.chunks_of(entry)).size())) in.fill(hash);
+  }
+  if (in.remaining() != 0) in.reject("bytes follow its end");
+  return base;
+}
+
+Bytes BaseFiles::encode() const {
+  Bytes bytes;
+  BinaryWriter out(bytes);
+  out.text(text_of(listing.encode()));
+  for (const std::vector<Hash>& hashes : samples) {
+    for (const Hash& hash : hashes) out.raw(hash);
+  }
+  return bytes;
+}
+
 void ExtentEncoder::begin(ByteView chunk) {
   chunk_ = chunk;
   count_ = end_ = 0;

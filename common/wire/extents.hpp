@@ -12,8 +12,18 @@ namespace ptx::wire {
 inline constexpr std::size_t kMostExtents = 64;
 inline constexpr std::size_t kMostBaseFiles = 256;
 
-/// The few chunks of a file whose hashes are its Entry::detail in a base's listing. The first and last are among them.
+/// The few chunks of a file by which a receiver knows its copy. The first and last are among them.
 std::vector<ChunkIndex> sampled_chunks(Range chunks);
+
+/// The sender's --base, as it describes it to a receiver.
+struct BaseFiles {
+  Listing listing;
+  std::vector<std::vector<Hash>> samples;  ///< For each entry, the hashes of its sampled_chunks().
+
+  /// Throws Malformed.
+  static BaseFiles decode(ByteView bytes);
+  [[nodiscard]] Bytes encode() const;
+};
 
 /// A chunk that both ends should hold.
 struct BaseChunk {

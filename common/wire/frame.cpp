@@ -16,9 +16,8 @@ enum class Type : std::uint8_t {
   hashes,
   chunk,
   unavailable,
-  sender_time,
-  remark,
-  base_listing
+  base_listing,
+  remark
 };
 
 static_assert(sizeof(Hash) == 16 && alignof(Hash) == 1, "hashes are read in place");
@@ -39,6 +38,7 @@ struct FieldWriter {
   ByteView operator()(const ListingHead& head) {
     out.raw(head.id);
     out.number(head.size);
+    out.signed_number(head.time_ns);
     return {};
   }
   ByteView operator()(const ListingPiece& piece) { return write_coded(out, piece.offset, piece.encoded); }
@@ -50,11 +50,7 @@ struct FieldWriter {
   ByteView operator()(const Unavailable& unavailable) {
     out.number(unavailable.entry);
     out.byte(unavailable.relist ? 1 : 0);
-    out.text(unavailable.reason.substr(0, kMostMessageBytes));
-    return {};
-  }
-  ByteView operator()(const SenderTime& time) {
-    out.signed_number(time.time_ns);
+    write_problem(out, unavailable.problem, kMostMessageBytes);
     return {};
   }
   ByteView operator()(const Remark& remark) { return bytes_of(remark.text.substr(0, kMostMessageBytes)); }
@@ -78,12 +74,15 @@ Frame decode_frame(ByteView bytes) {
       return Refusal{in.byte()};
     case Type::end:
       return End{};
+    case Type::keep_alive:
+      return KeepAlive{};
     case Type::stale:
       return Stale{};
     case Type::listing_head: {
       ListingHead head;
       in.fill(head.id);
       head.size = static_cast<std::uint32_t>(in.number(kMostListingBytes));
+      head.time_ns = in.signed_number();
       return head;
     }
     case Type::listing_piece:
@@ -97,16 +96,13 @@ Frame decode_frame(ByteView bytes) {
     case Type::chunk:
       return Chunk{in.number32(), read_coded(in)};
     case Type::unavailable:
-      return Unavailable{in.number32(), in.byte(1) == 1, in.text(kMostMessageBytes)};
-    case Type::sender_time:
-      return SenderTime{in.signed_number()};
+      return Unavailable{in.number32(), in.byte(1) == 1, read_problem(in, kMostMessageBytes)};
     case Type::remark:
       return Remark{text_of(in.rest()).substr(0, kMostMessageBytes)};
     case Type::base_listing:
       return BaseListing{in.rest()};
-    default:
-      return KeepAlive{};
   }
+  in.reject("a frame is of an unknown type");
 }
 
 }  // namespace ptx::wire

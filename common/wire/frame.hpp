@@ -20,7 +20,7 @@ struct Refusal {
 /// The last frame. A reply without it was cut off.
 struct End {};
 
-/// Fills a silence, and is what a frame of unknown type reads as.
+/// Fills a silence.
 struct KeepAlive {};
 
 /// The request named a listing that the sender does not have.
@@ -29,6 +29,7 @@ struct Stale {};
 struct ListingHead {
   ListingId id{};
   std::uint32_t size = 0;
+  std::int64_t time_ns = 0;  ///< When, on the clock that dates the sender's files, they were found to be as listed.
 };
 
 struct ListingPiece {
@@ -49,27 +50,22 @@ struct Chunk {
 struct Unavailable {
   EntryIndex entry = 0;
   bool relist = false;
-  std::string_view reason;
+  Problem problem;
 };
 
-/// When, on the clock that dates the sender's files, they were found to be as listed.
-struct SenderTime {
-  std::int64_t time_ns = 0;
-};
-
-/// Why little moves, as the sender sees it.
+/// Why little moves, as the sender sees it. It may come before a Refusal, and so is the same in every version too.
 struct Remark {
   std::string_view text;
 };
 
-/// The encoded listing of the sender's --base. It comes ahead of each listing.
+/// An encoded BaseFiles. It comes ahead of each listing.
 struct BaseListing {
   ByteView encoded;
 };
 
 /// A frame's type on the wire is its position here.
 using Frame = std::variant<Refusal, End, KeepAlive, Stale, ListingHead, ListingPiece, Hashes, Chunk, Unavailable,
-                           SenderTime, Remark, BaseListing>;
+                           BaseListing, Remark>;
 
 /// Appends the frame's fields to `head`, and returns the bulk that follows them, so that it need not be copied.
 ByteView encode(const Frame& frame, Bytes& head);

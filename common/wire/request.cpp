@@ -1,6 +1,7 @@
 #include "common/wire/request.hpp"
 
 #include "common/base/binary.hpp"
+#include "common/base/text.hpp"
 
 namespace ptx::wire {
 namespace {
@@ -9,9 +10,6 @@ constexpr std::string_view kKeyPurpose = "request";
 
 /// In the order of Request::body.
 enum class Kind : std::uint8_t { ping, list, list_from, get_hashes, get_data, done };
-
-/// An optional field follows a request's body as its tag and a text.
-enum class Tag : std::uint8_t { outlook = 1, remark, extents };
 
 void write_ranges(BinaryWriter& out, const Ranges& ranges) {
   const std::size_t count = std::min(ranges.size(), kMostRanges);
@@ -32,6 +30,19 @@ Ranges read_ranges(BinaryReader& in, std::size_t most = kMostRanges) {
     range.end = range.begin + static_cast<std::uint32_t>(in.number(kMostChunks - range.begin));
     if (range.size() == 0) in.reject("a range is empty");
     end = range.end;
+  }
+  return ranges;
+}
+
+/// Fills the narrowest gaps until few enough ranges are left.
+Ranges widened(Ranges ranges) {
+  for (std::uint32_t gap = 1; ranges.size() > kMostLackingRanges; gap *= 2) {
+    Ranges joined;
+    for (const Range& range : ranges) {
+      if (joined.empty() || range.begin - joined.back().end > gap) joined.push_back(range);
+      joined.back().end = range.end;
+    }
+    ranges = std::move(joined);
   }
   return ranges;
 }
@@ -87,6 +98,11 @@ void write_body(BinaryWriter& out, const GetData& get) {
     out.number(basis.entry);
     out.number(basis.base);
   }
+  write_ranges(out, widened(get.lacking));
+  out.byte(get.shared ? 1 : 0);
+  if (!get.shared) return;
+  out.raw(*get.shared);
+  write_ranges(out, widened(get.shared_lacking));
 }
 
 void read_body(BinaryReader& in, GetData& get) {
@@ -97,6 +113,10 @@ void read_body(BinaryReader& in, GetData& get) {
     basis.entry = in.number32();
     basis.base = in.number32();
   }
+  get.lacking = read_ranges(in, kMostLackingRanges);
+  if (in.byte(1) == 0) return;
+  in.fill(get.shared.emplace());
+  get.shared_lacking = read_ranges(in, kMostLackingRanges);
 }
 
 void write_body(BinaryWriter& out, const Done& done) {
@@ -129,76 +149,6 @@ void read_body(BinaryReader& in, Done& done) {
 
 void write_body(BinaryWriter& /*out*/, const OtherVersion& /*other*/) {}
 
-/// Fills the narrowest gaps until few enough ranges are left.
-Ranges widened(Ranges ranges) {
-  for (std::uint32_t gap = 1; ranges.size() > kMostLackingRanges; gap *= 2) {
-    Ranges joined;
-    for (const Range& range : ranges) {
-      if (joined.empty() || range.begin - joined.back().end > gap) joined.push_back(range);
-      joined.back().end = range.end;
-    }
-    ranges = std::move(joined);
-  }
-  return ranges;
-}
-
-Bytes encode_field(const ExtentBases& extents) {
-  Bytes field;
-  BinaryWriter out(field);
-  write_ranges(out, widened(extents.lacking));
-  if (extents.shared) {
-    out.raw(*extents.shared);
-    write_ranges(out, widened(extents.shared_lacking));
-  }
-  return field;
-}
-
-ExtentBases read_extent_bases(BinaryReader& in) {
-  ExtentBases extents;
-  extents.lacking = read_ranges(in, kMostLackingRanges);
-  if (in.remaining() == 0) return extents;
-  in.fill(extents.shared.emplace());
-  extents.shared_lacking = read_ranges(in, kMostLackingRanges);
-  return extents;
-}
-
-Bytes encode_field(const Outlook& outlook) {
-  Bytes field;
-  BinaryWriter out(field);
-  out.byte(outlook.rechecking ? 1 : 0);
-  out.number(outlook.bytes_per_second);
-  out.number(outlook.seconds_left);
-  return field;
-}
-
-void write_optional_fields(BinaryWriter& out, const Request& request) {
-  const auto write = [&](Tag tag, std::string_view field) {
-    out.byte(static_cast<std::uint8_t>(tag));
-    out.text(field);
-  };
-  if (request.outlook) write(Tag::outlook, text_of(encode_field(*request.outlook)));
-  if (!request.remark.empty()) write(Tag::remark, std::string_view(request.remark).substr(0, kMostMessageBytes));
-  const auto* data = std::get_if<GetData>(&request.body);
-  if (data != nullptr && data->extents) write(Tag::extents, text_of(encode_field(*data->extents)));
-}
-
-/// What this release cannot read is left for later ones.
-void read_optional_fields(BinaryReader& in, Request& request) {
-  auto* data = std::get_if<GetData>(&request.body);
-  try {
-    while (in.remaining() != 0) {
-      const auto tag = static_cast<Tag>(in.byte());
-      const std::string_view text = in.text(kMostRequestBytes);
-      BinaryReader field(bytes_of(text), "a request");
-      if (tag == Tag::outlook) request.outlook = Outlook{field.byte(1) == 1, field.number(), field.number32()};
-      if (tag == Tag::remark) request.remark = text.substr(0, kMostMessageBytes);
-      if (tag == Tag::extents && data != nullptr) data->extents = read_extent_bases(field);
-    }
-  } catch (const Malformed&) {
-    return;
-  }
-}
-
 }  // namespace
 
 Bytes encode(const Request& request) {
@@ -210,9 +160,12 @@ Bytes encode(const Request& request) {
   out.number(request.patience_ms);
   out.number(request.bytes_done);
   out.number(request.bytes_total);
+  out.byte(request.outlook.rechecking ? 1 : 0);
+  out.number(request.outlook.bytes_per_second);
+  out.number(request.outlook.seconds_left);
+  out.text(std::string_view(request.remark).substr(0, kMostMessageBytes));
   out.byte(static_cast<std::uint8_t>(request.body.index()));
   std::visit([&](const auto& body) { write_body(out, body); }, request.body);
-  write_optional_fields(out, request);
   return bytes;
 }
 
@@ -228,6 +181,8 @@ Request decode_request(ByteView bytes) {
   request.patience_ms = in.number32();
   request.bytes_done = in.number();
   request.bytes_total = in.number();
+  request.outlook = {in.byte(1) == 1, in.number(), in.number32()};
+  request.remark = in.text(kMostMessageBytes);
   switch (static_cast<Kind>(in.byte(static_cast<std::uint8_t>(Kind::done)))) {
     case Kind::ping:
       read_body(in, request.body.emplace<Ping>());
@@ -248,8 +203,13 @@ Request decode_request(ByteView bytes) {
       read_body(in, request.body.emplace<Done>());
       break;
   }
-  read_optional_fields(in, request);
+  if (in.remaining() != 0) in.reject("bytes follow its end");
   return request;
+}
+
+std::string explain_versions(std::uint8_t of_sender, std::uint8_t of_receiver) {
+  return cat("the sender speaks protocol version ", of_sender, " and the receiver protocol version ", of_receiver,
+             ". Upgrade ptx on the ", of_sender < of_receiver ? "sending" : "receiving", " machine");
 }
 
 std::string seal_request(const crypto::Code& code, ByteView encoded) {

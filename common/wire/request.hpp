@@ -12,7 +12,7 @@
 
 namespace ptx::wire {
 
-inline constexpr std::uint8_t kVersion = 1;
+inline constexpr std::uint8_t kVersion = 2;
 
 /// A sealed request must fit one HTTP header on every relay, and these limits see to it.
 inline constexpr std::size_t kMostRequestBytes = 4000;
@@ -53,19 +53,14 @@ struct GetHashes {
   bool operator==(const GetHashes&) const = default;
 };
 
-/// Asks for Coding::extents, and says which chunks of the bases may not be used. Ranges are widened to fit the limit.
-struct ExtentBases {
-  Ranges lacking;                   ///< Of the listed files that the request names as bases.
-  std::optional<ListingId> shared;  ///< The sender's --base, if the receiver holds any of it.
-  Ranges shared_lacking;
-  bool operator==(const ExtentBases&) const = default;
-};
-
 struct GetData {
   ListingId listing{};
   Ranges chunks;
   std::vector<Basis> bases;
-  std::optional<ExtentBases> extents;
+  // The chunks of bases that may not be used. Too many ranges are widened to fit the limit.
+  Ranges lacking;                   ///< Of the listed files in `bases`.
+  std::optional<ListingId> shared;  ///< The sender's --base, if the receiver holds any of it.
+  Ranges shared_lacking;
   bool operator==(const GetData&) const = default;
 };
 
@@ -89,8 +84,7 @@ struct Request {
   std::uint64_t bytes_done = 0;   ///< The receiver's progress, for the sender to show.
   std::uint64_t bytes_total = 0;
   std::variant<Ping, List, ListFrom, GetHashes, GetData, Done, OtherVersion> body;
-  // 1.0.0 sends and reads neither of these, and a Done has no room for them.
-  std::optional<Outlook> outlook;
+  Outlook outlook;
   std::string remark;  ///< Why little moves, as the receiver sees it.
   bool operator==(const Request&) const = default;
 };
@@ -98,6 +92,9 @@ struct Request {
 Bytes encode(const Request& request);
 /// Throws Malformed.
 Request decode_request(ByteView bytes);
+
+/// Says which of two ends that differ must be upgraded.
+std::string explain_versions(std::uint8_t of_sender, std::uint8_t of_receiver);
 
 /// Encrypts an encoded request into the text of an X-Piping header.
 std::string seal_request(const crypto::Code& code, ByteView encoded);

@@ -33,21 +33,155 @@ enum class ErrorKind {
   cancelled,  ///< Control::cancel() was called.
 };
 
+// Codes are for programs, and texts for people. A code keeps its name and meaning in every release, while a text may be
+// reworded. docs/usage.md says what each code means.
+
+/// What an Error is about, where a program could act on that.
+enum class ErrorCode {
+  none,
+  not_found,
+  no_finished_checkpoint,
+  no_best_checkpoint,
+  ambiguous_latest,
+  source_incomplete,
+  nothing_selected,
+  bad_code,
+  code_in_use,
+  other_version,
+  unreachable,
+  not_a_relay,
+  timed_out,
+  access_denied,
+  wrong_seal,
+  unreadable_index,
+  malformed,
+  wrong_digest,
+  hidden_name,
+  no_space,
+  destination_busy,
+};
+
+/// Why a file is not as it should be, or why a transfer waits. It is `none` wherever the text is empty.
+enum class Reason {
+  none,
+  other,
+  unlisted,
+  unreadable,
+  never_sent,
+  vanished,
+  deleted_unsent,
+  changing,
+  unfinished,
+  cut_short,
+  ambiguous_latest,
+  not_restorable,
+  unconfirmed,
+  held_back,
+  differs,
+  would_replace,
+  shorter,
+  obstructed,
+  name_clash,
+  bad_name,
+  unwritable,
+  disturbed,
+  damaged,
+  declined,
+  not_unpacked,
+  freed,
+  not_uploaded,
+  object_changed,
+  not_sealed,
+  unfinished_upload,
+  unreadable_index,
+  awaiting_sender,
+  awaiting_receiver,
+  awaiting_relay,
+  awaiting_list,
+  awaiting_files,
+  awaiting_input,
+  awaiting_mount,
+  link_failed,
+  unpacking,
+};
+
+/// What a Notice is about.
+enum class NoticeCode {
+  diagnostic,
+  retrying,
+  new_round,
+  server_busy,
+  proxy_limit,
+  peer_remark,
+  other_version,
+  rival_sender,
+  receiver_looked,
+  receiver_blocked,
+  sender_not_told,
+  command_line,
+  no_effect,
+  finishing,
+  source_failing,
+  empty_input,
+  link_followed,
+  link_left_out,
+  name_substituted,
+  limited_disk,
+  version_kept,
+  temporary_file,
+  no_scratch_space,
+  leftovers,
+  base_offered,
+  base_unused,
+  base_differs,
+  unpacked,
+  not_unpacked,
+  stream_unprotected,
+  stream_cut,
+  stream_unconfirmed,
+  keep_code,
+  index_denied,
+  following_watch,
+  upload_awaited,
+  upload_given_up,
+  object_changed,
+  not_durable,
+  checkpoint_unfinished,
+  cut_short,
+  save_missed,
+  order_unclear,
+  best_missing,
+  not_restorable,
+  needs_checkpoints_flag,
+  not_removed,
+  pruned,
+  not_pruned,
+};
+
+/// The enumerator's name, as the JSON events spell it. Empty for a value that is no enumerator.
+std::string_view code_name(ErrorCode code);
+std::string_view code_name(Reason code);
+std::string_view code_name(NoticeCode code);
+
 /// The one exception that ptx throws, std::bad_alloc aside. what() names the cause and the next step, and is safe to
 /// print in a terminal.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, const std::string& message, ErrorCode code = ErrorCode::none)
+      : std::runtime_error(message), kind_(kind), code_(code) {}
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
+  [[nodiscard]] ErrorCode code() const noexcept { return code_; }
 
  private:
   ErrorKind kind_;
+  ErrorCode code_;
 };
 
 /// The source answered, and has nothing of that name or no checkpoint of the kind asked for. Its kind is `remote`.
 class NotFound : public Error {
  public:
-  explicit NotFound(const std::string& message) : Error(ErrorKind::remote, message) {}
+  explicit NotFound(const std::string& message, ErrorCode code = ErrorCode::not_found)
+      : Error(ErrorKind::remote, message, code) {}
 };
 
 /// What a transfer covers. Reported before any payload moves, and again if the set of files changes.
@@ -80,6 +214,7 @@ struct Progress {
   std::optional<std::chrono::system_clock::time_point> delivered_until;
   /// For a receiver that follows a watch: when something new last came from it.
   std::optional<std::chrono::system_clock::time_point> last_news;
+  Reason code = Reason::none;  ///< Of `reason`.
 };
 
 enum class FileStatus {
@@ -97,6 +232,7 @@ struct FileReport {
   std::uint64_t size = 0;
   FileStatus status = FileStatus::delivered;
   std::string reason;  ///< Safe to print. Empty unless something needs explaining.
+  Reason code = Reason::none;
 };
 
 /// A checkpoint of a training run, or a final model. Its run is the folder that holds it.
@@ -108,12 +244,21 @@ struct Checkpoint {
   bool latest = false;                         ///< It is the newest finished checkpoint of its run.
   bool best = false;
   bool unfinished = false;
+  bool certain = true;  ///< False if another checkpoint of its run, or a file beside it, may be the one to resume from.
+  bool resumable = true;  ///< False if it lacks the training state that its trainer keeps apart from the weights.
 };
 
 /// What a checkpoint is ready for at the destination.
 enum class Use { loading, resuming };
 
 enum class Severity { detail, note, warning };
+
+/// Something that the user should hear of, and that does not end the transfer.
+struct Notice {
+  Severity severity = Severity::note;
+  NoticeCode code = NoticeCode::diagnostic;
+  std::string text;  ///< Safe to print.
+};
 
 /// Event callbacks, all optional. They run one at a time, so a slow one holds the transfer up: on_progress on the
 /// calling thread, and the others on the transfer's threads. An exception from one ends the transfer and is rethrown to
@@ -124,6 +269,7 @@ struct Observer {
   std::function<void(const FileReport&)> on_file;
   std::function<void(Severity, const std::string& printable_text)> on_notice;
   std::function<void(const Checkpoint&, Use)> on_ready;  ///< Only a receiver calls it.
+  std::function<void(const Notice&)> on_coded_notice;    ///< Gets all that on_notice gets, with the codes.
 };
 
 /// Stops a transfer from another thread. Copies share one state. Not for use inside a signal handler.
@@ -220,11 +366,13 @@ struct ListedFile {
   std::uint64_t size = 0;
   std::chrono::system_clock::time_point time;
   std::string reason;  ///< Why the source cannot supply it, if it cannot. Safe to print.
+  Reason code = Reason::none;
 };
 
 struct Contents {
   std::vector<Checkpoint> checkpoints;  ///< Run by run, and in each from the newest.
   std::vector<ListedFile> files;
+  std::vector<FileReport> problems;  ///< Why the source may have more than it shows, such as an unfinished upload.
 };
 
 /// Sends files and folders, each under its last path component. Returns once the receiver or the store has confirmed

@@ -15,7 +15,7 @@ from ptx_transfer._errors import (
     StorageError,
     UsageError,
 )
-from ptx_transfer._reports import Checkpoint, Problem, Progress, Result
+from ptx_transfer._reports import Checkpoint, Notice, Problem, Progress, Result
 from ptx_transfer._transfer import Transfer, Watch
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "IncompleteError",
     "LinkError",
     "NotFoundError",
+    "Notice",
     "Problem",
     "Progress",
     "RemoteError",

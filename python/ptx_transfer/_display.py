@@ -38,7 +38,7 @@ def _status(progress: Progress) -> str:
         if progress.seconds_left is not None:
             parts.append(f"{datetime.timedelta(seconds=round(progress.seconds_left))} left")
     else:
-        joint = " " if progress.reason.startswith("for ") else ": "
+        joint = " " if progress.code.startswith("awaiting_") else ": "
         parts.append(progress.activity + (joint + progress.reason if progress.reason else ""))
     if progress.file and progress.activity in ("moving", "checking"):
         parts.append(printable(progress.file))

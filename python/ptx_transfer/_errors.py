@@ -10,6 +10,9 @@ _MOST_PROBLEMS_NAMED = 10
 class Error(Exception):
     """A transfer did not deliver everything. Raised as it is only if the program is missing or was killed."""
 
+    code: str = ""
+    """What it is about, if ptx names that. docs/usage.md lists the codes."""
+
 
 class UsageError(Error):
     """An argument is wrong: a missing path or a mistyped code, for example."""
@@ -61,4 +64,6 @@ _BY_KIND = {
 
 def error_from(event: Event) -> Error:
     kind = NotFoundError if event.get("not_found") else _BY_KIND.get(event["kind"], Error)
-    return kind(event["message"])
+    error = kind(event["message"])
+    error.code = event.get("code", "")
+    return error

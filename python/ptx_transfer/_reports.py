@@ -8,7 +8,10 @@ Event = dict[str, Any]
 
 @dataclass(frozen=True)
 class Progress:
-    """A snapshot of a transfer. `activity` is waiting, checking, moving, reconnecting or watching."""
+    """A snapshot of a transfer. `activity` is waiting, checking, moving, reconnecting or watching.
+
+    Here and in a Problem, `reason` is for people, and `code` names it for programs. docs/usage.md lists the codes.
+    """
 
     activity: str = "waiting"
     reason: str = ""
@@ -19,6 +22,7 @@ class Progress:
     bytes_per_second: float = 0
     seconds_left: float | None = None
     last_news: float | None = None
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,19 @@ class Problem:
     size: int
     status: str
     reason: str
+    code: str = ""
 
     def __str__(self) -> str:
         return f"{printable(self.path)}: {self.status}" + (f" ({self.reason})" if self.reason else "")
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should hear of. `severity` is note or warning."""
+
+    severity: str
+    code: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -71,7 +85,7 @@ def _path_in(event: Event) -> str:
 
 
 def problem_from(event: Event) -> Problem:
-    return Problem(_path_in(event), event["size"], event["status"], event["reason"])
+    return Problem(_path_in(event), event["size"], event["status"], event["reason"], event.get("code", ""))
 
 
 def checkpoint_from(event: Event) -> Checkpoint:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import atexit
+import collections
 import contextlib
 import math
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +19,7 @@ from ptx_transfer._process import Process, after_fork
 from ptx_transfer._reports import (
     Checkpoint,
     Event,
+    Notice,
     Problem,
     Progress,
     Result,
@@ -34,8 +35,7 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_STOP = 2.0  # ptx stops within one.
 _LONGEST_WAIT = 0.25  # Seconds. On Windows, Ctrl-C does not end a wait for a lock.
-# How the program's messages end when a transfer can be resumed.
-_SHELL_ADVICE = re.compile(r"(To resume, run the same command with --code .*|Run the same command again to resume)$")
+_NOTICES_KEPT = 1000
 _REPORTS_BEFORE_REMINDER = 12  # Progress comes four times a second.
 _LOOKALIKES = str.maketrans("OIL", "011")
 
@@ -79,6 +79,7 @@ class Transfer:
         self._overview: Event = {}
         self._progress = Progress()
         self._checkpoints: dict[str, Checkpoint] = {}
+        self._notices: collections.deque[Notice] = collections.deque(maxlen=_NOTICES_KEPT)
         self._verdict: Event = {}  # The result or error event.
         self._outcome: Result | Error | None = None
         self._cancelled = False
@@ -110,6 +111,12 @@ class Transfer:
         """Those that a receiver has made ready to load so far, in that order."""
         with self._changed:
             return list(self._checkpoints.values())
+
+    @property
+    def notices(self) -> list[Notice]:
+        """The last thousand, oldest first."""
+        with self._changed:
+            return list(self._notices)
 
     @property
     def done(self) -> bool:
@@ -227,10 +234,12 @@ class Transfer:
                 self._progress = progress_from(event)
             case "ready" | "checkpoint" | "pruned":
                 self._checkpoints[event["path"]] = checkpoint_from(event)
+            case "notice":
+                self._notices.append(self._notice_from(event))
             case "result":
                 self._verdict = event
             case "error":
-                message = _SHELL_ADVICE.sub(self._how_to_resume(), event["message"])
+                message = f"{event['cause']}. {self._how_to_resume()}" if "cause" in event else event["message"]
                 self._verdict = {**event, "message": _hide(self.code, message)}
 
     def _show(self, event: Event) -> None:
@@ -239,15 +248,22 @@ class Transfer:
                 self._show_command(event)
             case {"event": "progress"}:
                 self._display.progress(progress_from(event))
-            case {"event": "notice", "severity": severity, "text": text} if not self._cancelled:
+            case {"event": "notice", "severity": severity} if not self._cancelled:
                 show = self._display.warning if severity == "warning" else self._display.note
-                show(_hide(self.code, text).removesuffix("; interrupt again to stop at once"))
+                show(self._notice_from(event).text)
+            case {"event": "problem"}:
+                self._display.warning(str(problem_from(event)))
             case {"event": "file", "status": "undelivered" | "different"}:
                 self._display.note(str(problem_from(event)))
             case {"event": "ready", "for": use, "path": path} if event["latest"] or event["best"] or not event["step"]:
                 self._display.note(f"ready to {'load' if use == 'loading' else 'resume from'}: {printable(path)}")
             case {"event": "file", "status": "removed", "path": path}:
                 self._display.note(f"removed {printable(path)}, which is confirmed at the destination")
+
+    def _notice_from(self, event: Event) -> Notice:
+        # The program's own text speaks of Ctrl-C, which nobody has pressed here.
+        text = "finishing what is ready" if event["code"] == "finishing" else _hide(self.code, event["text"])
+        return Notice(event["severity"], event["code"], text)
 
     def _show_command(self, overview: Event) -> None:
         command = overview["command"]
@@ -320,7 +336,7 @@ class Watch(Transfer):
         super()._show(event)
         if event["event"] != "progress" or not self._finishing or not self.code:
             return
-        if event["reason"].startswith("for the receiver"):
+        if event.get("code") == "awaiting_receiver":
             self._reports_without_receiver += 1
             if self._reports_without_receiver == _REPORTS_BEFORE_REMINDER:
                 self._display.warning(

@@ -153,25 +153,6 @@ bool ChunkStore::continues_existing(const ChunkPlace& place) {
   return existing == hash_of(read(Side::partial, path, place.offset, size));
 }
 
-ByteView ChunkStore::read_base(const ChunkPlace& place, EntryIndex base) {
-  const Entry& entry = job_.listing[base];
-  const std::uint64_t in_base = entry.size - std::min(entry.size, place.offset);
-  const std::uint64_t base_chunk = std::min<std::uint64_t>(in_base, job_.listing.chunk_size());
-  // Never a mere start of the base's chunk, for the reason that read_if_equal() gives.
-  const std::size_t size = base_chunk <= place.size ? base_chunk : 0;
-  std::size_t found = 0;
-  try {
-    if (inventory_[base].partial_in_use) found = read(Side::partial, entry.path, place.offset, size).size();
-    if (found < size) found = read(Side::published, entry.path, place.offset, size).size();
-  } catch (const fs::SystemError&) {
-    found = 0;  // The chunk will fail its check, and come as plain data.
-  }
-  buffer_.resize(std::max<std::size_t>(buffer_.size(), place.size));
-  const MutableByteView bytes(buffer_.data(), place.size);
-  std::fill(bytes.begin() + static_cast<std::ptrdiff_t>(found), bytes.end(), 0);
-  return bytes;
-}
-
 ByteView ChunkStore::read_chunk(ChunkIndex chunk, const Hash& hash) {
   if (base_chunk_is_ == std::pair(chunk, hash)) return base_chunk_;
   const ChunkPlace place = job_.listing.place_of(chunk);

@@ -19,8 +19,6 @@ class ChunkStore {
   void write(const ChunkPlace& place, ByteView bytes);
   /// Whether the partial file's chunk begins with all that the file under the final name has at that offset.
   bool continues_existing(const ChunkPlace& place);
-  /// What `base` has at the chunk's offset, padded with zeros to its size. It lasts until the next call.
-  ByteView read_base(const ChunkPlace& place, EntryIndex base);
   /// All of a listed chunk, if it is here with that hash. It lasts until the next call.
   ByteView read_chunk(ChunkIndex chunk, const Hash& hash);
 

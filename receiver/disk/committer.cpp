@@ -32,7 +32,7 @@ void Committer::set_aside(const fs::Directory& folder, std::string_view path) co
   const std::string_view name = fs::name_of(path);
   auto time = std::chrono::system_clock::now();
   while (!folder.rename(name, folder, replaced_name(name, time), fs::IfPresent::refuse)) time += 1s;
-  session_.notice(Severity::warning, explain_kept_version(path, replaced_name(name, time)));
+  session_.notice(Severity::warning, NoticeCode::version_kept, explain_kept_version(path, replaced_name(name, time)));
 }
 
 bool Committer::vacate(std::string_view path, const fs::Status& occupant, Replacement replacement) {

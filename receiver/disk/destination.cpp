@@ -84,7 +84,8 @@ bool Destination::claim() {
     throw;
   }
   throw Error(ErrorKind::storage,
-              cat("another ptx is receiving into ", quote(path_), ". Let it finish, or choose another folder with -o"));
+              cat("another ptx is receiving into ", quote(path_), ". Let it finish, or choose another folder with -o"),
+              ErrorCode::destination_busy);
 }
 
 void Destination::choose_download_folder(const Listing& listing) {
@@ -181,8 +182,10 @@ std::uint64_t Destination::unfinished_bytes() const {
 
 void Destination::check_dot_name(std::string_view path) const {
   if (chosen_ || !path.starts_with('.')) return;
-  throw Error(ErrorKind::remote, cat("refused the hidden name ", quote(fs::take_component(path)),
-                                     ". If you expect it, name the folder to receive into with -o DIR"));
+  throw Error(ErrorKind::remote,
+              cat("refused the hidden name ", quote(fs::take_component(path)),
+                  ". If you expect it, name the folder to receive into with -o DIR"),
+              ErrorCode::hidden_name);
 }
 
 std::optional<std::string> Destination::limit_against(std::string_view path, std::uint64_t size) const {
@@ -196,15 +199,17 @@ std::optional<std::string> Destination::limit_against(std::string_view path, std
 
 void Destination::mention_substitutes(std::string_view path) const {
   if (!limits_.has_windows_names || !fs::has_substitute(path) || mentioned_substitutes_.exchange(true)) return;
-  session_.notice(Severity::note, cat("this disk is not meant for a name such as ", quote(path), ", so it arrives as ",
-                                      quote(fs::windows_path(path)), ". Others like it get such a substitute too"));
+  session_.notice(Severity::note, NoticeCode::name_substituted,
+                  cat("this disk is not meant for a name such as ", quote(path), ", so it arrives as ",
+                      quote(fs::windows_path(path)), ". Others like it get such a substitute too"));
 }
 
 void Destination::require_space(std::uint64_t bytes, std::optional<std::uint64_t> free) const {
   if (!free || *free >= bytes) return;
   throw Error(ErrorKind::storage,
               cat("not enough space in ", quote(path_), ": ", format_size(bytes), " is needed and ", format_size(*free),
-                  " is free. Free some, choose another folder with -o, or leave files out with --exclude"));
+                  " is free. Free some, choose another folder with -o, or leave files out with --exclude"),
+              ErrorCode::no_space);
 }
 
 void Destination::set_attributes(const fs::File& file, std::uint16_t mode, std::int64_t mtime_ns) const {
@@ -213,9 +218,10 @@ void Destination::set_attributes(const fs::File& file, std::uint16_t mode, std::
 }
 
 void Destination::warn_of_plain_disk() const {
-  session_.notice_once(Severity::warning, cat("the disk of ", quote(path_),
-                                              " refuses modes, times, links or locks. "
-                                              "File contents arrive in full, without whichever of those it lacks"));
+  session_.notice_once(Severity::warning, NoticeCode::limited_disk,
+                       cat("the disk of ", quote(path_),
+                           " refuses modes, times, links or locks. "
+                           "File contents arrive in full, without whichever of those it lacks"));
 }
 
 }  // namespace ptx::receiver

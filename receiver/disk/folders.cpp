@@ -35,7 +35,7 @@ void finish_folders(const Job& job, const Outcomes& outcomes) {
       if (status.mtime_ns != entry.mtime_ns) std::ignore = folder.handle().set_mtime(entry.mtime_ns);
       if (status.mode != mode) std::ignore = folder.set_mode(mode);
     } catch (const fs::SystemError& error) {
-      job.session.notice(Severity::detail, error.what());
+      job.session.notice(Severity::detail, NoticeCode::diagnostic, error.what());
     }
   }
 }

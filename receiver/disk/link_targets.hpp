@@ -19,8 +19,8 @@ class LinkTargets {
       for (const Entry& entry : listing_.entries())
         folders_.insert(entry.is_folder() ? std::string_view(entry.path) : fs::parent_of(entry.path));
     }
-    const std::optional<std::string> path = path_named_by(link.path, link.detail);
-    return {link.detail, path && folders_.contains(*path)};
+    const std::optional<std::string> path = path_named_by(link.path, link.target());
+    return {link.target(), path && folders_.contains(*path)};
   }
 
  private:

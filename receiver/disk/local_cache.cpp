@@ -35,7 +35,7 @@ std::optional<fs::Directory> open_local_cache(const fs::Directory& destination, 
     obstacle = error.what();
   }
   session.notice_once(
-      Severity::warning,
+      Severity::warning, NoticeCode::no_scratch_space,
       cat("files are put together on the mount itself, which a cloud mount makes slow or impossible, because ",
           obstacle, ". Set XDG_CACHE_HOME to a local folder with room"));
   return std::nullopt;

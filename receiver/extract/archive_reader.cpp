@@ -54,10 +54,10 @@ Member member_of(archive_entry* header, const platform::ArchivedNames& names) {
     entry.kind = EntryKind::folder;
   } else if (archive_entry_filetype(header) == AE_IFLNK) {
     entry.kind = EntryKind::link;
-    entry.detail = names.link_target;
+    entry.extras.set(&Extras::target, names.link_target);
   } else {
     entry.kind = EntryKind::skipped;
-    entry.detail = "it is a pipe, socket or device, not a file";
+    entry.extras.set(&Extras::problem, {Reason::never_sent, "it is a pipe, socket or device, not a file"});
   }
   return member;
 }

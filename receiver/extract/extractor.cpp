@@ -68,7 +68,7 @@ std::vector<FileReport> Extractor::unpack(const Finding& finding, const std::str
   }
   const std::optional<fs::Status> status = fs::Confined(*destination.root()).status(finding.parts.front());
   const FileReport problem{finding.parts.front(), status ? status->size : 0, FileStatus::undelivered,
-                           cat("nothing was unpacked from it: ", fault)};
+                           cat("nothing was unpacked from it: ", fault), Reason::not_unpacked};
   session_.report(problem);
   return {problem};
 }
@@ -78,7 +78,7 @@ void Extractor::warn_of_no_archive() {
                               ? cat(quote(*arrived_.begin()), ' ', why_left_)
                               : cat("there is no tar or zip archive among the ", count_of(arrived_.size(), "file"),
                                     " that arrived. Models and documents are left as they are");
-  session_.notice(Severity::warning, cat("nothing was unpacked: ", why));
+  session_.notice(Severity::warning, NoticeCode::not_unpacked, cat("nothing was unpacked: ", why));
 }
 
 }  // namespace ptx::receiver

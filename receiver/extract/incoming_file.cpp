@@ -62,7 +62,7 @@ bool IncomingFile::matches(std::uint64_t offset, ByteView bytes) {
 }
 
 void IncomingFile::diverge() {
-  if (!place_.reason_to_keep.empty()) {
+  if (place_.reason_to_keep) {
     arrival_ = Arrival::different;
     return;
   }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "common/base/problem.hpp"
 #include "receiver/disk/aliases.hpp"
 
 namespace ptx::receiver {
@@ -11,12 +12,12 @@ namespace ptx::receiver {
 struct Place {
   std::optional<fs::Status> occupant;
   /// Why the occupant must stay, even if it differs. Empty if there is none, or it may be replaced.
-  std::string_view reason_to_keep;
+  Problem reason_to_keep;
 
   static Place at(std::string_view path, fs::Confined& tree, Aliases& aliases, const Options& options);
 };
 
 /// The reason to give when Committer::move() fails.
-inline constexpr std::string_view kPlaceTaken = "something else was written under this name meanwhile";
+inline const Problem kPlaceTaken{Reason::disturbed, "something else was written under this name meanwhile"};
 
 }  // namespace ptx::receiver

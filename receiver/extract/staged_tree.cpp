@@ -11,7 +11,7 @@
 namespace ptx::receiver {
 namespace {
 
-constexpr std::string_view kNoFolder = "a file or link is where a folder must go; move it away";
+const Problem kNoFolder{Reason::obstructed, "a file or link is where a folder must go; move it away"};
 
 bool is_problem(FileStatus status) { return status != FileStatus::delivered && status != FileStatus::identical; }
 
@@ -41,8 +41,9 @@ void StagedTree::guarded(EntryIndex index, const std::function<void()>& work) {
     work();
   } catch (const fs::SystemError& error) {
     if (error.is_disk_trouble()) throw;
-    outcomes_[index] = error.is_absence() ? Outcome{FileStatus::different, std::string(kNoFolder)}
-                                          : Outcome{FileStatus::undelivered, "it cannot be written: " + error.reason()};
+    outcomes_[index] = error.is_absence() ? Outcome{FileStatus::different, kNoFolder}
+                                          : Outcome{FileStatus::undelivered,
+                                                    {Reason::unwritable, "it cannot be written: " + error.reason()}};
   }
 }
 
@@ -51,11 +52,12 @@ bool StagedTree::is_in_the_way(EntryIndex index) {
   places_[index] = Place::at(path, tree_, aliases_, session_.options());
   destination_.mention_substitutes(path);
   if (const std::optional<std::string> limit = destination_.limit_against(path, listing_[index].size)) {
-    outcomes_[index] = {FileStatus::undelivered, *limit};
+    outcomes_[index] = {FileStatus::undelivered, {Reason::unwritable, *limit}};
   } else if (stage_.create(fs::parent_of(path)).status(fs::name_of(path))) {
-    outcomes_[index] = {FileStatus::undelivered, "this disk cannot tell its name from another in the archive"};
+    outcomes_[index] = {FileStatus::undelivered,
+                        {Reason::name_clash, "this disk cannot tell its name from another in the archive"}};
   } else if (archive_paths_.contains(path)) {
-    outcomes_[index] = {FileStatus::different, "the archive itself has this name"};
+    outcomes_[index] = {FileStatus::different, {Reason::obstructed, "the archive itself has this name"}};
   }
   return outcomes_[index].status != FileStatus::delivered;
 }
@@ -74,7 +76,7 @@ void StagedTree::stage_file(EntryIndex index, std::uint64_t disk_bytes,
     if (incoming.arrival() != Arrival::different) fill(incoming);
     const Arrival arrival = incoming.finish(entry.size);
     if (arrival == Arrival::different) {
-      outcomes_[index] = {FileStatus::different, std::string(places_[index].reason_to_keep)};
+      outcomes_[index] = {FileStatus::different, places_[index].reason_to_keep};
       return;
     }
     if (arrival == Arrival::identical) outcomes_[index].status = FileStatus::identical;
@@ -90,7 +92,7 @@ void StagedTree::stage_other(EntryIndex index) {
     if (entry.is_folder()) {
       if (tree_.find(entry.path) != nullptr) outcomes_[index].status = FileStatus::identical;
     } else if (entry.kind == EntryKind::skipped) {
-      outcomes_[index] = {FileStatus::undelivered, entry.detail};
+      outcomes_[index] = {FileStatus::undelivered, entry.problem()};
     } else if (!is_in_the_way(index)) {
       stage_link(index);
     }
@@ -104,12 +106,12 @@ void StagedTree::stage_link(EntryIndex index) {
   const Place& place = places_[index];
   if (!stage_.open(folder).make_link(name, links_.of(entry), entry.mtime_ns)) {
     destination_.warn_of_plain_disk();
-    outcomes_[index] = {FileStatus::undelivered, "no such link can be made here"};
+    outcomes_[index] = {FileStatus::undelivered, {Reason::unwritable, "no such link can be made here"}};
   } else if (place.occupant && place.occupant->kind == fs::Kind::link &&
-             tree_.open(folder).read_link(name) == entry.detail) {
+             tree_.open(folder).read_link(name) == entry.target()) {
     outcomes_[index].status = FileStatus::identical;
-  } else if (!place.reason_to_keep.empty()) {
-    outcomes_[index] = {FileStatus::different, std::string(place.reason_to_keep)};
+  } else if (place.reason_to_keep) {
+    outcomes_[index] = {FileStatus::different, place.reason_to_keep};
   }
 }
 
@@ -117,10 +119,9 @@ void StagedTree::place(EntryIndex index) {
   const Entry& entry = listing_[index];
   const std::string_view folder = fs::parent_of(entry.path);
   if (entry.is_folder()) {
-    if (!make_folder(destination_, tree_, entry.path, entry))
-      outcomes_[index] = {FileStatus::different, std::string(kNoFolder)};
+    if (!make_folder(destination_, tree_, entry.path, entry)) outcomes_[index] = {FileStatus::different, kNoFolder};
   } else if (!committer_.move(stage_.open(folder), fs::name_of(entry.path), entry.path, places_[index].occupant)) {
-    outcomes_[index] = {FileStatus::different, std::string(kPlaceTaken)};
+    outcomes_[index] = {FileStatus::different, kPlaceTaken};
   }
 }
 
@@ -207,7 +208,8 @@ std::vector<FileReport> StagedTree::publish() {
   place_all();
   std::vector<FileReport> problems;
   for (EntryIndex i = 0; i < listing_.size(); ++i) {
-    const FileReport report{listing_[i].path, listing_[i].size, outcomes_[i].status, outcomes_[i].reason};
+    const FileReport report =
+        make_report(listing_[i].path, listing_[i].size, outcomes_[i].status, outcomes_[i].problem);
     if (is_problem(report.status)) problems.push_back(report);
     if (is_problem(report.status) || !listing_[i].is_folder()) session_.report(report);
   }

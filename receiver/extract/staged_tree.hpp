@@ -33,7 +33,7 @@ class StagedTree {
  private:
   struct Outcome {
     FileStatus status = FileStatus::delivered;
-    std::string reason;
+    Problem problem;
   };
 
   void guarded(EntryIndex index, const std::function<void()>& work);

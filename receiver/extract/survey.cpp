@@ -106,7 +106,7 @@ class Surveyor {
   };
 
   void count_against_limits(const Entry& entry) {
-    name_bytes_ += folder_.size() + entry.path.size() + entry.detail.size();
+    name_bytes_ += folder_.size() + entry.path.size() + entry.target().size();
     if (members_ > kMostEntries) throw Malformed(cat("it has over ", kMostEntries, " files and folders"));
     if (name_bytes_ > kMostListingBytes) throw Malformed(cat("its names are over ", kMostListingBytes / kMiB, " MiB"));
     if (entry.size > kLargestMember) refuse(entry.path, cat("it is over ", format_size(kLargestMember)));

@@ -91,8 +91,9 @@ std::optional<std::string> step_aside(const JoinedFile& archive, const Listing& 
   Committer committer(*destination.root(), session);
   if (!committer.move(tree.open(fs::parent_of(path)), fs::name_of(path), new_path, std::nullopt)) return std::nullopt;
   committer.sync_names();
-  session.notice(Severity::note, cat("the archive is kept as ", quote(new_path), ", since what it holds is called ",
-                                     quote(path), " too"));
+  session.notice(
+      Severity::note, NoticeCode::name_substituted,
+      cat("the archive is kept as ", quote(new_path), ", since what it holds is called ", quote(path), " too"));
   return new_path;
 }
 
@@ -102,13 +103,13 @@ std::vector<FileReport> unpack_archive(const std::vector<std::string>& parts, co
                                        Session& session) {
   JoinedFile archive(*destination.root(), parts);
   session.meter().set_file(parts.front());
-  session.meter().set_activity(Activity::checking, "the archive");
+  session.meter().set_activity(Activity::checking, {Reason::unpacking, "the archive"});
   const ArchiveSurvey survey = survey_archive(archive, destination, session);
   if (const std::optional<std::string> moved = step_aside(archive, survey.listing, destination, session)) {
     return unpack_archive({*moved}, destination, session);
   }
 
-  session.meter().set_activity(Activity::checking, "and unpacking the archive");
+  session.meter().set_activity(Activity::checking, {Reason::unpacking, "and unpacking the archive"});
   StagedTree tree(survey.listing, parts, destination, session);
   Unpacking(archive, destination, session).stage(survey, tree);
   archive.require_unchanged();
@@ -118,7 +119,7 @@ std::vector<FileReport> unpack_archive(const std::vector<std::string>& parts, co
   const std::string what = parts.size() == 1 ? cat(quote(parts.front()), ", which holds ")
                                              : cat("the ", parts.size(), " parts from ", quote(parts.front()), " to ",
                                                    quote(parts.back()), ", which hold ");
-  session.notice(Severity::note,
+  session.notice(Severity::note, NoticeCode::unpacked,
                  cat("unpacked ", what, count_of(tally.files, "file"), " of ", format_size(tally.bytes)));
   return problems;
 }

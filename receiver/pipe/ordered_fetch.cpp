@@ -60,7 +60,7 @@ class OrderedFetch::Lane final : public Answers {
     const std::lock_guard lock(fetch_.mutex_);
     if (bytes.size() != size || (fetch_.has_hashes_ && hash != fetch_.hashes_[chunk - fetch_.chunks_.begin])) {
       fetch_.session_.meter().count_repaired(size);
-      if (++missing->second == kMostFailures) throw Undeliverable(std::string(kFailsItsChecksum), false);
+      if (++missing->second == kMostFailures) throw Undeliverable(kFailsItsChecksum, false);
       return;
     }
     fetch_.arrived_.emplace(chunk, std::move(copy));
@@ -70,11 +70,9 @@ class OrderedFetch::Lane final : public Answers {
     useful_ = true;
   }
 
-  void unavailable(EntryIndex entry, std::string_view reason, bool relist) override {
-    if (entry == fetch_.entry_) throw Undeliverable(printable(reason), relist);
+  void unavailable(EntryIndex entry, const Problem& problem, bool relist) override {
+    if (entry == fetch_.entry_) throw Undeliverable(problem, relist);
   }
-
-  ByteView base_of(ChunkIndex /*chunk*/) override { return {}; }
 
  private:
   void attempt(const std::function<void(Channel&)>& request) {

@@ -13,13 +13,15 @@ namespace ptx::receiver {
 /// The source cannot supply a file as it was listed. what() is the reason.
 class Undeliverable : public Error {
  public:
-  Undeliverable(const std::string& reason, bool may_relist) : Error(ErrorKind::remote, reason), relist(may_relist) {}
+  Undeliverable(const Problem& problem, bool may_relist)
+      : Error(ErrorKind::remote, problem.text), reason(problem.code), relist(may_relist) {}
 
+  Reason reason;
   bool relist;  ///< A new listing may offer it again.
 };
 
-inline constexpr std::string_view kFailsItsChecksum =
-    "it fails its checksum however often it is fetched; check the source's copy";
+inline const Problem kFailsItsChecksum{Reason::damaged,
+                                       "it fails its checksum however often it is fetched; check the source's copy"};
 
 /// Fetches one file on several lanes, and hands its chunks on in order. It holds a bounded window of them in memory,
 /// and retries for as long as the link fails. Chunks are verified unless the source has only a WholeFileCheck.

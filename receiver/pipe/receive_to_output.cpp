@@ -22,7 +22,7 @@ EntryIndex only_file_of(const Listing& listing, Session& session) {
   const DeclaredEntries declared(listing, options);
   std::vector<bool> selected = Filter(options.include, options.exclude).select(declared.entries());
   for (const std::string& warning : checkpoint::select_saves(declared.entries(), options, selected)) {
-    session.notice_once(Severity::warning, warning);
+    session.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished, warning);
   }
   std::vector<EntryIndex> files;
   for (EntryIndex index = 0; index < listing.size(); ++index) {
@@ -49,6 +49,7 @@ class OutputReceiver {
     } catch (const Undeliverable& failure) {
       report_.status = FileStatus::undelivered;
       report_.reason = failure.what();
+      report_.code = failure.reason;
       if (output_.written() != 0) {
         report_.reason += cat(". Do not use the ", format_size(output_.written()), " that went to stdout");
       }
@@ -73,9 +74,13 @@ class OutputReceiver {
   void deliver() {
     Backoff backoff;
     for (unsigned tries = 1;; session_.clock().sleep(backoff.next(), session_.stop())) {
-      session_.meter().set_activity(Activity::waiting, "for the list of files");
+      session_.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
       std::shared_ptr<const Listing> listing;
       retrier_.persist([&] { listing = source_.list(false); });
+      if (!listing->problems().empty()) {
+        report_ = listing->problems().front().report();
+        throw Undeliverable(listing->problems().front().problem, false);
+      }
       const EntryIndex entry = only_file_of(*listing, session_);
       try {
         write_file(*listing, entry);
@@ -93,7 +98,7 @@ class OutputReceiver {
     const Entry& file = listing[entry];
     if (report_.path != file.path || report_.size != file.size) session_.overview({.files = 1, .bytes = file.size});
     report_ = {file.path, file.size};
-    if (file.kind == EntryKind::skipped) throw Undeliverable(printable(file.detail), false);
+    if (file.kind == EntryKind::skipped) throw Undeliverable(file.problem(), file.extras->relist);
     session_.meter().set_file(file.path);
     if (const WholeFileCheck* check = source_.whole_file_check(entry)) {
       write_checked_whole(listing, entry, *check);
@@ -105,7 +110,7 @@ class OutputReceiver {
 
   void fetch(const Listing& listing, EntryIndex entry, const std::function<void(ByteView)>& take) {
     if (!OrderedFetch(source_, listing, entry, session_).run(written_, take)) {
-      throw Undeliverable("it changed at the source after some of it was written", false);
+      throw Undeliverable({Reason::changing, "it changed at the source after some of it was written"}, false);
     }
   }
 
@@ -119,7 +124,7 @@ class OutputReceiver {
       if (matches) return check.is_packed() ? write_unpacked(spool.file(), check) : output_.write(spool.file());
       session_.meter().count_repaired(spool.size());
     }
-    throw Undeliverable(std::string(kFailsItsChecksum), false);
+    throw Undeliverable(kFailsItsChecksum, false);
   }
 
   void write_unpacked(const fs::File& packed, const WholeFileCheck& check) {
@@ -127,7 +132,7 @@ class OutputReceiver {
     try {
       check.unpack(packed, unpacked.file(), session_.stop());
     } catch (const Malformed& error) {
-      throw Undeliverable(error.what(), false);
+      throw Undeliverable({Reason::damaged, error.what()}, false);
     }
     output_.write(unpacked.file());
   }
@@ -140,13 +145,16 @@ class OutputReceiver {
                     .tally = {1, output_.written()},
                     .bytes_repaired = session_.meter().repaired()};
     std::erase_if(receipt.declined, [](Range range) { return range.size() == 0; });
-    session_.meter().set_activity(Activity::waiting, "for the sender to take the confirmation");
+    session_.meter().set_activity(Activity::waiting,
+                                  {Reason::awaiting_sender, "for the sender to take the confirmation"});
     session_.meter().suspend_timeout();
     if (retrier_.persist([&] { source_.confirm(receipt); }, 2 * session_.stall_timeout())) return;
     session_.meter().clear_hold_up();
-    session_.notice(Severity::warning, "the sender could not be told how this ended; if it is still waiting, stop it");
+    session_.notice(Severity::warning, NoticeCode::sender_not_told,
+                    "the sender could not be told how this ended; if it is still waiting, stop it");
     if (is_fresh(listing[entry], source_.listed_at_ns()) && !checkpoint::is_log(fs::name_of(report_.path))) {
-      throw Undeliverable(describe(Reason::unconfirmed, ": it may still have been growing at the source"), false);
+      throw Undeliverable({Reason::unconfirmed, "it is unconfirmed: it may still have been growing at the source"},
+                          false);
     }
   }
 
@@ -155,7 +163,7 @@ class OutputReceiver {
       retrier_.persist([&] { source_.confirm({.verdict = Verdict::failed, .message = message}); },
                        session_.stall_timeout());
     } catch (const Error& unsent) {
-      session_.notice(Severity::detail, cat("could not tell the sender: ", unsent.what()));
+      session_.notice(Severity::detail, NoticeCode::sender_not_told, cat("could not tell the sender: ", unsent.what()));
     }
   }
 

@@ -60,8 +60,9 @@ void StandardOutput::finish() {
 }
 
 void announce_spool(Session& session, std::string_view why) {
-  session.notice_once(Severity::note, cat(why, ", so it waits in a private temporary file in ",
-                                          quote(fs::temporary_folder()), " until all of it is verified"));
+  session.notice_once(Severity::note, NoticeCode::temporary_file,
+                      cat(why, ", so it waits in a private temporary file in ", quote(fs::temporary_folder()),
+                          " until all of it is verified"));
 }
 
 }  // namespace ptx::receiver

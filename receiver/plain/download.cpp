@@ -76,8 +76,8 @@ Result Download::finish() {
   const Arrival arrival = incoming_.finish(received());
   FileReport report{name(), declared_size().value_or(received())};
   if (arrival == Arrival::different || !publish()) {
-    report.status = FileStatus::different;
-    report.reason = arrival == Arrival::different ? place_.reason_to_keep : kPlaceTaken;
+    report = make_report(name(), report.size, FileStatus::different,
+                         arrival == Arrival::different ? place_.reason_to_keep : kPlaceTaken);
     result.problems = {report};
   } else {
     report.status = arrival == Arrival::identical ? FileStatus::identical : FileStatus::delivered;

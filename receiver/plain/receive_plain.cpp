@@ -46,7 +46,8 @@ class PlainReceiver {
         const std::string cut = cat("the stream of ", quote(download_->name()), " broke off after ",
                                     format_size(download_->received()), " (", retrier.last_failure(), ")");
         if (!offered_again_) throw Error(ErrorKind::link, cut + ". Nothing was saved; start both ends again");
-        session_.notice(Severity::warning, cut + ". Waiting for the sender to offer it again from its start");
+        session_.notice(Severity::warning, NoticeCode::stream_cut,
+                        cut + ". Waiting for the sender to offer it again from its start");
         download_.reset();
         retrier.progressed();
       }
@@ -57,7 +58,7 @@ class PlainReceiver {
 
  private:
   void request() {
-    session_.meter().set_activity(Activity::waiting, "for someone to send the stream");
+    session_.meter().set_activity(Activity::waiting, {Reason::awaiting_sender, "for someone to send the stream"});
     refusal_.clear();
     http::Call call(path_.client(),
                     {.url = path_.url(),
@@ -143,7 +144,8 @@ Result receive_plain(const std::string& url, const ReceiveOptions& options, Sess
   if (options.extract && result.problems.empty()) {
     result.problems = Extractor(session)(destination, {download.name()}, true);
   } else if (options.extract) {
-    session.notice(Severity::warning, cat("nothing was unpacked, since ", quote(download.name()), " was not saved"));
+    session.notice(Severity::warning, NoticeCode::not_unpacked,
+                   cat("nothing was unpacked, since ", quote(download.name()), " was not saved"));
   }
   return result;
 }

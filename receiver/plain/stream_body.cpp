@@ -44,8 +44,10 @@ void StreamBody::write(ByteView bytes) {
 std::string StreamBody::checked_digest() {
   std::string digest = to_hex(sha256_.finish());
   if (!options_.sha256.empty() && digest != ascii_lower(options_.sha256)) {
-    throw Error(ErrorKind::remote, cat("the SHA-256 of ", quote(name_), " is ", digest, ", not ", options_.sha256,
-                                       ", so it was not saved. Check the digest, and send it again"));
+    throw Error(ErrorKind::remote,
+                cat("the SHA-256 of ", quote(name_), " is ", digest, ", not ", options_.sha256,
+                    ", so it was not saved. Check the digest, and send it again"),
+                ErrorCode::wrong_digest);
   }
   return digest;
 }

@@ -7,8 +7,8 @@
 namespace ptx::receiver {
 namespace {
 
-constexpr std::string_view kNoSender = "for the sender";
-constexpr std::string_view kNoAnswer = "the sender did not answer";
+constexpr const char* kNoSender = "for the sender";
+constexpr const char* kNoAnswer = "the sender did not answer";
 
 }  // namespace
 
@@ -79,8 +79,9 @@ class PipingTransport::PipingLine final : public Line {
       if (reply.finished()) return;
       if (knock.response().status != 0) {
         piping::require_relay_answer(knock.response());
-        if (knock.silence() > stall) throw PeerAbsent(std::string(kNoSender));
-        if (knock.silence() > std::min<Duration>(stall / 2, 2s)) session_.meter().hold_up(Activity::waiting, kNoSender);
+        if (knock.silence() > stall) throw PeerAbsent(Reason::awaiting_sender, kNoSender);
+        if (knock.silence() > std::min<Duration>(stall / 2, 2s))
+          session_.meter().hold_up(Activity::waiting, {Reason::awaiting_sender, kNoSender});
       } else {
         knock.check_stall();
       }
@@ -99,9 +100,10 @@ class PipingTransport::PipingLine final : public Line {
       const Duration waited = session_.clock().now() - delivered_at;
       if (waited > limit + session_.patience().slowest()) {
         replies.note_no_answer(limit);
-        throw Error(ErrorKind::link, std::string(kNoAnswer));
+        throw Error(ErrorKind::link, kNoAnswer);
       }
-      if (waited > session_.stall_timeout()) session_.meter().hold_up(Activity::reconnecting, kNoAnswer);
+      if (waited > session_.stall_timeout())
+        session_.meter().hold_up(Activity::reconnecting, {Reason::link_failed, kNoAnswer});
       client.poll();
     }
     if (answered_) replies.note_answer(session_.clock().now() - delivered_at);
@@ -111,7 +113,8 @@ class PipingTransport::PipingLine final : public Line {
     while (!satisfied_ && !reply.finished()) {
       // The sender's own link may be the slower one.
       if (reply.silence() > transport_.replies_.usual()) reply.check_stall();
-      if (reply.silence() > session_.stall_timeout()) session_.meter().hold_up(Activity::reconnecting, kNoAnswer);
+      if (reply.silence() > session_.stall_timeout())
+        session_.meter().hold_up(Activity::reconnecting, {Reason::link_failed, kNoAnswer});
       client.poll();
     }
     if (!satisfied_) piping::require_relay_answer(reply.response());

@@ -28,26 +28,18 @@ class SenderSource::SenderChannel final : public Channel {
   }
 
   void request_data(const Ranges& chunks, std::span<const Basis> bases, Answers& answers) override {
-    const wire::GetData request{
-        source_.listing_id_, chunks, {bases.begin(), bases.end()}, extent_bases(bases, answers)};
-    source_.ask(*line_, stop_, request, passing_to(answers), &answers);
+    wire::GetData request{source_.listing_id_, chunks, {bases.begin(), bases.end()}};
+    if (std::optional<SharedBase>& shared = source_.base_; shared && !shared->copies().empty()) {
+      request.shared = shared->id();
+      request.shared_lacking = shared->lacking([&](const Ranges& unproven, const FrameHandler& take) {
+        source_.ask(*line_, stop_, wire::GetHashes{shared->id(), unproven}, take);
+      });
+    }
+    if (!bases.empty()) request.lacking = answers.lacking_of_bases();
+    source_.ask(*line_, stop_, std::move(request), passing_to(answers), &answers);
   }
 
  private:
-  std::optional<wire::ExtentBases> extent_bases(std::span<const Basis> bases, Answers& answers) {
-    std::optional<SharedBase>& shared = source_.base_;
-    wire::ExtentBases extents;
-    if (shared && !shared->copies().empty()) {
-      extents.shared = shared->id();
-      extents.shared_lacking = shared->lacking([&](const Ranges& chunks, const FrameHandler& take) {
-        source_.ask(*line_, stop_, wire::GetHashes{shared->id(), chunks}, take);
-      });
-    }
-    if (bases.empty() && !extents.shared) return std::nullopt;
-    extents.lacking = answers.lacking_of_bases();
-    return extents;
-  }
-
   FrameHandler passing_to(Answers& answers) {
     return [this, &answers](const wire::Frame& frame) {
       if (const auto* chunk = std::get_if<wire::Chunk>(&frame)) {
@@ -55,7 +47,7 @@ class SenderSource::SenderChannel final : public Channel {
       } else if (const auto* run = std::get_if<wire::Hashes>(&frame)) {
         answers.hashes(run->first, run->hashes);
       } else if (const auto* lack = std::get_if<wire::Unavailable>(&frame)) {
-        answers.unavailable(lack->entry, lack->reason, lack->relist);
+        answers.unavailable(lack->entry, lack->problem, lack->relist);
       }
     };
   }
@@ -66,8 +58,7 @@ class SenderSource::SenderChannel final : public Channel {
     decoded_.resize(std::max(decoded_.size(), size));
     const MutableByteView bytes(decoded_.data(), size);
     if (chunk.encoded.coding == codec::Coding::extents) return take_extents(chunk, bytes, answers);
-    const ByteView base = chunk.encoded.coding == codec::Coding::difference ? answers.base_of(chunk.index) : ByteView();
-    answers.chunk(chunk.index, decoder_.decode(chunk.encoded, base, bytes) ? bytes : ByteView());
+    answers.chunk(chunk.index, decoder_.decode(chunk.encoded, {}, bytes) ? bytes : ByteView());
   }
 
   void take_extents(const wire::Chunk& chunk, MutableByteView bytes, Answers& answers) {
@@ -98,14 +89,14 @@ class SenderSource::SenderChannel final : public Channel {
 wire::Request SenderSource::make_request(decltype(wire::Request::body) body) {
   const auto [done, total, outlook] = session_.meter().standing();
   const auto patience = std::chrono::ceil<std::chrono::milliseconds>(session_.patience().usual());
-  wire::Request request{crypto::random<wire::RequestId>(),
-                        static_cast<std::uint32_t>(std::min<std::int64_t>(patience.count(), UINT32_MAX)), done, total,
-                        std::move(body)};
-  if (std::holds_alternative<wire::Done>(request.body)) return request;
-  request.outlook = outlook;
-  request.remark = session_.explanation();
   if (outlook.bytes_per_second != 0) has_told_rate_ = true;
-  return request;
+  return {.id = crypto::random<wire::RequestId>(),
+          .patience_ms = static_cast<std::uint32_t>(std::min<std::int64_t>(patience.count(), UINT32_MAX)),
+          .bytes_done = done,
+          .bytes_total = total,
+          .body = std::move(body),
+          .outlook = outlook,
+          .remark = session_.explanation()};
 }
 
 bool SenderSource::ask(Transport::Line& line, const Stop& stop, decltype(wire::Request::body) body,
@@ -120,13 +111,11 @@ bool SenderSource::ask(Transport::Line& line, const Stop& stop, decltype(wire::R
   const FrameHandler vet = [&](const wire::Frame& frame) {
     if (std::holds_alternative<wire::Stale>(frame)) throw StaleListing();
     if (const auto* refusal = std::get_if<wire::Refusal>(&frame)) {
-      throw Error(ErrorKind::remote, cat("the sender speaks protocol version ", refusal->version,
-                                         " and this receiver "
-                                         "version ",
-                                         wire::kVersion, ". Install the same ptx on both ends"));
+      throw Error(ErrorKind::remote, wire::explain_versions(refusal->version, wire::kVersion),
+                  ErrorCode::other_version);
     }
     if (const auto* remark = std::get_if<wire::Remark>(&frame)) {
-      session_.notice_once(Severity::note, cat("the sender says: ", printable(remark->text)));
+      session_.notice_once(Severity::note, NoticeCode::peer_remark, cat("the sender says: ", printable(remark->text)));
     }
     take(frame);
   };
@@ -182,9 +171,7 @@ void SenderSource::take_listing_frame(const wire::Frame& frame, codec::Decoder& 
     incoming_bytes_.clear();
     incoming_ = *head;
     if (head->id != listing_id_) offered_base_.clear();
-    listed_at_ns_ = file_time_now();  // Until the sender gives its own, which 1.0.0 does not.
-  } else if (const auto* time = std::get_if<wire::SenderTime>(&frame)) {
-    listed_at_ns_ = time->time_ns;
+    listed_at_ns_ = head->time_ns;
   } else if (const auto* base = std::get_if<wire::BaseListing>(&frame)) {
     offered_base_.assign(base->encoded.begin(), base->encoded.end());
   } else if (const auto* piece = std::get_if<wire::ListingPiece>(&frame)) {
@@ -205,7 +192,7 @@ void SenderSource::report_progress(const Stop& stop) {
   try {
     ask(*transport_.open(stop), stop, wire::GetData{listing_id_}, [](const auto&) {});
   } catch (const Error& error) {
-    session_.notice(Severity::detail, cat("could not report progress: ", error.what()));
+    session_.notice(Severity::detail, NoticeCode::diagnostic, cat("could not report progress: ", error.what()));
   }
   has_told_rate_ = false;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/base/binary.hpp"
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/wire/reply.hpp"
@@ -26,17 +25,6 @@ std::vector<std::size_t> candidates_for(const Entry& entry, std::span<const fs::
     }
   }
   return candidates;
-}
-
-Listing decode_base(ByteView encoded) {
-  Listing listing = Listing::decode(encoded);
-  const BinaryReader in(encoded, "the sender's --base");
-  if (listing.size() > wire::kMostBaseFiles) in.reject("it has too many files");
-  for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
-    const std::size_t samples = wire::sampled_chunks(listing.chunks_of(entry)).size();
-    if (listing[entry].detail.size() != samples * sizeof(Hash)) in.reject("a file lacks its hashes");
-  }
-  return listing;
 }
 
 }  // namespace
@@ -65,7 +53,7 @@ ByteView SharedBase::Reader::read(const std::string& path, const Listing& listin
 
 SharedBase::SharedBase(ByteView encoded, std::span<const fs::FoundFile> local, Session& session)
     : id_(hash_of(encoded)),
-      listing_(decode_base(encoded)),
+      files_(wire::BaseFiles::decode(encoded)),
       session_(session),
       paths_(listing_.size()),
       states_(listing_.chunk_count(), State::lacking) {
@@ -82,12 +70,9 @@ void SharedBase::find_copy(EntryIndex entry, std::span<const fs::FoundFile> loca
   for (const std::size_t candidate : candidates_for(listing_[entry], local)) {
     if (most_matches == samples.size()) break;
     session_.stop().check();
-    BinaryReader hashes(bytes_of(listing_[entry].detail), "the sender's --base");
     std::size_t matches = 0;
-    for (const ChunkIndex chunk : samples) {
-      Hash hash;
-      hashes.fill(hash);
-      if (!reader.read(local[candidate].path, listing_, chunk, hash).empty()) ++matches;
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (!reader.read(local[candidate].path, listing_, samples[i], files_.samples[entry][i]).empty()) ++matches;
     }
     if (matches > most_matches) best = candidate;
     most_matches = std::max(most_matches, matches);
@@ -112,11 +97,13 @@ void SharedBase::tell_of_missing_files() {
   }
   if (missing.size() > kMostFilesNamed) names += cat(" and ", missing.size() - kMostFilesNamed, " more");
   if (session_.options().bases.empty()) {
-    session_.notice_once(Severity::note, cat("the sender has a base: ", names,
-                                             ". If this machine has it too, name it with --base, and less will move"));
+    session_.notice_once(
+        Severity::note, NoticeCode::base_offered,
+        cat("the sender has a base: ", names, ". If this machine has it too, name it with --base, and less will move"));
   } else {
-    session_.notice_once(Severity::warning, cat("--base: it has no copy of the sender's ", names,
-                                                ". Everything still arrives, but more may have to move"));
+    session_.notice_once(
+        Severity::warning, NoticeCode::base_unused,
+        cat("--base: it has no copy of the sender's ", names, ". Everything still arrives, but more may have to move"));
   }
 }
 
@@ -158,9 +145,10 @@ void SharedBase::compare_in_full(EntryIndex entry, const AskHashes& ask) {
   for_each_index(chunks_in_state(chunks, State::lacking),
                  [&](ChunkIndex chunk) { differing += listing_.place_of(chunk).size; });
   if (differing == 0) return;
-  session_.notice_once(Severity::warning, cat("--base: ", quote(paths_[entry]), " differs from the sender's copy in ",
-                                              format_size(differing), " of ", format_size(listing_[entry].size),
-                                              ". The rest is used, and everything still arrives"));
+  session_.notice_once(
+      Severity::warning, NoticeCode::base_differs,
+      cat("--base: ", quote(paths_[entry]), " differs from the sender's copy in ", format_size(differing), " of ",
+          format_size(listing_[entry].size), ". The rest is used, and everything still arrives"));
 }
 
 Ranges SharedBase::lacking(const AskHashes& ask) {

@@ -34,7 +34,7 @@ class SharedBase {
     std::optional<Hash> buffered_;
   };
 
-  /// Finds the files of the sender's encoded listing among `local`, and tells the user of any that it does not.
+  /// Finds the files of the sender's encoded BaseFiles among `local`, and tells the user of any that it does not.
   /// Throws Malformed.
   SharedBase(ByteView encoded, std::span<const fs::FoundFile> local, Session& session);
 
@@ -55,7 +55,8 @@ class SharedBase {
   [[nodiscard]] Ranges chunks_in_state(Range chunks, State state) const;
 
   const wire::ListingId id_;
-  const Listing listing_;
+  const wire::BaseFiles files_;
+  const Listing& listing_ = files_.listing;
   Session& session_;
   std::vector<std::string> paths_;  ///< Of each entry's copy, or empty. Constant after the constructor.
   std::vector<std::size_t> copies_;

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/checkpoint/runs.hpp"
 #include "common/fs/path.hpp"
 #include "receiver/sources/store_paths.hpp"
@@ -25,24 +24,21 @@ struct Item {
   bool followed = false;  ///< A running watch will say more about it.
 };
 
-Entry skipped(std::string path, std::string_view reason) {
-  return {.path = std::move(path), .kind = EntryKind::skipped, .detail = std::string(reason.substr(0, kMostPathBytes))};
-}
-
 /// Whether `object` is the one that an upload announced, and died before it could record.
 bool is_announced_version(const store::Object& object, const Entry& entry) {
   const auto mtime = std::chrono::floor<std::chrono::seconds>(std::chrono::nanoseconds(entry.mtime_ns));
-  return entry.detail.empty() && !object.gzipped && object.fault.empty() && object.size == entry.size &&
+  return !entry.problem() && !object.gzipped && object.fault.empty() && object.size == entry.size &&
          object.attributes.mtime_ns &&
          std::chrono::floor<std::chrono::seconds>(std::chrono::nanoseconds(*object.attributes.mtime_ns)) == mtime;
 }
 
-std::string_view why_unavailable(const store::Record& record, const store::Object* object) {
-  if (record.pending) return "it has not been uploaded yet";
-  if (!record.content && !record.entry.detail.empty()) return record.entry.detail;
-  if (!record.content) return "it was never uploaded";
-  if (object == nullptr) return "its object was deleted after the upload";
-  return "its object was replaced after the upload; send it again, or fetch the new one with the store's own tool";
+Problem why_unavailable(const store::Record& record, const store::Object* object) {
+  if (record.pending) return {Reason::not_uploaded, "it has not been uploaded yet"};
+  if (!record.content && record.entry.problem()) return record.entry.problem();
+  if (!record.content) return {Reason::not_uploaded, "it was never uploaded"};
+  if (object == nullptr) return {Reason::object_changed, "its object was deleted after the upload"};
+  return {Reason::object_changed,
+          "its object was replaced after the upload; send it again, or fetch the new one with the store's own tool"};
 }
 
 Item recorded_item(std::string name, const store::Manifest& manifest, const store::Record& record,
@@ -55,7 +51,7 @@ Item recorded_item(std::string name, const store::Manifest& manifest, const stor
     item.object = object;
     item.record = record.content ? &record : nullptr;
   } else {
-    item.entry = skipped(std::move(item.entry.path), why_unavailable(record, object));
+    item.entry = skipped_entry(std::move(item.entry.path), why_unavailable(record, object));
     item.absent = true;
   }
   return item;
@@ -72,7 +68,7 @@ Item foreign_item(const store::Object& object) {
     entry.mode = 0755;
     return {entry};
   }
-  if (!object.fault.empty()) return {skipped(object.name, object.fault)};
+  if (!object.fault.empty()) return {skipped_entry(object.name, {Reason::never_sent, object.fault})};
   return {entry, &object};
 }
 
@@ -115,6 +111,7 @@ class Cataloguer {
   [[nodiscard]] std::vector<Entry> entries() const;
   void note_unfinished_checkpoints(bool excuses_them);
   void note_awaited(const Entry& entry);
+  void note_problem(Reason code, std::string text);
   [[nodiscard]] Item* checkpoint_above(std::string_view name);
   void make_paths_local();
   void rename_clashes();
@@ -129,6 +126,7 @@ class Cataloguer {
   WatchPhase phase_ = WatchPhase::single;
   std::vector<Item> items_;
   std::vector<std::string> awaited_;
+  std::vector<SourceProblem> problems_;
   std::map<std::string, std::size_t, std::less<>> recorded_;  ///< From a name to its item.
   std::unordered_set<const store::Object*> accounted_for_;
 };
@@ -141,15 +139,15 @@ Catalog Cataloguer::run() {
   const bool unfinished = std::any_of(items_.begin(), items_.end(), [](const Item& item) { return item.pending; });
   make_paths_local();
   if (unfinished) {
-    items_.push_back({skipped("(unfinished upload)", describe(Reason::unlisted,
-                                                              " in full, since its upload has not finished; "
-                                                              "wait for that, or run the same `ptx send` again"))});
+    note_problem(Reason::unfinished_upload,
+                 "its upload has not finished; wait for that, or run the same `ptx send` again");
   }
   rename_clashes();
   put_in_order();
 
   Catalog catalog{phase_, choose_chunk_size()};
   catalog.awaited = std::move(awaited_);
+  catalog.problems = std::move(problems_);
   catalog.entries.reserve(items_.size());
   for (Item& item : items_) {
     // A sealed file cannot be checked as a whole, so its channel has to say when the chunks do not fit.
@@ -163,8 +161,7 @@ Catalog Cataloguer::run() {
 
 void Cataloguer::add_recorded(const store::StoredManifest& stored) {
   if (!stored.fault.empty()) {
-    items_.push_back({skipped(fs::join(location_.name, "(unreadable manifest)"),
-                              cat(describe(Reason::unlisted), " for certain, since ", stored.fault))});
+    note_problem(Reason::unreadable_index, "its files cannot be listed for certain, since " + stored.fault);
   }
   const store::Manifest& manifest = stored.manifest;
   const std::string& prefix = manifest.layout.prefix;
@@ -226,7 +223,8 @@ void Cataloguer::add_foreign() {
     if (is_own(name) || is_folder_mark(object)) continue;
     Item item = foreign_item(object);
     if (must_be_sealed(name))
-      item = {skipped(item.entry.path, "it is not part of the sealed upload, so anyone may have put it there")};
+      item = {skipped_entry(item.entry.path, {Reason::not_sealed,
+                                              "it is not part of the sealed upload, so anyone may have put it there"})};
     const auto recorded = recorded_.find(item.entry.path);
     const bool known_folder =
         item.entry.is_folder() && recorded != recorded_.end() && items_[recorded->second].entry.is_folder();
@@ -247,7 +245,7 @@ Item* Cataloguer::checkpoint_above(std::string_view name) {
 /// Hides what a watch is still uploading, and turns a checkpoint that lacks a file into one skipped entry.
 void Cataloguer::withhold_what_is_not_whole() {
   std::set<std::string, std::less<>> hidden;
-  std::map<std::string, std::string, std::less<>> broken;  // From a checkpoint to its fault.
+  std::map<std::string, Problem, std::less<>> broken;  // From a checkpoint to its fault.
   for (Item& item : items_) {
     if (on_watch_ == OnWatch::look_once || !(item.pending || item.absent)) continue;
     const Item* checkpoint = checkpoint_above(item.entry.path);
@@ -256,15 +254,17 @@ void Cataloguer::withhold_what_is_not_whole() {
       if (checkpoint != nullptr || item.object == nullptr)
         hidden.insert((checkpoint != nullptr ? *checkpoint : item).entry.path);
     } else if (checkpoint != nullptr && filter_.wants(location_.local_path(item.entry.path))) {
-      broken.try_emplace(checkpoint->entry.path, cat(quote(fs::name_of(item.entry.path)), ": ",
-                                                     item.absent ? item.entry.detail : "its upload has not finished"));
+      const Problem fault =
+          item.absent ? item.entry.problem() : Problem{Reason::not_uploaded, "its upload has not finished"};
+      const std::string& name = checkpoint->entry.path;
+      broken.try_emplace(name,
+                         Problem{fault.code,
+                                 cat("it is not whole (", quote(fs::name_of(item.entry.path)), ": ", fault.text,
+                                     "); to get the rest of this checkpoint, receive ", quote(location_.url_of(name))),
+                                 true});
     }
   }
-  for (const auto& [name, fault] : broken) {
-    items_[recorded_.at(name)] = {
-        skipped(name, cat(describe(Reason::unlisted), " in full (", fault,
-                          "); to get the rest of this checkpoint, receive ", quote(location_.url_of(name))))};
-  }
+  for (const auto& [name, fault] : broken) items_[recorded_.at(name)] = {skipped_entry(name, fault)};
   for (const std::string& name : hidden) note_awaited(items_[recorded_.at(name)].entry);
   recorded_.clear();
   if (hidden.empty() && broken.empty()) return;
@@ -290,7 +290,8 @@ void Cataloguer::note_unfinished_checkpoints(bool excuses_them) {
     Entry& top = items_[*save.top].entry;
     for (const EntryIndex index : save.entries) {
       // The last version of a checkpoint that is one file stays whole while the next goes up.
-      if (items_[index].pending && index != *save.top) checkpoint::Notes{.finished = false}.write_to(top);
+      if (items_[index].pending && index != *save.top && top.kind != EntryKind::skipped)
+        top.extras = Extras{.finished = false};
       items_[index].pending = items_[index].pending && !excuses_them;
     }
   }
@@ -301,11 +302,18 @@ void Cataloguer::note_awaited(const Entry& entry) {
   if (entry.is_folder() ? !filter_.excludes(path) : filter_.wants(path)) awaited_.push_back(std::move(path));
 }
 
+void Cataloguer::note_problem(Reason code, std::string text) {
+  const std::string_view path =
+      location_.name.empty() ? std::string_view(location_.bucket) : fs::name_of(location_.name);
+  problems_.push_back({std::string(path), {code, std::move(text), true}});
+}
+
 void Cataloguer::make_paths_local() {
   for (Item& item : items_) {
     const std::string name = std::exchange(item.entry.path, location_.local_path(item.entry.path));
     if (const std::optional<std::string> fault = fault_in_path(item.entry.path)) {
-      item = {skipped(stand_in_for(item.entry.path), cat("the name ", quote(name), " is not safe to write: ", *fault))};
+      item = {skipped_entry(stand_in_for(item.entry.path),
+                            {Reason::bad_name, cat("the name ", quote(name), " is not safe to write: ", *fault)})};
     }
   }
 }
@@ -319,7 +327,8 @@ void Cataloguer::rename_clashes() {
   }
   for (Item& item : items_) {
     if (item.entry.is_folder() || item.entry.kind == EntryKind::skipped || space.claim(item.entry.path)) continue;
-    item = {skipped(item.entry.path, cat("the bucket also has a folder or link named ", quote(item.entry.path)))};
+    item = {skipped_entry(item.entry.path, {Reason::name_clash, cat("the bucket also has a folder or link named ",
+                                                                    quote(item.entry.path))})};
   }
   for (Item& item : items_) {
     if (item.entry.kind == EntryKind::skipped) item.entry.path = space.claim_near(item.entry.path);

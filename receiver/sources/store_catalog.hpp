@@ -21,10 +21,11 @@ struct Catalog {
   std::vector<Entry> entries;        ///< Their paths start with the last component of the location.
   std::vector<Place> places;         ///< Beside `entries`.
   std::vector<std::string> awaited;  ///< The files and checkpoints that are left out until a watch has finished them.
+  std::vector<SourceProblem> problems;
 };
 
 /// What is not uploaded, was replaced or cannot be written safely becomes a `skipped` entry that says so, and an
-/// unfinished upload adds one. What a followed watch has yet to finish is left out instead. A checkpoint is
+/// unfinished upload is a problem. What a followed watch has yet to finish is left out instead. A checkpoint is
 /// offered only if it has every file that the options' globs want. --latest and --best pass over those that are
 /// unfinished, so they do not make the whole upload so. Nothing plain is offered where a seal is expected.
 Catalog make_catalog(const store::Location& location, const store::Holdings& holdings, OnWatch on_watch,

@@ -11,7 +11,10 @@ namespace {
 void pass_on(const store::Refusal& refusal, EntryIndex entry, Answers& answers) {
   if (refusal.cause() == store::Refusal::Cause::signed_out) throw store::Refusal(refusal);
   const bool gone = refusal.cause() == store::Refusal::Cause::gone;
-  answers.unavailable(entry, gone ? "its object was replaced or deleted meanwhile" : refusal.what(), gone);
+  answers.unavailable(entry,
+                      gone ? Problem{Reason::object_changed, "its object was replaced or deleted meanwhile"}
+                           : Problem{Reason::unreadable, refusal.what()},
+                      gone);
 }
 
 }  // namespace
@@ -109,8 +112,9 @@ std::vector<StoreChannel::Span> StoreChannel::split_by_entry(const Ranges& chunk
 
 std::shared_ptr<const store::ChunkTable> StoreChannel::table_of(EntryIndex entry, Answers& answers) {
   if (!places_[entry].record->has_chunks_of(listing_.chunk_size())) {
-    answers.unavailable(entry, "one transfer cannot take so much, or such a mix of uploads; receive a smaller folder",
-                        false);
+    answers.unavailable(
+        entry, {Reason::other, "one transfer cannot take so much, or such a mix of uploads; receive a smaller folder"},
+        false);
     return nullptr;
   }
   try {
@@ -119,8 +123,10 @@ std::shared_ptr<const store::ChunkTable> StoreChannel::table_of(EntryIndex entry
     pass_on(refusal, entry, answers);
   } catch (const Malformed& error) {
     // A new version of the file takes the old one's table away.
-    answers.unavailable(
-        entry, cat("the object with its chunk hashes is unusable (", error.what(), "); send the file again"), true);
+    answers.unavailable(entry,
+                        {Reason::damaged,
+                         cat("the object with its chunk hashes is unusable (", error.what(), "); send the file again")},
+                        true);
   }
   return nullptr;
 }

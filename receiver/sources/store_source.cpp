@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/checkpoint/runs.hpp"
 #include "common/fs/path.hpp"
+#include "common/store/entry_text.hpp"
 #include "common/store/recorded_best.hpp"
 #include "receiver/sources/store_channel.hpp"
 #include "receiver/sources/store_check.hpp"
@@ -121,7 +121,7 @@ void StoreSource::await_new_manifest() {
 
 void StoreSource::notice_awaited() {
   if (awaited_.empty()) return;
-  session_.notice_once(Severity::note,
+  session_.notice_once(Severity::note, NoticeCode::upload_awaited,
                        cat("left out until the watch has finished uploading them: ", store::quote_some(awaited_)));
 }
 
@@ -134,7 +134,7 @@ void StoreSource::hold_on_to_watches() {
     if (manifest.phase != WatchPhase::single || !watched_manifests_.contains(name)) continue;
     if (std::none_of(manifest.records.begin(), manifest.records.end(), is_watched)) continue;
     manifest.phase = WatchPhase::watching;
-    session_.notice_once(Severity::warning,
+    session_.notice_once(Severity::warning, NoticeCode::rival_sender,
                          "another send has written here, but the watch has not finished, so ptx goes on following it. "
                          "If its machine is gone, press Ctrl-C and run this again");
   }
@@ -149,11 +149,10 @@ void StoreSource::note_best(Catalog& catalog) {
       const store::Object* state = catalog.places[index].object;
       if (state == nullptr || catalog.entries[index].path != path) continue;
       try {
-        checkpoint::Notes notes = checkpoint::Notes::of(catalog.entries[index]);
-        notes.best = store::read_recorded_best(store_, *state, session_.stop());
-        notes.write_to(catalog.entries[index]);
+        catalog.entries[index].extras.set(&Extras::best, store::read_recorded_best(store_, *state, session_.stop()));
       } catch (const Malformed& error) {
-        session_.notice_once(Severity::warning, cat("cannot tell the best from ", quote(path), ": ", error.what()));
+        session_.notice_once(Severity::warning, NoticeCode::best_missing,
+                             cat("cannot tell the best from ", quote(path), ": ", error.what()));
       }
     }
   }
@@ -167,10 +166,10 @@ void StoreSource::publish() {
     for (const auto& [name, stored] : manifests()) {
       if (stored.manifest.phase == WatchPhase::watching) watched_manifests_.insert(name);
     }
-    session_.notice_once(Severity::note,
+    session_.notice_once(Severity::note, NoticeCode::following_watch,
                          "a watch is writing to this store, and ptx will follow it until it finishes. "
                          "If its machine is gone, use --no-follow or --latest");
-  } else if (catalog.entries.empty()) {
+  } else if (catalog.entries.empty() && catalog.problems.empty()) {
     throw NotFound(cat("there is nothing at ", quote(location_.url()), ". See what is there with `",
                        printable(location_.listing_command()), "`; names are taken literally, without wildcards"));
   }
@@ -184,8 +183,8 @@ void StoreSource::publish() {
     if (place.object != nullptr && place.record == nullptr) checks_.try_emplace(index, store_, *place.object);
     Entry& entry = catalog.entries[index];
     const Hash fingerprint = place.record != nullptr ? place.record->content->fingerprint : Hash();
-    const Hash mark = hash_of(
-        bytes_of(cat(text_of(fingerprint), place.object != nullptr ? place.object->version : "", ' ', entry.detail)));
+    const Hash mark = hash_of(bytes_of(cat(text_of(fingerprint), place.object != nullptr ? place.object->version : "",
+                                           ' ', store::stored_text_of(entry, true))));
     Version& version = versions_.try_emplace(entry.path, Version{mark}).first->second;
     if (version.mark != mark) version = {mark, version.revision + 1};
     entry.revision = version.revision;
@@ -194,10 +193,11 @@ void StoreSource::publish() {
   Bytes manifest_ids;
   for (const auto& [name, stored] : manifests()) append(manifest_ids, stored.manifest.id);
   const ListingHeader header{hash_of(manifest_ids), catalog.chunk_size, catalog.phase};
-  const bool same = listing_ && listing_->header() == header &&
+  const bool same = listing_ && listing_->header() == header && listing_->problems() == catalog.problems &&
                     std::equal(catalog.entries.begin(), catalog.entries.end(), listing_->entries().begin(),
                                listing_->entries().end());
-  if (!same) listing_ = std::make_shared<const Listing>(header, std::move(catalog.entries));
+  if (!same)
+    listing_ = std::make_shared<const Listing>(header, std::move(catalog.entries), std::move(catalog.problems));
 }
 
 }  // namespace

@@ -10,9 +10,9 @@ ChunkCoder::ChunkCoder(const Offer& offer, const wire::GetData& request, BaseMap
       maps_(maps),
       listed_reader_(clock, stop, offer.snapshot->listing.chunk_size()),
       shared_reader_(clock, stop, maps.shared() ? snapshot_of(true).listing.chunk_size() : 0) {
-  if (!request.extents || !maps.shared() || request.extents->shared != maps.shared()->id) return;
+  if (!maps.shared() || request.shared != maps.shared()->id) return;
   const Listing& listing = snapshot_of(true).listing;
-  const Ranges& lacking = request.extents->shared_lacking;
+  const Ranges& lacking = request.shared_lacking;
   for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
     const Range chunks = listing.chunks_of(entry);
     const auto covers = [&](Range range) { return range.begin <= chunks.begin && chunks.end <= range.end; };
@@ -39,8 +39,7 @@ std::vector<BaseFile> ChunkCoder::bases_of(EntryIndex entry) const {
 ByteView ChunkCoder::read(bool is_shared, ChunkIndex index) {
   if (!last_bytes_.empty() && last_read_.is_shared == is_shared && last_read_.index == index) return last_bytes_;
   last_bytes_ = {};
-  const std::optional<wire::ExtentBases>& extents = request_.extents;
-  if (extents && contains(is_shared ? extents->shared_lacking : extents->lacking, index)) return {};
+  if (contains(is_shared ? request_.shared_lacking : request_.lacking, index)) return {};
   const Snapshot& snapshot = snapshot_of(is_shared);
   const EntryIndex entry = snapshot.listing.place_of(index).entry;
   const std::uint32_t chunk = index - snapshot.listing.chunks_of(entry).begin;
@@ -52,21 +51,6 @@ ByteView ChunkCoder::read(bool is_shared, ChunkIndex index) {
   } catch (const Unreadable&) {
     return {};
   }
-}
-
-/// The base of Coding::difference: padded with zeros to the chunk's size, and empty if it is longer.
-ByteView ChunkCoder::read_same_offset(const ChunkPlace& place) {
-  const Listing& listing = offer_.snapshot->listing;
-  const auto basis =
-      std::find_if(request_.bases.begin(), request_.bases.end(), [&](Basis b) { return b.entry == place.entry; });
-  if (basis == request_.bases.end() || basis->base >= listing.size()) return {};
-  if (place.offset >= listing[basis->base].size) return {};
-  const auto chunk = static_cast<ChunkIndex>(place.offset / listing.chunk_size());
-  const ByteView bytes = read(false, listing.chunks_of(basis->base).begin + chunk);
-  if (bytes.empty() || bytes.size() >= place.size) return bytes.size() == place.size ? bytes : ByteView();
-  padded_.assign(bytes.begin(), bytes.end());
-  padded_.resize(place.size);
-  return padded_;
 }
 
 /// An extent ends where the pairing, the chunk or the base's chunk does.
@@ -88,7 +72,6 @@ void ChunkCoder::add_extents(const ChunkPlace& place, const checkpoint::Pairing&
 
 codec::Encoded ChunkCoder::encode(ChunkIndex chunk, ByteView bytes) {
   const ChunkPlace place = offer_.snapshot->listing.place_of(chunk);
-  if (!request_.extents) return encoder_.encode(bytes, read_same_offset(place));
   if (!map_ || map_->entry != place.entry) {
     const std::vector<BaseFile> bases = bases_of(place.entry);
     map_ = bases.empty() ? std::make_shared<const BaseMap>(BaseMap{.entry = place.entry})

@@ -19,7 +19,6 @@ class ChunkCoder {
   [[nodiscard]] std::vector<BaseFile> bases_of(EntryIndex entry) const;
   /// The whole of a base's chunk, or nothing. It leaves the chunk's hash in `last_read_`.
   ByteView read(bool is_shared, ChunkIndex index);
-  ByteView read_same_offset(const ChunkPlace& place);
   void add_extents(const ChunkPlace& place, const checkpoint::Pairing& pairing);
 
   const Offer& offer_;
@@ -32,8 +31,6 @@ class ChunkCoder {
   ByteView last_bytes_;
   std::shared_ptr<const BaseMap> map_;
   wire::ExtentEncoder extent_encoder_;
-  codec::Encoder encoder_;
-  Bytes padded_;
 };
 
 }  // namespace ptx::sender

@@ -14,7 +14,9 @@ namespace {
 /// With this limit, the listing fits one frame.
 constexpr std::size_t kMostBaseNameBytes = 80;
 
-void warn(Session& session, const std::string& text) { session.notice_once(Severity::warning, "--base: " + text); }
+void warn(Session& session, const std::string& text) {
+  session.notice_once(Severity::warning, NoticeCode::base_unused, "--base: " + text);
+}
 
 std::vector<fs::FoundFile> find_base_files(Session& session) {
   const std::vector<std::string>& paths = session.options().bases;
@@ -41,6 +43,7 @@ std::shared_ptr<const Offer> offer_base(Session& session) {
   ChunkReader reader(session.clock(), session.stop(), chunk_size);
 
   std::vector<Entry> entries;
+  std::vector<std::vector<Hash>> samples;
   std::vector<std::shared_ptr<SourceFile>> files;
   for (const fs::FoundFile& base : found) {
     // The folders are the sender's own business, and a number keeps equal names apart.
@@ -49,19 +52,21 @@ std::shared_ptr<const Offer> offer_base(Session& session) {
     if (fault_in_path(entry.path)) continue;
     const auto file = std::make_shared<SourceFile>(base.path, base.status);
     const auto chunks = static_cast<std::uint32_t>((entry.size + chunk_size - 1) / chunk_size);
+    std::vector<Hash> hashes;
     try {
-      for (const ChunkIndex chunk : wire::sampled_chunks({0, chunks}))
-        entry.detail += text_of(reader.hash(file, chunk));
+      for (const ChunkIndex chunk : wire::sampled_chunks({0, chunks})) hashes.push_back(reader.hash(file, chunk));
     } catch (const Unreadable& error) {
       warn(session, cat(quote(base.path), " is not used: ", error.what()));
       continue;
     }
     entries.push_back(std::move(entry));
+    samples.push_back(std::move(hashes));
     files.push_back(file);
   }
   if (entries.empty()) return nullptr;
-  return std::make_shared<const Offer>(std::make_shared<const Snapshot>(
-      Snapshot{Listing({.chunk_size = chunk_size}, std::move(entries)), std::move(files)}));
+  const wire::BaseFiles base{Listing({.chunk_size = chunk_size}, std::move(entries)), std::move(samples)};
+  return std::make_shared<const Offer>(std::make_shared<const Snapshot>(Snapshot{base.listing, std::move(files)}),
+                                       base.encode());
 }
 
 std::string base_flags(const std::vector<std::string>& bases, std::string_view home) {

@@ -11,11 +11,11 @@ inline constexpr std::uint64_t kSmallestBaseFile = 32 * kKiB;
 
 /// A snapshot as receivers see it.
 struct Offer {
-  explicit Offer(std::shared_ptr<const Snapshot> offered)
-      : snapshot(std::move(offered)), encoded(snapshot->listing.encode()), id(hash_of(encoded)) {}
+  Offer(std::shared_ptr<const Snapshot> offered, Bytes description)
+      : snapshot(std::move(offered)), encoded(std::move(description)), id(hash_of(encoded)) {}
 
   std::shared_ptr<const Snapshot> snapshot;
-  Bytes encoded;
+  Bytes encoded;  ///< Its listing, or for a --base its wire::BaseFiles.
   wire::ListingId id;
 };
 

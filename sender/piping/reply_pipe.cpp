@@ -179,11 +179,11 @@ void send_reply(piping::Relay& relay, ReplyLimits& limits, const wire::Request& 
         if (error.kind() != ErrorKind::link) throw;
         if (pipe.status() == 413) {
           limits.note_too_large(pipe.bytes_sent(), clock.now());
-          session.explain(Severity::warning,
+          session.explain(Severity::warning, NoticeCode::proxy_limit,
                           "a proxy in front of the relay refuses large requests (HTTP 413), so replies are cut to fit, "
                           "which is slower. In nginx, lift the limit with `client_max_body_size 0`");
         } else if (pipe.status() > 200) {
-          session.meter().hold_up(Activity::reconnecting, error.what());
+          session.meter().hold_up(Activity::reconnecting, {Reason::link_failed, error.what()});
         }
         // An idle connection may have been closed just as it was used again.
         const bool is_new_cut = pipe.status() == 0 && !std::exchange(was_cut, true);

@@ -70,7 +70,7 @@ bool RequestListener::listen(http::Client& client, const std::string& url, Durat
   std::optional<wire::Request> request =
       wire::open_request(relay_.code(), get.response().header(piping::kMessageHeader).value_or(""));
   if (!request) {
-    session_.notice(Severity::detail, "ignored a message that is damaged or not for this code");
+    session_.notice(Severity::detail, NoticeCode::diagnostic, "ignored a message that is damaged or not for this code");
     return false;
   }
   if (const auto* other = std::get_if<wire::Ping>(&request->body)) {
@@ -105,10 +105,12 @@ void RequestListener::hear(const wire::Ping& other) {
   own_.heard = other.run;
   lock.unlock();
   if (alive && earlier) {
-    throw Error(ErrorKind::remote, "another sender is already using this code. Stop it, or send with a new code");
+    throw Error(ErrorKind::remote, "another sender is already using this code. Stop it, or send with a new code",
+                ErrorCode::code_in_use);
   }
   if (alive || !earlier) {
-    session_.notice_once(Severity::warning, "another sender has started with this code; this one carries on");
+    session_.notice_once(Severity::warning, NoticeCode::rival_sender,
+                         "another sender has started with this code; this one carries on");
   }
 }
 

@@ -30,11 +30,12 @@ void serve_chunks(const Snapshot& snapshot, const Ranges& chunks, Outlet& outlet
         if (!serve(chunk, entry, chunk - of_file.begin)) return;
         ++chunk;
       } catch (const Unreadable& error) {
-        if (snapshot.files[entry]->trouble().value().disk_may_recover) {
-          session.explain(Severity::warning, cat("a file is failing, and will be tried again: ", error.what(),
-                                                 ". If it is on a mounted drive, check the mount"));
+        if (error.trouble.disk_may_recover) {
+          session.explain(Severity::warning, NoticeCode::source_failing,
+                          cat("a file is failing, and will be tried again: ", error.what(),
+                              ". If it is on a mounted drive, check the mount"));
         }
-        outlet.send(wire::Unavailable{entry, error.relist(), error.what()});
+        outlet.send(wire::Unavailable{entry, error.trouble.relist, error.trouble.problem});
         chunk = of_file.end;
       }
     }
@@ -59,11 +60,11 @@ std::optional<Result> Responder::result() const {
 }
 
 std::shared_ptr<const Offer> Responder::latest_offer(const Stop& stop) {
-  std::shared_ptr<const Snapshot> snapshot = source_.latest(stop);
+  const std::shared_ptr<const Snapshot> snapshot = source_.latest(stop);
   const std::lock_guard lock(mutex_);
   if (offers_.empty() || offers_.front()->snapshot != snapshot) {
     if (offers_.size() == kOffersKept) offers_.pop_back();
-    offers_.push_front(std::make_shared<const Offer>(std::move(snapshot)));
+    offers_.push_front(std::make_shared<const Offer>(snapshot, snapshot->listing.encode()));
   }
   return offers_.front();
 }
@@ -76,12 +77,12 @@ std::shared_ptr<const Offer> Responder::find_offer(const wire::ListingId& id) co
 
 void Responder::hear(const wire::Request& request) {
   if (const auto* other = std::get_if<wire::OtherVersion>(&request.body)) {
-    session_.notice_once(Severity::warning,
-                         cat("a receiver speaks protocol version ", other->version, " and this sender version ",
-                             wire::kVersion, ". Install the same ptx on both ends; still waiting"));
+    session_.notice_once(Severity::warning, NoticeCode::other_version,
+                         wire::explain_versions(wire::kVersion, other->version) + "; still waiting");
     return;
   }
-  if (!request.remark.empty()) session_.notice_once(Severity::note, "the receiver says: " + printable(request.remark));
+  if (!request.remark.empty())
+    session_.notice_once(Severity::note, NoticeCode::peer_remark, "the receiver says: " + printable(request.remark));
   if (std::holds_alternative<wire::List>(request.body)) session_.meter().follow_anew();
   const std::optional<wire::ListingId> id = listing_named_by(request);
   const std::shared_ptr<const Offer> offer = id ? find_offer(*id) : nullptr;
@@ -99,7 +100,8 @@ void Responder::hear(const wire::Request& request) {
 
 /// The receiver is then told that its listing is stale, and lists again.
 void Responder::withdraw(const wire::ListingId& id) {
-  session_.notice(Severity::detail, "some of what arrived was still being written, so there is another round");
+  session_.notice(Severity::detail, NoticeCode::new_round,
+                  "some of what arrived was still being written, so there is another round");
   const std::lock_guard lock(mutex_);
   std::erase_if(offers_, [&](const auto& offer) { return offer->id == id; });
 }
@@ -125,7 +127,7 @@ void Responder::answer(const wire::Request& request, Outlet& outlet, const Stop&
 void Responder::list(const wire::List& request, Outlet& outlet, const Stop& stop) {
   Clock& clock = session_.clock();
   const Instant until = clock.now() + std::min<Duration>(std::chrono::milliseconds(request.wait_ms), kLongestWait);
-  const wire::SenderTime asked_at{file_time_now()};
+  const std::int64_t asked_at = file_time_now();
   if (request.known == wire::ListingId{}) source_.look_for_more();
   std::shared_ptr<const Offer> offer = latest_offer(stop);
   while (offer->id == request.known && offer->snapshot->listing.header().phase == WatchPhase::watching &&
@@ -133,9 +135,8 @@ void Responder::list(const wire::List& request, Outlet& outlet, const Stop& stop
     clock.sleep(kWatchPoll, stop);
     offer = latest_offer(stop);
   }
-  outlet.send(wire::ListingHead{offer->id, static_cast<std::uint32_t>(offer->encoded.size())});
+  outlet.send(wire::ListingHead{offer->id, static_cast<std::uint32_t>(offer->encoded.size()), asked_at});
   if (offer->id != request.known) send_listing(*offer, 0, outlet);
-  if (offer->snapshot->listing.header().phase == WatchPhase::single) outlet.send(asked_at);
 }
 
 void Responder::send_listing(const Offer& offer, std::size_t offset, Outlet& outlet) const {
@@ -184,7 +185,8 @@ void Responder::send_data(const Offer& offer, const wire::GetData& request, Outl
   serve_chunks(snapshot, request.chunks, outlet, session_,
                [&](ChunkIndex chunk, EntryIndex entry, std::uint32_t chunk_of_file) {
                  if (!outlet.has_room_for(snapshot.listing.place_of(chunk).size)) {
-                   if (!current) session_.explain(Severity::warning, std::string(kChunkTooLarge));
+                   if (!current)
+                     session_.explain(Severity::warning, NoticeCode::proxy_limit, std::string(kChunkTooLarge));
                    return false;
                  }
                  if (current != entry) {
@@ -206,12 +208,14 @@ void Responder::send_data(const Offer& offer, const wire::GetData& request, Outl
 
 bool Responder::take_receipt(const Snapshot& snapshot, const Receipt& receipt) {
   if (receipt.verdict == Verdict::looked) {
-    session_.notice(Severity::note, "a receiver compared its copy and fetched nothing; still waiting");
+    session_.notice(Severity::note, NoticeCode::receiver_looked,
+                    "a receiver compared its copy and fetched nothing; still waiting");
     return false;
   }
   if (!receipt.message.empty()) {
-    session_.notice_once(Severity::warning, cat("the receiver reports: ", printable(receipt.message),
-                                                ". This sender keeps waiting, and the code still works"));
+    session_.notice_once(Severity::warning, NoticeCode::receiver_blocked,
+                         cat("the receiver reports: ", printable(receipt.message),
+                             ". This sender keeps waiting, and the code still works"));
   }
   if (receipt.verdict == Verdict::failed) return false;
   source_.acknowledge(snapshot, receipt);

@@ -30,7 +30,7 @@ class Attendance {
     const std::lock_guard lock(mutex_);
     const Instant now = session_.clock().now();
     const auto* data = std::get_if<wire::GetData>(&request.body);
-    const Outlook outlook = request.outlook.value_or(Outlook());
+    const Outlook& outlook = request.outlook;
     if (data != nullptr) {
       activity_ = outlook.rechecking ? Activity::checking : Activity::moving;
       moved_at_ = now;
@@ -58,11 +58,13 @@ class Attendance {
     const bool silent = now - std::max(heard_at_, moved_at_) > 2 * session_.patience().usual();
     if (activity_ != Activity::waiting && (!silent || meter.since_progress() < session_.stall_timeout())) {
       meter.set_activity(activity_);
-    } else if (const std::optional<std::string> reason = source.idle_reason()) {
+    } else if (const std::optional<Problem> reason = source.idle_reason()) {
       meter.set_activity(Activity::watching, *reason);
       meter.note_progress();
     } else {
-      meter.set_activity(Activity::waiting, heard_at_ == Instant() ? "for the receiver" : "for the receiver to return");
+      meter.set_activity(
+          Activity::waiting,
+          {Reason::awaiting_receiver, heard_at_ == Instant() ? "for the receiver" : "for the receiver to return"});
     }
   }
 
@@ -80,7 +82,7 @@ class Attendance {
 
 Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compression compression, Session& session) {
   piping::Relay relay(session, code);
-  session.meter().set_activity(Activity::waiting, "for the relay");
+  session.meter().set_activity(Activity::waiting, {Reason::awaiting_relay, "for the relay"});
   relay.probe();
 
   RunId run{};
@@ -108,7 +110,7 @@ Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compressio
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::link) throw;
       attendance.lost_reply();
-      session.notice(Severity::detail, cat("a reply ended early: ", error.what()));
+      session.notice(Severity::detail, NoticeCode::retrying, cat("a reply ended early: ", error.what()));
     }
     if (std::holds_alternative<wire::Done>(request.body) && responder.result()) confirmed.request();
   };

@@ -71,8 +71,9 @@ class PlainSender {
     Retrier retrier(session_, session_.stop());
     while (!retrier.attempt([this] { offer(); })) {
       if (std::exchange(streaming_, false)) {
-        session_.notice(Severity::warning, cat("the stream was cut (", retrier.last_failure(),
-                                               "). It is offered again from its start, so repeat the download"));
+        session_.notice(Severity::warning, NoticeCode::stream_cut,
+                        cat("the stream was cut (", retrier.last_failure(),
+                            "). It is offered again from its start, so repeat the download"));
         retrier.progressed();
       }
       retrier.pause();
@@ -88,7 +89,7 @@ class PlainSender {
 
  private:
   void offer() {
-    session_.meter().set_activity(Activity::waiting, "for someone to fetch the stream");
+    session_.meter().set_activity(Activity::waiting, {Reason::awaiting_receiver, "for someone to fetch the stream"});
     session_.meter().set_position(0, Tally::of(files_.listing().entries()).bytes);
     if (form_.wrapping == Form::Wrapping::none) {
       offer_file();
@@ -103,7 +104,8 @@ class PlainSender {
     const std::uint64_t size = files_.opened().size;
     PlainUpload upload(path_, headers(), size, session_);
     // The relay has been told the size, so a new version needs a new offer.
-    if (!upload.await_receiver([this] { return files_.is_unchanged(); })) throw PeerAbsent("the file is changing");
+    if (!upload.await_receiver([this] { return files_.is_unchanged(); }))
+      throw PeerAbsent(Reason::changing, "the file is changing");
     FileStream file(files_);
     send(file, size, upload);
   }
@@ -134,7 +136,7 @@ class PlainSender {
       meter.count_carried(piece.file_bytes);
       meter.set_position(done += piece.file_bytes, file_bytes);
     }
-    meter.set_activity(Activity::waiting, "for the relay to pass on the end of the stream");
+    meter.set_activity(Activity::waiting, {Reason::awaiting_relay, "for the relay to pass on the end of the stream"});
     upload.finish();
     sha256_ = to_hex(sha256.finish());
   }
@@ -160,13 +162,15 @@ Result send_plain(const std::vector<Root>& roots, const SendOptions& options, Se
   FixedSource source(roots, RunId{}, 0, session, FixedSource::Order::as_scanned);
   StreamFiles files(source, session);
   const Listing& listing = files.listing();
-  if (listing.size() == 0) throw Error(ErrorKind::usage, "there is nothing to send. Check --include and --exclude");
+  if (listing.size() == 0)
+    throw Error(ErrorKind::usage, "there is nothing to send. Check --include and --exclude",
+                ErrorCode::nothing_selected);
 
   Form form = choose_form(roots, listing, options.compression);
   const Tally tally = Tally::of(listing.entries());
   path.make_contact();
   session.overview({.files = tally.files, .bytes = tally.bytes, .command = curl_command(path.url(), form)});
-  session.notice(Severity::warning,
+  session.notice(Severity::warning, NoticeCode::stream_unprotected,
                  "a plain stream is not end-to-end encrypted, and nothing confirms that it arrived. The relay can read "
                  "it, and whoever asks for the URL first gets it. Compare its SHA-256 at the other end");
   return PlainSender(path, files, std::move(form), session).run();

@@ -37,10 +37,10 @@ std::optional<Trouble> StreamFiles::try_to_open(EntryIndex planned) {
   // A later listing has every planned entry, in the same order and with more in between.
   const auto place = std::find_if(entries.begin() + std::min<std::ptrdiff_t>(planned, std::ssize(entries)),
                                   entries.end(), [&](const Entry& entry) { return entry.path == path; });
-  if (place == entries.end()) return Trouble{kVanished.reason};
+  if (place == entries.end()) return Trouble{kVanished.problem};
   entry_ = static_cast<EntryIndex>(place - entries.begin());
   const Entry& listed = opened();
-  if (listed.kind == EntryKind::skipped) return Trouble{listed.detail};
+  if (listed.kind == EntryKind::skipped) return Trouble{listed.problem()};
   if (listed.kind != EntryKind::file) return std::nullopt;
   if (const auto earlier = given_up_.find(path); earlier != given_up_.end()) return earlier->second;
   for (const checkpoint::Marker& marker : markers_) {
@@ -52,14 +52,14 @@ std::optional<Trouble> StreamFiles::try_to_open(EntryIndex planned) {
   }
   const std::shared_ptr<SourceFile>& file = snapshot_->files[entry_];
   // The source has waited for this one already.
-  if (const std::optional<Trouble> trouble = file->trouble()) return Trouble{trouble->reason};
+  if (const std::optional<Trouble> trouble = file->trouble()) return Trouble{trouble->problem};
   source_.will_send(*snapshot_, entry_);
   try {
     if (listed.size > 0 && listed.size <= kLargestLogHashedUnasked && file->is_log()) reader_->hash_log(file);
     first_chunk_ = reader_->read(file, 0);
     return std::nullopt;
   } catch (const Unreadable& error) {
-    return Trouble{error.what(), error.relist()};
+    return error.trouble;
   }
 }
 
@@ -73,7 +73,7 @@ bool StreamFiles::open(EntryIndex entry) {
   }
   const Entry& listed = trouble ? listing()[entry] : opened();
   if (trouble) {
-    problems_.push_back({listed.path, listed.size, FileStatus::undelivered, printable(trouble->reason)});
+    problems_.push_back(make_report(listed.path, listed.size, FileStatus::undelivered, trouble->problem));
     return false;
   }
   sent_[entry] = listed.revision;
@@ -101,8 +101,8 @@ ByteView StreamFiles::read() {
   try {
     return reader_->read(snapshot_->files[entry_], chunk);
   } catch (const Unreadable& error) {
-    if (++streams_spoiled_[opened().path] == kMostSpoiledStreams || !error.relist())
-      given_up_[opened().path] = {error.what()};
+    if (++streams_spoiled_[opened().path] == kMostSpoiledStreams || !error.trouble.relist)
+      given_up_[opened().path] = {error.trouble.problem};
     throw Error(ErrorKind::link, cat(quote(opened().path), ": ", printable(error.what())));
   }
 }
@@ -129,7 +129,7 @@ void StreamFiles::name_changes() {
                           entry.kind == EntryKind::file && !snapshot_->files[index]->is_log();
     if (!is_newer && (planned != sent.end() || entry.is_folder())) continue;
     problems_.push_back({entry.path, entry.size, FileStatus::undelivered,
-                         "it was still being written while the stream went out; send it again"});
+                         "it was still being written while the stream went out; send it again", Reason::changing});
   }
 }
 

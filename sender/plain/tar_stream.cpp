@@ -54,7 +54,7 @@ void TarStream::write_header(const Entry& entry) {
   archive_entry_set_perm(header.get(), entry.mode);
   archive_entry_set_size(header.get(), static_cast<la_int64_t>(entry.size));
   archive_entry_set_mtime(header.get(), std::max<std::int64_t>(entry.mtime_ns / 1'000'000'000, 0), 0);
-  if (is_link) archive_entry_copy_symlink(header.get(), entry.detail.c_str());
+  if (is_link) archive_entry_copy_symlink(header.get(), entry.target().c_str());
   check(archive_write_header(archive_.get(), header.get()) == ARCHIVE_OK);
 }
 

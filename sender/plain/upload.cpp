@@ -58,7 +58,7 @@ void PlainUpload::check_response() {
     path_.refused(call.response(), log.text());
   }
   const bool may_be_whole = log.says_halfway() && written_ == request_.streamed_size;
-  if (log.receiver_left() && !may_be_whole) throw PeerAbsent("the receiver dropped out");
+  if (log.receiver_left() && !may_be_whole) throw PeerAbsent(Reason::link_failed, "the receiver dropped out");
 }
 
 /// Nor does libcurl tell when the server closes such a call. Hanging up to call again could catch a receiver on its way
@@ -118,12 +118,13 @@ void PlainUpload::finish() {
   check_response();
   if (offer_->log.passed_on()) return;
   if (offer_->log.says_halfway()) {
-    return session_.notice(Severity::note,
+    return session_.notice(Severity::note, NoticeCode::stream_unconfirmed,
                            "this relay took the whole file, but cannot tell whether the receiver stayed to its end");
   }
   if (offer_->log.receiver_came()) throw Error(ErrorKind::link, "the relay could not pass the stream on");
   throw Error(ErrorKind::remote,
-              "the server took the stream, but did not answer as a Piping Server does. Check the URL");
+              "the server took the stream, but did not answer as a Piping Server does. Check the URL",
+              ErrorCode::not_a_relay);
 }
 
 }  // namespace ptx::sender

@@ -12,7 +12,7 @@ namespace {
 
 /// Covers the contents and not the times, so that a checkpoint that was copied back is known for what it is.
 Hash fingerprint_of_other(const Entry& entry) {
-  return hash_of(bytes_of(cat(static_cast<int>(entry.kind), entry.detail)));
+  return hash_of(bytes_of(cat(static_cast<int>(entry.kind), entry.target(), entry.problem().text)));
 }
 
 /// A checkpoint on the disk, reached from the watched folder without following any link.
@@ -78,7 +78,7 @@ class OnDisk {
 
 void Remover::sweep(ChangeTracker& tracker, LocalDisk& disk) {
   for (const std::string& glob : find_undeclared_series(tracker.units())) {
-    session_.notice_once(Severity::warning,
+    session_.notice_once(Severity::warning, NoticeCode::needs_checkpoints_flag,
                          cat("--remove-sent leaves ", quote(glob), " alone, since it never deletes by a guess. ",
                              "If these are checkpoints, add --checkpoints ", printable(shell_word(glob))));
   }
@@ -87,7 +87,7 @@ void Remover::sweep(ChangeTracker& tracker, LocalDisk& disk) {
     try {
       work();
     } catch (const fs::SystemError& error) {
-      session_.notice_once(Severity::warning, cat("--remove-sent ", error.what()));
+      session_.notice_once(Severity::warning, NoticeCode::not_removed, cat("--remove-sent ", error.what()));
     }
   };
   std::vector<const Unit*> chosen;
@@ -133,7 +133,7 @@ bool Remover::remove(const Unit& unit) {
   const std::string& path = unit.top().path;
   const Root& root = root_of(roots_, path);
   const auto keep = [&](const std::string& why) {
-    session_.notice_once(Severity::warning, cat(quote(path), " is not removed: ", why));
+    session_.notice_once(Severity::warning, NoticeCode::not_removed, cat(quote(path), " is not removed: ", why));
     return false;
   };
   if (const Member* member = find_unconfirmed(unit)) {
@@ -150,7 +150,8 @@ bool Remover::remove(const Unit& unit) {
   OnDisk disk(root, unit);
   if (const std::optional<std::string> difference = disk.difference()) return keep(*difference);
   if (!disk.erase(options_.ready_file)) return keep("it changed while it was being removed, so part of it is left");
-  session_.report({path, bytes, FileStatus::removed, cat(format_size(bytes), " freed; the destination holds it")});
+  session_.report(
+      {path, bytes, FileStatus::removed, cat(format_size(bytes), " freed; the destination holds it"), Reason::freed});
   return true;
 }
 

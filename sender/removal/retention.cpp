@@ -33,7 +33,7 @@ std::uint32_t newest_revision(const Unit& unit) {
 bool is_removable_kind(const Unit& unit) {
   // A checkpoint that is itself the watched folder stays, and so does one that the trainer saves over.
   if (fs::parent_of(unit.top().path).empty() || checkpoint::is_rewritten(name_of(unit))) return false;
-  return unit.notes.declared || (unit.is_checkpoint() && checkpoint::is_certain_name(name_of(unit)));
+  return unit.notes->declared || (unit.is_checkpoint() && checkpoint::is_certain_name(name_of(unit)));
 }
 
 /// The paths that links and pointer files lead to.
@@ -45,7 +45,7 @@ std::vector<std::string> find_targets(const ChangeTracker::Units& units, SourceD
     }
     for (const Member& member : unit.members) {
       if (member.entry.kind != EntryKind::link || unit.state == Unit::State::lost) continue;
-      const std::optional<std::string> target = path_named_by(member.entry.path, member.entry.detail);
+      const std::optional<std::string> target = path_named_by(member.entry.path, member.entry.target());
       if (target && *target != path && !fs::is_beneath(*target, path)) targets.push_back(*target);
     }
   }

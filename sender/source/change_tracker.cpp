@@ -22,7 +22,7 @@ constexpr std::string_view kReadyFileAdvice = ". If your trainer writes no such 
 bool is_same_version(const Member& known, const Member& found) {
   const Entry& entry = known.entry;
   if (entry.path != found.entry.path || entry.kind != found.entry.kind) return false;
-  if (!known.file && !entry.is_folder() && entry.detail != found.entry.detail) return false;
+  if (!known.file && !entry.is_folder() && entry.extras != found.entry.extras) return false;
   if (!known.file || !found.file) return !known.file && !found.file;
   const std::optional<Trouble> trouble = known.file->trouble();
   return found.file->listed().unchanged_since(known.file->listed()) && !(trouble && trouble->relist);
@@ -30,7 +30,7 @@ bool is_same_version(const Member& known, const Member& found) {
 
 bool was_rewritten_while_read(const std::shared_ptr<SourceFile>& file) {
   const std::optional<Trouble> trouble = file ? file->trouble() : std::nullopt;
-  return trouble && reason_in(trouble->reason) == Reason::changing && !file->is_log();
+  return trouble && trouble->problem.code == Reason::changing && !file->is_log();
 }
 
 bool has_files(const Unit& unit) {
@@ -38,13 +38,13 @@ bool has_files(const Unit& unit) {
 }
 
 /// Names a file that the disk failed to read, and the error. Empty if there is none.
-std::string find_read_error(const Unit& unit) {
+Problem find_read_error(const Unit& unit) {
   for (const Member& member : unit.members) {
     const std::optional<Trouble> trouble = member.trouble();
     if (!trouble || !trouble->disk_may_recover) continue;
-    return unit.is_checkpoint() ? cannot_go_without(member.entry.path, trouble->reason) : trouble->reason;
+    return unit.is_checkpoint() ? cannot_go_without(member.entry.path, trouble->problem) : trouble->problem;
   }
-  return "";
+  return {};
 }
 
 }  // namespace
@@ -95,9 +95,10 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
     return;
   }
 
-  const std::string read_error = find_read_error(unit);
-  if (!read_error.empty()) news_.warnings.push_back(cat(quote(unit.top().path), " will be tried again: ", read_error));
-  unit.hindrance = {Hindrance::Kind::failing_disk, read_error};
+  const Problem read_error = find_read_error(unit);
+  if (read_error)
+    warn(NoticeCode::source_failing, cat(quote(unit.top().path), " will be tried again: ", read_error.text));
+  unit.hindrance = Hindrance::of(read_error, Hindrance::Kind::failing_disk);
   // Pinning goes on for as long as the pinned versions are wanted.
   unit.needs_pin = (unit.needs_pin && (!unit.is_offered() || !unit.is_owed())) ||
                    std::any_of(unit.members.begin(), unit.members.end(), [](const Member& member) {
@@ -109,9 +110,8 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
   if (still_writing || found.members.size() < unit.members.size()) unit.changed_at = moment.now;
   take_members(unit, std::move(found.members), moment.now);
   unit.layout = found.layout;
-  const checkpoint::Notes scanned = checkpoint::Notes::of(unit.top());
-  unit.notes.declared = scanned.declared;
-  unit.notes.holes = scanned.holes;
+  unit.notes.set(&Extras::declared, unit.top().extras->declared);
+  unit.notes.set(&Extras::holes, unit.top().extras->holes);
   set_state(unit, State::changing);
   if (const Member* marker = unit.find(unit.marker_name(rules_.ready_file))) {
     marker_seen_ = true;
@@ -154,8 +154,9 @@ bool ChangeTracker::note_absence(Unit& unit) {
   if (covered) return above->top().kind == EntryKind::skipped;
   const bool is_a_save = unit.is_checkpoint() || checkpoint::may_have_known_format(fs::name_of(unit.top().path));
   if (is_a_save && unit.state == State::changing && unit.is_owed() && !std::exchange(advised_settle_, true)) {
-    news_.warnings.push_back(cat(quote(unit.top().path), " was gone before the settle time had passed, and so was not ",
-                                 "sent. If saves replace each other that fast, lower --settle"));
+    warn(NoticeCode::save_missed,
+         cat(quote(unit.top().path), " was gone before the settle time had passed, and so was not ",
+             "sent. If saves replace each other that fast, lower --settle"));
   }
   // A file that goes before it is finished may be a temporary of some kind.
   const bool mattered = unit.is_checkpoint() || !unit.is_waiting() || (finishing_ && unit.promised);
@@ -164,7 +165,8 @@ bool ChangeTracker::note_absence(Unit& unit) {
     unit.state = State::outdated;
   } else {
     release(unit);
-    fail(unit, State::lost, {.text = describe(Reason::deleted_unsent)});
+    fail(unit, State::lost,
+         Hindrance::of({Reason::deleted_unsent, "it was deleted at the source before it could be sent"}));
   }
   return true;
 }
@@ -203,15 +205,15 @@ void ChangeTracker::judge(Unit& unit, const std::optional<Hindrance>& hindrance)
     note_saved_times(unit, INT64_MAX);
     for (const Member& member : unit.members) {
       if (member.entry.kind != EntryKind::skipped) continue;
-      news_.failures.push_back({member.entry.path, 0, FileStatus::undelivered, printable(member.entry.detail)});
+      news_.failures.push_back(make_report(member.entry.path, 0, FileStatus::undelivered, member.entry.problem()));
     }
   } else if (no_marker || hindrance->kind == Hindrance::Kind::unfinished) {
     set_state(unit, State::unfinished);
     if (std::exchange(unit.hindrance, *hindrance) == *hindrance || !unit.is_owed()) return;
-    news_.warnings.push_back(
-        cat(quote(unit.top().path), " is waiting: it ", hindrance->text,
-            marker_seen_ || !no_marker ? "" : ". No checkpoint has had one so far, so none is being sent",
-            no_marker ? kReadyFileAdvice : ". A send without --watch takes it as it is"));
+    warn(NoticeCode::checkpoint_unfinished,
+         cat(quote(unit.top().path), " is waiting: it ", hindrance->text,
+             marker_seen_ || !no_marker ? "" : ". No checkpoint has had one so far, so none is being sent",
+             no_marker ? kReadyFileAdvice : ". A send without --watch takes it as it is"));
   } else {
     fail(unit, State::withheld, *hindrance);
   }
@@ -221,7 +223,7 @@ void ChangeTracker::fail(Unit& unit, State state, const Hindrance& hindrance) {
   if (unit.state == state && unit.hindrance == hindrance) return;
   set_state(unit, state);
   unit.hindrance = hindrance;
-  news_.failures.push_back({unit.top().path, 0, FileStatus::undelivered, hindrance.text});
+  news_.failures.push_back({unit.top().path, 0, FileStatus::undelivered, hindrance.text, hindrance.code});
 }
 
 void ChangeTracker::set_state(Unit& unit, State state) {
@@ -247,8 +249,9 @@ void ChangeTracker::begin_last_round() {
       unit.promised = true;
     } else {
       // A trainer that is stopped may well leave a new checkpoint half written, and that is no failure.
-      news_.warnings.push_back(cat("not sent: ", printable(path), ' ',
-                                   unit.state == State::unfinished ? unit.hindrance.text : "is still changing"));
+      warn(NoticeCode::checkpoint_unfinished,
+           cat("not sent: ", printable(path), ' ',
+               unit.state == State::unfinished ? unit.hindrance.text : "is still changing"));
     }
   }
 }
@@ -273,7 +276,7 @@ Scan ChangeTracker::offer(WatchPhase phase) {
     }
     for (const Member& member : unit->members) scan.add(member.entry, member.file);
     if (unit->is_checkpoint()) scan.entries[top].kind = EntryKind::checkpoint;
-    unit->notes.write_to(scan.entries[top]);
+    if (unit->top().kind == EntryKind::file || unit->top().is_folder()) scan.entries[top].extras = unit->notes;
   }
   return in_arrival_order(std::move(scan));
 }
@@ -324,6 +327,10 @@ void ChangeTracker::acknowledge(const Snapshot& snapshot, const Receipt& receipt
       // The scan may have seen the rewrite before the reader ran into it.
       if (member.file != snapshot.files[listed->second] && was_rewritten_while_read(snapshot.files[listed->second]))
         unit.needs_pin = true;
+      // An ordinary send has waited for such a file in vain.
+      if (listing.header().phase == WatchPhase::single && listing[listed->second].reason() == Reason::changing &&
+          member.file && !member.file->is_log())
+        unit.needs_pin = true;
       if (listing[listed->second].revision == member.entry.revision) take_answer(member, listed->second, receipt);
     }
     if (unit.is_offered() && !unit.is_owed()) release(unit);
@@ -341,8 +348,8 @@ void ChangeTracker::take_answer(Member& member, EntryIndex index, const Receipt&
     if (held) {
       news_.answers.push_back({entry.path, entry.size});
     } else if (trouble || (declined && !receipt.message.empty())) {
-      news_.answers.push_back({entry.path, entry.size, FileStatus::undelivered,
-                               trouble ? trouble->reason : "the receiver did not take it"});
+      const Problem why = trouble ? trouble->problem : Problem{Reason::declined, "the receiver did not take it"};
+      news_.answers.push_back(make_report(entry.path, entry.size, FileStatus::undelivered, why));
     }
   }
   member.answer = answered ? Answer::declined : Answer::none;
@@ -370,7 +377,7 @@ bool ChangeTracker::has_moved_past(const Snapshot& snapshot) {
     const bool behind = unit->state == State::outdated && !unit->is_owed();
     if (!behind && std::none_of(unit->members.begin(), unit->members.end(), is_newer)) continue;
     note_changed_after_arrival(unit->top().path);
-    if (is_restless(unit->top().path)) fail(*unit, State::withheld, {.text = describe(Reason::changing)});
+    if (is_restless(unit->top().path)) fail(*unit, State::withheld, Hindrance::of(kChanged.problem));
     moved = true;
   }
   return moved;

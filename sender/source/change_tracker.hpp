@@ -31,7 +31,7 @@ class ChangeTracker {
   struct News {
     std::vector<FileReport> failures;  ///< Of what the source cannot offer.
     std::vector<FileReport> answers;   ///< From the destination.
-    std::vector<std::string> warnings;
+    std::vector<Notice> warnings;
   };
 
   explicit ChangeTracker(Rules rules) : rules_(std::move(rules)) {}
@@ -80,6 +80,7 @@ class ChangeTracker {
   /// Returns whether the unit is still worth knowing of.
   bool note_absence(Unit& unit);
   void take_answer(Member& member, EntryIndex index, const Receipt& receipt);
+  void warn(NoticeCode code, std::string text) { news_.warnings.push_back({Severity::warning, code, std::move(text)}); }
   void fail(Unit& unit, Unit::State state, const Hindrance& hindrance);
   void set_state(Unit& unit, Unit::State state);
   [[nodiscard]] bool lacks_marker(const Unit& unit) const;

@@ -10,11 +10,9 @@ namespace ptx::sender {
 /// A file cannot be read as it was listed. The file remembers its trouble.
 class Unreadable : public Error {
  public:
-  explicit Unreadable(const Trouble& trouble) : Error(ErrorKind::storage, trouble.reason), relist_(trouble.relist) {}
-  [[nodiscard]] bool relist() const { return relist_; }
+  explicit Unreadable(const Trouble& cause) : Error(ErrorKind::storage, cause.problem.text), trouble(cause) {}
 
- private:
-  bool relist_;
+  Trouble trouble;
 };
 
 /// Reads source files so that two versions never mix. A chunk's hash is learned only while the file's size and times

@@ -23,9 +23,9 @@ class Examination {
       return found ? found : check_files();
     } catch (const fs::SystemError& error) {
       if (error.is_absence()) return Hindrance{Kind::unfinished, "is being deleted"};
-      const std::string why = cannot_read(error);
-      return Hindrance{error.may_pass() ? Kind::failing_disk : Kind::lasting,
-                       unit_.is_checkpoint() ? cannot_go_without(reading_, why) : why};
+      const Problem why = cannot_read(error);
+      return Hindrance::of(unit_.is_checkpoint() ? cannot_go_without(reading_, why) : why,
+                           error.may_pass() ? Kind::failing_disk : Kind::lasting);
     }
   }
 
@@ -72,7 +72,7 @@ class Examination {
       const Entry& entry = member.entry;
       reading_ = entry.path;
       if (unit_.is_checkpoint() && entry.lacks_data())
-        return Hindrance{.text = cannot_go_without(entry.path, entry.detail)};
+        return Hindrance::of(cannot_go_without(entry.path, entry.problem()));
       if (!member.file || disk_.wholeness_of(member) != Wholeness::cut) continue;
       const std::string_view fault = entry.size == 0 ? "is empty" : "is cut short";
       return Hindrance{Kind::unfinished, unit_.is_checkpoint()

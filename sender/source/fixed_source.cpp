@@ -41,14 +41,23 @@ bool has_trouble(const Snapshot& snapshot, bool Trouble::* kind) {
   });
 }
 
+bool needs_relisting(const Snapshot& snapshot) {
+  const std::span<const Entry> entries = snapshot.listing.entries();
+  return has_trouble(snapshot, &Trouble::relist) ||
+         std::any_of(entries.begin(), entries.end(), [](const Entry& entry) { return entry.extras->relist; });
+}
+
 }  // namespace
 
 FixedSource::FixedSource(std::vector<Root> roots, const RunId& run, std::uint32_t chunk_size, Session& session,
                          Order order)
     : roots_(std::move(roots)), session_(session), order_(order), disk_(roots_, session) {
   Scan found = scan(roots_, session, session.stop());
-  for (const std::string& complaint : found.glob_complaints) session.notice(Severity::warning, complaint);
-  if (found.entries.empty()) throw Error(ErrorKind::usage, "--include and --exclude leave nothing to send. Check them");
+  for (const std::string& complaint : found.glob_complaints)
+    session.notice(Severity::warning, NoticeCode::no_effect, complaint);
+  if (found.entries.empty())
+    throw Error(ErrorKind::usage, "--include and --exclude leave nothing to send. Check them",
+                ErrorCode::nothing_selected);
   if (session.options().latest || session.options().best) found = pick_checkpoints(std::move(found));
   if (chunk_size == 0) chunk_size = chunk_size_for(Tally::of(found.entries).bytes);
   offer({.run = run, .chunk_size = chunk_size}, std::move(found));
@@ -59,7 +68,7 @@ Scan FixedSource::pick_checkpoints(Scan found) {
   disk_.note_newest(found);
   std::vector<bool> selected(found.entries.size(), true);
   for (const std::string& warning : checkpoint::select_saves(found.entries, session_.options(), selected)) {
-    session_.notice(Severity::warning, warning);
+    session_.notice(Severity::warning, NoticeCode::checkpoint_unfinished, warning);
   }
   std::vector<EntryIndex> kept;
   for (EntryIndex index = 0; index < selected.size(); ++index) {
@@ -91,10 +100,9 @@ std::shared_ptr<const Snapshot> FixedSource::latest(const Stop& stop) {
   // A mount that fails for some seconds must not use up all of a receiver's rounds.
   if (has_trouble(*snapshot_, &Trouble::disk_may_recover)) clock.sleep(session_.stall_timeout(), stop);
   if (pause_) clock.sleep(*pause_, stop);
-  if (pause_ || has_trouble(*snapshot_, &Trouble::relist) ||
-      (clock.now() - looked_at_ >= kFreshFor && has_moved(stop))) {
+  if (pause_ || needs_relisting(*snapshot_) || (clock.now() - looked_at_ >= kFreshFor && has_moved(stop))) {
     await_rest(stop);
-    if (tracker().take_change() || pause_ || has_trouble(*snapshot_, &Trouble::relist)) offer_units(stop);
+    if (tracker().take_change() || pause_ || needs_relisting(*snapshot_)) offer_units(stop);
   }
   pause_.reset();
   scope_.narrow_again();
@@ -109,6 +117,7 @@ bool FixedSource::has_moved(const Stop& stop) const {
     stop.check();
     listed.emplace(listing[index].path, index);
     const std::shared_ptr<SourceFile>& file = snapshot_->files[index];
+    if (listing[index].reason() == Reason::changing) return true;
     if (!file) continue;
     const std::optional<fs::Status> now = look_at(file->disk_path());
     if (!now || !now->unchanged_since(file->listed()) || file->trouble()) return true;
@@ -123,7 +132,7 @@ bool FixedSource::has_moved(const Stop& stop) const {
            if (known == listed.end()) return true;
            const Entry& old = listing[known->second];
            return old.kind != entry.kind || old.mtime_ns != entry.mtime_ns ||
-                  (!old.is_folder() && old.detail != entry.detail);
+                  (!old.is_folder() && (old.target() != entry.target() || old.problem() != entry.problem()));
          });
 }
 
@@ -154,7 +163,7 @@ void FixedSource::await_rest(const Stop& stop) {
   }
 }
 
-/// A file that has not come to rest is listed with its trouble, which every release of the receiver names.
+/// A file that has not come to rest is listed as skipped.
 void FixedSource::offer_units(const Stop& stop) {
   std::vector<const Unit*> units;
   for (const auto& [path, unit] : tracker().units()) {
@@ -169,10 +178,11 @@ void FixedSource::offer_units(const Stop& stop) {
       all.add(member.entry, member.file);
       const bool restless = tracker().is_restless(member.entry.path);
       if (!member.file || (!restless && (!unit->is_waiting() || member.entry.revision <= offered_revision_))) continue;
-      all.files.back() = std::make_shared<SourceFile>(member.file->disk_path(), member.file->listed());
-      all.files.back()->set_trouble({kChanged.reason, !restless});
-      // Nobody asks for an empty file, and so nobody would hear of its trouble.
-      all.entries.back().size = std::max<std::uint64_t>(member.entry.size, 1);
+      Entry& entry = all.entries.back();
+      entry.kind = EntryKind::skipped;
+      entry.size = 0;
+      entry.extras = Extras{.problem = kChanged.problem, .relist = !restless};
+      all.files.back() = nullptr;
     }
   }
   offered_revision_ = tracker().last_revision();
@@ -229,7 +239,8 @@ bool FixedSource::awaits_unfinished_save(const Snapshot& snapshot, const Receipt
     pause_ = kRestOfUnfinishedSave - quiet;
     return true;
   }
-  for (const std::string& warning : warnings) session_.notice_once(Severity::warning, warning);
+  for (const std::string& warning : warnings)
+    session_.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished, warning);
   return false;
 }
 

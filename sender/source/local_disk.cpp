@@ -51,10 +51,8 @@ std::optional<std::string> LocalDisk::best_recorded_in(std::string_view path) co
 
 void LocalDisk::note_newest(Scan& scan) {
   for (Entry& entry : scan.entries) {
-    checkpoint::Notes notes = checkpoint::Notes::of(entry);
-    notes.finished.reset();
-    notes.best.clear();
-    notes.write_to(entry);
+    entry.extras.set(&Extras::finished, std::nullopt);
+    entry.extras.set(&Extras::best, "");
   }
   std::set<std::string, std::less<>> runs_done;
   for (const checkpoint::Save& save : checkpoint::find_saves(scan.entries)) {
@@ -62,7 +60,8 @@ void LocalDisk::note_newest(Scan& scan) {
     if (save.is_final_model || !save.top || runs_done.contains(run)) continue;
     Scan part;
     for (const EntryIndex index : save.entries) part.add(scan.entries[index], scan.files[index]);
-    checkpoint::Notes notes = checkpoint::Notes::of(scan.entries[*save.top]);
+    Entry& top = scan.entries[*save.top];
+    Extras notes = *top.extras;
     notes.finished = true;
     for (const Unit& unit : split_into_units(std::move(part), false, nullptr)) {
       const bool has_marker = unit.is_checkpoint() && unit.find(unit.layout->marker) != nullptr;
@@ -73,7 +72,7 @@ void LocalDisk::note_newest(Scan& scan) {
       notes.best = best_recorded_in(save.summary.path).value_or("");
       runs_done.emplace(run);
     }
-    notes.write_to(scan.entries[*save.top]);
+    if (top.kind == EntryKind::file || top.is_folder()) top.extras = std::move(notes);
   }
 }
 
@@ -87,7 +86,7 @@ void LocalDisk::prepare(Unit& unit, Duration settle, std::uint32_t chunk_size, c
     }
     unit.needs_pin = unit.needs_pin && pin(unit, chunk_size, stop);
   } catch (const Unreadable& error) {
-    session_.notice(Severity::detail, cat(quote(unit.top().path), ": ", error.what()));
+    session_.notice(Severity::detail, NoticeCode::diagnostic, cat(quote(unit.top().path), ": ", error.what()));
   }
 }
 
@@ -95,7 +94,7 @@ bool LocalDisk::pin(const Unit& unit, std::uint32_t chunk_size, const Stop& stop
   const std::string folder = fs::temporary_folder();
   const auto warn = [&](std::string_view why) {
     session_.notice_once(
-        Severity::warning,
+        Severity::warning, NoticeCode::no_scratch_space,
         cat(quote(unit.top().path), " is rewritten faster than it can be sent, and ptx cannot keep a copy in ",
             quote(folder), ": ", why, ". Set TMPDIR to a folder with more room, or save less often"));
     return false;

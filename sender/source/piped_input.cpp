@@ -33,10 +33,11 @@ fs::File spool(const fs::File& pipe, Session& session) {
   fs::Spool copy;
   Bytes buffer(256 * kKiB);
   Meter& meter = session.meter();
-  meter.set_activity(Activity::waiting, "for the pipe");
+  meter.set_activity(Activity::waiting, {Reason::awaiting_input, "for the pipe"});
   while (const std::size_t size = fs::read_some(pipe, buffer, session.stop())) {
     copy.append({buffer.data(), size});
-    meter.set_activity(Activity::waiting, cat("for the end of the pipe, after ", format_size(copy.size())));
+    meter.set_activity(Activity::waiting,
+                       {Reason::awaiting_input, cat("for the end of the pipe, after ", format_size(copy.size()))});
     meter.note_progress();
   }
   // A pipe has no mode, so the file arrives as one that a shell has written. Here it has no name to be opened by.
@@ -50,7 +51,8 @@ std::optional<PipedInput> PipedInput::open(const std::vector<std::string>& paths
                                            Session& session) {
   if (options.name.empty() && std::none_of(paths.begin(), paths.end(), is_pipe)) {
     if (paths.size() == 1 && paths.front() == "-") {
-      session.notice(Severity::warning, "a file here is called '-', and that is sent. To send stdin, add --name NAME");
+      session.notice(Severity::warning, NoticeCode::command_line,
+                     "a file here is called '-', and that is sent. To send stdin, add --name NAME");
     }
     return std::nullopt;
   }
@@ -69,13 +71,15 @@ std::optional<PipedInput> PipedInput::open(const std::vector<std::string>& paths
 
 Root PipedInput::read(Session& session) {
   if (!fs::is_unread_file(file_)) {
-    session.notice(Severity::note, cat("reading the pipe into a private temporary file in ",
-                                       quote(fs::temporary_folder()), ", which goes when ptx ends. It will arrive as ",
-                                       quote(name_), name_ == kUsualName ? "; --name gives it another name" : ""));
+    session.notice(Severity::note, NoticeCode::temporary_file,
+                   cat("reading the pipe into a private temporary file in ", quote(fs::temporary_folder()),
+                       ", which goes when ptx ends. It will arrive as ", quote(name_),
+                       name_ == kUsualName ? "; --name gives it another name" : ""));
     file_ = spool(file_, session);
   }
   if (file_.status().size == 0) {
-    session.notice(Severity::warning, "the input is empty, so an empty file is sent. Check the command that writes it");
+    session.notice(Severity::warning, NoticeCode::empty_input,
+                   "the input is empty, so an empty file is sent. Check the command that writes it");
   }
   return {cat("/dev/fd/", file_.descriptor()), name_};
 }

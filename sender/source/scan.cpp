@@ -34,12 +34,21 @@ std::uint64_t holes_in(const std::string& disk_path, const fs::Status& status) {
   }
 }
 
+Problem cannot_list(std::string_view why) {
+  return {Reason::unlisted, cat("the folder could not be listed", why), true};
+}
+
+/// Not even its kind is known, so it may be a folder.
+Problem cannot_examine(std::string_view why) {
+  return {Reason::unreadable, cat("the source cannot examine it: ", why), true};
+}
+
 /// Something in a folder, as seen while the folder was open.
 struct Child {
   std::string name;
   fs::Status status;
   std::string link_target;
-  std::string fault;
+  Problem fault;
   bool absent = false;
 };
 
@@ -61,10 +70,10 @@ class Scanner {
       if (status) {
         add(root.name, root.disk_path, {.name = root.name, .status = *status});
       } else {
-        skip(root.name, kVanished.reason);
+        skip(root.name, kVanished.problem);
       }
     } catch (const fs::SystemError& error) {
-      skip(root.name, describe(Reason::unlisted, ": " + error.reason()));
+      skip(root.name, cannot_list(": " + error.reason()));
     }
   }
 
@@ -91,7 +100,7 @@ class Scanner {
     return filter_.excludes(path) || (is_known_ && is_known_(path));
   }
 
-  void skip(const std::string& path, std::string reason) { scan_.add(skipped_entry(path, std::move(reason))); }
+  void skip(const std::string& path, Problem problem) { scan_.add(skipped_entry(path, std::move(problem))); }
 
   void add(const std::string& path, const std::string& disk_path, const Child& child) {
     if (scan_.entries.size() >= kMostEntries) {
@@ -102,19 +111,19 @@ class Scanner {
     if (session_.options().weights_only && child.status.kind != fs::Kind::directory &&
         checkpoint::is_training_state(child.name))
       return;
-    if (!child.fault.empty()) {
+    if (child.fault) {
       skip(path, child.fault);
     } else if (child.status.kind == fs::Kind::directory) {
       add_folder(path, disk_path, child.status);
     } else if (child.status.kind == fs::Kind::link) {
       add_link(path, disk_path, child);
     } else if (child.status.kind != fs::Kind::file) {
-      skip(path, describe(Reason::never_sent, "pipe, socket or device, not a file"));
+      skip(path, {Reason::never_sent, "it is a pipe, socket or device, not a file"});
     } else if (is_drive_stub(child.name)) {
-      skip(path, describe(Reason::never_sent, "Google Drive shortcut with no contents; export the document instead"));
+      skip(path, {Reason::never_sent, "it is a Google Drive shortcut with no contents; export the document instead"});
     } else {
       Entry entry = file_entry(path, child.status);
-      checkpoint::Notes{.holes = holes_in(disk_path, child.status)}.write_to(entry);
+      entry.extras.set(&Extras::holes, holes_in(disk_path, child.status));
       scan_.add(std::move(entry), std::make_shared<SourceFile>(disk_path, child.status));
     }
   }
@@ -124,14 +133,14 @@ class Scanner {
     try {
       children = retrying([&] { return children_of(path, disk_path); });
     } catch (const fs::SystemError& error) {
-      skip(path, describe(Reason::unlisted, ": " + error.reason()));
+      skip(path, cannot_list(": " + error.reason()));
       return;
     }
     // A name from the disk can break a rule only by its length.
     const auto shorter = [](const Child& a, const Child& b) { return a.name.size() < b.name.size(); };
     if (const auto longest = std::max_element(children.begin(), children.end(), shorter); longest != children.end()) {
       if (const auto fault = fault_in_path(fs::join(path, longest->name))) {
-        skip(path, describe(Reason::unlisted, ", since a path in it cannot be sent: " + *fault));
+        skip(path, cannot_list(", since a path in it cannot be sent: " + *fault));
         return;
       }
     }
@@ -167,7 +176,7 @@ class Scanner {
     std::erase_if(children, [&](const Child& child) { return child.absent && !still_listed.contains(child.name); });
     for (Child& child : children) {
       if (child.absent) examine_or_fault(folder, child);
-      if (child.absent) child.fault = describe(Reason::unexamined, ": its folder lists it, and yet it is not found");
+      if (child.absent) child.fault = cannot_examine("its folder lists it, and yet it is not found");
     }
   }
 
@@ -176,7 +185,7 @@ class Scanner {
       child.absent = !retrying([&] { return examine(folder, child); });
     } catch (const fs::SystemError& error) {
       child.absent = error.is_absence();
-      if (!child.absent) child.fault = describe(Reason::unexamined, ": " + error.reason());
+      if (!child.absent) child.fault = cannot_examine(error.reason());
     }
   }
 
@@ -188,7 +197,7 @@ class Scanner {
     if (status->kind == fs::Kind::link) child.link_target = folder.read_link(child.name);
     const bool readable_by_all = (status->mode & 0444U) == 0444U;
     if (status->kind == fs::Kind::file && !readable_by_all && !folder.can_read(child.name)) {
-      child.fault = describe(Reason::unreadable, "read it: Permission denied");
+      child.fault = {Reason::unreadable, "the source cannot read it: Permission denied"};
     }
     return true;
   }
@@ -200,7 +209,7 @@ class Scanner {
       target = retrying([&] { return fs::resolve(disk_path); });
       if (target) status = retrying([&] { return fs::status_of(*target); });
     } catch (const fs::SystemError& error) {
-      skip(path, describe(Reason::unreadable, "follow this link: " + error.reason()));
+      skip(path, {Reason::unreadable, "the source cannot follow this link: " + error.reason()});
       return;
     }
     if (!status) {
@@ -212,11 +221,12 @@ class Scanner {
       keep_link(path, child,
                 works ? child.link_target : target_for(path, home->name + target->substr(home->disk_path.size())));
     } else if (status->kind == fs::Kind::directory) {
-      skip(path, describe(Reason::never_sent, "link to a folder outside what is being sent; send that folder too"));
+      skip(path, {Reason::never_sent, "it is a link to a folder outside what is being sent; send that folder too"});
     } else {
       if (status->kind == fs::Kind::file && filter_.wants(path)) {
-        session_.notice_once(Severity::note, cat(quote(path), " is a link that leaves ", quote(root_->name),
-                                                 ", so it is sent as the file that it names"));
+        session_.notice_once(Severity::note, NoticeCode::link_followed,
+                             cat(quote(path), " is a link that leaves ", quote(root_->name),
+                                 ", so it is sent as the file that it names"));
       }
       add(path, *target, {.name = child.name, .status = *status});
     }
@@ -237,7 +247,7 @@ class Scanner {
                .kind = EntryKind::link,
                .mode = 0777,
                .mtime_ns = child.status.mtime_ns,
-               .detail = std::move(target)});
+               .extras = Extras{.target = std::move(target)}});
   }
 
   const std::vector<Root>& roots_;
@@ -283,10 +293,6 @@ Scan in_arrival_order(Scan scan) {
 
 Entry file_entry(std::string path, const fs::Status& status) {
   return {.path = std::move(path), .mode = status.mode, .size = status.size, .mtime_ns = status.mtime_ns};
-}
-
-Entry skipped_entry(std::string path, std::string reason) {
-  return {.path = std::move(path), .kind = EntryKind::skipped, .detail = std::move(reason)};
 }
 
 std::vector<Root> resolve_roots(const std::vector<std::string>& paths) {

@@ -47,6 +47,5 @@ using PathTest = std::function<bool(std::string_view)>;
 Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop, const PathTest& is_known = nullptr);
 
 Entry file_entry(std::string path, const fs::Status& status);
-Entry skipped_entry(std::string path, std::string reason);
 
 }  // namespace ptx::sender

@@ -25,11 +25,11 @@ Scan in_scan_order(Scan scan) {
 }
 
 /// The reason that the nearest entry above `path` gives, if it gives one.
-std::string why_gone(std::string_view path, const Scan& found,
-                     const std::unordered_map<std::string, std::size_t>& by_path) {
+Problem why_gone(std::string_view path, const Scan& found,
+                 const std::unordered_map<std::string, std::size_t>& by_path) {
   while (!path.empty() && !by_path.contains(std::string(path))) path = fs::parent_of(path);
   const Entry* above = path.empty() ? nullptr : &found.entries[by_path.at(std::string(path))];
-  return above != nullptr && above->lacks_data() ? above->detail : kVanished.reason;
+  return above != nullptr && above->lacks_data() ? above->problem() : kVanished.problem;
 }
 
 }  // namespace
@@ -105,8 +105,9 @@ Scan SendScope::apply(const Snapshot& listed, Scan found) {
     const auto place = by_path.find(entry.path);
     const Entry* now = place == by_path.end() ? nullptr : &found.entries[place->second];
     if (now != nullptr) is_new[place->second] = false;
+    const bool was_file = file || entry.reason() == Reason::changing;
     // What may have entries beneath it stays a folder.
-    if (is_settled(entry, file.get()) || (now == nullptr ? !file : entry.is_folder() && !now->is_folder())) {
+    if (is_settled(entry, file.get()) || (now == nullptr ? !was_file : entry.is_folder() && !now->is_folder())) {
       result.add(entry, file);
     } else if (now == nullptr) {
       result.add(skipped_entry(entry.path, why_gone(entry.path, found, by_path)));
@@ -138,7 +139,9 @@ void SendScope::add_new_names(Scan& result, Scan& found, const std::vector<bool>
       if (!saving_folders_.contains(folder) || is_later_save || is_destination(folder) || is_destination(entry.path))
         continue;
       if (times_grown_ == kMostTimesGrown) {
-        result.add(skipped_entry(entry.path, describe(Reason::unlisted, " in full, since it kept gaining files")));
+        result.add(skipped_entry(
+            entry.path,
+            {Reason::unlisted, "the folder could not be listed in full, since it kept gaining files", true}));
         continue;
       }
       if (entry.is_folder()) saving_folders_.insert(entry.path);

@@ -7,9 +7,9 @@ std::vector<FileReport> Snapshot::problems(const Receipt& receipt) const {
   for (EntryIndex i = 0; i < listing.size(); ++i) {
     const Entry& entry = listing[i];
     std::optional<Trouble> trouble = files[i] ? files[i]->trouble() : std::nullopt;
-    if (entry.kind == EntryKind::skipped) trouble = Trouble{entry.detail};
+    if (entry.kind == EntryKind::skipped) trouble = Trouble{entry.problem()};
     if (!trouble || contains(receipt.held, i) || contains(receipt.declined, i)) continue;
-    reports.push_back({entry.path, entry.size, FileStatus::undelivered, printable(trouble->reason)});
+    reports.push_back(make_report(entry.path, entry.size, FileStatus::undelivered, trouble->problem));
   }
   return reports;
 }

@@ -38,7 +38,7 @@ class SnapshotSource {
   /// Passes on what the destination holds of a snapshot. A watch may delete what `receipt.held` names.
   virtual void acknowledge(const Snapshot& snapshot, const Receipt& receipt) = 0;
   /// Set while a watch has nothing left to deliver, to what it is waiting for, if anything.
-  [[nodiscard]] virtual std::optional<std::string> idle_reason() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<Problem> idle_reason() const { return std::nullopt; }
 };
 
 }  // namespace ptx::sender

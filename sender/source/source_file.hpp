@@ -6,25 +6,25 @@
 #include <string>
 #include <vector>
 
+#include "common/base/problem.hpp"
 #include "common/checkpoint/wholeness.hpp"
 #include "common/fs/file.hpp"
 #include "common/model/hash.hpp"
-#include "common/model/reason.hpp"
 
 namespace ptx::sender {
 
 /// Why a file cannot be sent as it was listed.
 struct Trouble {
-  std::string reason;
+  Problem problem;
   bool relist = false;  ///< A new listing may do better.
   bool disk_may_recover = false;
 };
 
-inline const Trouble kChanged{describe(Reason::changing), true};
-inline const Trouble kVanished{describe(Reason::vanished), true};
+inline const Trouble kChanged{{Reason::changing, "it kept changing while it was being sent"}, true};
+inline const Trouble kVanished{{Reason::vanished, "it was deleted or renamed at the source"}, true};
 
-inline std::string cannot_read(const fs::SystemError& error) {
-  return describe(Reason::unreadable, "read it: " + error.reason());
+inline Problem cannot_read(const fs::SystemError& error) {
+  return {Reason::unreadable, "the source cannot read it: " + error.reason()};
 }
 
 /// One version of one file: the one that was there when it was listed. Its chunk hashes are kept once known, so that

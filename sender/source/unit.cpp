@@ -39,14 +39,14 @@ std::int64_t Unit::last_write_ns() const {
 
 Entry Unit::stand_in() const {
   if (top().kind == EntryKind::skipped) return top();
-  std::string why = hindrance.text.empty() ? describe(Reason::changing) : hindrance.text;
-  if (state == State::unfinished) why = describe(Reason::unfinished, ": it " + why);
-  // This start tells a receiver that its --include might have matched something inside.
-  return skipped_entry(top().path, is_checkpoint() ? describe(Reason::unlisted, " for sending: " + why) : why);
+  Problem why = hindrance.text.empty() ? kChanged.problem : Problem{hindrance.code, hindrance.text};
+  if (state == State::unfinished) why.text = "its save has not finished: it " + why.text;
+  why.may_hide_files = is_checkpoint();
+  return skipped_entry(top().path, std::move(why));
 }
 
-std::string cannot_go_without(std::string_view path, std::string_view reason) {
-  return cat("it cannot go whole without ", quote(fs::name_of(path)), ": ", reason);
+Problem cannot_go_without(std::string_view path, const Problem& problem) {
+  return {Reason::held_back, cat("it cannot go whole without ", quote(fs::name_of(path)), ": ", problem.text)};
 }
 
 std::vector<Unit> split_into_units(Scan scan, bool drops_temporaries,

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "common/checkpoint/layout.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "sender/source/scan.hpp"
 
 namespace ptx::sender {
@@ -43,7 +42,11 @@ struct Hindrance {
 
   Kind kind = Kind::lasting;
   std::string text;  ///< The first two kinds go on from "it ". The others are whole reasons.
+  Reason code = Reason::unfinished;
 
+  static Hindrance of(Problem problem, Kind kind = Kind::lasting) {
+    return {kind, std::move(problem.text), problem.code};
+  }
   bool operator==(const Hindrance&) const = default;
 };
 
@@ -88,7 +91,7 @@ struct Unit {
   Hash temporaries{};                     ///< Changes whenever a temporary in it does.
   /// The time of each file when it was last seen as part of a finished save.
   std::map<std::string, std::int64_t, std::less<>> saved_times;
-  checkpoint::Notes notes;  ///< For its first entry in a listing.
+  SharedExtras notes;  ///< For its first entry in a listing.
   std::uint64_t seen_in_scan = 0;
 
   bool promised = false;   ///< It must arrive or be named.
@@ -97,7 +100,7 @@ struct Unit {
 };
 
 /// Says that a checkpoint is held up by its file at `path`.
-std::string cannot_go_without(std::string_view path, std::string_view reason);
+Problem cannot_go_without(std::string_view path, const Problem& problem);
 
 /// Splits a scan into units that have only their members, layout and temporaries. `known_layout` may name a layout for
 /// a folder that shows none.

@@ -20,9 +20,10 @@ Duration poll_interval(Duration scan_took, Duration settle) {
   return std::clamp(200 * scan_took, shortest, std::max(kLongestPoll, 10 * scan_took));
 }
 
-std::string why_waiting(const Unit& unit) {
+Problem why_waiting(const Unit& unit) {
   const std::string path = printable(unit.top().path);
-  return unit.state == Unit::State::changing ? path + " is still changing" : cat(path, ' ', unit.hindrance.text);
+  if (unit.state == Unit::State::changing) return {Reason::changing, path + " is still changing"};
+  return {unit.hindrance.code, cat(path, ' ', unit.hindrance.text)};
 }
 
 bool needs_relisting(const Snapshot& snapshot) {
@@ -109,7 +110,7 @@ Duration WatchedSource::look() {
 
 std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
   const Stop& stop = poller_.stop();
-  if (tracker_.is_restless(unit.top().path)) return Hindrance{.text = describe(Reason::changing)};
+  if (tracker_.is_restless(unit.top().path)) return Hindrance::of(kChanged.problem);
   std::optional<Hindrance> hindrance = find_hindrance(unit, options_.ready_file, disk_);
   for (const Duration pause : kFlakyDiskPauses) {
     // One that is withheld has had its pauses, and is tried once at each scan.
@@ -122,21 +123,23 @@ std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
   try {
     ChunkReader reader(session_.clock(), stop, header_.chunk_size);
     if (!session_.options().overwrite && remover_.would_be_replaced_by(unit, reader)) {
-      return Hindrance{.text =
-                           cat("it would replace the only copy of a different checkpoint, which --remove-sent removed "
-                               "here. Send it to another place, or to replace that copy, start the watch again ",
-                               by_code_ ? "and give its receiver --overwrite" : "with --overwrite")};
+      return Hindrance{
+          .text = cat("it would replace the only copy of a different checkpoint, which --remove-sent removed "
+                      "here. Send it to another place, or to replace that copy, start the watch again ",
+                      by_code_ ? "and give its receiver --overwrite" : "with --overwrite"),
+          .code = Reason::differs};
     }
     const Member& top = unit.members.front();
     const bool was_there_at_start = !unit.unfinished_at && !unit.promised;
     if (was_there_at_start && top.file && checkpoint::is_rewritten(fs::name_of(top.entry.path))) {
-      unit.notes.first_version = to_hex(reader.fingerprint(top.file));
+      unit.notes.set(&Extras::first_version, reader.fingerprint(top.file));
     }
   } catch (const Unreadable& error) {
     if (unit.is_checkpoint())
-      return Hindrance{.text = cat("it cannot be compared with the removed checkpoint of its name: ", error.what())};
+      return Hindrance{.text = cat("it cannot be compared with the removed checkpoint of its name: ", error.what()),
+                       .code = error.trouble.problem.code};
   }
-  if (unit.is_checkpoint()) unit.notes.best = disk_.best_recorded_in(unit.top().path).value_or("");
+  if (unit.is_checkpoint()) unit.notes.set(&Extras::best, disk_.best_recorded_in(unit.top().path).value_or(""));
   disk_.prepare(unit, options_.settle, header_.chunk_size, stop);
   return std::nullopt;
 }
@@ -147,7 +150,7 @@ void WatchedSource::publish() {
   // A bucket's uploader reports each file as it goes.
   for (const FileReport& answer : by_code_ ? std::span(news.answers) : std::span<const FileReport>())
     session_.report(answer);
-  for (const std::string& warning : news.warnings) session_.notice_once(Severity::warning, warning);
+  for (const auto& [severity, code, text] : news.warnings) session_.notice_once(severity, code, text);
   std::shared_ptr<const Snapshot> snapshot;
   if (tracker_.take_change()) {
     Scan offer = tracker_.offer(header_.phase);
@@ -181,7 +184,8 @@ void WatchedSource::show_backlog() {
   if (delivered_until) session_.meter().set_delivered_until(*delivered_until);
   const std::lock_guard lock(mutex_);
   idle_reason_.reset();
-  if (idle) idle_reason_ = waiting == nullptr ? "for new files" : why_waiting(*waiting);
+  if (idle)
+    idle_reason_ = waiting == nullptr ? Problem{Reason::awaiting_files, "for new files"} : why_waiting(*waiting);
 }
 
 std::shared_ptr<const Snapshot> WatchedSource::latest(const Stop& stop) {
@@ -202,7 +206,7 @@ void WatchedSource::look_for_more() {
   while (!has_first_verdicts_) session_.clock().sleep(kShortestPoll / 4, poller_.stop());
 }
 
-std::optional<std::string> WatchedSource::idle_reason() const {
+std::optional<Problem> WatchedSource::idle_reason() const {
   const std::lock_guard lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
   return idle_reason_;

@@ -24,7 +24,7 @@ class WatchedSource final : public SnapshotSource {
   bool disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) override;
   void will_send(const Snapshot& snapshot, EntryIndex entry) override;
   void acknowledge(const Snapshot& snapshot, const Receipt& receipt) override;
-  [[nodiscard]] std::optional<std::string> idle_reason() const override;
+  [[nodiscard]] std::optional<Problem> idle_reason() const override;
 
  private:
   [[noreturn]] void poll(Duration pause);
@@ -55,7 +55,7 @@ class WatchedSource final : public SnapshotSource {
   mutable std::mutex mutex_;  ///< Guards this group.
   std::shared_ptr<const Snapshot> snapshot_;
   bool may_improve_ = false;  ///< Whether something that must arrive is yet to settle.
-  std::optional<std::string> idle_reason_;
+  std::optional<Problem> idle_reason_;
   std::exception_ptr failure_;
 
   std::atomic<bool> has_first_verdicts_ = false;

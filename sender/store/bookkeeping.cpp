@@ -1,15 +1,14 @@
 #include "sender/store/bookkeeping.hpp"
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/model/replace_policy.hpp"
 
 namespace ptx::sender {
 namespace {
 
-constexpr std::string_view kOtherKind = "the bucket has something else of this name; add --overwrite to replace it";
-constexpr std::string_view kImmovable =
-    "the bucket has something else of this name; delete that, or send to a new prefix";
+const Problem kOtherKind{Reason::differs, "the bucket has something else of this name; add --overwrite to replace it"};
+const Problem kImmovable{Reason::obstructed,
+                         "the bucket has something else of this name; delete that, or send to a new prefix"};
 
 bool may_replace(const store::Manifest& manifest, const store::Record& record, bool overwrite) {
   Origin origin = record.watched && manifest.phase == WatchPhase::watching ? Origin::earlier_watch : Origin::unknown;
@@ -18,12 +17,9 @@ bool may_replace(const store::Manifest& manifest, const store::Record& record, b
   return decide_replacement({.overwrite = overwrite, .origin = origin, .is_link = true}) == Replacement::replace;
 }
 
-/// A file that has no content yet has no notes either, since its detail then says why.
-Entry as_recorded(Entry entry, bool is_stored) {
+Entry as_recorded(Entry entry) {
   entry.revision = 0;
-  checkpoint::Notes notes = is_stored ? checkpoint::Notes::of(entry) : checkpoint::Notes();
-  notes.first_version.clear();
-  notes.write_to(entry);
+  entry.extras.set(&Extras::first_version, std::nullopt);
   return entry;
 }
 
@@ -47,36 +43,38 @@ bool is_in_checkpoint(const store::Manifest& manifest, std::string_view path) {
 }
 
 Outcome judge_objectless(const store::Manifest& manifest, const Entry& entry, bool object_in_the_way, bool overwrite) {
-  if (entry.kind == EntryKind::skipped) return {FileStatus::undelivered, entry.detail};
+  if (entry.kind == EntryKind::skipped) return {FileStatus::undelivered, entry.problem(), entry.extras->relist};
   if (object_in_the_way || (!entry.is_folder() && has_records_beneath(manifest, entry.path))) {
-    return {FileStatus::different, std::string(kImmovable)};
+    return {FileStatus::different, kImmovable};
   }
   const store::Record* old = manifest.find(entry.path);
   if (old == nullptr) return {FileStatus::delivered};
-  const bool same =
-      entry.is_folder() ? old->entry.is_folder() : old->entry.kind == entry.kind && old->entry.detail == entry.detail;
+  const bool same = entry.is_folder() ? old->entry.is_folder()
+                                      : old->entry.kind == entry.kind && old->entry.target() == entry.target();
   if (same) return {FileStatus::identical};
   if (may_replace(manifest, *old, overwrite)) return {FileStatus::delivered};
-  return {FileStatus::different, std::string(kOtherKind)};
+  return {FileStatus::different, kOtherKind};
 }
 
-std::optional<std::string> obstacle_to_file(const store::Manifest& manifest, const Entry& entry, bool overwrite) {
-  if (has_records_beneath(manifest, entry.path)) return std::string(kImmovable);
+std::optional<Problem> obstacle_to_file(const store::Manifest& manifest, const Entry& entry, bool overwrite) {
+  if (has_records_beneath(manifest, entry.path)) return kImmovable;
   const store::Record* old = manifest.find(entry.path);
   if (old == nullptr || old->entry.kind == EntryKind::file || may_replace(manifest, *old, overwrite))
     return std::nullopt;
-  return std::string(kOtherKind);
+  return kOtherKind;
 }
 
 bool announce(store::Manifest& manifest, const Entry& entry, bool may_write) {
   if (entry.kind == EntryKind::checkpoint) {
-    manifest.records.try_emplace(entry.path, store::Record{.entry = as_recorded(entry, true), .watched = true});
+    manifest.records.try_emplace(entry.path, store::Record{.entry = as_recorded(entry), .watched = true});
   }
-  if (entry.kind != EntryKind::file) return false;
+  // What is skipped only until the next listing is a file that is yet to go up.
+  if (entry.kind != EntryKind::file && !entry.extras->relist) return false;
   const auto [place, added] = manifest.records.try_emplace(entry.path);
   store::Record& record = place->second;
   if (added || !record.is_delivered()) {
-    record = {.entry = as_recorded(entry, false), .pending = true};
+    record = {.entry = {.path = entry.path, .mode = entry.mode, .size = entry.size, .mtime_ns = entry.mtime_ns},
+              .pending = true};
   } else if (!record.content || record.entry.size != entry.size || record.entry.mtime_ns != entry.mtime_ns) {
     record.pending = true;
   }
@@ -92,15 +90,16 @@ void settle(store::Manifest& manifest, const Entry& entry, Outcome outcome) {
     const bool stays_checkpoint = !added && record.entry.kind == EntryKind::checkpoint && entry.is_folder();
     const bool watched =
         manifest.phase == WatchPhase::watching || (record.watched && outcome.status == FileStatus::identical);
-    record = {.entry = as_recorded(entry, true), .content = std::move(outcome.content), .watched = watched};
+    record = {.entry = as_recorded(entry), .content = std::move(outcome.content), .watched = watched};
     if (stays_checkpoint) record.entry.kind = EntryKind::checkpoint;
   } else if (!added && record.is_delivered()) {
     // An old version whose replacement failed stays pending, since its neighbours may be new.
     record.pending = record.pending || outcome.status == FileStatus::undelivered;
   } else {
-    const EntryKind kind = entry.kind == EntryKind::file ? EntryKind::file : EntryKind::skipped;
-    const std::string detail = cat(entry.kind == EntryKind::skipped ? "" : "it was not uploaded: ", outcome.reason);
-    record = {{.path = entry.path, .kind = kind, .detail = detail.substr(0, kMostPathBytes)}};
+    if (entry.kind != EntryKind::skipped)
+      outcome.problem = {Reason::not_uploaded, "it was not uploaded: " + outcome.problem.text};
+    record = {skipped_entry(entry.path, std::move(outcome.problem))};
+    if (entry.kind == EntryKind::file) record.entry.kind = EntryKind::file;
   }
 }
 

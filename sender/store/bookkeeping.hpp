@@ -24,7 +24,7 @@ struct KeptVersion {
 /// What became of one entry.
 struct Outcome {
   FileStatus status = FileStatus::delivered;
-  std::string reason;
+  Problem problem;
   bool relist = false;                    ///< A new listing may do better.
   std::optional<store::Content> content;  ///< For a file that is in the bucket.
   std::uint64_t bytes_reused = 0;
@@ -40,7 +40,7 @@ bool is_in_checkpoint(const store::Manifest& manifest, std::string_view path);
 /// Decides on a folder, link or skipped entry, which needs no object. `object_in_the_way` says that one has its name.
 Outcome judge_objectless(const store::Manifest& manifest, const Entry& entry, bool object_in_the_way, bool overwrite);
 /// Why a file may not take this place in the manifest, if it may not.
-std::optional<std::string> obstacle_to_file(const store::Manifest& manifest, const Entry& entry, bool overwrite);
+std::optional<Problem> obstacle_to_file(const store::Manifest& manifest, const Entry& entry, bool overwrite);
 
 /// Marks a file as pending unless the manifest has it with this size and time, and returns whether it did. A new
 /// checkpoint is recorded too, so that a receiver knows its files for a unit. `may_write` says that nothing is in its

@@ -1,7 +1,6 @@
 #include "sender/store/file_delivery.hpp"
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/model/replace_policy.hpp"
 #include "common/store/compare.hpp"
 #include "common/store/index.hpp"
@@ -65,7 +64,7 @@ Clash clash_of(const FileJob& job) {
   }
   if (!is_watch(job)) return {};
   const store::Content* content = trusted_content(job);
-  if (content != nullptr && checkpoint::Notes::of(job.entry).first_version == to_hex(content->fingerprint))
+  if (content != nullptr && job.entry.extras->first_version == content->fingerprint)
     return {.origin = Origin::this_sender};
 
   Clash clash{.in_checkpoint = is_in_checkpoint(job.manifest, job.entry.path)};
@@ -102,7 +101,8 @@ KeptVersion keep_version(const FileJob& job) {
       if (!copy) continue;
       if (kept.content) kept.content->version = copy->version;
     }
-    job.store.session().notice(Severity::warning, explain_kept_version(job.entry.path, fs::name_of(kept.path)));
+    job.store.session().notice(Severity::warning, NoticeCode::version_kept,
+                               explain_kept_version(job.entry.path, fs::name_of(kept.path)));
     return kept;
   }
 }
@@ -182,7 +182,8 @@ Outcome deliver(FileJob& job, FileBody& body, std::shared_ptr<const KeptVersion>
     }
     const Replacement replacement = is_same ? Replacement::replace : judge_replacement(job);
     if (replacement == Replacement::refuse) {
-      return {FileStatus::different, "the store has a different object of this name; add --overwrite to replace it"};
+      return {FileStatus::different,
+              {Reason::differs, "the store has a different object of this name; add --overwrite to replace it"}};
     }
     if (job.store.session().options().dry_run) return {FileStatus::missing};
     if (replacement == Replacement::keep_both) kept = std::make_shared<const KeptVersion>(keep_version(job));
@@ -191,7 +192,8 @@ Outcome deliver(FileJob& job, FileBody& body, std::shared_ptr<const KeptVersion>
     }
     job.existing = job.store.stat(job.manifest.object_name(job.entry.path), job.stop);
   }
-  return {FileStatus::undelivered, "something else keeps rewriting its object; stop that, and send it again"};
+  return {FileStatus::undelivered,
+          {Reason::disturbed, "something else keeps rewriting its object; stop that, and send it again"}};
 }
 
 }  // namespace
@@ -212,12 +214,12 @@ Outcome deliver_file(FileJob job, RoundProgress& progress) {
     if (const std::optional<Trouble> trouble = job.file->trouble()) throw Unreadable(*trouble);
     outcome = deliver(job, body, kept);
   } catch (const Unreadable& error) {
-    outcome = {FileStatus::undelivered, error.what(), error.relist()};
+    outcome = {FileStatus::undelivered, error.trouble.problem, error.trouble.relist};
   } catch (const store::Refusal& refusal) {
     // A retention policy forbids replacing an object, and allows new ones.
     using Cause = store::Refusal::Cause;
     if (refusal.cause() != Cause::unfit && (refusal.cause() != Cause::forbidden || !job.existing)) throw;
-    outcome = {FileStatus::undelivered, refusal.what()};
+    outcome = {FileStatus::undelivered, {Reason::unwritable, refusal.what()}};
   }
   outcome.kept = std::move(kept);
   return outcome;

@@ -22,8 +22,10 @@ void Manifests::open(const Listing& listing) {
     auto& [index, manifest] = *added[i];
     index.refresh({}, true, stop);
     if (!index.fault().empty() && !session.options().overwrite) {
-      throw Error(ErrorKind::remote, cat("cannot add to ", quote(location.url()), ", since ", index.fault(),
-                                         ". Add --overwrite to do without it, or send to a new prefix"));
+      throw Error(ErrorKind::remote,
+                  cat("cannot add to ", quote(location.url()), ", since ", index.fault(),
+                      ". Add --overwrite to do without it, or send to a new prefix"),
+                  ErrorCode::unreadable_index);
     }
     manifest = index.manifest();
     if (manifest.id == RunId{}) manifest.id = crypto::random<RunId>();

@@ -84,7 +84,7 @@ bool Pruner::is_confirmed(const Save& save) {
   });
   if (!is_whole) {
     session_.notice_once(
-        Severity::warning,
+        Severity::warning, NoticeCode::object_changed,
         cat(quote(save.summary.path), " is not in the store as ptx recorded it, so it is neither counted nor deleted"));
   }
   return known->second = is_whole;
@@ -140,7 +140,8 @@ std::vector<Checkpoint> prune_store(store::ObjectStore& store, unsigned keep_las
   for (const auto& [head, stored] : survey.holdings().manifests) {
     if (!stored.fault.empty())
       throw Error(ErrorKind::remote,
-                  cat("nothing was pruned, since ", stored.fault, ". Send again with --overwrite to mend that"));
+                  cat("nothing was pruned, since ", stored.fault, ". Send again with --overwrite to mend that"),
+                  ErrorCode::unreadable_index);
   }
   std::vector<Checkpoint> gone;
   for (const auto& [head, stored] : survey.holdings().manifests) {

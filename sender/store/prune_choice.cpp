@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "common/checkpoint/notes.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/links.hpp"
 
@@ -17,7 +16,7 @@ bool is_prunable_kind(std::span<const Entry> entries, const Save& save) {
   if (save.is_final_model || fs::parent_of(save.summary.path).empty() || checkpoint::is_rewritten(name)) return false;
   if (!save.summary.step && name.find("best") != std::string_view::npos) return false;
   const Entry* top = save.top ? &entries[*save.top] : nullptr;
-  return (top != nullptr && checkpoint::Notes::of(*top).declared) ||
+  return (top != nullptr && top->extras->declared) ||
          (checkpoint::is_certain_name(name) && (top == nullptr || top->is_folder()));
 }
 
@@ -26,7 +25,7 @@ std::set<std::string> find_targets(std::span<const Entry> entries) {
   std::set<std::string> targets;
   for (const Entry& entry : entries) {
     const std::string target =
-        entry.kind == EntryKind::link ? path_named_by(entry.path, entry.detail).value_or("") : "";
+        entry.kind == EntryKind::link ? path_named_by(entry.path, entry.target()).value_or("") : "";
     for (std::string_view path = target; !path.empty() && !fs::is_beneath(entry.path, path); path = fs::parent_of(path))
       targets.emplace(path);
   }

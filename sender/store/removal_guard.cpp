@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/fs/mount.hpp"
 #include "common/store/names.hpp"
 
@@ -18,7 +17,7 @@ Ranges held_checkpoints(const Listing& listing, const UploadedFiles& uploaded) {
   };
   Ranges checkpoints;
   for (EntryIndex index = 0; index < listing.size(); ++index) {
-    if (listing[index].kind != EntryKind::checkpoint && !checkpoint::Notes::of(listing[index]).declared) continue;
+    if (listing[index].kind != EntryKind::checkpoint && !listing[index].extras->declared) continue;
     const Range subtree = listing.subtree_of(index);
     const std::span<const Entry> entries = listing.entries().subspan(subtree.begin, subtree.size());
     if (std::all_of(entries.begin(), entries.end(), held)) checkpoints.push_back(subtree);
@@ -52,8 +51,10 @@ std::vector<RemovalGuard::Setback> RemovalGuard::recheck(const Listing& listing,
     const std::string& path = listing[files[i]].path;
     if (objects[i] && objects[i]->version == uploaded.own_version_of(path).version) continue;
     const std::string reason = cat("its object was ", objects[i] ? "replaced" : "deleted", " after the upload");
-    store_.session().notice(Severity::warning, cat(quote(path), " is not confirmed any more: ", reason));
-    setbacks.push_back({files[i], {FileStatus::undelivered, reason, ++setbacks_[path] <= kMostResends}});
+    store_.session().notice(Severity::warning, NoticeCode::object_changed,
+                            cat(quote(path), " is not confirmed any more: ", reason));
+    setbacks.push_back(
+        {files[i], {FileStatus::undelivered, {Reason::object_changed, reason}, ++setbacks_[path] <= kMostResends}});
   }
   return setbacks;
 }
@@ -69,7 +70,7 @@ Ranges RemovalGuard::find_possible_aliases(const Snapshot& snapshot, const Uploa
       continue;
     aliases.push_back(checkpoint);
     store_.session().notice_once(
-        Severity::warning,
+        Severity::warning, NoticeCode::not_removed,
         cat("--remove-sent waits: ", quote(root), " is on a mount and the bucket had its checkpoints already, so it ",
             "may be that very bucket. Removal starts once a new checkpoint has had to be uploaded"));
   }

@@ -6,7 +6,6 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
-#include "common/checkpoint/notes.hpp"
 #include "common/checkpoint/runs.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/names.hpp"
@@ -91,10 +90,10 @@ Result StoreSender::run() {
   if (!options_.dry_run) store::sweep_saved_uploads(session_);
   if (options_.watch && options_.watch->remove_sent) {
     if (const std::string doubt = store_.doubt_about_durability(); !doubt.empty())
-      session_.notice(Severity::warning, doubt);
+      session_.notice(Severity::warning, NoticeCode::not_durable, doubt);
   }
   if (options_.seal)
-    session_.notice(Severity::note,
+    session_.notice(Severity::note, NoticeCode::keep_code,
                     "keep the code somewhere safe: without it nobody can read this upload, and it cannot be recovered");
 
   std::shared_ptr<const Snapshot> sent;
@@ -102,7 +101,7 @@ Result StoreSender::run() {
     const std::shared_ptr<const Snapshot> snapshot = source_.latest(session_.stop());
     const bool watching = snapshot->listing.header().phase == WatchPhase::watching && !options_.dry_run;
     if (watching && snapshot == sent && !resend_wanted_) {
-      session_.meter().set_activity(Activity::watching, source_.idle_reason().value_or(""));
+      session_.meter().set_activity(Activity::watching, source_.idle_reason().value_or(Problem()));
       session_.meter().note_progress();
       session_.clock().sleep(kPollInterval, session_.stop());
       continue;
@@ -198,8 +197,9 @@ void StoreSender::take_over_manifests(const Listing& listing) {
     }
     if (options_.overwrite) {
       for (const std::string& path : forget_excluded(manifest, filter)) {
-        session_.notice(Severity::warning, cat(options_.dry_run ? "would give" : "giving", " up on ", quote(path),
-                                               ", which an earlier upload did not finish"));
+        session_.notice(Severity::warning, NoticeCode::upload_given_up,
+                        cat(options_.dry_run ? "would give" : "giving", " up on ", quote(path),
+                            ", which an earlier upload did not finish"));
       }
     }
     // What a watch does not list may yet settle.
@@ -260,7 +260,7 @@ void StoreSender::send_tasks(const Listing& listing, UploadPool& pool, std::span
     Outcome& outcome = task.outcome.value();
     uploaded_.add(entry, outcome);
     if (outcome.kept) record_kept_version(manifest, entry.path, *outcome.kept);
-    const bool is_of_checkpoint = is_in_checkpoint(manifest, entry.path) || checkpoint::Notes::of(entry).declared;
+    const bool is_of_checkpoint = is_in_checkpoint(manifest, entry.path) || entry.extras->declared;
     if (outcome.created && is_of_checkpoint) guard_.note_created(entry.path);
     prune_is_due_ = prune_is_due_ || (is_of_checkpoint && outcome.content);
     relist_wanted_ = relist_wanted_ || outcome.relist;
@@ -275,7 +275,7 @@ void StoreSender::report(const Entry& entry, const Outcome& outcome) {
   // A watch reports what it cannot offer as soon as it knows.
   if (options_.watch && entry.kind == EntryKind::skipped) return;
   if (outcome.relist || old_news || (entry.is_folder() && outcome.status != FileStatus::different)) return;
-  session_.report({entry.path, entry.size, outcome.status, printable(outcome.reason)});
+  session_.report(make_report(entry.path, entry.size, outcome.status, outcome.problem));
 }
 
 /// The source may delete what it is told is held, so the manifests come first, and then a fresh look at the objects.
@@ -296,11 +296,12 @@ void StoreSender::commit(const Snapshot& snapshot) {
   manifests_.for_each([&](store::Manifest& manifest, store::Index& index) {
     try {
       for (const Checkpoint& gone : prune_root(store_, index, manifest, options_.watch->prune)) {
-        session_.notice(Severity::note,
+        session_.notice(Severity::note, NoticeCode::pruned,
                         cat("pruned ", quote(gone.path), " (", format_size(gone.bytes), ") from the store"));
       }
     } catch (const store::Refusal& refusal) {
-      session_.notice_once(Severity::warning, cat("--prune failed, and the watch goes on: ", refusal.what()));
+      session_.notice_once(Severity::warning, NoticeCode::not_pruned,
+                           cat("--prune failed, and the watch goes on: ", refusal.what()));
     }
   });
 }
@@ -319,7 +320,7 @@ void StoreSender::discard_abandoned() {
 void StoreSender::warn_of_leftovers() {
   if (leftovers_.empty()) return;
   session_.notice(
-      Severity::warning,
+      Severity::warning, NoticeCode::leftovers,
       cat("receivers will go on reporting what an earlier upload left unfinished: ", store::quote_some(leftovers_),
           ". Send that again, or give it up by sending with --overwrite and an --exclude that matches it"));
 }

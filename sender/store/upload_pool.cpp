@@ -134,8 +134,9 @@ void UploadPool::keep_from_mixing(Range checkpoint, std::span<Task> tasks) {
 
 /// The outcome for the rest of a checkpoint, if one of its files is not known to match the object that has its name.
 std::optional<Outcome> UploadPool::find_clash(Range checkpoint, std::span<const Task> tasks) const {
-  Outcome other_version{FileStatus::different,
-                        "the bucket has another version of this checkpoint; add --overwrite to replace it"};
+  Outcome other_version{
+      FileStatus::different,
+      {Reason::differs, "the bucket has another version of this checkpoint; add --overwrite to replace it"}};
   for (EntryIndex index = checkpoint.begin; index < checkpoint.end; ++index) {
     const Entry& entry = listing_[index];
     if (entry.kind == EntryKind::file && uploaded_.status_of(entry) == FileStatus::different) return other_version;
@@ -144,7 +145,8 @@ std::optional<Outcome> UploadPool::find_clash(Range checkpoint, std::span<const 
     if (!task.outcome || is_held(task.outcome->status)) continue;
     if (task.outcome->status == FileStatus::different) return other_version;
     return Outcome{FileStatus::undelivered,
-                   cat(quote(fs::name_of(listing_[task.index].path)), " could not be compared: ", task.outcome->reason),
+                   {Reason::held_back, cat(quote(fs::name_of(listing_[task.index].path)),
+                                           " could not be compared: ", task.outcome->problem.text)},
                    task.outcome->relist};
   }
   return std::nullopt;

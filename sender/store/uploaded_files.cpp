@@ -11,7 +11,7 @@ void UploadedFiles::add(const Entry& entry, const Outcome& outcome) {
   if (is_held(outcome.status) || outcome.status == FileStatus::missing) {
     problems_.erase(entry.path);
   } else {
-    problems_[entry.path] = {entry.path, entry.size, outcome.status, printable(outcome.reason)};
+    problems_[entry.path] = make_report(entry.path, entry.size, outcome.status, outcome.problem);
   }
 }
 

@@ -26,10 +26,9 @@ struct Collected final : receiver::Answers {
     if (fail) throw std::logic_error("the caller's own");
     bytes_by_chunk[chunk] = text_of(bytes);
   }
-  void unavailable(EntryIndex entry, std::string_view /*reason*/, bool relist) override {
+  void unavailable(EntryIndex entry, const Problem& /*problem*/, bool relist) override {
     relist_by_entry[entry] = relist;
   }
-  ByteView base_of(ChunkIndex /*chunk*/) override { return {}; }
 
   bool fail = false;
   std::map<ChunkIndex, Hash> hash_by_chunk;
@@ -115,9 +114,9 @@ TEST_P(SourceContract, ListsEveryKindOfEntry) {
   EXPECT_EQ(entry("run/b.bin").mode, 0750);
   EXPECT_EQ(entry("run/hollow").kind, EntryKind::folder);
   EXPECT_EQ(entry("run/link").kind, EntryKind::link);
-  EXPECT_EQ(entry("run/link").detail, "a.bin");
+  EXPECT_EQ(entry("run/link").target(), "a.bin");
   EXPECT_EQ(entry("run/pipe").kind, EntryKind::skipped);
-  EXPECT_NE(entry("run/pipe").detail, "");
+  EXPECT_EQ(entry("run/pipe").reason(), Reason::never_sent);
 }
 
 TEST_P(SourceContract, AnUnchangedListingIsTheSameObject) { EXPECT_EQ(list(), listing); }

@@ -8,14 +8,14 @@ import stat
 
 import pytest
 
-from tests.support.buckets import INDEX, MANIFEST, URL, flip_a_bit, on_nth, problems, through
+from tests.support.buckets import INDEX, MANIFEST, URL, flip_a_bit, on_nth, problem_codes, problems, through
 from tests.support.gcs_mock import Response, error_response
 from tests.support.trees import KB, MB, Link, assert_same, make_tree, snapshot
 from tests.support.web import LOGIN_PAGE
 
 RUN = URL + "/run"
 BIG = "backup/run/big.bin"
-UNFINISHED = "(unfinished upload)"
+UNFINISHED = "unfinished_upload"
 
 
 @pytest.fixture
@@ -202,10 +202,10 @@ def test_an_unfinished_upload_gives_what_it_has_and_never_exit_0(user, gcs, run,
     (run / "big.bin").rename(run / "weights.bin")
     user.send(run, URL, "--streams", 1).finish(1)
     named = problems(user.receive(RUN, "-o", out).finish(4))
-    assert set(named) == {"run/weights.bin", UNFINISHED}
+    assert set(named) == {"run/weights.bin", "run"}
     assert "not been uploaded yet" in named["run/weights.bin"]
     assert (out / "run/sub/small.txt").read_bytes() == b"hello"
-    assert list(problems(user.receive(RUN, "-o", out, "--include", "small.txt").finish(4))) == [UNFINISHED]
+    assert problem_codes(user.receive(RUN, "-o", out, "--include", "small.txt").finish(4)) == [("run", UNFINISHED)]
     user.verify(RUN, "-o", out).finish(4)
 
     user.send(run, URL).finish()
@@ -217,7 +217,7 @@ def test_an_upload_that_lacks_only_its_last_manifest_is_unfinished(user, gcs, ru
     gcs.intercept = on_nth("small", [1], lambda _: error_response(403), INDEX)
     user.send(run, URL).finish(1)
     for url in (RUN, URL, RUN + "/big.bin"):
-        assert list(problems(user.receive(url, "-o", out).finish(4))) == [UNFINISHED]
+        assert problem_codes(user.receive(url, "-o", out).finish(4)) == [(url.rpartition("/")[2], UNFINISHED)]
 
 
 def test_half_of_a_folder_that_the_source_lost_stays_named(user, gcs, tmp_path, out):

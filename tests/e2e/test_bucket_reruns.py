@@ -57,7 +57,7 @@ def test_a_failed_replacement_does_not_pass_for_a_whole_upload(user, gcs, tmp_pa
     gcs.intercept = on_nth("small", [0], lambda _: (run / "b").unlink(), "run/a")
     user.send(run, URL, "--overwrite", "--streams", 1).finish(4)
     problems = user.receive(RUN, "-o", out).finish(4)["problems"]
-    assert [problem["path"] for problem in problems] == ["(unfinished upload)"]
+    assert [(problem["path"], problem["code"]) for problem in problems] == [("run", "unfinished_upload")]
 
 
 def test_a_finished_watchs_model_is_not_replaced_by_the_next_watch(user, gcs, tmp_path):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import ptx_transfer
-from tests.support.buckets import problems
+from tests.support.buckets import problem_codes, problems
 from tests.support.models import torch_file, trainer_checkpoint
 from tests.support.trees import KB, MB, Link, assert_same, make_tree
 from tests.support.waiting import wait_until
@@ -161,7 +161,8 @@ def test_a_harmed_part_of_the_index_is_named_and_the_rest_arrives(owner, store, 
     owner.send(run, store.url, *sealing).finish()
     part = min(name for name in store.names() if name.startswith(".ptx/run.index/"))
     store.delete(part) if harm == "missing" else store.write(part, store.read(part)[:-1])
-    assert "run/(unreadable manifest)" in problems(owner.receive(f"{store.url}/run", "-o", out).finish(4))
+    assert ("run", "unreadable_index") in problem_codes(owner.receive(f"{store.url}/run", "-o", out).finish(4))
+    assert owner.run("ls", "--json", f"{store.url}/run").wait_for("problem")["code"] == "unreadable_index"
     assert_same(run / "checkpoint-1", out / "run/checkpoint-1")
     assert "--overwrite" in owner.send(run, store.url, *sealing).finish(1)["message"]
     owner.send(run, store.url, "--overwrite", *sealing).finish()
@@ -174,7 +175,7 @@ def test_a_killed_upload_is_named_and_then_resumes(owner, store, sealing, tmp_pa
     sender = owner.send(run, store.url, "--limit-rate", "8M", "--streams", 1, *sealing)
     sender.wait_for("progress", lambda event: event["bytes_moved"] > 12 * MB)
     sender.kill()
-    assert "(unfinished upload)" in problems(owner.receive(f"{store.url}/run", "-o", out).finish(4))
+    assert ("run", "unfinished_upload") in problem_codes(owner.receive(f"{store.url}/run", "-o", out).finish(4))
     assert owner.send(run, store.url, *sealing).finish()["bytes_moved"] < 25 * MB
     assert store.unfinished() == []
     owner.receive(f"{store.url}/run", "-o", out).finish()

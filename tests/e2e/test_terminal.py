@@ -161,7 +161,8 @@ def test_json_events_have_their_documented_fields(ptx, link, run, out):
     }
     assert {event["event"] for event in receiver.events} == fields.keys()
     for event in receiver.events:
-        assert event.keys() == {"event", "at", *fields[event["event"]].split()}
+        code = ["code"] if event.get("reason") else []
+        assert event.keys() == {"event", "at", *code, *fields[event["event"]].split()}
     assert sender.wait_for("overview")["command"].startswith(f"ptx receive {sender.code}")
     for end in (sender, receiver):
         done = [event["bytes_done"] for event in end.events_of("progress")]

@@ -1,16 +1,17 @@
-"""A peer of a later protocol version. It is written from the parts of docs/protocol.md that no version may change."""
+"""A peer of another protocol version. It is written from the parts of docs/protocol.md that no version may change."""
 
 import base64
 import os
 import urllib.request
 
+import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from tests.support.trees import assert_same, write_random
 
-LATER_VERSION = 2
+VERSION = 2
 REFUSAL = 0
 SALT_BYTES = 16
 
@@ -35,7 +36,8 @@ class Peer:
             return response.headers, response.read()
 
 
-def test_a_receiver_gives_up_on_a_later_sender(ptx, relay, out):
+@pytest.mark.parametrize(("version", "older"), [(VERSION - 1, "sending"), (VERSION + 1, "receiving")])
+def test_a_receiver_gives_up_on_a_sender_of_another_version(ptx, relay, out, version, older):
     code = ptx.new_code()
     sender = Peer(relay, code)
     receiver = ptx.receive(code, "-o", out, "--stall-timeout", 30)
@@ -43,28 +45,29 @@ def test_a_receiver_gives_up_on_a_later_sender(ptx, relay, out):
     sealed = base64.b64decode(sender.call("GET", sender.derive("door 0"))[0]["X-Piping"])
     request_id = sender.request_cipher.decrypt(sealed[:12], sealed[12:], None)[1:17]
     salt = os.urandom(SALT_BYTES)
-    frame = sender.reply_cipher(request_id, salt).encrypt(bytes(12), bytes([REFUSAL, LATER_VERSION]), None)
+    frame = sender.reply_cipher(request_id, salt).encrypt(bytes(12), bytes([REFUSAL, version]), None)
     sender.call("PUT", sender.derive("path", request_id), salt + len(frame).to_bytes(4, "little") + frame)
 
     error = receiver.finish(1)
-    assert error["kind"] == "remote"
-    assert f"protocol version {LATER_VERSION}" in error["message"]
+    assert (error["kind"], error["code"]) == ("remote", "other_version")
+    assert f"Upgrade ptx on the {older} machine" in error["message"]
 
 
-def test_a_sender_refuses_a_later_receiver_and_waits_for_another(ptx, relay, tmp_path, out):
+@pytest.mark.parametrize(("version", "older"), [(VERSION - 1, "receiving"), (VERSION + 1, "sending")])
+def test_a_sender_refuses_a_receiver_of_another_version_and_waits(ptx, relay, tmp_path, out, version, older):
     source = write_random(tmp_path / "model.bin", 1000)
     sender = ptx.send(source, "--stall-timeout", 30)
     receiver = Peer(relay, sender.code)
 
     request_id, nonce = os.urandom(16), os.urandom(12)
-    sealed = nonce + receiver.request_cipher.encrypt(nonce, bytes([LATER_VERSION]) + request_id + b"new fields", None)
+    sealed = nonce + receiver.request_cipher.encrypt(nonce, bytes([version]) + request_id + b"new fields", None)
     receiver.call("PUT", receiver.derive("door 0"), b"", {"X-Piping": base64.b64encode(sealed)})
     _, reply = receiver.call("GET", receiver.derive("path", request_id))
 
     salt, length, frames = reply[:SALT_BYTES], reply[SALT_BYTES : SALT_BYTES + 4], reply[SALT_BYTES + 4 :]
     first_frame = frames[: int.from_bytes(length, "little")]
-    assert receiver.reply_cipher(request_id, salt).decrypt(bytes(12), first_frame, None) == bytes([REFUSAL, 1])
-    assert f"protocol version {LATER_VERSION}" in sender.wait_for("notice", severity="warning")["text"]
+    assert receiver.reply_cipher(request_id, salt).decrypt(bytes(12), first_frame, None) == bytes([REFUSAL, VERSION])
+    assert f"Upgrade ptx on the {older} machine" in sender.wait_for("notice", code="other_version")["text"]
 
     ptx.receive(sender.code, "-o", out).finish()
     sender.finish()

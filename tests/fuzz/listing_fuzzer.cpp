@@ -3,6 +3,7 @@
 #include <set>
 
 #include "common/base/binary.hpp"
+#include "common/base/text.hpp"
 #include "common/model/filter.hpp"
 #include "common/model/listing.hpp"
 #include "tests/fuzz/require.hpp"
@@ -21,6 +22,7 @@ void require_confined(const Listing& listing) {
     }
     require(entry.path.find('\0') == std::string::npos, "a path has no NUL");
     require(paths.insert(entry.path).second, "no path comes twice");
+    require(printable(entry.problem().text) == entry.problem().text, "a reason is safe to print");
     require(entry.mode <= 0777, "no mode has a setuid, setgid or sticky bit");
   }
   for (const Entry& entry : listing.entries()) {
@@ -56,7 +58,7 @@ void check(Make make) {
   require_chunks_cover_files(*listing);
   const Listing again = Listing::decode(listing->encode());
   const auto entries = listing->entries();
-  require(again.header() == listing->header() &&
+  require(again.header() == listing->header() && again.problems() == listing->problems() &&
               std::equal(entries.begin(), entries.end(), again.entries().begin(), again.entries().end()),
           "a listing survives a round trip");
   static const Filter filter({"a/**/b", "*.pt"}, {"/c"});
@@ -71,7 +73,9 @@ std::vector<Entry> entries_from_lines(std::string_view text) {
     text.remove_prefix(std::min(text.size(), line.size() + 1));
     if (line.empty()) continue;
     const auto kind = static_cast<EntryKind>(static_cast<std::uint8_t>(line.front()) % 5);
-    entries.push_back({.path = std::string(line.substr(1)), .kind = kind, .detail = "target"});
+    Entry& entry = entries.emplace_back(Entry{.path = std::string(line.substr(1)), .kind = kind});
+    if (kind == EntryKind::link) entry.extras.set(&Extras::target, "target");
+    if (kind == EntryKind::skipped) entry.extras.set(&Extras::problem, {Reason::other, "why"});
   }
   return entries;
 }

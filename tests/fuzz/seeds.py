@@ -68,6 +68,14 @@ def http_seeds():
     yield b"attachment; filename=\"a\\b\"; filename*=UTF-8''%C3%A9"
 
 
+def listing_seeds():
+    """A problem, a file with every field, a link and a skipped entry."""
+    problem = b"\x08unlisted\1\3why"
+    file = b"\0\1a\0\0\5\0\x3b\1b\3" + bytes(16)
+    link = b"\2\1l\0\0\0\0\1a"
+    yield b"\2" + bytes(16) + b"\x80\x20\0\1\1r" + problem + b"\3" + file + link + b"\3\1s\0\0\0\0" + problem + b"\1"
+
+
 def store_seeds():
     """A manifest and a part of an index, each of one file, and a page of objects from each kind of bucket."""
     size = b"\x80\x80\x80\x10"
@@ -82,7 +90,15 @@ def store_seeds():
 
 
 if __name__ == "__main__":
-    for make_seeds in checkpoint_seeds, codec_seeds, extents_seeds, http_seeds, store_seeds, tensors_seeds:
+    for make_seeds in (
+        checkpoint_seeds,
+        codec_seeds,
+        extents_seeds,
+        http_seeds,
+        listing_seeds,
+        store_seeds,
+        tensors_seeds,
+    ):
         folder = Path(sys.argv[1], make_seeds.__name__.removesuffix("_seeds"))
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(make_seeds()):

@@ -65,7 +65,7 @@ void require_safe_listing(store::Manifest manifest, const std::vector<store::Obj
   for (const char* scope : {"", "run"}) {
     receiver::Catalog catalog =
         receiver::make_catalog({store::Kind::gcs, "bkt", scope}, holdings, receiver::OnWatch::follow, {});
-    const Listing listing({.chunk_size = catalog.chunk_size}, std::move(catalog.entries));
+    const Listing listing({.chunk_size = catalog.chunk_size}, std::move(catalog.entries), std::move(catalog.problems));
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       const receiver::Catalog::Place& place = catalog.places[entry];
       fuzz::require((place.object != nullptr) == (listing[entry].kind == EntryKind::file),

@@ -262,7 +262,7 @@ class World {
     std::ignore = tracker.take_news();
     tracker.begin_last_round();
     sender_->phase = WatchPhase::last_round;
-    const std::vector<std::string> warnings = tracker.take_news().warnings;
+    const std::vector<Notice> warnings = tracker.take_news().warnings;
     round_.reset();
     std::optional<std::set<std::string>> named;
     for (int rounds = 0; rounds < 3; ++rounds, settle()) {
@@ -270,8 +270,8 @@ class World {
     }
     for (const auto& [path, file] : disk_.files) {
       const std::string unit(unit_of(path));
-      const bool is_warned_of = std::any_of(warnings.begin(), warnings.end(), [&](const std::string& text) {
-        return text.starts_with("not sent: " + unit + ' ');
+      const bool is_warned_of = std::any_of(warnings.begin(), warnings.end(), [&](const Notice& notice) {
+        return notice.code == NoticeCode::checkpoint_unfinished && notice.text.starts_with("not sent: " + unit + ' ');
       });
       const auto marker = disk_.files.find(unit + "/trainer_state.json");
       const bool is_excused = is_warned_of && (marker == disk_.files.end() || !marker->second.content.is_finished);

@@ -23,6 +23,11 @@ def through(proxy: FaultProxy) -> dict[str, str]:
     return {"STORAGE_EMULATOR_HOST": proxy.url}
 
 
+def problem_codes(result: dict[str, Any]) -> list[tuple[str, str]]:
+    """The path and code of each problem in a result event."""
+    return [(problem["path"], problem.get("code", "")) for problem in result["problems"]]
+
+
 def problems(result: dict[str, Any]) -> dict[str, str]:
     """The reasons in a result event, by path."""
     return {problem["path"]: problem["reason"] for problem in result["problems"]}

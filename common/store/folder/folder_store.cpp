@@ -34,7 +34,8 @@ Object object_of(std::string name, const fs::Status& status) {
   const int code = error.code();
   if (error.is_disk_full()) {
     throw Error(ErrorKind::remote,
-                cat(error.what(), ". Free some space there, perhaps with `ptx prune`, then run this again"));
+                cat(error.what(), ". Free some space there, perhaps with `ptx prune`, then run this again"),
+                ErrorCode::no_space);
   }
   if (code == EACCES || code == EPERM || code == EROFS)
     throw Refusal(Refusal::Cause::forbidden, cat(error.what(), ". Check its permissions"));

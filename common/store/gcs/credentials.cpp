@@ -32,7 +32,8 @@ std::string find_key_file() {
 
 [[noreturn]] void refuse_key_file(const std::string& path, std::string_view fault) {
   throw Error(ErrorKind::remote,
-              cat("cannot use the Google credentials in ", quote(path), ": ", fault, ". ", kSignInAdvice));
+              cat("cannot use the Google credentials in ", quote(path), ": ", fault, ". ", kSignInAdvice),
+              ErrorCode::access_denied);
 }
 
 /// People put a key or a token in the variable by mistake, so a value that names no file is shown only if it is a name.
@@ -41,7 +42,8 @@ void refuse_if_secret(const std::string& value) {
   throw Error(
       ErrorKind::remote,
       "GOOGLE_APPLICATION_CREDENTIALS names no file that can be read. It must be the path of a key file, and not "
-      "the key itself: save the key as a file, and set the variable to its path");
+      "the key itself: save the key as a file, and set the variable to its path",
+      ErrorCode::access_denied);
 }
 
 KeyFile read_key_file(const std::string& path) {
@@ -121,7 +123,8 @@ std::optional<Token> Credentials::fetch(http::Client& client, const Stop& stop) 
   if (origin_ == Origin::unknown) return look_for_metadata_server(client, stop);
   if (origin_ == Origin::metadata_server) {
     if (std::optional<Token> token = token_in(client.perform(metadata_request()))) return token;
-    throw Error(ErrorKind::remote, cat("this machine's metadata server has stopped giving tokens. ", kSignInAdvice));
+    throw Error(ErrorKind::remote, cat("this machine's metadata server has stopped giving tokens. ", kSignInAdvice),
+                ErrorCode::access_denied);
   }
   if (key_.type == "authorized_user") {
     return exchange(client, cat("grant_type=refresh_token&client_id=", http::escape(key_.client_id), "&client_secret=",
@@ -150,7 +153,7 @@ std::optional<Token> Credentials::look_for_metadata_server(http::Client& client,
       break;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::link) throw;
-      session_.notice(Severity::detail, cat("no token from a metadata server: ", error.what()));
+      session_.notice(Severity::detail, NoticeCode::diagnostic, cat("no token from a metadata server: ", error.what()));
       session_.clock().sleep(50ms * tries, stop);
     }
   }

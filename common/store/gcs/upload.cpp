@@ -264,7 +264,7 @@ void Upload::take_final_answer(const http::Response& response) {
     if (++rejections_ == kMostRejections)
       throw Refusal(is_small() ? refusal.cause() : Refusal::Cause::other, refusal.what());
     body_.count_damaged(body_.size());
-    session_.notice(Severity::detail, cat("will start again: ", refusal.what()));
+    session_.notice(Severity::detail, NoticeCode::retrying, cat("will start again: ", refusal.what()));
   }
 }
 

@@ -17,7 +17,7 @@ std::optional<Page> fetch_page(Endpoint& endpoint, const Command& command,
       page = parse(response.body);
     });
   } catch (const Refusal& refusal) {
-    endpoint.session().notice(Severity::detail, refusal.what());
+    endpoint.session().notice(Severity::detail, NoticeCode::diagnostic, refusal.what());
   }
   return page;
 }
@@ -61,9 +61,9 @@ void abort_upload(Endpoint& endpoint, const UnfinishedUpload& upload, const Stop
     });
   } catch (const Refusal& refusal) {
     if (refusal.cause() == Refusal::Cause::gone) return;
-    endpoint.session().notice(Severity::detail, refusal.what());
+    endpoint.session().notice(Severity::detail, NoticeCode::diagnostic, refusal.what());
     endpoint.session().notice_once(
-        Severity::warning,
+        Severity::warning, NoticeCode::leftovers,
         "the parts of an abandoned upload could not be deleted, and may be billed. Allow "
         "s3:AbortMultipartUpload, or give the bucket a rule that deletes unfinished uploads");
   }

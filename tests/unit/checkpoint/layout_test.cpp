@@ -136,14 +136,5 @@ TEST(ReplacePolicy, NeverDestroysTheOnlyCopyUnasked) {
             "last.pt.replaced-20231114T221320Z");
 }
 
-TEST(Reasons, TheTextsOfTheFirstReleaseAreRead) {
-  EXPECT_EQ(reason_in("the folder could not be listed: Input/output error"), Reason::unlisted);
-  EXPECT_EQ(reason_in("the source cannot examine it: Input/output error"), Reason::unexamined);
-  EXPECT_EQ(reason_in("the source cannot read it: Permission denied"), Reason::unreadable);
-  EXPECT_EQ(reason_in("it is a pipe, socket or device, not a file"), Reason::never_sent);
-  EXPECT_EQ(reason_in("it was deleted or renamed at the source"), Reason::vanished);
-  EXPECT_EQ(reason_in("anything else"), Reason::other);
-}
-
 }  // namespace
 }  // namespace ptx::checkpoint

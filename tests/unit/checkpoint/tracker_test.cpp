@@ -39,7 +39,7 @@ class Story {
     return names;
   }
 
-  std::vector<std::string> warnings() { return tracker_.take_news().warnings; }
+  std::vector<Notice> warnings() { return tracker_.take_news().warnings; }
 
  private:
   static std::string path_of(const std::string& name) {
@@ -99,9 +99,10 @@ struct Row {
 };
 
 TEST(ChangeTracker, SavesThatOutrunTheSettleTimeGetOneWarning) {
-  const std::vector<std::string> warnings = Story("+1.ckpt +2.ckpt -1.ckpt +3.ckpt -2.ckpt").warnings();
+  const std::vector<Notice> warnings = Story("+1.ckpt +2.ckpt -1.ckpt +3.ckpt -2.ckpt").warnings();
   ASSERT_EQ(warnings.size(), 1U);
-  EXPECT_TRUE(warnings.front().starts_with("'run/1.ckpt' was gone before the settle time"));
+  EXPECT_EQ(warnings.front().code, NoticeCode::save_missed);
+  EXPECT_TRUE(warnings.front().text.starts_with("'run/1.ckpt'"));
   EXPECT_TRUE(Story("+scratch -scratch +1.ckpt quiet send confirm -1.ckpt").warnings().empty());
 }
 

@@ -106,7 +106,8 @@ TEST(ProgressLine, SaysWhatIsHappening) {
   progress.reason = "connection reset";
   progress.bytes_done = progress.bytes_total - 1;
   EXPECT_EQ(cli::progress_line(progress, 80), " 99%  8.6 GB of 8.6 GB  reconnecting: connection reset");
-  EXPECT_EQ(cli::progress_line({.reason = "for the sender"}, 80), "waiting for the sender");
+  EXPECT_EQ(cli::progress_line({.reason = "for the sender", .code = Reason::awaiting_sender}, 80),
+            "waiting for the sender");
 }
 
 TEST(ProgressLine, IsOneLineOfTextThatFitsAnyWidth) {
@@ -134,13 +135,17 @@ TEST(Json, EventsAreAsReleased) {
   output->overview({2, 300});
   output->progress(
       {Activity::moving, "", "run/a", 100, 300, 80, 50, 4s, std::chrono::system_clock::from_time_t(1'700'000'000)});
-  output->progress({.reason = "for the sender"});
+  output->progress({.reason = "for the sender", .code = Reason::awaiting_sender});
   output->file({"caf\u00E9\n", 5});
-  output->file({"\xff.pt", 5, FileStatus::different, "why"});
-  output->notice(Severity::detail, "only with -v");
-  output->notice(Severity::warning, "careful");
-  output->result({1, 2, 3, 4, 5, 1500ms, "ab", {{"a", 6, FileStatus::undelivered, "why"}}}, 4);
+  output->file({"\xff.pt", 5, FileStatus::different, "why", Reason::differs});
+  output->notice({Severity::detail, NoticeCode::diagnostic, "only with -v"});
+  output->notice({Severity::warning, NoticeCode::no_effect, "careful"});
+  output->contents({.files = {{.path = "run/p", .reason = "why", .code = Reason::never_sent}},
+                    .problems = {{"run", 0, FileStatus::undelivered, "why", Reason::unfinished_upload}}},
+                   true);
+  output->result({1, 2, 3, 4, 5, 1500ms, "ab", {{"a", 6, FileStatus::undelivered, "why", Reason::vanished}}}, 4);
   output->error(Error(ErrorKind::link, "gave up"), 3);
+  output->error(cli::Resumable(Error(ErrorKind::link, "gave up", ErrorCode::timed_out), "Run it again"), 3);
   EXPECT_EQ(testing::internal::GetCapturedStdout(), read_file(golden("events.jsonl")));
 }
 

@@ -163,11 +163,12 @@ TEST_F(Timed, RateIsSmoothedAndFollowsTheLink) {
 TEST_F(Timed, HoldUpShowsUntilBytesMoveAndSparesTheRate) {
   meter.set_activity(Activity::moving);
   move(1000, 1000);
-  meter.hold_up(Activity::reconnecting, "reset");
+  meter.hold_up(Activity::reconnecting, {Reason::link_failed, "reset"});
   clock.advance(1h);
   const Progress held = meter.sample();
   EXPECT_EQ(held.activity, Activity::reconnecting);
   EXPECT_EQ(held.reason, "reset");
+  EXPECT_EQ(held.code, Reason::link_failed);
   EXPECT_FALSE(held.time_left);
   EXPECT_EQ(meter.since_progress(), 1h);
   EXPECT_DOUBLE_EQ(move(1000, 1000).bytes_per_second, 1000);
@@ -210,13 +211,12 @@ TEST_F(Timed, OnlyARecheckIsReportedAsOne) {
 }
 
 TEST_F(Timed, ASendersPositionFallsOnlyForAReceiverThatHoldsLess) {
-  const auto shown_after = [&](std::uint64_t done, std::uint64_t total, const std::optional<Outlook>& outlook) {
+  const auto shown_after = [&](std::uint64_t done, std::uint64_t total, const Outlook& outlook) {
     meter.follow(done, total, outlook);
     return meter.sample().bytes_done;
   };
   EXPECT_EQ(shown_after(600, 1000, Outlook{}), 600U);
   EXPECT_EQ(shown_after(500, 1000, Outlook{}), 600U) << "that request was overtaken";
-  EXPECT_EQ(shown_after(500, 1000, std::nullopt), 600U) << "and so was this one, of 1.0.0";
 
   meter.follow_anew();
   EXPECT_EQ(shown_after(100, 1000, Outlook{.rechecking = true}), 600U);

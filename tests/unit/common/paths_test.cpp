@@ -62,14 +62,13 @@ TEST(Filter, ExcludeWinsAndAFolderStandsForItsContents) {
 }
 
 TEST(Filter, SelectsTheFoldersAboveAndWhatCouldNotBeListed) {
-  const std::vector<Entry> entries{
-      {"run", EntryKind::folder},
-      {"run/logs", EntryKind::folder},
-      {"run/logs/a.txt"},
-      {"run/model", EntryKind::folder},
-      {"run/model/a.pt"},
-      {"run/pipe", EntryKind::skipped},
-      {.path = "run/x", .kind = EntryKind::skipped, .detail = "the folder could not be listed"}};
+  const std::vector<Entry> entries{{"run", EntryKind::folder},
+                                   {"run/logs", EntryKind::folder},
+                                   {"run/logs/a.txt"},
+                                   {"run/model", EntryKind::folder},
+                                   {"run/model/a.pt"},
+                                   {"run/pipe", EntryKind::skipped},
+                                   skipped_entry("run/x", {.code = Reason::changing, .may_hide_files = true})};
   EXPECT_EQ(Filter({"*.pt"}, {}).select(entries), std::vector<bool>({true, false, false, true, true, false, true}));
   EXPECT_EQ(Filter({}, {"logs", "x"}).select(entries),
             std::vector<bool>({true, false, false, true, true, true, false}));

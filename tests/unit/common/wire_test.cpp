@@ -5,6 +5,7 @@
 #include "common/base/binary.hpp"
 #include "common/base/text.hpp"
 #include "common/piping/relay.hpp"
+#include "common/wire/extents.hpp"
 #include "common/wire/reply.hpp"
 #include "tests/unit/support/dice.hpp"
 #include "tests/unit/support/errors.hpp"
@@ -49,19 +50,23 @@ std::string hex_of(const wire::Frame& frame) {
 
 class Golden : public testing::Test {
  protected:
-  [[nodiscard]] wire::Request request_of(Body body) const { return {id, 15'000, 5, 300, std::move(body)}; }
+  [[nodiscard]] wire::Request request_of(Body body) const {
+    return {id, 15'000, 5, 300, std::move(body), {true, 300, 5}, "hello"};
+  }
 
   const wire::RequestId id = repeated(0x11);
   const RunId run = repeated(0x22);
   const wire::Salt salt = repeated(0x33);
-  const Listing listing{{.run = run},
-                        {{"run", EntryKind::folder, 0755, 0, 0, 1'700'000'000'000'000'000},
-                         {"run/c", EntryKind::checkpoint, 0700},
-                         {"run/c/a", EntryKind::file, 0644, 1, 5, -1},
-                         {"run/l", EntryKind::link, 0777, 0, 0, 0, "c/a"},
-                         {"run/p", EntryKind::skipped, 0, 0, 0, 0, "a pipe"}}};
+  const Listing listing{
+      {.run = run},
+      {{"run", EntryKind::folder, 0755, 0, 0, 1'700'000'000'000'000'000},
+       {"run/c", EntryKind::checkpoint, 0700, 0, 0, 0, Extras{.declared = true, .finished = true, .best = "b"}},
+       {"run/c/a", EntryKind::file, 0644, 1, 5, -1, Extras{.holes = 3, .first_version = repeated(0x44)}},
+       {"run/l", EntryKind::link, 0777, 0, 0, 0, Extras{.target = "c/a"}},
+       {"run/p", EntryKind::skipped, 0, 0, 0, 0, Extras{.problem = {Reason::never_sent, "a pipe"}}}},
+      {{"run", {Reason::unlisted, "part", true}}}};
   const wire::ListingId listing_id = hash_of(listing.encode());
-  const wire::GetData get_data{listing_id, {{0, 1}, {5, 205}}, {{7, 2}}};
+  const wire::GetData get_data{listing_id, {{0, 1}, {5, 205}}, {{7, 2}}, {{2, 5}}, repeated(0x44), {{0, 1}}};
   const codec::Encoded hello{codec::Coding::raw, bytes_of("hello")};
 };
 
@@ -101,48 +106,51 @@ TEST_F(Golden, Requests) {
     const std::string hex = pinned("request_header") + pinned(name);
     EXPECT_EQ(to_hex(wire::encode(request_of(body))), hex);
     EXPECT_TRUE(wire::decode_request(from_hex(hex)) == request_of(body)) << name;
-    EXPECT_TRUE(wire::decode_request(from_hex(hex + "ff")) == request_of(body)) << "a later release may append fields";
+    EXPECT_THROW(wire::decode_request(from_hex(hex + "ff")), Malformed);
   }
   EXPECT_TRUE(wire::open_request(code(), pinned("sealed_request")) == request_of(get_data));
 }
 
-TEST_F(Golden, OptionalFields) {
-  wire::Request request = request_of(wire::List{.wait_ms = 60'000});
-  request.outlook = {.rechecking = true, .bytes_per_second = 300, .seconds_left = 5};
-  request.remark = "hello";
-  const std::string hex = pinned("request_header") + pinned("list") + pinned("optional_fields");
-  EXPECT_EQ(to_hex(wire::encode(request)), hex);
-  EXPECT_TRUE(wire::decode_request(from_hex(hex + "6302abcd")) == request) << "a later release may add tags";
-  EXPECT_EQ(hex_of(wire::Remark{"hello"}), pinned("remark"));
+TEST(BaseFiles, HaveExactlyTheirSamples) {
+  const wire::BaseFiles base{Listing({}, {{.path = "0/a", .size = 1}, {.path = "1/b", .size = kGiB}}),
+                             {{repeated(1)}, std::vector(8, repeated(2))}};
+  Bytes bytes = base.encode();
+  EXPECT_EQ(wire::BaseFiles::decode(bytes).samples, base.samples);
+  EXPECT_THROW(wire::BaseFiles::decode(ByteView(bytes).first(bytes.size() - sizeof(Hash))), Malformed);
+  bytes.push_back(0);
+  EXPECT_THROW(wire::BaseFiles::decode(bytes), Malformed);
 }
 
-TEST_F(Golden, AskingForExtents) {
-  wire::GetData asking = get_data;
-  asking.extents = {{{2, 5}}, repeated(0x44), {{0, 1}}};
-  const std::string hex = pinned("request_header") + pinned("get_data") + pinned("extents_field");
-  EXPECT_EQ(to_hex(wire::encode(request_of(asking))), hex);
-  EXPECT_TRUE(wire::decode_request(from_hex(hex)) == request_of(asking));
-  EXPECT_EQ(hex_of(wire::BaseListing{hello.bytes}), pinned("base_listing"));
-  EXPECT_EQ(hex_of(wire::decode_frame(from_hex(pinned("base_listing")))), pinned("base_listing"));
+TEST(Problem, FromAPeerIsPrintableAndWithinItsLimit) {
+  Bytes bytes;
+  BinaryWriter out(bytes);
+  out.text("of_a_later_release");
+  out.byte(1);
+  out.text("\x1b\u65E5\u672C");
+  BinaryReader in(bytes, "a problem");
+  EXPECT_EQ(read_problem(in, 9), (Problem{Reason::other, "\\x1b\u65E5", true}));
 }
 
 TEST_F(Golden, Frames) {
   const std::array<Hash, 1> hashes{hash_of(hello.bytes)};
   const auto size = static_cast<std::uint32_t>(listing.encode().size());
-  const std::vector<std::pair<std::string, wire::Frame>> frames{{"refusal", wire::Refusal{}},
-                                                                {"end", wire::End{}},
-                                                                {"keep_alive", wire::KeepAlive{}},
-                                                                {"stale", wire::Stale{}},
-                                                                {"listing_head", wire::ListingHead{listing_id, size}},
-                                                                {"listing_piece", wire::ListingPiece{65'536, hello}},
-                                                                {"hashes", wire::Hashes{0, hashes}},
-                                                                {"chunk", wire::Chunk{0, hello}},
-                                                                {"unavailable", wire::Unavailable{2, true, "gone"}}};
+  const std::vector<std::pair<std::string, wire::Frame>> frames{
+      {"refusal", wire::Refusal{}},
+      {"end", wire::End{}},
+      {"keep_alive", wire::KeepAlive{}},
+      {"stale", wire::Stale{}},
+      {"listing_head", wire::ListingHead{listing_id, size, -1}},
+      {"listing_piece", wire::ListingPiece{65'536, hello}},
+      {"hashes", wire::Hashes{0, hashes}},
+      {"chunk", wire::Chunk{0, hello}},
+      {"unavailable", wire::Unavailable{2, true, {Reason::vanished, "gone"}}},
+      {"base_listing", wire::BaseListing{hello.bytes}},
+      {"remark", wire::Remark{"hello"}}};
   for (const auto& [name, frame] : frames) {
     EXPECT_EQ(hex_of(frame), pinned(name));
     EXPECT_EQ(hex_of(wire::decode_frame(from_hex(pinned(name)))), pinned(name));
   }
-  EXPECT_EQ(hex_of(wire::decode_frame(from_hex("63abcd"))), pinned("keep_alive")) << "a later release may add types";
+  EXPECT_THROW(wire::decode_frame(from_hex("63abcd")), Malformed);
 }
 
 TEST_F(Golden, SealedReply) {
@@ -259,16 +267,10 @@ TEST(Request, TheLargestFitsOneHeader) {
                         UINT64_MAX};
   const std::vector<Basis> bases(1000, {UINT32_MAX, UINT32_MAX});
   const Ranges lacking(ranges.begin(), ranges.begin() + wire::kMostLackingRanges);
-  const wire::GetData get_data{{}, ranges, bases, wire::ExtentBases{lacking, Hash{}, lacking}};
-  for (const wire::Request& request :
-       {wire::Request{{}, UINT32_MAX, UINT64_MAX, UINT64_MAX, wire::Done{{}, {}, receipt}},
-        wire::Request{{},
-                      UINT32_MAX,
-                      UINT64_MAX,
-                      UINT64_MAX,
-                      get_data,
-                      Outlook{true, UINT64_MAX, UINT32_MAX},
-                      receipt.message}}) {
+  const wire::GetData get_data{{}, ranges, bases, lacking, Hash{}, lacking};
+  for (const Body& body : {Body(wire::Done{{}, {}, receipt}), Body(get_data)}) {
+    const wire::Request request{
+        {}, UINT32_MAX, UINT64_MAX, UINT64_MAX, body, {true, UINT64_MAX, UINT32_MAX}, receipt.message};
     const std::string sealed = wire::seal_request(code(), wire::encode(request));
     EXPECT_LE(sealed.size(), 4000U);
     EXPECT_TRUE(wire::open_request(code(), sealed));
@@ -279,15 +281,15 @@ TEST(Request, TooManyLackingRangesAreWidenedAndNeverCut) {
   Dice dice(4);
   for (int round = 0; round < 50; ++round) {
     const Ranges lacking = random_ranges(dice);
-    const wire::Request read = wire::decode_request(wire::encode({.body = wire::GetData{.extents = {{lacking}}}}));
-    const Ranges& widened = std::get<wire::GetData>(read.body).extents.value().lacking;
+    const wire::Request read = wire::decode_request(wire::encode({.body = wire::GetData{.lacking = lacking}}));
+    const Ranges& widened = std::get<wire::GetData>(read.body).lacking;
     for (const Range& range : lacking) EXPECT_TRUE(contains(widened, range.begin) && contains(widened, range.end - 1));
   }
 }
 
 TEST(Request, OfALaterVersionYieldsItsIdAlone) {
-  const wire::Request request = wire::decode_request(from_hex("02" + to_hex(repeated(0x11)) + "ffffff"));
-  EXPECT_TRUE(request == wire::Request({.id = repeated(0x11), .body = wire::OtherVersion{2}}));
+  const wire::Request request = wire::decode_request(from_hex("03" + to_hex(repeated(0x11)) + "ffffff"));
+  EXPECT_TRUE(request == wire::Request({.id = repeated(0x11), .body = wire::OtherVersion{3}}));
 }
 
 TEST(Reply, AnyFramesRoundTripHoweverTheStreamIsDivided) {
@@ -302,7 +304,9 @@ TEST(Reply, AnyFramesRoundTripHoweverTheStreamIsDivided) {
       const std::vector<Hash> hashes(dice.below(5), dice.array<Hash>());
       const std::array<wire::Frame, 4> frames{
           wire::Chunk{dice.number32(), encoded}, wire::ListingPiece{dice.number32(), encoded},
-          wire::Hashes{dice.below(kMostChunks), hashes}, wire::Unavailable{dice.number32(), dice.one_in(2), bytes}};
+          wire::Hashes{dice.below(kMostChunks), hashes},
+          wire::Unavailable{
+              dice.number32(), dice.one_in(2), {Reason::changing, printable_start(bytes, wire::kMostMessageBytes)}}};
       const wire::Frame& frame = frames.at(dice.below(frames.size()));
       writer.add(frame);
       sent.push_back(hex_of(frame));
@@ -353,8 +357,19 @@ TEST(Listing, AnyRoundTripsAndItsChunksCoverItsFiles) {
                     static_cast<std::uint16_t>(dice.below(01000)),
                     dice.number32(),
                     kind == EntryKind::file ? size : 0,
-                    time,
-                    name};
+                    time};
+      if (kind == EntryKind::link) {
+        entries[i].extras = Extras{.target = name};
+      } else if (kind == EntryKind::skipped) {
+        entries[i].extras =
+            Extras{.problem = {Reason::changing, printable(name), dice.one_in(2)}, .relist = dice.one_in(2)};
+      } else if (dice.one_in(2)) {
+        entries[i].extras = Extras{.holes = dice.number(),
+                                   .first_version = dice.array<Hash>(),
+                                   .declared = dice.one_in(2),
+                                   .finished = dice.one_in(2),
+                                   .best = name};
+      }
     }
     const Bytes encoded = Listing(header, entries).encode();
     const Listing listing = Listing::decode(encoded);
@@ -370,6 +385,15 @@ TEST(Listing, AnyRoundTripsAndItsChunksCoverItsFiles) {
     }
     for (std::size_t i = 0; i < entries.size(); ++i) ASSERT_EQ(covered[i], entries[i].size);
   }
+}
+
+TEST(Entry, StaysSmallAndItsCopiesAreIndependent) {
+  EXPECT_LE(sizeof(Entry), sizeof(std::string) + 40);
+  const Entry original{.extras = Extras{.holes = 1}};
+  Entry copy = original;
+  copy.extras.set(&Extras::holes, 0);
+  EXPECT_EQ(original.extras->holes, 1U);
+  EXPECT_TRUE(copy == Entry());
 }
 
 TEST(Listing, PlacesChunksBeyondFourGibibytes) {

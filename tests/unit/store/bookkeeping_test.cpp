@@ -11,7 +11,7 @@ using Paths = std::vector<std::string>;
 
 Entry folder(std::string path) { return {.path = std::move(path), .kind = EntryKind::folder}; }
 Entry link(std::string path, std::string target) {
-  return {.path = std::move(path), .kind = EntryKind::link, .detail = std::move(target)};
+  return {.path = std::move(path), .kind = EntryKind::link, .extras = Extras{.target = std::move(target)}};
 }
 Outcome stored() { return {.content = store::Content{"1"}}; }
 
@@ -31,11 +31,20 @@ TEST(Bookkeeping, AFailureKeepsTheEarlierVersionOrRecordsItsReason) {
   still_pending.pending = true;
   for (const char* path : {"old", "new"}) {
     announce(manifest, {.path = path, .size = 5});
-    settle(manifest, {.path = path, .size = 5}, {FileStatus::undelivered, "why"});
+    settle(manifest, {.path = path, .size = 5}, {FileStatus::undelivered, {Reason::unreadable, "why"}});
   }
   EXPECT_EQ(*manifest.find("old"), still_pending);
-  EXPECT_EQ(manifest.find("new")->entry.detail, "it was not uploaded: why");
+  EXPECT_EQ(manifest.find("new")->entry.problem(), (Problem{Reason::not_uploaded, "it was not uploaded: why"}));
   EXPECT_FALSE(manifest.find("new")->pending);
+}
+
+TEST(Bookkeeping, AFileThatIsSkippedUntilTheNextListingIsPending) {
+  store::Manifest manifest;
+  Entry changing = skipped_entry("a", {Reason::changing});
+  EXPECT_FALSE(announce(manifest, changing));
+  changing.extras.set(&Extras::relist, true);
+  EXPECT_TRUE(announce(manifest, changing));
+  EXPECT_EQ(*manifest.find("a"), (store::Record{.entry = {.path = "a"}, .pending = true}));
 }
 
 TEST(Bookkeeping, AClashLeavesAHalfReplacedFilePending) {
@@ -50,8 +59,8 @@ TEST(Bookkeeping, OnlyWhatStandsForNoDataIsDroppedUnasked) {
   store::Manifest manifest;
   for (const char* path : {"r/dropped", "r/dropped.tmp", "r/excluded", "r/lost/a.tmp"})
     announce(manifest, {.path = path});
-  for (const auto& [path, why] : {std::pair{"r/pipe", "it is a pipe"}, {"r/unread", "the source cannot read it"}}) {
-    settle(manifest, {.path = path, .kind = EntryKind::skipped}, {FileStatus::undelivered, why});
+  for (const auto& [path, why] : {std::pair{"r/pipe", Reason::never_sent}, {"r/unread", Reason::unreadable}}) {
+    settle(manifest, {.path = path, .kind = EntryKind::skipped}, {FileStatus::undelivered, {why}});
   }
   const Listing listing({}, {folder("r")});
   EXPECT_EQ(retire_unlisted(manifest, ListedPaths(listing), Filter({}, {"excluded"})),

@@ -31,6 +31,8 @@ class CatalogTest : public testing::Test {
     Paths found;
     for (const Entry& entry : listing.entries())
       found.push_back(cat(entry.kind == EntryKind::skipped ? "!" : "", entry.path));
+    for (const SourceProblem& problem : catalog.problems)
+      found.push_back(cat(code_name(problem.problem.code), " of ", problem.path));
     return found;
   }
 
@@ -95,7 +97,7 @@ TEST_F(CatalogTest, OneCheckpointOfAWatchIsNotFollowed) {
   EXPECT_EQ(paths("p/run/checkpoint-10"), (Paths{"checkpoint-10", "checkpoint-10/a"}));
   EXPECT_EQ(catalog.phase, WatchPhase::single);
   EXPECT_EQ(paths("p/run/checkpoint-11"),
-            (Paths{"checkpoint-11", "checkpoint-11/a", "!checkpoint-11/b", "!(unfinished upload)"}));
+            (Paths{"checkpoint-11", "checkpoint-11/a", "!checkpoint-11/b", "unfinished_upload of checkpoint-11"}));
 }
 
 TEST_F(CatalogTest, TheChunkSizeOfMostBytesKeepsItsHashes) {

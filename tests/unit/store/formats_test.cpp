@@ -2,6 +2,7 @@
 
 #include "common/base/text.hpp"
 #include "common/store/crc32c.hpp"
+#include "common/store/entry_text.hpp"
 #include "common/store/index_format.hpp"
 
 namespace ptx::store {
@@ -70,13 +71,40 @@ Bytes manifest_1() {
       .value();
 }
 
+TEST(EntryText, ReleasedReasonsAreReadAndWrittenAlike) {
+  const std::vector<Problem> problems{{Reason::unlisted, "the folder could not be listed: Input/output error", true},
+                                      {Reason::unreadable, "the source cannot examine it: Input/output error", true},
+                                      {Reason::unreadable, "the source cannot read it: Permission denied"},
+                                      {Reason::never_sent, "it is a pipe, socket or device, not a file"},
+                                      {Reason::vanished, "it was deleted or renamed at the source"},
+                                      {Reason::other, "anything else"}};
+  for (const Problem& problem : problems) {
+    EXPECT_EQ(extras_from_text(problem.text, EntryKind::skipped, false).problem, problem);
+    EXPECT_EQ(stored_text_of(skipped_entry("a", problem), false), problem.text);
+  }
+  const Problem hiding{Reason::changing, "it kept changing while it was being sent", true};
+  const std::string stored = "the folder could not be listed for sending: " + hiding.text;
+  EXPECT_EQ(extras_from_text(stored, EntryKind::skipped, false).problem, hiding);
+  EXPECT_EQ(stored_text_of(skipped_entry("a", hiding), false), stored);
+}
+
+TEST(EntryText, ReleasedNotesAreReadAndWrittenAlike) {
+  const std::string stored = "declared/unfinished/best=checkpoint-1/holes=5";
+  const Extras notes{.holes = 5, .declared = true, .finished = false, .best = "checkpoint-1"};
+  EXPECT_EQ(extras_from_text(stored, EntryKind::file, true), notes);
+  EXPECT_EQ(stored_text_of({.extras = notes}, true), stored);
+  EXPECT_EQ(extras_from_text("it was not uploaded: a/declared", EntryKind::file, false),
+            (Extras{.problem = {Reason::not_uploaded, "it was not uploaded: a/declared"}}));
+}
+
 TEST(Manifest, Version1IsRead) {
   Manifest manifest;
   decode_manifest_1(manifest_1(), manifest);
   EXPECT_EQ(manifest.phase, WatchPhase::watching);
   EXPECT_EQ(*manifest.find("r"), (Record{{.path = "r", .kind = EntryKind::checkpoint, .mode = 0755, .mtime_ns = -1}}));
   EXPECT_EQ(*manifest.find("r/b"), (Record{.entry = {.path = "r/b", .size = 9}, .pending = true}));
-  EXPECT_EQ(*manifest.find("r/l"), (Record{{.path = "r/l", .kind = EntryKind::link, .mode = 0, .detail = "a"}}));
+  EXPECT_EQ(*manifest.find("r/l"),
+            (Record{{.path = "r/l", .kind = EntryKind::link, .mode = 0, .extras = Extras{.target = "a"}}}));
   const Record& file = *manifest.find("r/a");
   EXPECT_TRUE(file.watched);
   EXPECT_EQ(file.content->version, "300");

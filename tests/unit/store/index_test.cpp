@@ -60,25 +60,28 @@ class IndexTest : public testing::Test {
     return made;
   }
 
-  static std::vector<Entry> checkpoint(int step, std::string notes = "finished", std::uint64_t size = 1) {
+  static std::vector<Entry> checkpoint(int step, std::string best = "", std::uint64_t size = 1) {
     const std::string folder = cat("run/checkpoint-", step);
-    return {{.path = folder, .kind = EntryKind::checkpoint, .detail = std::move(notes)},
-            {.path = folder + "/model.safetensors", .size = size, .mtime_ns = step},
-            {.path = folder + "/optimizer.pt", .size = 1, .mtime_ns = step}};
+    return {
+        {.path = folder, .kind = EntryKind::checkpoint, .extras = Extras{.finished = true, .best = std::move(best)}},
+        {.path = folder + "/model.safetensors", .size = size, .mtime_ns = step},
+        {.path = folder + "/optimizer.pt", .size = 1, .mtime_ns = step}};
   }
 
-  /// The checkpoints that a receiver is offered, with a '!' for everything that is skipped.
+  /// The checkpoints that a receiver is offered, with a '!' for everything that is skipped and for each problem.
   Paths offered(const std::string& scope = "p/run", bool newest_only = false) {
     test::MemoryStore store(bucket, scope, session);
     Survey survey(store, newest_only);
     survey.take();
     Paths found;
-    for (const Entry& entry :
-         receiver::make_catalog(store.location(), survey.holdings(), receiver::OnWatch::look_once, options).entries) {
+    const receiver::Catalog catalog =
+        receiver::make_catalog(store.location(), survey.holdings(), receiver::OnWatch::look_once, options);
+    for (const Entry& entry : catalog.entries) {
       if (entry.kind == EntryKind::skipped) found.push_back('!' + entry.path);
       if (entry.path.ends_with("/model.safetensors") && entry.kind == EntryKind::file)
         found.emplace_back(fs::name_of(fs::parent_of(entry.path)));
     }
+    for (const SourceProblem& problem : catalog.problems) found.push_back(cat('!', code_name(problem.problem.code)));
     return found;
   }
 
@@ -118,7 +121,7 @@ TEST_F(IndexTest, ALateCheckpointCostsWhatTheFirstDidAndIsReadAlone) {
 
 TEST_F(IndexTest, TheNewestAreReadWithTheBestAndMoreOnlyIfNoneIsWhole) {
   const auto watch = writer();
-  for (int step = 1; step <= 6; ++step) watch->send(checkpoint(step, "finished/best=checkpoint-1"));
+  for (int step = 1; step <= 6; ++step) watch->send(checkpoint(step, "checkpoint-1"));
   EXPECT_EQ(offered("p/run", true), (Paths{"checkpoint-6", "checkpoint-1", "checkpoint-5", "checkpoint-4"}));
   for (int step = 4; step <= 6; ++step) bucket.objects.erase(cat("p/run/checkpoint-", step, "/optimizer.pt"));
   EXPECT_EQ(offered("p/run", true).front(), "checkpoint-3");
@@ -181,7 +184,7 @@ TEST_F(IndexTest, ADeathAtAnyWriteOfAnUploadNeverPassesForAWholeCheckpoint) {
     bucket.objects.clear();
     bucket.dies_at = bucket.writes + writes;
     try {
-      writer()->send(checkpoint(1, "finished", 32 * kMiB));
+      writer()->send(checkpoint(1, "", 32 * kMiB));
       ASSERT_GE(writes, 6U);
       return;
     } catch (const Error&) {
@@ -197,7 +200,7 @@ TEST_F(IndexTest, ADeathAtAnyWriteOfAPruneLeavesWholeCheckpointsAndTheNextPruneF
   for (std::uint64_t writes = 0;; ++writes) {
     bucket.objects.clear();
     const auto watch = writer();
-    for (int step = 1; step <= 3; ++step) watch->send(checkpoint(step, "finished", 32 * kMiB));
+    for (int step = 1; step <= 3; ++step) watch->send(checkpoint(step, "", 32 * kMiB));
     bucket.dies_at = bucket.writes + writes;
     bool finished = true;
     try {

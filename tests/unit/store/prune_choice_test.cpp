@@ -41,7 +41,8 @@ TEST_F(PruneChoiceTest, SparesTheNewestTheBestAndWhatALinkLeadsTo) {
   EXPECT_EQ(pruned(2), (Steps{1, 2, 3, 4}));
   EXPECT_EQ(pruned(6), Steps{});
   best = "checkpoint-1";
-  entries.push_back({.path = "run/favourite", .kind = EntryKind::link, .detail = "checkpoint-3/model.safetensors"});
+  entries.push_back(
+      {.path = "run/favourite", .kind = EntryKind::link, .extras = Extras{.target = "checkpoint-3/model.safetensors"}});
   EXPECT_EQ(pruned(2), (Steps{2, 4}));
 }
 

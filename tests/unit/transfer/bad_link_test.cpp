@@ -206,16 +206,16 @@ TEST_F(BadLink, NeitherEndClaimsAFileThatNeverPassesItsCheck) {
 }
 
 TEST_F(BadLink, SenderRefusesAnotherVersionAndServesTheNextReceiver) {
-  std::string warnings;
+  std::vector<NoticeCode> codes;
   SendOptions send_options;
-  send_options.observer.on_notice = [&](Severity, const std::string& text) { warnings += text; };
+  send_options.observer.on_coded_notice = [&](const Notice& notice) { codes.push_back(notice.code); };
   MemorySender sender({run}, send_options);
   std::vector<wire::Frame> frames;
   EditingOutlet outlet([&](const wire::Frame& frame) { frames.push_back(frame); });
-  answering_with(sender.responder)({.body = wire::OtherVersion{2}}, outlet, Stop());
+  answering_with(sender.responder)({.body = wire::OtherVersion{1}}, outlet, Stop());
   ASSERT_EQ(frames.size(), 1U);
-  EXPECT_EQ(std::get<wire::Refusal>(frames[0]).version, 1);
-  EXPECT_NE(warnings.find("protocol version 2"), std::string::npos);
+  EXPECT_EQ(std::get<wire::Refusal>(frames[0]).version, 2);
+  EXPECT_EQ(codes, std::vector{NoticeCode::other_version});
   EXPECT_TRUE(arrived(receive_over(sender.transport, options)));
 }
 

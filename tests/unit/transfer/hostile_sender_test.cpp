@@ -4,6 +4,7 @@
 
 #include "common/base/binary.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/extents.hpp"
 #include "tests/unit/transfer/fixture.hpp"
 
 namespace ptx::test {
@@ -14,16 +15,17 @@ constexpr std::string_view kEscape = "\x1b]0;title\x07";
 
 Entry file(std::string path, std::uint64_t size = kContent.size()) { return {.path = std::move(path), .size = size}; }
 Entry link(std::string path, std::string target) {
-  return {.path = std::move(path), .kind = EntryKind::link, .detail = std::move(target)};
+  return {.path = std::move(path), .kind = EntryKind::link, .extras = Extras{.target = std::move(target)}};
 }
 
 Bytes listing_start(std::uint64_t entries, std::uint64_t chunk_size = kChunk) {
   Bytes bytes;
   BinaryWriter out(bytes);
-  out.byte(1);
+  out.byte(2);
   out.raw(RunId{});
   out.number(chunk_size);
   out.byte(0);
+  out.number(0);
   out.number(entries);
   return bytes;
 }
@@ -39,7 +41,8 @@ Bytes unchecked_listing(const std::vector<Entry>& entries) {
     out.number(entry.revision);
     out.number(entry.size);
     out.signed_number(entry.mtime_ns);
-    out.text(entry.detail);
+    if (entry.kind == EntryKind::skipped) write_problem(out, entry.problem(), SIZE_MAX);
+    out.text(entry.target());  // For all but a link, this zero is the flags, or says not to list again.
   }
   return bytes;
 }
@@ -185,10 +188,10 @@ TEST_F(HostileSender, ListingThatIsNotTheAnnouncedOne) {
 
 TEST_F(HostileSender, LaterVersions) {
   Bytes listing = unchecked_listing({});
-  listing[0] = 2;
-  EXPECT_TRUE(refuses(listing, "has format 2"));
-  on_list = [](sender::Outlet& outlet) { outlet.send(wire::Refusal{2}); };
-  EXPECT_TRUE(refuses({}, "protocol version 2"));
+  listing[0] = 3;
+  EXPECT_TRUE(refuses(listing, "has format 3"));
+  on_list = [](sender::Outlet& outlet) { outlet.send(wire::Refusal{3}); };
+  EXPECT_TRUE(refuses({}, "protocol version 3"));
 }
 
 TEST_F(HostileSender, WrongChunksNeverGetAName) {
@@ -214,7 +217,7 @@ TEST_F(HostileSender, FramesThatNobodyAskedForAreIgnored) {
     outlet.send(wire::Chunk{UINT32_MAX, content});
     outlet.send(wire::Chunk{1, content});
     outlet.send(wire::Hashes{kMostChunks, other_hashes});
-    outlet.send(wire::Unavailable{UINT32_MAX, false, "gone"});
+    outlet.send(wire::Unavailable{UINT32_MAX, false, {Reason::vanished, "gone"}});
     outlet.send(wire::ListingHead{});
     outlet.send(wire::Hashes{0, content_hash});
     outlet.send(wire::Hashes{0, other_hashes});
@@ -249,8 +252,10 @@ TEST_F(HostileSender, RepliesThatLeadNowhereRunIntoTheTimeout) {
 TEST_F(HostileSender, EscapeCodesStayText) {
   EXPECT_TRUE(refuses(unchecked_listing({file(cat("../", kEscape))}), R"(\x1b]0;title\x07)"));
 
-  on_hashes = [](sender::Outlet& outlet) { outlet.send(wire::Unavailable{0, false, kEscape}); };
-  const Result result = offer({file("a"), {.path = "b", .kind = EntryKind::skipped, .detail = std::string(kEscape)}});
+  on_hashes = [](sender::Outlet& outlet) {
+    outlet.send(wire::Unavailable{0, false, {Reason::other, std::string(kEscape)}});
+  };
+  const Result result = offer({file("a"), skipped_entry("b", {Reason::other, std::string(kEscape)})});
   ASSERT_EQ(result.problems.size(), 2U);
   for (const FileReport& problem : result.problems) EXPECT_EQ(problem.reason, R"(\x1b]0;title\x07)");
 }
@@ -281,9 +286,11 @@ TEST_F(HostileSender, CannotConfirmAGuessAtPartOfABase) {
   const std::string secret = known + guess + noise(1000, 3);
   write_file(out + "/run/1/private.db", secret);
   write_tree(run, {{"1/private.db", secret}, {"2/private.db", known + edited}});
-  codec::Encoder encoder;
-  const codec::Encoded difference = encoder.encode(bytes_of(edited), bytes_of(guess));
-  ASSERT_EQ(difference.coding, codec::Coding::difference);
+  wire::ExtentEncoder encoder;
+  encoder.begin(bytes_of(edited));
+  encoder.add({.size = 1000, .base = {.index = 100, .hash = hash_of(bytes_of(guess))}}, bytes_of(guess));
+  const codec::Encoded difference = encoder.finish();
+  ASSERT_EQ(difference.coding, codec::Coding::extents);
 
   MemorySender sender({run});
   MemoryTransport transport([&](const wire::Request& request, sender::Outlet& outlet, const Stop& stop) {
