@@ -168,9 +168,12 @@ class Parser {
   std::function<std::string(std::string)> reader_of(const CLI::Option& option) {
     const std::string type = option.get_type_name();
     const bool is_path = option.get_positional() || type == "DIR" || type == "FILE" || type == "PATH";
-    if (!is_path && type != "GLOB") return unshielded;
-    return [this, is_path](const std::string& word) {
-      const std::string value = here_.with_slashes(unshielded(word));
+    const bool may_be_code = option.get_positional() || type == "CODE" || type == "DIR";
+    return [this, &option, is_path, may_be_code, has_slashes = is_path || type == "GLOB"](const std::string& word) {
+      std::string value = unshielded(word);
+      // The library would repeat it, as a relay that is no URL or a glob that matches nothing.
+      if (!may_be_code && is_code(value)) refuse(option.get_name() + " takes no code. A code goes after --code");
+      if (has_slashes) value = here_.with_slashes(value);
       return is_path ? with_home(value, here_, arguments_.notices) : value;
     };
   }
@@ -410,7 +413,7 @@ Arguments parse_arguments(const Words& words, const Surroundings& here) {
   try {
     return Parser(here).parse(words);
   } catch (const Error& error) {
-    throw Error(error.kind(), masked(error.what(), words));
+    throw Error(error.kind(), masked(error.what(), words), error.code());
   }
 }
 

@@ -129,7 +129,7 @@ class JsonOutput final : public Output {
     }
   }
 
-  void notice(const ptx::Notice& notice) override {
+  void notice(const Notice& notice) override {
     if (notice.severity == Severity::detail && verbosity_ != Verbosity::verbose) return;
     Json object = event("notice");
     object["severity"] = word_for(notice.severity);

@@ -27,7 +27,7 @@ class Output {
   virtual void ready(const Checkpoint& checkpoint, Use use) = 0;
   virtual void contents(const Contents& contents, bool with_files) = 0;
   virtual void pruned(const std::vector<Checkpoint>& checkpoints) = 0;
-  virtual void notice(const ptx::Notice& notice) = 0;
+  virtual void notice(const Notice& notice) = 0;
   virtual void result(const Result& result, int exit_code) = 0;
   virtual void error(const Error& error, int exit_code) = 0;
 };

@@ -31,7 +31,8 @@ class TextOutput final : public Output {
       : command_(arguments.command),
         verbosity_(arguments.verbosity),
         lists_files_(arguments.lists_files()),
-        watching_(arguments.send.watch.has_value()) {}
+        watching_(arguments.send.watch.has_value()),
+        code_was_given_(!arguments.send.code.empty()) {}
 
   void overview(const Overview& overview) override {
     // A receiver that follows a watch may begin with nothing to announce.
@@ -44,8 +45,16 @@ class TextOutput final : public Output {
     }
     if (overview.command.empty() || lists_files_) return;
     clear_progress();
-    platform::write_out(printable(overview.command) + '\n');
-    if (!quiet()) say("");
+    // A code that was given may also be a sealed store's key, and this line is what people hand on.
+    std::string command = overview.command;
+    if (code_was_given_) command.replace(command.find(overview.code), overview.code.size(), "YOUR-CODE");
+    platform::write_out(printable(command) + '\n');
+    if (quiet()) return;
+    say("");
+    if (code_was_given_) {
+      say("YOUR-CODE is the code that you gave. For someone else, get a fresh one: send without --code and with "
+          "PTX_CODE unset.");
+    }
   }
 
   void progress(const Progress& progress) override {
@@ -104,7 +113,7 @@ class TextOutput final : public Output {
 
   void pruned(const std::vector<Checkpoint>& checkpoints) override { contents({checkpoints}, false); }
 
-  void notice(const ptx::Notice& notice) override {
+  void notice(const Notice& notice) override {
     const Severity severity = notice.severity;
     const bool wanted =
         severity == Severity::warning || verbosity_ == Verbosity::verbose || (severity == Severity::note && !quiet());
@@ -174,6 +183,7 @@ class TextOutput final : public Output {
   const Verbosity verbosity_;
   const bool lists_files_;
   const bool watching_;
+  const bool code_was_given_;
   const bool on_terminal_ = platform::err_is_terminal();
   bool introduced_ = false;
   std::string shown_;

@@ -28,21 +28,20 @@ class Transfer {
         .on_overview =
             [this](const Overview& overview) {
               const std::lock_guard lock(mutex_);
-              code_ = overview.code;
+              if (arguments_.send.code.empty()) fresh_code_ = overview.code;
               output_.overview(overview);
             },
         .on_progress = [this](const Progress& progress) { show(&Output::progress, progress); },
         .on_file = [this](const FileReport& report) { show(&Output::file, report); },
         .on_ready = [this](const Checkpoint& checkpoint, Use use) { show(&Output::ready, checkpoint, use); },
-        .on_coded_notice = [this](const ptx::Notice& notice) { show(&Output::notice, notice); }};
+        .on_coded_notice = [this](const Notice& notice) { show(&Output::notice, notice); }};
   }
 
   [[noreturn]] void run() {
     platform::stay_awake();
     platform::handle_interrupts([this](int signal) { interrupt(signal); });
     try {
-      for (const auto& notice : arguments_.notices)
-        show(&Output::notice, ptx::Notice{notice.severity, NoticeCode::command_line, notice.text});
+      for (const Notice& notice : arguments_.notices) show(&Output::notice, notice);
       const Result result = call_library();
       const int exit_code = result.problems.empty() ? 0 : kIncomplete;
       mutex_.lock();
@@ -87,8 +86,8 @@ class Transfer {
     const Control& control = arguments_.options().control;
     if (arguments_.send.watch && !std::exchange(finishing_, true)) {
       control.finish();
-      show(&Output::notice, ptx::Notice{Severity::note, NoticeCode::finishing,
-                                        "finishing what is ready; interrupt again to stop at once"});
+      show(&Output::notice,
+           Notice{Severity::note, NoticeCode::finishing, "finishing what is ready; interrupt again to stop at once"});
       return;
     }
     signal_ = signal;
@@ -103,8 +102,8 @@ class Transfer {
     if (receiver::means_standard_output(arguments_.receive.directory)) {
       return "What went to stdout is not whole. Run the same command again, which starts from the first byte";
     }
-    if (code_.empty()) return "Run the same command again to resume";
-    return cat("To resume, run the same command with --code ", code_, "; the receiver keeps what it has");
+    if (fresh_code_.empty()) return "Run the same command again to resume";
+    return cat("To resume, run the same command with --code ", fresh_code_, "; the receiver keeps what it has");
   }
 
   /// With the mutex held, which it never gives back.
@@ -125,7 +124,7 @@ class Transfer {
   Arguments& arguments_;
   Output& output_;
   std::timed_mutex mutex_;
-  std::string code_;
+  std::string fresh_code_;  ///< Empty if the code was given, since no message repeats such a code.
   bool finishing_ = false;
   std::atomic<int> signal_ = 0;
 };

@@ -153,9 +153,9 @@ std::string meant_address(const std::string& word, bool streams, bool deletes, c
   }
   if (!link.store.empty() && streams && !link.is_page) {
     // A public or signed link works as a plain stream.
-    notices.push_back(
-        {Severity::note, cat("that URL is used as a plain stream, which cannot log in or resume. For those, write ",
-                             named(link.store))});
+    notices.push_back({Severity::note, NoticeCode::command_line,
+                       cat("that URL is used as a plain stream, which cannot log in or resume. For those, write ",
+                           named(link.store))});
   } else if (!link.store.empty()) {
     address = link.store;
   }
@@ -164,7 +164,7 @@ std::string meant_address(const std::string& word, bool streams, bool deletes, c
   if (deletes)
     throw Error(ErrorKind::usage, cat("this command deletes, so it needs the exact address. If you mean ",
                                       named(address), ", write that"));
-  notices.push_back({Severity::note, cat("that address is taken as ", named(address))});
+  notices.push_back({Severity::note, NoticeCode::command_line, cat("that address is taken as ", named(address))});
   return address;
 }
 

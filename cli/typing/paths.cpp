@@ -31,7 +31,7 @@ std::string with_home(const std::string& path, const Surroundings& here, Notices
   if (!cat(path, '/').starts_with("~/") || here.home.empty()) return path;
   if (!here.has(path)) return here.home + path.substr(1);
   notices.push_back(
-      {Severity::warning,
+      {Severity::warning, NoticeCode::command_line,
        cat(named(path), " is taken as the folder called ~ that is here. For your home folder, write $HOME")});
   return path;
 }
@@ -40,12 +40,12 @@ void check_globs(std::string_view flag, const Words& globs, const Words& paths, 
                  Notices& notices) {
   for (const std::string& glob : globs) {
     if (glob.find_first_of("*?[") != std::string::npos && glob.find_first_of(",|") != std::string::npos)
-      notices.push_back(
-          {Severity::warning, cat(named(glob), " is one glob, and no list. Give ", flag, " once for each")});
+      notices.push_back({Severity::warning, NoticeCode::command_line,
+                         cat(named(glob), " is one glob, and no list. Give ", flag, " once for each")});
     const auto is_alike = [&](const std::string& path) { return !glob_behind(glob, path).empty(); };
     const auto other = std::find_if(paths.begin(), paths.end(), is_alike);
     if (paths.size() < 2 || other == paths.end() || !here.has(glob)) continue;
-    notices.push_back({Severity::warning,
+    notices.push_back({Severity::warning, NoticeCode::command_line,
                        cat(flag, " takes only ", named(glob), ", so ", named(*other),
                            " is sent as a path of its own. If the shell has expanded a glob, put it in quotes: ", flag,
                            ' ', printable(shell_word(glob_behind(glob, *other))))});
@@ -57,9 +57,10 @@ void check_output(const std::string& folder, Notices& notices) {
   const bool is_remote = is_address(folder) || start.find(':', start.find('@')) != std::string::npos;
   // What becomes of "-o --latest", "-o=models" and "-overwrite".
   if (!is_remote && !folder.starts_with("--") && !folder.starts_with('=') && folder != "verwrite") return;
-  notices.push_back({Severity::warning, cat("-o takes ", named(folder), " as the name of a local folder. ",
-                                            is_remote ? "To fill a store or another machine, use `ptx send`"
-                                                      : "Write -o DIR with a space, and long flags with two dashes")});
+  notices.push_back({Severity::warning, NoticeCode::command_line,
+                     cat("-o takes ", named(folder), " as the name of a local folder. ",
+                         is_remote ? "To fill a store or another machine, use `ptx send`"
+                                   : "Write -o DIR with a space, and long flags with two dashes")});
 }
 
 }  // namespace ptx::cli

@@ -10,11 +10,6 @@
 namespace ptx::cli {
 
 using Words = std::vector<std::string>;
-
-struct Notice {
-  Severity severity;
-  std::string text;
-};
 using Notices = std::vector<Notice>;
 
 /// Where a command was typed. By default, that is an empty disk.

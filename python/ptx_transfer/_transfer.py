@@ -246,6 +246,11 @@ class Transfer:
         match event:
             case {"event": "overview", "command": command} if command != self.command:
                 self._show_command(event)
+                if self._code_is_kept and "code" in event:
+                    self._display.note(
+                        "YOUR-CODE is the code that you gave. For someone else, get a fresh one: "
+                        "send without `code` and with PTX_CODE unset"
+                    )
             case {"event": "progress"}:
                 self._display.progress(progress_from(event))
             case {"event": "notice", "severity": severity} if not self._cancelled:

@@ -105,7 +105,19 @@ def test_a_code_is_on_no_command_line_and_a_kept_one_is_not_shown(ptx, run, out,
         sender.wait()
     shown = capsys.readouterr().err
     assert "ptx receive YOUR-CODE" in shown
+    assert "PTX_CODE unset" in shown
     assert code not in shown + str(caught.value)
+
+
+def test_a_code_from_the_environment_is_not_shown(ptx, run, capsys, monkeypatch):
+    code = ptx.new_code()
+    monkeypatch.setenv("PTX_CODE", code.upper())
+    with pytest.raises(ptx_transfer.Error) as caught:
+        ptx_transfer.send(run, timeout=0.5)
+    shown = capsys.readouterr().err
+    assert "ptx receive YOUR-CODE" in shown
+    assert "PTX_CODE unset" in shown
+    assert code not in (shown + str(caught.value)).lower()
 
 
 def test_a_fresh_code_is_in_no_exception_and_the_advice_is_for_python(ptx, run):

@@ -206,3 +206,31 @@ def test_ctrl_c_interrupts_a_dead_link_and_says_how_to_resume(ptx, link, run, ou
         end.finish(130, timeout=10)
         assert "resume" in end.stderr.splitlines()[-1]
     assert f"--code {code}" in sender.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["-q"], ["-v"], ["--watch"]], ids=str)
+@pytest.mark.parametrize("given_in", ["PTX_CODE", "--code"])
+def test_text_never_repeats_a_code_that_was_given(ptx, run, given_in, flags):
+    code = ptx.new_code()
+    if given_in == "--code":
+        sender = ptx.start("send", run, *flags, "--code", code.upper())
+    else:
+        sender = ptx.start("send", run, *flags, env={"PTX_CODE": code})
+    assert sender.wait_for_text(COMMAND)[1] == "YOUR-CODE"
+    if "--watch" in flags:
+        sender.signal(signal.SIGTERM)  # Two equal signals in a row would count as one.
+        sender.wait_for_text("interrupt again")
+    sender.signal(signal.SIGINT)
+    sender.finish(130)
+    assert "resume" in sender.stderr.splitlines()[-1]
+    assert ("PTX_CODE unset" in sender.stderr) == ("-q" not in flags)
+    assert code not in (sender.stdout + sender.stderr).lower()
+
+
+def test_only_the_overview_event_has_a_code_that_was_given(ptx, run):
+    code = ptx.new_code()
+    sender = ptx.send(run, "--timeout", 0.5, env={"PTX_CODE": code})
+    sender.finish(3)
+    assert sender.code == code
+    assert sender.wait_for("overview")["command"].startswith(f"ptx receive {code}")
+    assert {event["event"] for event in sender.events if code in str(event)} == {"overview"}

@@ -20,6 +20,9 @@ def run(tmp_path):
         ("receive {code} models", "-o"),
         ("send run {code}", "--code"),
         ("send run --streams {code}", "--streams"),
+        ("send run --server {code}", "--code"),
+        ("send run --cacert {code}", "--code"),
+        ("send run --base {code}", "--code"),
         ("send http://127.0.0.1:1/{code} run", "ptx receive"),
         ("ls run", "file:///"),
     ],
@@ -43,7 +46,8 @@ def test_a_tilde_that_the_shell_left_alone(ptx, run, tmp_path):
 def test_a_glob_that_the_shell_expanded(ptx, run):
     sender = ptx.send(".", "--dry-run", cwd=run, under=["sh", "-c", 'exec "$@" --exclude *.pt', "sh"])
     sender.finish()
-    assert '--exclude "*.pt"' in notices(sender, "warning")[0]
+    [warning] = sender.events_of("notice", severity="warning", code="command_line")
+    assert '--exclude "*.pt"' in warning["text"]
 
 
 def test_a_url_from_the_browser_leads_to_the_bucket(user, run, out):

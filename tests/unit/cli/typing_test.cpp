@@ -46,7 +46,10 @@ std::string refusal_of(const std::string& line) {
 
 std::string notices_of(const std::string& line) {
   std::string all;
-  for (const cli::Notice& notice : parse(line).notices) all += notice.text + '\n';
+  for (const Notice& notice : parse(line).notices) {
+    EXPECT_EQ(notice.code, NoticeCode::command_line) << line;
+    all += notice.text + '\n';
+  }
   return all;
 }
 
@@ -103,6 +106,8 @@ TEST(Typing, AWordOutOfPlaceNamesTheNextStep) {
                              {"send gs://bkt/x run", "use `ptx receive`"},
                              {"send run gs://b/y --exclude a.pt b.pt", "glob in quotes"},
                              {"send run CODE", "goes after --code"},
+                             {"send run --server CODE", "--server takes no code"},
+                             {"receive --exclude=CODE", "--exclude takes no code"},
                              {"send run ppng.io/secret", "'URL' is no path here"},
                              {"receive ppng.io/secret", "'URL' is neither a code nor an address"},
                              {"ls run", "file:///"},
@@ -224,7 +229,7 @@ TEST(Typing, NoAnswerHoldsASecretOrSteersATerminal) {
     if (!dice.one_in(4)) words.insert(words.begin(), dice.one_in(2) ? "send" : "receive");
     std::string said;
     try {
-      for (const cli::Notice& notice : cli::parse_arguments(words, surroundings()).notices) said += notice.text;
+      for (const Notice& notice : cli::parse_arguments(words, surroundings()).notices) said += notice.text;
     } catch (const Error& error) {
       said = error.what();
     }
