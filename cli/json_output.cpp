@@ -37,6 +37,8 @@ void describe(const Checkpoint& checkpoint, Json& object) {
   object["latest"] = checkpoint.latest;
   object["best"] = checkpoint.best;
   object["unfinished"] = checkpoint.unfinished;
+  object["resumable"] = checkpoint.resumable;
+  object["resume"] = checkpoint.resume;
 }
 
 void describe(const FileReport& report, Json& object) {

@@ -1,6 +1,6 @@
 ptx_layer(receiver
   SOURCES base_chooser.cpp base_index.cpp contents.cpp engine.cpp file_flow.cpp history.cpp inventory.cpp milestones.cpp occupants.cpp
-          outcomes.cpp preflight_check.cpp publisher.cpp round.cpp unconfirmed.cpp
+          outcomes.cpp preflight_check.cpp publisher.cpp round.cpp selection.cpp unconfirmed.cpp
           disk/aliases.cpp disk/chunk_store.cpp disk/committer.cpp disk/destination.cpp disk/folders.cpp
           disk/local_cache.cpp disk/staging.cpp
           plan/chunk_hash_index.cpp plan/listed_bases.cpp plan/pacer.cpp plan/planner.cpp plan/split_parts.cpp

@@ -7,9 +7,9 @@
 #include "common/base/text.hpp"
 #include "common/model/filter.hpp"
 #include "receiver/base_index.hpp"
-#include "receiver/contents.hpp"
 #include "receiver/disk/folders.hpp"
 #include "receiver/round.hpp"
+#include "receiver/selection.hpp"
 #include "receiver/unconfirmed.hpp"
 
 namespace ptx::receiver {
@@ -35,7 +35,6 @@ class Engine {
         session_(session),
         mode_(mode),
         unpacker_(unpacker),
-        filter_(session.options().include, session.options().exclude),
         destination_(directory, session),
         base_index_(session),
         retrier_(session, session.stop()) {}
@@ -126,14 +125,9 @@ class Engine {
     }
   }
 
-  std::vector<bool> select(const Listing& listing, std::span<const Entry> entries) {
-    std::vector<bool> selected = filter_.select(entries);
-    for (const std::string& warning :
-         checkpoint::select_saves(entries, session_.options(), selected, listing.problems())) {
-      session_.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished, warning);
-    }
+  void check_globs(const Listing& listing, const std::vector<bool>& selected) {
     // In a watch, what the globs are meant for may be yet to come.
-    if (listing.header().phase != WatchPhase::single || listing.size() == 0) return selected;
+    if (listing.header().phase != WatchPhase::single || listing.size() == 0) return;
     GlobAudit audit(session_.options().include, session_.options().exclude);
     for (const Entry& entry : listing.entries()) audit.see(entry.path);
     for (const std::string& complaint : audit.complaints())
@@ -143,13 +137,13 @@ class Engine {
                   "--include and --exclude leave nothing to receive. See what there is with --dry-run",
                   ErrorCode::nothing_selected);
     }
-    return selected;
   }
 
   Summary run_round(const Listing& listing) {
     const Job job{listing, source_, destination_, session_, mode_, history_, base_index_};
-    const DeclaredEntries declared(listing, session_.options());
-    const std::vector<bool> selected = select(listing, declared.entries());
+    const Selection selection = select_from(listing, session_);
+    const std::vector<bool>& selected = selection.selected;
+    check_globs(listing, selected);
     Tally tally;
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       if (!selected[entry]) continue;
@@ -174,7 +168,7 @@ class Engine {
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       if (outcomes.outcome(entry) == FileOutcome::deferred) bytes_in_play -= listing[entry].size;
     }
-    Milestones milestones(job, outcomes, checkpoint::find_saves(declared.entries()), milestones_announced_);
+    Milestones milestones(job, outcomes, selection, milestones_announced_);
     try {
       Round(job, outcomes, inventory, preflight, ledger_ ? &*ledger_ : nullptr)
           .run(bytes_in_play, tally.bytes, milestones);
@@ -316,7 +310,6 @@ class Engine {
   Session& session_;
   const Mode mode_;
   const Unpacker& unpacker_;
-  const Filter filter_;
   Destination destination_;
   BaseIndex base_index_;
   Retrier retrier_;

@@ -13,8 +13,8 @@ namespace {
 constexpr unsigned kMostWholeFileFailures = 3;
 const Problem kKeepsFailing{Reason::damaged,
                             "it fails its checksum however often it is fetched; check the source's copy"};
-const Problem kCutOverWhole{Reason::cut_short,
-                            "the source's version is cut short, so the whole one stays; --overwrite replaces it"};
+const Problem kCutOverWhole{
+    Reason::cut_short, "the source's version is cut short, so the whole one stays; to replace that, delete it first"};
 const Problem kDisturbed{Reason::disturbed,
                          "something else, such as another ptx, wrote to its unfinished file; run again alone"};
 

@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
 #include "common/fs/windows_names.hpp"
 #include "receiver/disk/aliases.hpp"
@@ -24,14 +23,9 @@ Inventory::Inventory(const Job& job, Outcomes& outcomes)
   std::optional<fs::Confined> tree;
   if (job.destination.root() != nullptr) tree.emplace(*job.destination.root());
   if (job.destination.substitutes_names()) refuse_shared_substitutes();
-  const checkpoint::Folders checkpoints(job.listing.entries());
-  EntryIndex checkpoint_end = 0;
   for (EntryIndex entry = 0; entry < job.listing.size(); ++entry) {
     job.session.stop().check();
-    if (entry >= checkpoint_end && job.listing[entry].kind == EntryKind::checkpoint) {
-      checkpoint_end = job.listing.subtree_of(entry).end;
-    }
-    targets_[entry].in_checkpoint = entry < checkpoint_end || !checkpoints.around(job.listing[entry].path).empty();
+    targets_[entry].in_checkpoint = job.listing[entry].is_in_save_folder();
     if (tree && outcomes.is_pending(entry)) outcomes.guard(entry, [&] { look_at(entry, *tree); });
   }
   if (tree) refuse_twins();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/layout.hpp"
 #include "common/checkpoint/wholeness.hpp"
 #include "common/fs/confined.hpp"
 #include "common/fs/path.hpp"
@@ -26,13 +27,22 @@ Checkpoint as_stored(Checkpoint checkpoint, const Destination& destination) {
 
 }  // namespace
 
-Milestones::Milestones(const Job& job, const Outcomes& outcomes, const std::vector<checkpoint::Save>& saves,
-                       std::set<Hash>& announced)
+Milestones::Milestones(const Job& job, const Outcomes& outcomes, const Selection& selection, std::set<Hash>& announced)
     : job_(job), outcomes_(outcomes), announced_(announced) {
-  for (const checkpoint::Save& save : saves) {
-    if (!job.writes() || save.summary.unfinished || save.model.empty()) continue;
-    add(save, Use::loading, save.model);
-    if (save.is_resumable) add(save, Use::resuming, save.entries);
+  // A marker such as PEFT's config is needed for loading too, unlike a trainer's state.
+  const auto is_for_loading = [&](EntryIndex index) {
+    const checkpoint::Layout* marked = checkpoint::layout_marked_by(fs::name_of(job.listing[index].path));
+    return selection.roles[index] == Role::model ||
+           (selection.roles[index] == Role::marker && marked != nullptr && !marked->needs_training_state);
+  };
+  for (const checkpoint::Run& run : selection.table.runs) {
+    for (const checkpoint::RankedSave& save : run.saves) {
+      if (!job.writes() || !save.is_finished() || save.row->kind == Save::Kind::unknown) continue;
+      std::vector<EntryIndex> model;
+      std::copy_if(save.members.begin(), save.members.end(), std::back_inserter(model), is_for_loading);
+      add(save.summary, Use::loading, model);
+      if (save.summary.resumable) add(save.summary, Use::resuming, save.members);
+    }
   }
   if (ahead_.empty() || job.listing.header().phase != WatchPhase::single) return;
   for (const EntryIndex entry : ahead_.front().awaited) {
@@ -40,8 +50,8 @@ Milestones::Milestones(const Job& job, const Outcomes& outcomes, const std::vect
   }
 }
 
-void Milestones::add(const checkpoint::Save& save, Use use, const std::vector<EntryIndex>& entries) {
-  Milestone milestone{save.summary, use};
+void Milestones::add(const Checkpoint& checkpoint, Use use, const std::vector<EntryIndex>& entries) {
+  Milestone milestone{checkpoint, use};
   for (const EntryIndex index : entries) {
     const Entry& entry = job_.listing[index];
     if (entry.kind != EntryKind::file) continue;
@@ -59,8 +69,8 @@ void Milestones::announce_reached() {
     while (!awaited.empty() && is_held(outcomes_.outcome(awaited.back()))) awaited.pop_back();
     if (!awaited.empty()) continue;
     const Checkpoint& checkpoint = milestone.checkpoint;
-    const std::string version =
-        cat(static_cast<int>(milestone.use), checkpoint.time.time_since_epoch().count(), '/', checkpoint.path);
+    const std::string version = cat(static_cast<int>(milestone.use), checkpoint.resume ? 'r' : '-',
+                                    checkpoint.time.time_since_epoch().count(), '/', checkpoint.path);
     if (announced_.insert(hash_of(bytes_of(version))).second) {
       job_.session.ready(as_stored(checkpoint, job_.destination), milestone.use);
     }

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "common/checkpoint/runs.hpp"
 #include "receiver/outcomes.hpp"
+#include "receiver/selection.hpp"
 
 namespace ptx::receiver {
 
@@ -11,8 +11,7 @@ namespace ptx::receiver {
 class Milestones {
  public:
   /// `announced` carries what has been said from round to round. The references must outlive this.
-  Milestones(const Job& job, const Outcomes& outcomes, const std::vector<checkpoint::Save>& saves,
-             std::set<Hash>& announced);
+  Milestones(const Job& job, const Outcomes& outcomes, const Selection& selection, std::set<Hash>& announced);
 
   /// The end of the chunks of the first model that is still to arrive, or 0.
   [[nodiscard]] ChunkIndex end_of_first_model() const { return end_of_first_model_; }
@@ -25,7 +24,7 @@ class Milestones {
     std::vector<EntryIndex> awaited;
   };
 
-  void add(const checkpoint::Save& save, Use use, const std::vector<EntryIndex>& entries);
+  void add(const Checkpoint& checkpoint, Use use, const std::vector<EntryIndex>& entries);
 
   const Job& job_;
   const Outcomes& outcomes_;

@@ -51,7 +51,7 @@ Origin Occupants::find_origin(EntryIndex entry) const {
 
 Replacement Occupants::decide(EntryIndex entry, const fs::File* incoming) {
   Clash clash = clash_of(entry);
-  const std::optional<fs::File> old = incoming != nullptr && !clash.overwrite ? open(entry) : std::nullopt;
+  const std::optional<fs::File> old = incoming != nullptr ? open(entry) : std::nullopt;
   if (old) {
     const std::string_view name = fs::name_of(job_.listing[entry].path);
     checkpoint::Contents contents = checkpoint::contents_of(*incoming);

@@ -3,166 +3,94 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/step.hpp"
+#include "common/checkpoint/name.hpp"
 
 namespace ptx::checkpoint {
 namespace {
 
-constexpr const char* kCertain = "checkpoint-#";
-constexpr const char* kNumbered =
-    "checkpoint-# checkpoint_# ckpt-# ckpt_# step-# step_# step# global_step# global_step_# epoch-# epoch_# iter_# #";
-
-std::vector<Layout> make_layouts() {
-  const Layout trainer{.framework = "Hugging Face Trainer",
-                       .folders = kCertain,
-                       .signs = "training_args.bin trainer_state.json",
-                       .marker = kTrainerState,
-                       .needs_training_state = true,
-                       .unfinished_flag = "checkpoint-is-incomplete.txt",
-                       .temporaries = "tmp-checkpoint-*",
-                       .weights = "pytorch_model*.bin",
-                       .training_state = "optimizer.pt scheduler.pt scaler.pt rng_state*.pth",
-                       .late_files = "rng_state*.pth"};
-  // The Trainer's first files have no name of their own, so it gets every `checkpoint-N` that shows no other sign.
-  Layout trainer_at_start = trainer;
-  trainer_at_start.signs = "*";
-
-  return {
-      trainer,
-      {.framework = "Accelerate and diffusers",
-       .folders = "checkpoint-# checkpoint_# step_# epoch_# *-step#-state *-#-state",
-       .signs = "optimizer.bin scheduler.bin random_states_#.pkl",
-       .marker = "random_states_0.pkl",
-       .needs_training_state = true,
-       .weights = "diffusion_pytorch_model*.bin",
-       .training_state = "optimizer*.bin scheduler*.bin sampler*.bin random_states_#.pkl custom_checkpoint_#.pkl",
-       .late_files = "random_states_#.pkl custom_checkpoint_#.pkl"},
-      {.framework = "Lightning, sharded", .folders = "*step=#*.ckpt *.ckpt", .signs = "*.distcp", .marker = "meta.pt"},
-      {.framework = "torch.distributed.checkpoint",
-       .folders = kNumbered,
-       .signs = "*.distcp",
-       .marker = ".metadata",
-       .unfinished_flag = ".metadata.tmp",
-       .weights = "*.distcp"},
-      trainer_at_start,
-      {.framework = "DeepSpeed",
-       .folders = kNumbered,
-       .signs = "*_model_states.pt *_optim_states.pt",
-       .pointer = "latest",
-       .training_state = "*_optim_states.pt"},
-      {.framework = "Orbax",
-       .folders = "# *_#",
-       .signs = "_CHECKPOINT_METADATA commit_success.txt",
-       .marker = "commit_success.txt",
-       .marker_is_optional = true,
-       .temporaries = "*.orbax-checkpoint-tmp*"},
-      {.framework = "PEFT",
-       .folders = kNumbered,
-       .signs = "adapter_model.safetensors adapter_model.bin",
-       .marker = "adapter_config.json",
-       .marker_is_for_weights = true,
-       .weights = "adapter_model.bin"},
-      {.framework = "Sharded safetensors",
-       .folders = kNumbered,
-       .signs = "model-#-of-#.safetensors",
-       .marker = "model.safetensors.index.json",
-       .marker_is_for_weights = true,
-       .weights = "*.safetensors"},
-      {.framework = "Lightning",
-       .files = "*step=#-v*.ckpt *step=#*.ckpt *epoch=#-*.ckpt *epoch=#.ckpt",
-       .rewritten = "last*.ckpt best*.ckpt",
-       .weights = "*.ckpt"},
-      {.framework = "TensorFlow",
-       .signs = "*.data-#-of-#",
-       .files = "*-#.index *-#.data-*-of-*",
-       .pointer = "checkpoint",
-       .temporaries = "*-#_temp *.tempstate*",
-       .weights = "*.data-#-of-#"},
-      {.framework = "Keras",
-       .files = "*epoch*#.keras *checkpoint*#.keras *ckpt*#.keras *epoch*#.weights.h5",
-       .rewritten = "latest.weights.h5 checkpoint*.keras best*.keras",
-       .weights = "*.keras *.h5"},
-      {.framework = "Ultralytics", .files = "epoch#.pt", .rewritten = "last.pt best.pt"},
-      {.framework = "llama.cpp", .weights = "*.gguf"},
-      {.framework = "torch.save loop",
-       .folders = kNumbered,
-       .signs = "*.pt *.pth *.ckpt *.safetensors pytorch_model*.bin",
-       .files =
-           "*epoch*#.pt *step*#.pt *iter*#.pt ckpt*#.pt checkpoint*#.pt *epoch*#.pth *step*#.pth *iter*#.pth "
-           "ckpt*#.pth checkpoint*#.pth checkpoint*#.pth.tar *epoch*#.ckpt *epoch*#.safetensors *step*#.safetensors",
-       .rewritten = "*last*.pt *latest*.pt *best*.pt checkpoint.pt ckpt.pt *last*.pth *latest*.pth *best*.pth "
-                    "checkpoint.pth checkpoint.pth.tar *best.pth.tar",
-       .temporaries = ".tmp* *.tmp *.temp *.part *.partial *.incomplete *.swp *~ .nfs* .fuse_hidden*",
-       .weights = "*.pt *.pth *.pth.tar",
-       .training_state = "optimizer*.pt optimizer*.pth optim.pt optim.pth optim_*.pt optim_*.pth optim-*.pt "
-                         "optim-*.pth scheduler*.pth"},
-  };
+template <typename Test>
+const Layout* find_layout(Test test) {
+  const auto found = std::find_if(layouts().begin(), layouts().end(), test);
+  return found == layouts().end() ? nullptr : &*found;
 }
 
-bool any_layout_has(NamePatterns Layout::* column, std::string_view name) {
-  return std::any_of(layouts().begin(), layouts().end(),
-                     [&](const Layout& layout) { return (layout.*column).match(name); });
+/// Formats that hold nothing but tensors.
+bool has_tensor_format(std::string_view name) {
+  static const NamePatterns formats =
+      "*.safetensors *.pt *.pth *.pt.tar *.pth.tar *.ckpt *.distcp *.keras *.h5 *.hdf5 *.gguf *.msgpack *.onnx "
+      "*.pdparams *.pdopt *.nemo *.data-#-of-# *-#.index";
+  return formats.match(name) && !is_apple_double(name);
 }
 
-std::optional<std::uint64_t> step_if_matches(NamePatterns Layout::* column, std::string_view name) {
-  return any_layout_has(column, name) ? std::optional(step_in(name).value_or(0)) : std::nullopt;
+/// Formats that hold data as often as a model.
+bool has_general_format(std::string_view name) {
+  static const NamePatterns formats = "*.bin *.pkl *.pickle *.joblib *.npz *.zip";
+  return formats.match(name) && !is_apple_double(name);
+}
+
+bool speaks_of_a_model(std::string_view name) { return has_word(name, "model weights checkpoint ckpt"); }
+
+bool is_written_late(std::string_view name) {
+  static const NamePatterns late = "rng_state*.pth random_states_#.pkl custom_checkpoint_#.pkl";
+  return late.match(name);
 }
 
 }  // namespace
 
 std::span<const Layout> layouts() {
-  static const std::vector<Layout> table = make_layouts();
+  static const std::vector<Layout> table{
+      // Hugging Face Trainer
+      {.signs = "training_args.bin trainer_state.json checkpoint-is-incomplete.txt",
+       .marker = kTrainerState,
+       .is_also_for_exports = true,
+       .needs_training_state = true,
+       .unfinished_flag = "checkpoint-is-incomplete.txt"},
+      // Accelerate, and so diffusers and kohya
+      {.signs = "optimizer.bin scheduler.bin random_states_#.pkl",
+       .marker = "random_states_0.pkl",
+       .needs_training_state = true},
+      // torch.distributed.checkpoint
+      {.signs = "*.distcp", .marker = ".metadata", .unfinished_flag = ".metadata.tmp"},
+      // Orbax, which renames the folder into place where it can
+      {.signs = "_CHECKPOINT_METADATA commit_success.txt", .marker = "commit_success.txt", .marker_is_optional = true},
+      // PEFT
+      {.signs = "adapter_model.safetensors adapter_model.bin",
+       .marker = "adapter_config.json",
+       .marker_is_for_weights = true,
+       .is_also_for_exports = true},
+      // save_pretrained(), in shards
+      {.signs = "model-#-of-#.safetensors",
+       .marker = "model.safetensors.index.json",
+       .marker_is_for_weights = true,
+       .is_also_for_exports = true},
+  };
   return table;
 }
 
-const Layout* layout_of_folder(std::string_view name, std::span<const std::string_view> children) {
-  for (const Layout& layout : layouts()) {
-    if (!layout.folders.match(name)) continue;
-    const auto is_sign = [&](std::string_view child) { return layout.signs.match(child); };
-    if (is_sign("") || std::any_of(children.begin(), children.end(), is_sign)) return &layout;
-  }
-  return nullptr;
+const Layout* layout_shown_by(std::string_view name) {
+  return is_apple_double(name) ? nullptr : find_layout([&](const Layout& layout) { return layout.signs.match(name); });
 }
 
-const Layout& layout_of_declared(std::span<const std::string_view> children) {
-  for (const Layout& layout : layouts()) {
-    const auto is_sign = [&](std::string_view child) { return layout.signs.match(child); };
-    if (!is_sign("") && std::any_of(children.begin(), children.end(), is_sign)) return layout;
-  }
-  return layouts().back();
+const Layout* layout_marked_by(std::string_view name) {
+  return find_layout([&](const Layout& layout) { return layout.marker == name; });
 }
-
-std::optional<std::uint64_t> step_of_folder(std::string_view name) { return step_if_matches(&Layout::folders, name); }
-
-std::optional<std::uint64_t> step_of_file(std::string_view name) { return step_if_matches(&Layout::files, name); }
 
 bool is_certain_name(std::string_view name) {
-  static const NamePatterns certain = kCertain;
+  static const NamePatterns certain = "checkpoint-#";
   return certain.match(name);
 }
 
-bool is_temporary(std::string_view name) { return any_layout_has(&Layout::temporaries, name); }
-
-bool is_log(std::string_view name) {
-  static const NamePatterns logs =
-      "*.log *.txt *.out *.err *.csv *.tsv *.jsonl *.ndjson *.wandb *.tfevents.* log stdout stderr";
-  return logs.match(ascii_lower(name));
+bool is_rolling_name(std::string_view name, bool is_folder) {
+  // A folder called `checkpoint` is as often the run.
+  if (is_folder) return has_word(name, "last latest best");
+  return name.ends_with(".ckpt") || has_word(name, "last latest best checkpoint ckpt snapshot");
 }
 
-bool is_pointer(std::string_view name) {
-  return std::any_of(layouts().begin(), layouts().end(), [&](const Layout& layout) { return layout.pointer == name; });
-}
-
-bool is_model_companion(std::string_view name) {
-  static const NamePatterns companions =
-      "*config.json *.index.json tokenizer.* vocab.* merges.txt special_tokens_map.json added_tokens.json *.model "
-      "chat_template.*";
-  return companions.match(name);
-}
-
-bool is_final_name(std::string_view name) {
-  static const NamePatterns finals = "model.* *final* *.gguf";
-  return finals.match(name);
+bool is_temporary(std::string_view name) {
+  static const NamePatterns temporaries =
+      ".tmp* *.tmp *.temp *.part *.partial *.incomplete *.swp *~ .nfs* .fuse_hidden* tmp-checkpoint-* "
+      "*.orbax-checkpoint-tmp* *-#_temp *.tempstate* tmp.pth.tar";
+  return temporaries.match(name);
 }
 
 bool is_replaced_version(std::string_view name) {
@@ -170,15 +98,63 @@ bool is_replaced_version(std::string_view name) {
   return replaced.match(name);
 }
 
-bool is_rewritten(std::string_view name) { return any_layout_has(&Layout::rewritten, name) && !step_of_file(name); }
+bool is_apple_double(std::string_view name) { return name.starts_with("._"); }
 
-bool is_weights(std::string_view name) { return any_layout_has(&Layout::weights, name) && !is_training_state(name); }
+bool is_log(std::string_view name) {
+  static const NamePatterns logs =
+      "*.log *.txt *.out *.err *.csv *.tsv *.jsonl *.ndjson *.wandb *.tfevents.* log stdout stderr";
+  return logs.match(ascii_lower(name)) && !is_pointer(name);
+}
 
-bool is_training_state(std::string_view name) { return any_layout_has(&Layout::training_state, name); }
+bool is_pointer(std::string_view name) {
+  static const NamePatterns pointers = "latest checkpoint last_checkpoint latest_checkpoint*.txt";
+  return pointers.match(name);
+}
 
-bool precedes_marker(std::string_view name) {
-  return (any_layout_has(&Layout::weights, name) || is_training_state(name)) &&
-         !any_layout_has(&Layout::late_files, name);
+bool is_signal(std::string_view name) {
+  const auto has = [&](const Layout& layout) { return layout.marker == name || layout.unfinished_flag == name; };
+  return is_pointer(name) || find_layout(has) != nullptr;
+}
+
+bool is_model_companion(std::string_view name) {
+  static const NamePatterns companions =
+      "*config.json *.index.json tokenizer.* vocab.* merges.txt special_tokens_map.json added_tokens.json *.model "
+      "chat_template.*";
+  return companions.match(name) && !is_apple_double(name);
+}
+
+bool is_final_name(std::string_view name) {
+  static const NamePatterns finals = "model.* *final* *.gguf *.onnx";
+  return finals.match(name);
+}
+
+bool is_weights(std::string_view name) {
+  return (has_tensor_format(name) || (has_general_format(name) && speaks_of_a_model(name))) && !is_training_state(name);
+}
+
+bool is_training_state(std::string_view name, bool is_folder) {
+  static const NamePatterns folders = "optim optimizer optimizer_# opt_state";
+  static const NamePatterns files =
+      "optimizer* optim.* optim_* optim-* *_optim_states.pt *.pdopt scheduler* scaler.pt sampler*.bin recipe_state.pt";
+  if (is_folder) return folders.match(name);
+  if (is_written_late(name)) return true;
+  // `optimizer_and_model.pt` may hold the only weights.
+  return (has_tensor_format(name) || has_general_format(name)) && files.match(name) && !has_word(name, "model weights");
+}
+
+bool holds_tensors(std::string_view name) { return is_weights(name) || is_training_state(name); }
+
+bool may_be_model(std::string_view name) {
+  static const NamePatterns for_people = "*.json *.yaml *.yml *.toml *.md *.py *.sh *.ipynb *.png *.jpg *.svg *.html";
+  if (has_tensor_format(name) || has_general_format(name)) return true;
+  return speaks_of_a_model(name) && !for_people.match(name) && !is_log(name) && !is_apple_double(name);
+}
+
+bool precedes_marker(std::string_view name) { return holds_tensors(name) && !is_written_late(name); }
+
+bool is_hollow_weights(std::string_view name) {
+  static const NamePatterns hollow = "*zero_pp_rank_*_model_states.pt";
+  return hollow.match(name);
 }
 
 }  // namespace ptx::checkpoint

@@ -1,7 +1,7 @@
-// What ptx knows about the way trainers write. It goes by names alone. To add a framework, add a row in layout.cpp.
+// What ptx knows of trainers by name: their markers, and what their files are for. Series are told by structure, in
+// name.hpp, so a trainer that has no marker needs no row here.
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "common/checkpoint/name_patterns.hpp"
@@ -10,58 +10,57 @@ namespace ptx::checkpoint {
 
 inline constexpr std::string_view kTrainerState = "trainer_state.json";
 
-/// How one framework lays out a checkpoint. In `folders` and `files`, the last `#` is the step.
+/// How one trainer lays out a folder. Each row is checked against a recording in tests/writers.
 struct Layout {
-  std::string_view framework;
-  NamePatterns folders;  ///< A checkpoint that is a folder has such a name,
-  NamePatterns signs;    ///< and holds a file with such a name. `*` is met even by an empty folder.
-  NamePatterns files;    ///< A checkpoint that is one file, or a few that share a step, has such a name.
-
-  std::string_view marker;  ///< The file in the folder that the framework writes last.
+  NamePatterns signs;       ///< The folder directly holds a file with such a name.
+  std::string_view marker;  ///< The file that the trainer writes last.
   bool marker_is_optional = false;
   bool marker_is_for_weights = false;  ///< It says that the model is there, and nothing of the training state.
-  bool needs_training_state = false;   ///< Without files of `training_state` it cannot be resumed from.
-  std::string_view pointer;            ///< A file beside the checkpoints that names the newest finished one.
+  bool is_also_for_exports = false;    ///< A final model has these signs too.
+  bool needs_training_state = false;   ///< Without that it cannot be resumed from.
   std::string_view unfinished_flag;    ///< A file that is in the folder only while a save is under way.
-
-  NamePatterns rewritten;  ///< Checkpoints of one file that are saved under the same name each time.
-  NamePatterns temporaries;
-  NamePatterns weights;
-  NamePatterns training_state;  ///< Needed to resume, and not to load the model. This wins over `weights`.
-  NamePatterns late_files;      ///< Other ranks may write these after the marker.
 };
 
-/// In order of precedence.
+/// In order of precedence. The Trainer's comes first.
 std::span<const Layout> layouts();
+/// The first layout of which this is a sign, or null.
+const Layout* layout_shown_by(std::string_view name);
+/// The layout whose marker this is, or null.
+const Layout* layout_marked_by(std::string_view name);
 
-/// The layout of a folder that directly holds `children`, or null if it is no checkpoint.
-const Layout* layout_of_folder(std::string_view name, std::span<const std::string_view> children);
-/// The same for a folder that the user has declared a checkpoint, whatever its name.
-const Layout& layout_of_declared(std::span<const std::string_view> children);
-/// The step that a folder's name gives, if some layout has checkpoints of that name.
-std::optional<std::uint64_t> step_of_folder(std::string_view name);
-/// The step of a file that is a checkpoint by itself.
-std::optional<std::uint64_t> step_of_file(std::string_view name);
-/// Whether the name is `checkpoint-N`, the only one that is taken for a checkpoint on its word.
+// These take the name of one file or folder.
+
+/// Whether it is `checkpoint-N`, the only name that is taken for a checkpoint on its word.
 bool is_certain_name(std::string_view name);
-
-// These take a file's name, and answer for all the layouts together.
-
+/// Whether it is written again at each save, as `last.pt` is.
+bool is_rolling_name(std::string_view name, bool is_folder);
 /// Whether writers use such a name for something that they will rename or delete.
 bool is_temporary(std::string_view name);
-/// Whether such a file grows at its end, which makes any start of it worth having.
-bool is_log(std::string_view name);
-bool is_pointer(std::string_view name);
-/// A config or a tokenizer.
-bool is_model_companion(std::string_view name);
-/// Weights that are a model even with no config beside them.
-bool is_final_name(std::string_view name);
 /// What a watch has kept of another run.
 bool is_replaced_version(std::string_view name);
-bool is_rewritten(std::string_view name);
+/// Where macOS keeps another file's attributes, on a disk that has no place for them.
+bool is_apple_double(std::string_view name);
+/// Whether such a file grows at its end, which makes any start of it worth having.
+bool is_log(std::string_view name);
+/// Whether such a file, if it is small, names the newest finished save beside it.
+bool is_pointer(std::string_view name);
+/// Whether it tells if a save is finished: a marker, a flag or a pointer.
+bool is_signal(std::string_view name);
+/// A config or a tokenizer.
+bool is_model_companion(std::string_view name);
+/// Weights that are a final model even with no config beside them.
+bool is_final_name(std::string_view name);
 bool is_weights(std::string_view name);
-bool is_training_state(std::string_view name);
-/// Whether a save writes such a file before its marker.
+/// Needed to resume, and not to load the model.
+bool is_training_state(std::string_view name, bool is_folder = false);
+/// Weights or training state.
+bool holds_tensors(std::string_view name);
+/// Also what might be a model in a format that ptx does not know.
+bool may_be_model(std::string_view name);
+/// Whether a save writes such a file before its marker. Other ranks may write their random state later.
 bool precedes_marker(std::string_view name);
+
+/// A DeepSpeed ZeRO-3 file that is named like the weights. They are in the `*_optim_states.pt` beside it.
+bool is_hollow_weights(std::string_view name);
 
 }  // namespace ptx::checkpoint

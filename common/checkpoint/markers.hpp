@@ -1,27 +1,10 @@
-// The checkpoint folders and the markers among a list of entries.
+// The markers among a list of entries that have their rows.
 #pragma once
-
-#include <map>
 
 #include "common/checkpoint/layout.hpp"
 #include "common/model/listing.hpp"
 
 namespace ptx::checkpoint {
-
-/// Checkpoint folders by path. The paths point into the entries.
-class Folders {
- public:
-  /// A folder inside a checkpoint is part of it, and no checkpoint of its own.
-  explicit Folders(std::span<const Entry> entries);
-
-  /// Null if no checkpoint has this path.
-  [[nodiscard]] const Layout* layout_at(std::string_view path) const;
-  /// The checkpoint that `path` is or lies in, or "".
-  [[nodiscard]] std::string_view around(std::string_view path) const;
-
- private:
-  std::map<std::string_view, const Layout*> layouts_;
-};
 
 /// A file by which a trainer takes other files for finished, so that it must get its name after them.
 struct Marker {

@@ -82,17 +82,24 @@ class NameFinder {
       case 'Q':  // BINPERSID
         return name_storage();
       default:
+        follows_key_ = follows_key_ && opcode != 'N';  // NONE
         return;
     }
   }
 
   StorageNames names() && { return std::move(names_); }
+  std::vector<std::string_view> best_paths() && { return std::move(best_paths_); }
 
  private:
   static constexpr std::size_t kMostRemembered = 4 * kMostTensors;
   static constexpr std::size_t kMostRecent = 8;
 
   void push(std::string_view text) {
+    // A callback that monitors nothing calls its last file the best. Its monitor is None, which is no string.
+    if (last_ == "monitor") is_monitored_ = text != "best_model_score";
+    if (last_ == "best_model_path" && follows_key_ && is_monitored_ && !text.empty()) best_paths_.push_back(text);
+    last_ = text;
+    follows_key_ = true;
     if (recent_.size() == kMostRecent) recent_.pop_front();
     recent_.push_back(text);
     last_was_string_ = true;
@@ -111,11 +118,13 @@ class NameFinder {
   std::map<std::uint64_t, std::string_view> memo_;
   std::uint64_t puts_ = 0;
   StorageNames names_;
+  std::string_view last_;
+  bool follows_key_ = false;
+  bool is_monitored_ = true;
+  std::vector<std::string_view> best_paths_;
 };
 
-}  // namespace
-
-StorageNames storage_names_in(ByteView pickle) {
+NameFinder step_through(ByteView pickle) {
   NameFinder finder;
   for (std::string_view rest = text_of(pickle); !rest.empty();) {
     const char opcode = rest.front();
@@ -124,7 +133,13 @@ StorageNames storage_names_in(ByteView pickle) {
     if (!operand) break;
     finder.see(opcode, *operand);
   }
-  return std::move(finder).names();
+  return finder;
 }
+
+}  // namespace
+
+StorageNames storage_names_in(ByteView pickle) { return step_through(pickle).names(); }
+
+std::vector<std::string_view> best_paths_in(ByteView pickle) { return step_through(pickle).best_paths(); }
 
 }  // namespace ptx::checkpoint

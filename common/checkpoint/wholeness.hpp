@@ -1,9 +1,11 @@
-// Whether a file was written to its end. Only a head or a tail is read, and nothing in it is run.
+// What a file says of its save: whether it was written to its end, and which other save it names. Only a small part
+// of a large file is read, and nothing in it is run.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/bytes.hpp"
 
@@ -17,6 +19,8 @@ enum class Wholeness : std::uint8_t {
 
 inline constexpr std::uint64_t kMostHeaderBytes = 32 * kMiB;
 inline constexpr std::uint64_t kMostJsonBytes = 256 * kMiB;
+inline constexpr int kMostJsonDepth = 64;
+inline constexpr std::uint64_t kMostPointerBytes = 64 * kKiB;
 
 /// Untrusted bytes, read on demand.
 struct Contents {
@@ -30,12 +34,16 @@ struct Contents {
 
 /// Whether wholeness_of() can say anything of a file with this name.
 bool may_have_known_format(std::string_view name);
-/// For safetensors, zip (.pt, .ckpt, .keras, .npz and the like) and GGUF. An empty model file is cut.
+/// For safetensors, zip (.pt, .ckpt, .keras, .npz and the like), HDF5 and GGUF. An empty model file is cut.
 Wholeness wholeness_of(std::string_view name, const Contents& contents);
 /// For a marker, which is read in full. Python's NaN and Infinity are allowed.
 Wholeness wholeness_of_json(const Contents& contents);
 
-/// The name of the checkpoint that a Trainer's state records as best, or "" if it records none.
-std::string best_checkpoint_in(const Contents& trainer_state);
+/// Whether best_recorded_in() can find anything in a file with this name.
+bool may_record_best(std::string_view name);
+/// For Save::best, from a Trainer's state or a Lightning checkpoint.
+std::vector<std::string> best_recorded_in(std::string_view name, const Contents& contents);
+/// The name or the number in a file such as DeepSpeed's `latest`, or "" if it has none.
+std::string name_in_pointer(const Contents& contents);
 
 }  // namespace ptx::checkpoint

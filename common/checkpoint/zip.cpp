@@ -11,6 +11,8 @@
 namespace ptx::checkpoint {
 namespace {
 
+constexpr std::string_view kEnd = "PK\x05\x06";
+constexpr std::size_t kEndBytes = 22;
 constexpr std::size_t kZip64EndBytes = 56;
 
 /// What the record at the end of a zip says.
@@ -23,9 +25,7 @@ struct ZipEnd {
 
 /// A zip's writer ends with a record that says where the directory just before it lies.
 std::optional<ZipEnd> find_end(const Contents& contents) {
-  constexpr std::string_view kEnd = "PK\x05\x06";
   constexpr std::string_view kLocator = "PK\x06\x07";
-  constexpr std::size_t kEndBytes = 22;
   constexpr std::size_t kLocatorBytes = 20;
   constexpr std::uint64_t kTailBytes = kLocatorBytes + kEndBytes + 0xFFFF;
   const std::uint64_t tail_start = contents.size - std::min(contents.size, kTailBytes);
@@ -87,7 +87,10 @@ void add_member(const Contents& contents, ByteView record, std::string_view name
   add_tensor(members, name, header_offset + header_size, size);
 }
 
-Tensors stored_members(const Contents& contents) {
+bool is_pickle(std::string_view member) { return fs::name_of(member) == "data.pkl"; }
+
+/// Each member that is `wanted` costs a read.
+Tensors stored_members(const Contents& contents, bool (*wanted)(std::string_view)) {
   constexpr std::size_t kRecordBytes = 46;
   const Bytes directory = read_directory(contents);
   Tensors members;
@@ -97,8 +100,8 @@ Tensors stored_members(const Contents& contents) {
     const std::size_t extras_size = little_endian(rest, 30, 2);
     const std::size_t size = kRecordBytes + name_size + extras_size + little_endian(rest, 32, 2);
     if (!text_of(rest).starts_with("PK\x01\x02") || size > rest.size()) break;
-    add_member(contents, rest, text_of(rest.subspan(kRecordBytes, name_size)),
-               rest.subspan(kRecordBytes + name_size, extras_size), members);
+    const std::string_view name = text_of(rest.subspan(kRecordBytes, name_size));
+    if (wanted(name)) add_member(contents, rest, name, rest.subspan(kRecordBytes + name_size, extras_size), members);
     rest = rest.subspan(size);
   }
   return members;
@@ -121,14 +124,24 @@ void narrow_to_array(const Contents& contents, Tensor& member) {
 
 Wholeness check_zip(const Contents& contents) {
   const std::optional<ZipEnd> end = find_end(contents);
-  if (!end) return Wholeness::cut;
+  if (!end) {
+    // torch.distributed.checkpoint writes one zip after another, and the offsets of the last count from its own start.
+    const Bytes last = contents.slice(contents.size - std::min<std::uint64_t>(contents.size, kEndBytes), kEndBytes);
+    const bool has_no_comment = last.size() == kEndBytes && little_endian(last, kEndBytes - 2, 2) == 0;
+    return has_no_comment && text_of(last).starts_with(kEnd) ? Wholeness::unknown : Wholeness::cut;
+  }
   return end->ends_file ? Wholeness::whole : Wholeness::unknown;
 }
 
+Bytes pickle_in(const Contents& contents) {
+  const Tensors pickles = stored_members(contents, is_pickle);
+  return pickles.empty() ? Bytes() : contents.slice(pickles[0].offset, std::min(pickles[0].size, kMostHeaderBytes));
+}
+
 Tensors zip_tensors(const Contents& contents) {
-  Tensors members = stored_members(contents);
-  const auto pickle = std::find_if(members.begin(), members.end(),
-                                   [](const Tensor& member) { return fs::name_of(member.name) == "data.pkl"; });
+  Tensors members = stored_members(contents, [](std::string_view) { return true; });
+  const auto pickle =
+      std::find_if(members.begin(), members.end(), [](const Tensor& member) { return is_pickle(member.name); });
   if (pickle == members.end()) {
     for (Tensor& member : members) {
       if (member.name.ends_with(".npy")) narrow_to_array(contents, member);

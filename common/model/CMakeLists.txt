@@ -1,5 +1,5 @@
 ptx_layer(model
-  SOURCES filter.cpp hash.cpp limits.cpp links.cpp listing.cpp ranges.cpp replace_policy.cpp
+  SOURCES filter.cpp hash.cpp limits.cpp links.cpp listing.cpp ranges.cpp save.cpp replace_policy.cpp
           USES ptx_base xxhash_headers)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")

@@ -14,13 +14,10 @@ constexpr std::uint8_t kFormatVersion = 2;
 constexpr std::size_t kSmallestEncodedEntry = 8;
 constexpr std::size_t kMostProblems = 1024;
 
-// The flags of a file or folder. The last three each announce a field.
-constexpr unsigned kDeclared = 1;
-constexpr unsigned kFinished = 2;
-constexpr unsigned kUnfinished = 4;
-constexpr unsigned kHasBest = 8;
-constexpr unsigned kHasHoles = 16;
-constexpr unsigned kHasFirstVersion = 32;
+// The flags of a file or folder, each of which announces a field.
+constexpr unsigned kHasTarget = 1;
+constexpr unsigned kHasHoles = 2;
+constexpr unsigned kHasFirstVersion = 4;
 
 [[noreturn]] void refuse_path(std::string_view path, std::string_view fault) {
   constexpr std::size_t kShown = 200;
@@ -35,6 +32,8 @@ constexpr unsigned kHasFirstVersion = 32;
 void check_entry(const Entry& entry) {
   if (const auto fault = fault_in_path(entry.path)) refuse_path(entry.path, *fault);
   if (entry.kind != EntryKind::file && entry.size != 0) refuse_path(entry.path, "it has a size but is no file");
+  if (entry.save && !entry.save->run.empty() && !fs::is_beneath(entry.path, entry.save->run))
+    refuse_path(entry.path, "it lies outside the run of its save");
   if (entry.target().size() > kMostPathBytes) refuse_path(entry.path, "its link target is too long");
   if (entry.kind == EntryKind::link && (entry.target().empty() || entry.target().find('\0') != std::string::npos)) {
     refuse_path(entry.path, "its link target is not a path");
@@ -48,11 +47,9 @@ void write_extras(BinaryWriter& out, const Entry& entry) {
     write_problem(out, extras.problem, kMostPathBytes);
     return out.byte(extras.relist ? 1 : 0);
   }
-  const bool has_best = !extras.best.empty() && extras.best.size() <= kMostNameBytes;
-  out.number((extras.declared ? kDeclared : 0) | (extras.finished == true ? kFinished : 0) |
-             (extras.finished == false ? kUnfinished : 0) | (has_best ? kHasBest : 0) |
-             (extras.holes != 0 ? kHasHoles : 0) | (extras.first_version ? kHasFirstVersion : 0));
-  if (has_best) out.text(extras.best);
+  out.number((extras.target.empty() ? 0 : kHasTarget) | (extras.holes != 0 ? kHasHoles : 0) |
+             (extras.first_version ? kHasFirstVersion : 0));
+  if (!extras.target.empty()) out.text(extras.target);
   if (extras.holes != 0) out.number(extras.holes);
   if (extras.first_version) out.raw(*extras.first_version);
 }
@@ -61,12 +58,28 @@ Extras read_extras(BinaryReader& in, EntryKind kind) {
   if (kind == EntryKind::link) return {.target = std::string(in.text(kMostPathBytes))};
   if (kind == EntryKind::skipped) return {.problem = read_problem(in, kMostPathBytes), .relist = in.byte(1) == 1};
   const std::uint64_t flags = in.number(2 * kHasFirstVersion - 1);
-  Extras extras{.declared = (flags & kDeclared) != 0};
-  if ((flags & (kFinished | kUnfinished)) != 0) extras.finished = (flags & kUnfinished) == 0;
-  if ((flags & kHasBest) != 0) extras.best = in.text(kMostNameBytes);
+  Extras extras;
+  if ((flags & kHasTarget) != 0) extras.target = in.text(kMostNameBytes);
   if ((flags & kHasHoles) != 0) extras.holes = in.number();
   if ((flags & kHasFirstVersion) != 0) in.fill(extras.first_version.emplace());
   return extras;
+}
+
+/// Rows are numbered from 1, and each is written out where it is first used.
+void write_row(BinaryWriter& out, const Entry& entry, std::unordered_map<const Save*, std::size_t>& numbers) {
+  out.byte(static_cast<std::uint8_t>(entry.role));
+  if (!entry.save) return out.number(0);
+  const auto [place, is_new] = numbers.emplace(entry.save.get(), numbers.size() + 1);
+  out.number(place->second);
+  if (is_new) entry.save->encode(out);
+}
+
+void read_row(BinaryReader& in, Entry& entry, std::vector<SharedSave>& rows) {
+  entry.role = static_cast<Role>(in.byte(static_cast<std::uint8_t>(Role::marker)));
+  const std::uint64_t number = in.number(rows.size() + 1);
+  if (number == 0) return;
+  if (number > rows.size()) rows.emplace_back(Save::decode(in));
+  entry.save = rows[number - 1];
 }
 
 }  // namespace
@@ -121,6 +134,7 @@ Listing Listing::decode(ByteView bytes) {
   if (count > in.remaining() / kSmallestEncodedEntry) in.reject("it ends early");
 
   std::vector<Entry> entries(count);
+  std::vector<SharedSave> rows;
   for (Entry& entry : entries) {
     entry.kind = static_cast<EntryKind>(in.byte(static_cast<std::uint8_t>(EntryKind::checkpoint)));
     entry.path = in.text(kMostPathBytes);
@@ -129,6 +143,7 @@ Listing Listing::decode(ByteView bytes) {
     entry.size = in.number();
     entry.mtime_ns = in.signed_number();
     entry.extras = read_extras(in, entry.kind);
+    read_row(in, entry, rows);
   }
   if (in.remaining() != 0) in.reject("bytes follow its end");
   return {header, std::move(entries), std::move(problems)};
@@ -147,6 +162,7 @@ Bytes Listing::encode() const {
     write_problem(out, problem, kMostPathBytes);
   }
   out.number(entries_.size());
+  std::unordered_map<const Save*, std::size_t> rows;
   for (const Entry& entry : entries_) {
     out.byte(static_cast<std::uint8_t>(entry.kind));
     out.text(entry.path);
@@ -155,6 +171,7 @@ Bytes Listing::encode() const {
     out.number(entry.size);
     out.signed_number(entry.mtime_ns);
     write_extras(out, entry);
+    write_row(out, entry, rows);
     if (bytes.size() > kMostListingBytes)
       refuse_size(cat("its list of files is over ", kMostListingBytes / kMiB, " MiB"));
   }

@@ -13,14 +13,13 @@
 #include "common/model/hash.hpp"
 #include "common/model/limits.hpp"
 #include "common/model/ranges.hpp"
+#include "common/model/save.hpp"
 
 namespace ptx {
 
 using EntryIndex = std::uint32_t;
 /// Chunks are numbered across a whole listing, in the order of its entries.
 using ChunkIndex = std::uint32_t;
-/// Tells one run of a sender from another.
-using RunId = std::array<std::uint8_t, 16>;
 
 /// The values are part of the wire protocol.
 enum class EntryKind : std::uint8_t {
@@ -33,7 +32,7 @@ enum class EntryKind : std::uint8_t {
 
 /// What few entries have.
 struct Extras {
-  std::string target;  ///< Of a link.
+  std::string target;  ///< Of a link, or the name that a file such as DeepSpeed's `latest` holds.
 
   // Of a skipped entry.
   Problem problem;
@@ -42,9 +41,6 @@ struct Extras {
   // Of a file or folder: what a sender has learned, and a receiver cannot tell from names.
   std::uint64_t holes = 0;            ///< About so much of this file takes no space on the sender's disk.
   std::optional<Hash> first_version;  ///< The fingerprint that this file had when the sender started.
-  bool declared = false;              ///< --checkpoints names it.
-  std::optional<bool> finished;       ///< Set if the sender has looked at the evidence.
-  std::string best;                   ///< The name of the checkpoint that this one records as the best of its run.
 
   bool operator==(const Extras&) const = default;
 };
@@ -77,12 +73,14 @@ class SharedExtras {
 struct Entry {
   std::string path;  ///< Raw bytes, relative, with '/' between components.
   EntryKind kind = EntryKind::file;
+  Role role = Role::other;
   std::uint16_t mode = 0644;
   /// Within one run of a source, an equal path and revision promise equal content.
   std::uint32_t revision = 0;
   std::uint64_t size = 0;  ///< Zero for all but files.
   std::int64_t mtime_ns = 0;
   SharedExtras extras;
+  SharedSave save;  ///< Null unless it belongs to one.
 
   [[nodiscard]] bool is_folder() const { return kind == EntryKind::folder || kind == EntryKind::checkpoint; }
   [[nodiscard]] const std::string& target() const { return extras->target; }
@@ -90,11 +88,25 @@ struct Entry {
   [[nodiscard]] Reason reason() const { return problem().code; }
   /// Whether it was skipped although it has data, and not for being a kind of thing that is never sent.
   [[nodiscard]] bool lacks_data() const { return kind == EntryKind::skipped && reason() != Reason::never_sent; }
+  /// Whether it is or lies in a folder that is a save.
+  [[nodiscard]] bool is_in_save_folder() const { return save && save->is_folder; }
+  /// The file or folder directly in its save's run that it is or lies in. It must have a save.
+  [[nodiscard]] std::string_view top_of_save() const {
+    return std::string_view(path).substr(0, path.find('/', save->run.size() + 1));
+  }
   bool operator==(const Entry&) const = default;
 };
 
 inline Entry skipped_entry(std::string path, Problem problem) {
   return {.path = std::move(path), .kind = EntryKind::skipped, .extras = Extras{.problem = std::move(problem)}};
+}
+
+/// What stands for `entry` where that cannot be supplied. It stays a member of its save, which is then not whole.
+inline Entry skipped_entry(const Entry& entry, Problem problem) {
+  Entry skipped = skipped_entry(entry.path, std::move(problem));
+  skipped.save = entry.save;
+  skipped.role = entry.role;
+  return skipped;
 }
 
 /// Why a source may have more than it lists. No filter rules it out.

@@ -6,8 +6,9 @@
 namespace ptx {
 
 Replacement decide_replacement(const Clash& clash) {
+  if (clash.cut_over_whole) return Replacement::refuse;
   if (clash.overwrite || clash.completes) return Replacement::replace;
-  if (clash.origin == Origin::unknown || clash.cut_over_whole) return Replacement::refuse;
+  if (clash.origin == Origin::unknown) return Replacement::refuse;
   if (clash.origin != Origin::earlier_watch) return Replacement::replace;
   if (clash.in_checkpoint) return Replacement::refuse;
   return clash.is_link ? Replacement::replace : Replacement::keep_both;

@@ -1,7 +1,7 @@
 # What holds for every store.
 ptx_layer(store
   SOURCES body.cpp compare.cpp crc32c.cpp download.cpp entry_text.cpp index.cpp index_format.cpp index_state.cpp
-          location.cpp manifest.cpp names.cpp object_store.cpp recorded_best.cpp saved_upload.cpp seal.cpp survey.cpp
+          location.cpp manifest.cpp names.cpp object_store.cpp stored_saves.cpp saved_upload.cpp seal.cpp survey.cpp
   USES ptx_base ptx_checkpoint ptx_codec ptx_crypto ptx_fs ptx_http ptx_model)
 target_link_libraries(ptx_store PRIVATE PkgConfig::isal)
 

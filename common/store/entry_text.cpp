@@ -31,6 +31,8 @@ constexpr auto kStarts = std::to_array<Start>({
 /// Goes before any other reason whose entry may hide files.
 constexpr std::string_view kHiding = "the folder could not be listed for sending: ";
 constexpr std::string_view kBest = "best=";
+constexpr std::string_view kRow = "row=";
+constexpr std::string_view kTarget = "to=";
 constexpr std::string_view kHoles = "holes=";
 
 bool has_problem(EntryKind kind, bool has_content) {
@@ -56,27 +58,45 @@ std::string stored_text_of(const Entry& entry, bool has_content) {
     const bool needs_start = extras.problem.may_hide_files && !problem_in(extras.problem.text).may_hide_files;
     return printable_start(cat(needs_start ? kHiding : "", extras.problem.text), kMostPathBytes);
   }
-  std::string text = extras.declared ? "declared" : "";
-  if (extras.finished) text = fs::join(text, *extras.finished ? "finished" : "unfinished");
-  if (!extras.best.empty() && extras.best.size() <= kMostNameBytes) text = fs::join(text, cat(kBest, extras.best));
+  std::string text;
+  if (has_only_notes(entry)) {
+    if (entry.save->is_deletable) text = "declared";
+    if (entry.save->fault != Save::Fault::none) text = fs::join(text, "unfinished");
+    for (const std::string& best : entry.save->best) text = fs::join(text, cat(kBest, best));
+  } else if (entry.save) {
+    Bytes row;
+    BinaryWriter out(row);
+    out.byte(static_cast<std::uint8_t>(entry.role));
+    entry.save->encode(out);
+    // One that does not fit is built again by its reader.
+    if (row.size() < kMostPathBytes / 3) text = cat(kRow, to_hex(row));
+  }
+  if (!extras.target.empty()) text = fs::join(text, cat(kTarget, extras.target));
   if (extras.holes != 0) text = fs::join(text, cat(kHoles, extras.holes));
   return text;
 }
 
-Extras extras_from_text(std::string_view text, EntryKind kind, bool has_content) {
-  if (kind == EntryKind::link) return {.target = std::string(text)};
-  if (has_problem(kind, has_content) && (kind == EntryKind::skipped || !text.empty()))
-    return {.problem = problem_in(text)};
+void read_stored_text(std::string_view text, bool has_content, Entry& entry) {
+  if (entry.kind == EntryKind::link) return entry.extras.set(&Extras::target, std::string(text));
+  if (has_problem(entry.kind, has_content) && (entry.kind == EntryKind::skipped || !text.empty()))
+    return entry.extras.set(&Extras::problem, problem_in(text));
   // No release stored a file's first version.
-  Extras extras;
+  Save row;
   while (!text.empty()) {
     const std::string_view note = fs::take_component(text);
-    if (note == "declared") extras.declared = true;
-    if (note == "finished" || note == "unfinished") extras.finished = note == "finished";
-    if (note.starts_with(kBest)) extras.best = note.substr(kBest.size());
-    if (note.starts_with(kHoles)) extras.holes = parse_number(note.substr(kHoles.size())).value_or(0);
+    if (note == "declared") row.is_deletable = true;
+    if (note == "unfinished") row.fault = Save::Fault::incomplete;
+    if (note.starts_with(kBest)) row.best = {std::string(note.substr(kBest.size()))};
+    if (note.starts_with(kTarget)) entry.extras.set(&Extras::target, std::string(note.substr(kTarget.size())));
+    if (note.starts_with(kHoles))
+      entry.extras.set(&Extras::holes, parse_number(note.substr(kHoles.size())).value_or(0));
+    if (!note.starts_with(kRow)) continue;
+    const Bytes bytes = from_hex(note.substr(kRow.size())).value_or(Bytes());
+    BinaryReader in(bytes, "the record of a save");
+    entry.role = static_cast<Role>(in.byte(static_cast<std::uint8_t>(Role::marker)));
+    row = Save::decode(in);
   }
-  return extras;
+  if (row != Save()) entry.save = SharedSave(std::move(row));
 }
 
 }  // namespace ptx::store

@@ -5,7 +5,7 @@
 
 #include "common/base/backoff.hpp"
 #include "common/base/text.hpp"
-#include "common/checkpoint/runs.hpp"
+#include "common/checkpoint/table.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
 
@@ -214,12 +214,15 @@ Manifest Index::manifest() const {
 }
 
 void Index::group_checkpoints(std::span<const Entry> entries) {
-  const std::vector<checkpoint::Save> saves = checkpoint::find_saves(entries);
-  if (saves.size() > kMostGroupsAtOnce) return;
-  for (const checkpoint::Save& save : saves) {
-    if (save.is_final_model) continue;
-    state_.start_group(save.summary.path, save.summary.step);
-    for (const EntryIndex entry : save.entries) state_.start_group(entries[entry].path, save.summary.step);
+  for (const checkpoint::Run& run : checkpoint::read_table(entries).runs) {
+    for (const checkpoint::RankedSave& save : run.saves) {
+      if (!save.is_checkpoint() || run.saves.size() > kMostGroupsAtOnce) continue;
+      // A reader passes over a group by its step, which is right only for one series whose times agree.
+      const bool is_in_order = save.row->kind == Save::Kind::counted && save.row->counters.size() == 1;
+      const std::optional<std::uint64_t> step = is_in_order ? save.summary.step : std::nullopt;
+      state_.start_group(save.summary.path, step);
+      for (const EntryIndex entry : save.members) state_.start_group(entries[entry].path, step);
+    }
   }
 }
 

@@ -136,7 +136,7 @@ Change read_change(BinaryReader& in, bool is_sealed) {
     entry.mode = static_cast<std::uint16_t>(in.number(0777));
     entry.size = in.number();
     entry.mtime_ns = in.signed_number();
-    entry.extras = extras_from_text(in.text(kMostPathBytes), entry.kind, (flags & kHasContent) != 0);
+    read_stored_text(in.text(kMostPathBytes), (flags & kHasContent) != 0, entry);
   }
   record.pending = (flags & kPending) != 0;
   record.watched = (flags & kWatched) != 0;

@@ -73,9 +73,10 @@ std::set<GroupId> IndexState::newest_groups() const {
   }
   std::set<GroupId> best;
   for (const auto& [path, stored] : paths_) {
-    const std::string name = stored.change.record.entry.extras->best;
-    if (!name.empty() && chosen.contains(stored.part->second.label.group))
-      best.insert(group_id_of(fs::join(fs::parent_of(path), name)));
+    const SharedSave& row = stored.change.record.entry.save;
+    if (!row || !chosen.contains(stored.part->second.label.group)) continue;
+    const std::string_view run = row->key.empty() ? fs::parent_of(path) : std::string_view(row->run);
+    for (const std::string& name : row->best) best.insert(group_id_of(fs::join(run, fs::name_of(name))));
   }
   chosen.merge(best);
   return chosen;

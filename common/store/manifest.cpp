@@ -5,6 +5,7 @@
 
 #include "common/base/text.hpp"
 #include "common/store/entry_text.hpp"
+#include "common/store/stored_saves.hpp"
 
 namespace ptx::store {
 namespace {
@@ -39,7 +40,7 @@ Record read_record_1(BinaryReader& in, const Manifest& manifest) {
   entry.mode = static_cast<std::uint16_t>(in.number(07777) & 0777U);
   entry.size = in.number();
   entry.mtime_ns = in.signed_number();
-  entry.extras = extras_from_text(in.text(kMostPathBytes), entry.kind, (flags & kHasContent) != 0);
+  read_stored_text(in.text(kMostPathBytes), (flags & kHasContent) != 0, entry);
   check_entry(in, entry, (flags & kHasContent) != 0);
   if ((flags & kHasContent) != 0) read_content_1(in, manifest, record);
   return record;
@@ -103,14 +104,16 @@ bool Manifest::is_unrecorded_watch_write(std::string_view path, const Object& ob
   return record != nullptr && record->claimed;
 }
 
-std::vector<Entry> Manifest::entries(const std::function<bool(const Record&)>& is_there) const {
+std::vector<Entry> Manifest::entries(const std::function<bool(const Record&)>& is_there,
+                                     const std::vector<std::string>& checkpoints) const {
   std::vector<Entry> all;
   all.reserve(records.size());
   for (const auto& [path, record] : records) {
     const bool lacks_data =
         record.entry.kind == EntryKind::file && (record.pending || !record.content || !is_there(record));
-    all.push_back(lacks_data ? Entry{.path = path, .kind = EntryKind::skipped} : record.entry);
+    all.push_back(lacks_data ? skipped_entry(record.entry, {Reason::not_uploaded}) : record.entry);
   }
+  complete_table(all, checkpoints);
   return all;
 }
 

@@ -81,7 +81,8 @@ struct Manifest {
   /// Whether a watch wrote this object, which no record describes, and then died or has yet to record it.
   [[nodiscard]] bool is_unrecorded_watch_write(std::string_view path, const Object& object) const;
   /// An entry for each record, in which a file that is pending or not `is_there` is skipped.
-  [[nodiscard]] std::vector<Entry> entries(const std::function<bool(const Record&)>& is_there) const;
+  [[nodiscard]] std::vector<Entry> entries(const std::function<bool(const Record&)>& is_there,
+                                           const std::vector<std::string>& checkpoints = {}) const;
 };
 
 /// Rejects a recorded entry that makes no sense, or has an unsafe path.

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/runs.hpp"
+#include "common/checkpoint/table.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
 
@@ -201,10 +201,12 @@ bool Survey::has_each_latest() const {
       const Object* object = holdings_.object_for(manifest, record);
       return object != nullptr && record.fit_of(*object) != Fit::no;
     };
-    for (const checkpoint::Save& save : checkpoint::find_saves(manifest.entries(is_there))) {
-      const Checkpoint& found = save.summary;
-      if (!found.unfinished && found.step && state.is_above_unread(found.path, *found.step))
-        runs.erase(group_id_of(fs::parent_of(found.path)));
+    for (const checkpoint::Run& run : checkpoint::read_table(manifest.entries(is_there)).runs) {
+      for (const checkpoint::RankedSave& save : run.saves) {
+        const Checkpoint& found = save.summary;
+        if (save.is_finished() && found.step && state.is_above_unread(found.path, *found.step))
+          runs.erase(group_id_of(fs::parent_of(found.path)));
+      }
     }
     if (!runs.empty() && !state.is_in_group(path_in(manifest.layout, scope_))) return false;
   }

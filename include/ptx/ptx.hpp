@@ -244,8 +244,9 @@ struct Checkpoint {
   bool latest = false;                         ///< It is the newest finished checkpoint of its run.
   bool best = false;
   bool unfinished = false;
-  bool certain = true;  ///< False if another checkpoint of its run, or a file beside it, may be the one to resume from.
   bool resumable = true;  ///< False if it lacks the training state that its trainer keeps apart from the weights.
+  /// Training goes on from this one. A source has one such at most, and none if ptx cannot tell which it is.
+  bool resume = false;
 };
 
 /// What a checkpoint is ready for at the destination.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
 from ptx_transfer._display import choose_display
-from ptx_transfer._errors import IncompleteError, NotFoundError, UsageError
+from ptx_transfer._errors import Error, IncompleteError, NotFoundError, UsageError
 from ptx_transfer._options import (
     Options,
     PruneOptions,
@@ -192,30 +192,53 @@ def restore(
     """Fetches a run's latest and best checkpoints and its other files, and returns the latest's absolute path.
 
     The run arrives inside `directory`, or in `directory` itself if that has the run's name. It returns None only if the
-    source has answered and has no finished checkpoint. Every other failure raises.
+    source has answered, and holds no model file and no record of one. Where ptx cannot tell which save to resume from,
+    it raises, and the message gives the argument that would settle it.
     """
     folder = os.path.abspath(local_path(directory))
     if is_address(url := address(source)) and os.path.basename(folder) == url.rstrip("/").rpartition("/")[2]:
         folder = os.path.dirname(folder)
     words = ["receive", "--latest", "--best", *flags(options, Options, restore)]
     transfer = _read(words, source, code, folder, background=False, quiet=quiet)
+    incomplete = None
     try:
         transfer.wait()
-    except NotFoundError:
-        return None
+    except NotFoundError as error:
+        if error.code == "not_found":
+            return None
+        raise _for_python(error, error.code) from None
     except IncompleteError as error:
-        # A machine that has lived on has a longer log than the source, and that is no reason to stop.
-        arrived = [checkpoint.path for checkpoint in transfer.checkpoints if checkpoint.latest]
-        inside = tuple(f"{path}/" for path in arrived)
-        # A path that is not on the disk has a substitute, and so may be inside too.
-        kept = [p.path for p in error.problems if p.status == "different" and Path(folder, p.path).exists()]
-        if not arrived or len(kept) < len(error.problems) or any(path.startswith(inside) for path in kept):
-            raise
-        warnings.warn(f"ptx kept local files as they are; {error}", stacklevel=2)
-    latest = [checkpoint for checkpoint in transfer.checkpoints if checkpoint.latest]
-    if not latest:
+        incomplete = error
+    chosen = next((checkpoint for checkpoint in transfer.checkpoints if checkpoint.resume), None)
+    doubt = next((notice for notice in transfer.notices if notice.code == "order_unclear"), None)
+    if doubt:
+        raise _for_python(Error(doubt.text), "ambiguous_latest")
+    if incomplete:
+        is_thinned = any(options.get(name) for name in ("include", "exclude", "weights_only"))
+        if not chosen or not _is_usable(chosen, transfer, incomplete, folder, is_thinned):
+            raise incomplete
+        warnings.warn(f"ptx kept local files as they are; {incomplete}", stacklevel=2)
+    if not chosen:
         raise UsageError("`include` and `exclude` leave out the latest checkpoint's weights. Check them")
-    return os.path.join(folder, max(latest, key=lambda checkpoint: checkpoint.time).path)
+    return os.path.join(folder, chosen.path)
+
+
+def _for_python(error: Error, code: str) -> Error:
+    """The same error, with what its flags are called here."""
+    told = type(error)(
+        f'{error}. For restore(), write --checkpoints as checkpoints="..." and --exclude as exclude="..."'
+    )
+    told.code = code
+    return told
+
+
+def _is_usable(chosen: Checkpoint, transfer: Transfer, error: IncompleteError, folder: str, is_thinned: bool) -> bool:
+    """A machine that has lived on has a longer log than the source, and that is no reason to stop."""
+    # A path that is not on the disk has a substitute, and so may be inside the checkpoint.
+    kept = [p.path for p in error.problems if p.status == "different" and Path(folder, p.path).exists()]
+    if len(kept) < len(error.problems) or any(path.startswith(f"{chosen.path}/") for path in kept):
+        return False
+    return chosen.path in transfer._whole or is_thinned or not chosen.resumable
 
 
 def watch(

@@ -63,7 +63,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A checkpoint at a source. `path` is where it would arrive, and `time` is the Unix time of its last write."""
+    """A checkpoint at a source. `path` is where it would arrive, and `time` is the Unix time of its last write.
+
+    `resume` marks the one that restore() would return. `resumable` is false if it lacks its training state.
+    """
 
     path: str
     step: int | None
@@ -72,6 +75,8 @@ class Checkpoint:
     latest: bool
     best: bool
     unfinished: bool
+    resumable: bool = True
+    resume: bool = False
 
 
 def progress_from(event: Event) -> Progress:

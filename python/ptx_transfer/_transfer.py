@@ -79,6 +79,7 @@ class Transfer:
         self._overview: Event = {}
         self._progress = Progress()
         self._checkpoints: dict[str, Checkpoint] = {}
+        self._whole: set[str] = set()  # The paths of those that are ready to resume from.
         self._notices: collections.deque[Notice] = collections.deque(maxlen=_NOTICES_KEPT)
         self._verdict: Event = {}  # The result or error event.
         self._outcome: Result | Error | None = None
@@ -234,6 +235,8 @@ class Transfer:
                 self._progress = progress_from(event)
             case "ready" | "checkpoint" | "pruned":
                 self._checkpoints[event["path"]] = checkpoint_from(event)
+                if event.get("for") == "resuming":
+                    self._whole.add(checkpoint_from(event).path)
             case "notice":
                 self._notices.append(self._notice_from(event))
             case "result":

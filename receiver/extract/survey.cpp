@@ -7,6 +7,7 @@
 
 #include "common/base/binary.hpp"
 #include "common/base/text.hpp"
+#include "common/checkpoint/find_saves.hpp"
 #include "common/fs/confined.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
@@ -93,6 +94,7 @@ class Surveyor {
       }
       entries.push_back(std::move(all[i]));
     }
+    checkpoint::find_saves(entries);
     ArchiveSurvey survey{Listing({.chunk_size = kLargestChunk}, std::move(entries))};
     for (auto& [member, content] : by_member) survey.contents.push_back(std::move(content));
     return survey;

@@ -4,12 +4,10 @@
 #include "common/base/retry.hpp"
 #include "common/base/text.hpp"
 #include "common/checkpoint/layout.hpp"
-#include "common/checkpoint/runs.hpp"
 #include "common/fs/path.hpp"
 #include "common/fs/spool.hpp"
-#include "common/model/filter.hpp"
-#include "receiver/contents.hpp"
 #include "receiver/pipe/ordered_fetch.hpp"
+#include "receiver/selection.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -18,12 +16,7 @@ namespace {
 constexpr unsigned kMostTries = 3;
 
 EntryIndex only_file_of(const Listing& listing, Session& session) {
-  const Options& options = session.options();
-  const DeclaredEntries declared(listing, options);
-  std::vector<bool> selected = Filter(options.include, options.exclude).select(declared.entries());
-  for (const std::string& warning : checkpoint::select_saves(declared.entries(), options, selected)) {
-    session.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished, warning);
-  }
+  const std::vector<bool> selected = select_from(listing, session).selected;
   std::vector<EntryIndex> files;
   for (EntryIndex index = 0; index < listing.size(); ++index) {
     const Entry& entry = listing[index];

@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/runs.hpp"
+#include "common/checkpoint/arrival_order.hpp"
+#include "common/checkpoint/find_saves.hpp"
 #include "common/fs/path.hpp"
+#include "common/store/entry_text.hpp"
+#include "common/store/stored_saves.hpp"
 #include "receiver/sources/store_paths.hpp"
 
 namespace ptx::receiver {
@@ -51,7 +54,7 @@ Item recorded_item(std::string name, const store::Manifest& manifest, const stor
     item.object = object;
     item.record = record.content ? &record : nullptr;
   } else {
-    item.entry = skipped_entry(std::move(item.entry.path), why_unavailable(record, object));
+    item.entry = skipped_entry(item.entry, why_unavailable(record, object));
     item.absent = true;
   }
   return item;
@@ -68,7 +71,7 @@ Item foreign_item(const store::Object& object) {
     entry.mode = 0755;
     return {entry};
   }
-  if (!object.fault.empty()) return {skipped_entry(object.name, {Reason::never_sent, object.fault})};
+  if (!object.fault.empty()) return {skipped_entry(object.name, {Reason::unreadable, object.fault})};
   return {entry, &object};
 }
 
@@ -113,6 +116,7 @@ class Cataloguer {
   void note_awaited(const Entry& entry);
   void note_problem(Reason code, std::string text);
   [[nodiscard]] Item* checkpoint_above(std::string_view name);
+  [[nodiscard]] SharedSave local_row(const Item& item) const;
   void make_paths_local();
   void rename_clashes();
   void put_in_order();
@@ -135,9 +139,9 @@ Catalog Cataloguer::run() {
   for (const auto& [name, stored] : holdings_.manifests) add_recorded(stored);
   add_foreign();
   withhold_what_is_not_whole();
+  make_paths_local();
   note_unfinished_checkpoints(options_.latest || options_.best);
   const bool unfinished = std::any_of(items_.begin(), items_.end(), [](const Item& item) { return item.pending; });
-  make_paths_local();
   if (unfinished) {
     note_problem(Reason::unfinished_upload,
                  "its upload has not finished; wait for that, or run the same `ptx send` again");
@@ -264,7 +268,10 @@ void Cataloguer::withhold_what_is_not_whole() {
                                  true});
     }
   }
-  for (const auto& [name, fault] : broken) items_[recorded_.at(name)] = {skipped_entry(name, fault)};
+  for (const auto& [name, fault] : broken) {
+    Item& item = items_[recorded_.at(name)];
+    item = {.entry = skipped_entry(item.entry, fault), .manifest = item.manifest};
+  }
   for (const std::string& name : hidden) note_awaited(items_[recorded_.at(name)].entry);
   recorded_.clear();
   if (hidden.empty() && broken.empty()) return;
@@ -284,17 +291,31 @@ std::vector<Entry> Cataloguer::entries() const {
 }
 
 void Cataloguer::note_unfinished_checkpoints(bool excuses_them) {
-  if (std::none_of(items_.begin(), items_.end(), std::mem_fn(&Item::pending))) return;
-  for (const checkpoint::Save& save : checkpoint::find_saves(entries())) {
-    if (save.is_final_model || !save.top) continue;
-    Entry& top = items_[*save.top].entry;
-    for (const EntryIndex index : save.entries) {
+  std::vector<Entry> all = entries();
+  store::complete_table(all);
+  checkpoint::revise_rows(all, [&](Save& row, std::span<const EntryIndex> members) {
+    for (const EntryIndex index : row.kind >= Save::Kind::rolling ? members : std::span<const EntryIndex>()) {
       // The last version of a checkpoint that is one file stays whole while the next goes up.
-      if (items_[index].pending && index != *save.top && top.kind != EntryKind::skipped)
-        top.extras = Extras{.finished = false};
+      if (items_[index].pending && members.size() > 1 && row.fault == Save::Fault::none) {
+        row.fault = Save::Fault::incomplete;
+        row.culprit = fs::name_of(all[index].path);
+      }
       items_[index].pending = items_[index].pending && !excuses_them;
     }
-  }
+  });
+  for (std::size_t index = 0; index < all.size(); ++index) items_[index].entry = std::move(all[index]);
+}
+
+/// A row stays only if all of its save lies in the scope.
+SharedSave Cataloguer::local_row(const Item& item) const {
+  if (!item.entry.save || store::has_only_notes(item.entry)) return item.entry.save;
+  Save row = *item.entry.save;
+  row.run = row.run.empty() ? item.manifest->layout.prefix : fs::join(item.manifest->layout.prefix, row.run);
+  const bool is_scope = row.is_folder && row.path() == location_.name;
+  if (!is_scope && !store::is_in_scope(row.run, location_.name)) return {};
+  row.run = is_scope ? "" : location_.local_path(row.run);
+  if (row.run.ends_with('/')) row.run.pop_back();
+  return row.run.empty() || fs::is_beneath(item.entry.path, row.run) ? SharedSave(std::move(row)) : SharedSave();
 }
 
 void Cataloguer::note_awaited(const Entry& entry) {
@@ -311,6 +332,7 @@ void Cataloguer::note_problem(Reason code, std::string text) {
 void Cataloguer::make_paths_local() {
   for (Item& item : items_) {
     const std::string name = std::exchange(item.entry.path, location_.local_path(item.entry.path));
+    item.entry.save = local_row(item);
     if (const std::optional<std::string> fault = fault_in_path(item.entry.path)) {
       item = {skipped_entry(stand_in_for(item.entry.path),
                             {Reason::bad_name, cat("the name ", quote(name), " is not safe to write: ", *fault)})};

@@ -5,10 +5,9 @@
 #include <unordered_map>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/runs.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/entry_text.hpp"
-#include "common/store/recorded_best.hpp"
+#include "common/store/stored_saves.hpp"
 #include "receiver/sources/store_channel.hpp"
 #include "receiver/sources/store_check.hpp"
 
@@ -58,7 +57,6 @@ class StoreSource final : public Source {
   void await_new_manifest();
   void notice_awaited();
   void hold_on_to_watches();
-  void note_best(Catalog& catalog);
   void publish();
 
   store::ObjectStore& store_;
@@ -140,24 +138,6 @@ void StoreSource::hold_on_to_watches() {
   }
 }
 
-/// Only an upload by this version comes with the note, and a sealed one always does.
-void StoreSource::note_best(Catalog& catalog) {
-  for (const checkpoint::Save& save : checkpoint::find_saves(catalog.entries)) {
-    if (!save.summary.latest || !checkpoint::noted_best(save, catalog.entries).empty()) continue;
-    const std::string path = fs::join(save.summary.path, checkpoint::kTrainerState);
-    for (const EntryIndex index : save.entries) {
-      const store::Object* state = catalog.places[index].object;
-      if (state == nullptr || catalog.entries[index].path != path) continue;
-      try {
-        catalog.entries[index].extras.set(&Extras::best, store::read_recorded_best(store_, *state, session_.stop()));
-      } catch (const Malformed& error) {
-        session_.notice_once(Severity::warning, NoticeCode::best_missing,
-                             cat("cannot tell the best from ", quote(path), ": ", error.what()));
-      }
-    }
-  }
-}
-
 void StoreSource::publish() {
   Catalog catalog = make_catalog(location_, survey_.holdings(), on_watch_, session_.options());
   awaited_ = std::move(catalog.awaited);
@@ -174,7 +154,13 @@ void StoreSource::publish() {
                        printable(location_.listing_command()), "`; names are taken literally, without wildcards"));
   }
   const bool wants_best = session_.options().best || (on_watch_ == OnWatch::look_once && !verifies_);
-  if (wants_best && !session_.options().seal) note_best(catalog);
+  if (wants_best || session_.options().latest) {
+    store::read_missing_rows(store_, catalog.entries, wants_best ? 1 : 0, [&](EntryIndex index) {
+      const Catalog::Place& place = catalog.places[index];
+      const bool is_plain = place.object != nullptr && (place.manifest == nullptr || !place.manifest->seal);
+      return is_plain ? std::optional(*place.object) : std::nullopt;
+    });
+  }
   places_ = std::move(catalog.places);
   checks_.clear();
   tables_.clear();
@@ -184,7 +170,7 @@ void StoreSource::publish() {
     Entry& entry = catalog.entries[index];
     const Hash fingerprint = place.record != nullptr ? place.record->content->fingerprint : Hash();
     const Hash mark = hash_of(bytes_of(cat(text_of(fingerprint), place.object != nullptr ? place.object->version : "",
-                                           ' ', store::stored_text_of(entry, true))));
+                                           ' ', entry.target(), entry.problem().text)));
     Version& version = versions_.try_emplace(entry.path, Version{mark}).first->second;
     if (version.mark != mark) version = {mark, version.revision + 1};
     entry.revision = version.revision;

@@ -36,10 +36,10 @@ class OnDisk {
     return std::nullopt;
   }
 
-  /// The ready file goes first, so that what an interruption leaves is never taken for a whole checkpoint.
+  /// The marker goes first, so that what an interruption leaves is never taken for a whole checkpoint.
   /// Returns false if something changed meanwhile, and was left.
-  bool erase(std::string_view ready_file) {
-    const std::string marker = fs::join(unit_.top().path, unit_.marker_name(ready_file));
+  bool erase() {
+    const std::string marker = fs::join(unit_.top().path, unit_.save->marker);
     for (const Member& member : unit_.members) {
       if (member.entry.path == marker && !erase(member)) return false;
     }
@@ -76,28 +76,22 @@ class OnDisk {
 
 }  // namespace
 
-void Remover::sweep(ChangeTracker& tracker, LocalDisk& disk) {
-  for (const std::string& glob : find_undeclared_series(tracker.units())) {
-    session_.notice_once(Severity::warning, NoticeCode::needs_checkpoints_flag,
-                         cat("--remove-sent leaves ", quote(glob), " alone, since it never deletes by a guess. ",
-                             "If these are checkpoints, add --checkpoints ", printable(shell_word(glob))));
+void Remover::sweep(ChangeTracker& tracker) {
+  const RemovalChoice::Choice choice = choice_.choose(tracker);
+  for (const auto& [severity, code, text] : choice.warnings) {
+    if (warned_of_.insert(code).second) session_.notice(severity, code, text);
   }
-  const auto best_in = [&](const Unit& unit) { return disk.best_recorded_in(unit.top().path); };
-  const auto warning_of_errors = [this](const std::function<void()>& work) {
+  for (const std::vector<const Unit*>& save : choice.saves) {
     try {
-      work();
+      if (!std::all_of(save.begin(), save.end(), [this](const Unit* unit) { return may_remove(*unit); })) continue;
+      for (const Unit* unit : save) {
+        if (!remove(*unit)) break;
+        remember(*unit);
+        tracker.forget(std::string(unit->top().path));
+      }
     } catch (const fs::SystemError& error) {
       session_.notice_once(Severity::warning, NoticeCode::not_removed, cat("--remove-sent ", error.what()));
     }
-  };
-  std::vector<const Unit*> chosen;
-  warning_of_errors([&] { chosen = retention_.choose(tracker.units(), best_in, disk); });
-  for (const Unit* unit : chosen) {
-    warning_of_errors([&] {
-      if (!remove(*unit)) return;
-      remember(*unit);
-      tracker.forget(std::string(unit->top().path));
-    });
   }
 }
 
@@ -129,29 +123,35 @@ bool Remover::would_be_replaced_by(const Unit& unit, ChunkReader& reader) const 
   });
 }
 
-bool Remover::remove(const Unit& unit) {
-  const std::string& path = unit.top().path;
-  const Root& root = root_of(roots_, path);
-  const auto keep = [&](const std::string& why) {
-    session_.notice_once(Severity::warning, NoticeCode::not_removed, cat(quote(path), " is not removed: ", why));
-    return false;
-  };
-  if (const Member* member = find_unconfirmed(unit)) {
-    return keep(cat(quote(member->entry.path), " is not confirmed at the destination"));
-  }
-  std::uint64_t bytes = 0;
-  for (const Member& member : unit.members) bytes += member.entry.size;
+bool Remover::keep(const Unit& unit, const std::string& why) {
+  session_.notice_once(Severity::warning, NoticeCode::not_removed,
+                       cat(quote(unit.top().path), " is not removed: ", why));
+  return false;
+}
+
+bool Remover::may_remove(const Unit& unit) {
+  const Root& root = root_of(roots_, unit.top().path);
+  if (const Member* member = find_unconfirmed(unit))
+    return keep(unit, cat(quote(member->entry.path), " is not confirmed at the destination"));
   // Such a receiver finds every file identical with itself, and confirms it. A store confirms for itself.
   const std::string ledger = cat(fs::parent_of(root.disk_path), '/', kPartialFolder, '/', kLedgerName);
-  if (by_code_ && fs::status_of(ledger))
+  if (by_code_ && fs::status_of(ledger)) {
     return keep(
-        cat(quote(ledger),
-            " shows that a receiver takes this very folder for its copy. If none is running, delete that file"));
-  OnDisk disk(root, unit);
-  if (const std::optional<std::string> difference = disk.difference()) return keep(*difference);
-  if (!disk.erase(options_.ready_file)) return keep("it changed while it was being removed, so part of it is left");
-  session_.report(
-      {path, bytes, FileStatus::removed, cat(format_size(bytes), " freed; the destination holds it"), Reason::freed});
+        unit, cat(quote(ledger),
+                  " shows that a receiver takes this very folder for its copy. If none is running, delete that file"));
+  }
+  const std::optional<std::string> difference = OnDisk(root, unit).difference();
+  return !difference || keep(unit, *difference);
+}
+
+bool Remover::remove(const Unit& unit) {
+  const std::string& path = unit.top().path;
+  if (!OnDisk(root_of(roots_, path), unit).erase())
+    return keep(unit, "it changed while it was being removed, so part of it is left");
+  std::uint64_t bytes = 0;
+  for (const Member& member : unit.members) bytes += member.entry.size;
+  session_.report(make_report(path, bytes, FileStatus::removed,
+                              {Reason::freed, cat(format_size(bytes), " freed; the destination holds it")}));
   return true;
 }
 

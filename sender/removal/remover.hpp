@@ -1,8 +1,7 @@
 #pragma once
 
-#include "sender/removal/retention.hpp"
+#include "sender/removal/removal_choice.hpp"
 #include "sender/source/chunk_reader.hpp"
-#include "sender/source/local_disk.hpp"
 
 namespace ptx::sender {
 
@@ -12,14 +11,13 @@ class Remover {
   /// The references must outlive it. `options.watch` must be set.
   Remover(const std::vector<Root>& roots, const SendOptions& options, std::uint32_t chunk_size, Session& session)
       : roots_(roots),
-        options_(*options.watch),
         by_code_(options.destination.empty()),
         chunk_size_(chunk_size),
         session_(session),
-        retention_(options_.keep_last) {}
+        choice_(options.watch->keep_last) {}
 
-  /// Removes each checkpoint that Retention chooses, that is confirmed in full and is still just as it was listed.
-  void sweep(ChangeTracker& tracker, LocalDisk& disk);
+  /// Removes each checkpoint that RemovalChoice chooses, that is confirmed in full and is still just as it was listed.
+  void sweep(ChangeTracker& tracker);
   [[nodiscard]] std::uint64_t removals() const { return removals_; }
 
   /// Whether `unit` has the path of a removed checkpoint, of which the destination may hold the only copy, and holds
@@ -28,15 +26,18 @@ class Remover {
   [[nodiscard]] bool would_be_replaced_by(const Unit& unit, ChunkReader& reader) const;
 
  private:
+  /// Says why, and returns false.
+  bool keep(const Unit& unit, const std::string& why);
+  bool may_remove(const Unit& unit);
   bool remove(const Unit& unit);
   void remember(const Unit& unit);
 
   const std::vector<Root>& roots_;
-  const WatchOptions& options_;
   const bool by_code_;
   const std::uint32_t chunk_size_;
   Session& session_;
-  Retention retention_;
+  RemovalChoice choice_;
+  std::set<NoticeCode> warned_of_;
   std::uint64_t removals_ = 0;
   /// By the path of each removed member. A file whose hashes were never learned has none, and matches no other.
   std::map<std::string, std::optional<Hash>, std::less<>> fingerprints_;

@@ -16,6 +16,8 @@ constexpr std::size_t kMostUnitsHeld = 2;
 constexpr std::size_t kMostFilesHeld = 512;
 constexpr std::uint64_t kSmallestFileHeld = kMiB;
 constexpr unsigned kMostChangesAfterArrival = 3;
+/// A writer may set the length first, so a whole format counts only in a file that has rested this long.
+constexpr Duration kShortestRest = 500ms;
 constexpr std::string_view kReadyFileAdvice = ". If your trainer writes no such file, use --ready-file NAME or none";
 
 /// A folder's time moves with every temporary in it, and says nothing that its contents do not.
@@ -26,6 +28,12 @@ bool is_same_version(const Member& known, const Member& found) {
   if (!known.file || !found.file) return !known.file && !found.file;
   const std::optional<Trouble> trouble = known.file->trouble();
   return found.file->listed().unchanged_since(known.file->listed()) && !(trouble && trouble->relist);
+}
+
+/// A member that is the same may still have another place in its save.
+void take_place(Member& known, const Member& found) {
+  known.entry.save = found.entry.save;
+  known.entry.role = found.entry.role;
 }
 
 bool was_rewritten_while_read(const std::shared_ptr<SourceFile>& file) {
@@ -52,7 +60,7 @@ Problem find_read_error(const Unit& unit) {
 void ChangeTracker::adopt(Scan scan) {
   scans_ = 1;
   offer_changed_ = false;
-  for (Unit& unit : split_into_units(std::move(scan), rules_.drops_temporaries, nullptr)) {
+  for (Unit& unit : split_into_units(std::move(scan), rules_.drops_temporaries)) {
     unit.state = State::ready;
     std::string path = unit.top().path;
     units_.emplace(std::move(path), std::move(unit));
@@ -62,18 +70,45 @@ void ChangeTracker::adopt(Scan scan) {
 void ChangeTracker::observe(Scan scan, const Moment& moment) {
   ++scans_;
   // A checkpoint that is being deleted may lose its signs before the files that it still owes.
-  const auto known_layout = [this](std::string_view path) {
+  const auto known_row = [this](std::string_view path) {
     const auto known = units_.find(path);
-    return known != units_.end() && known->second.is_owed() ? known->second.layout : nullptr;
+    return known != units_.end() && known->second.is_owed() ? known->second.save : SharedSave();
   };
-  for (Unit& found : split_into_units(std::move(scan), rules_.drops_temporaries, known_layout))
+  for (Unit& found : split_into_units(std::move(scan), rules_.drops_temporaries, known_row))
     take(std::move(found), moment);
   for (auto place = units_.begin(); place != units_.end();) {
     const bool stays = place->second.seen_in_scan == scans_ || note_absence(place->second);
     offer_changed_ = offer_changed_ || !stays;
     place = stays ? std::next(place) : units_.erase(place);
   }
+  keep_saves_together();
   last_scan_began_ = moment.began;
+}
+
+/// The units of one save, such as `model_9.pt` and `optim_9.pt`, come to rest together.
+void ChangeTracker::keep_saves_together() {
+  std::map<const Save*, std::vector<Unit*>> saves;
+  for (auto& [path, unit] : units_) {
+    if (unit.is_waiting() && unit.save && unit.save->kind != Save::Kind::unknown)
+      saves[unit.save.get()].push_back(&unit);
+  }
+  for (const auto& [save, units] : saves) {
+    Instant last;
+    for (const Unit* unit : units) last = std::max(last, unit->changed_at);
+    for (Unit* unit : units) unit->changed_at = last;
+  }
+}
+
+void ChangeTracker::take_row(Unit& unit, const Unit& found) {
+  if (found.save && (!unit.save || unit.save->time_ns != found.save->time_ns)) {
+    // What a mount has only now begun to list was not written just now.
+    const bool is_new =
+        last_scan_began_ && is_fresh({.mtime_ns = found.last_write_ns()},
+                                     std::chrono::nanoseconds(last_scan_began_->time_since_epoch()).count());
+    unit.seen_at = is_new ? scans_ : 0;
+  }
+  offer_changed_ = offer_changed_ || (unit.is_offered() && unit.save != found.save);
+  unit.save = found.save;
 }
 
 void ChangeTracker::take(Unit found, const Moment& moment) {
@@ -87,6 +122,8 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
       std::equal(unit.members.begin(), unit.members.end(), found.members.begin(), found.members.end(), is_same_version);
   if (same && (!still_writing || unit.is_offered())) {
     unit.members.front().entry.mtime_ns = found.top().mtime_ns;
+    for (std::size_t i = 0; i < unit.members.size(); ++i) take_place(unit.members[i], found.members[i]);
+    take_row(unit, found);
     if (unit.state == State::outdated) unit.state = unit.is_owed() ? State::sending : State::ready;
     return;
   }
@@ -105,17 +142,16 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
                      return member.is_owed() && was_rewritten_while_read(member.file);
                    });
   if (unit.state != State::outdated) unit.unfinished_at = last_scan_began_;
+  if (!unit.is_waiting() || unit.members.empty()) unit.waiting_since = moment.now;
+  take_row(unit, found);
   // A delivered file that changes need not leave the listing before its next version enters it.
   if (unit.is_offered() && !unit.is_checkpoint() && !unit.is_owed()) unit.state = State::changing;
   if (still_writing || found.members.size() < unit.members.size()) unit.changed_at = moment.now;
   take_members(unit, std::move(found.members), moment.now);
-  unit.layout = found.layout;
-  unit.notes.set(&Extras::declared, unit.top().extras->declared);
-  unit.notes.set(&Extras::holes, unit.top().extras->holes);
   set_state(unit, State::changing);
-  if (const Member* marker = unit.find(unit.marker_name(rules_.ready_file))) {
+  if (unit.is_checkpoint() && !lacks_marker(unit) && !unit.save->marker.empty()) {
     marker_seen_ = true;
-    note_saved_times(unit, marker->entry.mtime_ns);
+    note_saved_times(unit, unit.save->time_ns);
   }
   if (scans_ != 1) return;
   // What was there at the start has been quiet for as long as its times say.
@@ -130,7 +166,8 @@ void ChangeTracker::take_members(Unit& unit, std::vector<Member> found, Instant 
   for (Member& member : found) {
     const auto earlier = known.find(member.entry.path);
     if (unit.state != State::lost && earlier != known.end() && is_same_version(*earlier->second, member)) {
-      member = *earlier->second;
+      const Member scanned = std::exchange(member, *earlier->second);
+      take_place(member, scanned);
       if (member.file) member.file->release();
     } else {
       member.entry.revision = ++revisions_;
@@ -140,8 +177,8 @@ void ChangeTracker::take_members(Unit& unit, std::vector<Member> found, Instant 
   unit.members = std::move(found);
 }
 
-void ChangeTracker::note_saved_times(Unit& unit, std::int64_t until_ns) const {
-  if (unit.marker_name(rules_.ready_file).empty()) return;
+void ChangeTracker::note_saved_times(Unit& unit, std::int64_t until_ns) {
+  if (!unit.is_checkpoint() || unit.save->marker.empty()) return;
   for (const Member& member : unit.members) {
     if (member.file && member.entry.mtime_ns <= until_ns) unit.saved_times[member.entry.path] = member.entry.mtime_ns;
   }
@@ -185,6 +222,17 @@ std::vector<Unit*> ChangeTracker::due(Instant now) {
   return quiet;
 }
 
+std::vector<Unit*> ChangeTracker::overdue(Instant now) {
+  std::vector<Unit*> resting;
+  for (auto& [path, unit] : units_) {
+    const bool is_model_file = unit.save && unit.members.front().file && !unit.hidden;
+    if (is_model_file && unit.state == State::changing && unit.changed_at >= unit.waiting_since + rules_.settle &&
+        now >= unit.changed_at + kShortestRest)
+      resting.push_back(&unit);
+  }
+  return resting;
+}
+
 std::optional<Instant> ChangeTracker::next_due(Instant now) const {
   std::optional<Instant> next;
   for (const auto& [path, unit] : units_) {
@@ -195,19 +243,22 @@ std::optional<Instant> ChangeTracker::next_due(Instant now) const {
   return next;
 }
 
-void ChangeTracker::judge(Unit& unit, const std::optional<Hindrance>& hindrance) {
+void ChangeTracker::judge(Unit& unit, const std::optional<Hindrance>& hindrance, Instant now) {
   const bool no_marker = hindrance && hindrance->kind == Hindrance::Kind::no_marker;
-  // A filter may keep the marker out of every scan.
   marker_seen_ = marker_seen_ || (unit.is_checkpoint() && !no_marker);
-  if (!hindrance) {
-    unit.hindrance = {};
+  const bool is_cut = hindrance && hindrance->kind == Hindrance::Kind::cut;
+  const bool goes_cut = is_cut && !unit.was_whole && (finishing_ || now >= quiet_at(unit) + kRestOfUnfinishedSave);
+  if (goes_cut) warn(NoticeCode::cut_short, cat(quote(unit.top().path), " is sent as it is, but it ", hindrance->text));
+  if (!hindrance || goes_cut) {
+    unit.hindrance = hindrance.value_or(Hindrance());
+    unit.was_whole = !goes_cut;
     set_state(unit, State::ready);
     note_saved_times(unit, INT64_MAX);
     for (const Member& member : unit.members) {
       if (member.entry.kind != EntryKind::skipped) continue;
       news_.failures.push_back(make_report(member.entry.path, 0, FileStatus::undelivered, member.entry.problem()));
     }
-  } else if (no_marker || hindrance->kind == Hindrance::Kind::unfinished) {
+  } else if (hindrance->kind <= Hindrance::Kind::cut) {
     set_state(unit, State::unfinished);
     if (std::exchange(unit.hindrance, *hindrance) == *hindrance || !unit.is_owed()) return;
     warn(NoticeCode::checkpoint_unfinished,
@@ -232,10 +283,9 @@ void ChangeTracker::set_state(Unit& unit, State state) {
   if (!unit.is_waiting()) offer_changed_ = unit.promised = true;
 }
 
-bool ChangeTracker::lacks_marker(const Unit& unit) const {
+bool ChangeTracker::lacks_marker(const Unit& unit) {
   if (unit.state == State::unfinished) return unit.hindrance.kind == Hindrance::Kind::no_marker;
-  const std::string_view marker = unit.marker_name(rules_.ready_file);
-  return !marker.empty() && unit.find(marker) == nullptr;
+  return unit.is_checkpoint() && unit.save->fault == Save::Fault::no_marker;
 }
 
 void ChangeTracker::begin_last_round() {
@@ -276,12 +326,47 @@ Scan ChangeTracker::offer(WatchPhase phase) {
     }
     for (const Member& member : unit->members) scan.add(member.entry, member.file);
     if (unit->is_checkpoint()) scan.entries[top].kind = EntryKind::checkpoint;
-    if (unit->top().kind == EntryKind::file || unit->top().is_folder()) scan.entries[top].extras = unit->notes;
+    scan.entries[top].extras.set(&Extras::first_version, unit->first_version);
+    for (std::size_t i = top; i < scan.entries.size(); ++i) scan.entries[i].save = unit->save;
   }
+  complete_rows(scan.entries);
   return in_arrival_order(std::move(scan));
 }
 
-Unit* ChangeTracker::unit_with(std::string_view path) {
+std::vector<Entry> ChangeTracker::saves_at_source() const {
+  std::vector<Entry> entries;
+  for (const auto& [path, unit] : units_) {
+    const bool at_rest = (unit.state == State::ready || unit.state == State::sending) && !unit.hidden;
+    for (const Member& member : unit.state == State::lost ? std::span<const Member>() : std::span(unit.members)) {
+      if (!unit.save && member.entry.target().empty()) continue;
+      entries.push_back(at_rest || !unit.save ? member.entry : skipped_entry(member.entry, kChanged.problem));
+      entries.back().save = unit.save;
+    }
+  }
+  complete_rows(entries);
+  return entries;
+}
+
+/// Adds what was witnessed, and what the verdicts have found.
+void ChangeTracker::complete_rows(std::span<Entry> entries) const {
+  checkpoint::revise_rows(entries, [&](Save& row, std::span<const EntryIndex> members) {
+    row.witness = rules_.witness;
+    for (const EntryIndex index : members) {
+      const Unit& unit = *unit_with(entries[index].path);
+      row.seen_at = std::max(row.seen_at, unit.seen_at);
+      if (!unit.best.empty()) row.best = unit.best;
+      if (unit.hindrance.kind == Hindrance::Kind::cut)
+        std::tie(row.fault, row.culprit) = std::tie(unit.hindrance.fault, unit.hindrance.culprit);
+    }
+  });
+}
+
+Unit* ChangeTracker::unit_to_change(std::string_view path) {
+  const Unit* unit = unit_with(path);
+  return unit == nullptr ? nullptr : &units_.find(unit->top().path)->second;
+}
+
+const Unit* ChangeTracker::unit_with(std::string_view path) const {
   for (; !path.empty(); path = fs::parent_of(path)) {
     if (const auto found = units_.find(path); found != units_.end()) return &found->second;
   }
@@ -289,7 +374,7 @@ Unit* ChangeTracker::unit_with(std::string_view path) {
 }
 
 Unit* ChangeTracker::begin_sending(const Entry& entry) {
-  Unit* unit = unit_with(entry.path);
+  Unit* unit = unit_to_change(entry.path);
   if (unit == nullptr || unit->state != State::ready) return nullptr;
   const auto is_entry = [&](const Member& member) { return member.entry.revision == entry.revision; };
   if (std::none_of(unit->members.begin(), unit->members.end(), is_entry)) return nullptr;
@@ -366,7 +451,7 @@ bool ChangeTracker::has_moved_past(const Snapshot& snapshot) {
   for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
     const Entry& entry = snapshot.listing[index];
     const bool named = entry.lacks_data() || (snapshot.files[index] && snapshot.files[index]->trouble());
-    if (Unit* unit = unit_with(entry.path))
+    if (Unit* unit = unit_to_change(entry.path))
       offered[unit] = std::max(offered[unit], named ? UINT32_MAX : entry.revision);
   }
   bool moved = false;

@@ -9,6 +9,9 @@
 
 namespace ptx::sender {
 
+/// A save that shows itself to be unfinished gets this long to go on. After that it may be sent as it is.
+inline constexpr Duration kRestOfUnfinishedSave = 10s;
+
 /// Decides whether the source has come to rest. Scans, verdicts, receipts and the time go in, and each unit's state
 /// comes out. It reads no disk and no clock. One thread at a time.
 class ChangeTracker {
@@ -17,7 +20,7 @@ class ChangeTracker {
 
   struct Rules {
     Duration settle{};
-    std::string ready_file;
+    RunId witness{};
     bool drops_temporaries = true;
   };
 
@@ -41,7 +44,10 @@ class ChangeTracker {
   void observe(Scan scan, const Moment& moment);
   /// The units that are quiet and need a verdict.
   [[nodiscard]] std::vector<Unit*> due(Instant now);
-  void judge(Unit& unit, const std::optional<Hindrance>& hindrance);
+  /// The model files that are saved again so often that they are never quiet, and that are resting just now. Judge one
+  /// only if its format shows that it is whole.
+  [[nodiscard]] std::vector<Unit*> overdue(Instant now);
+  void judge(Unit& unit, const std::optional<Hindrance>& hindrance, Instant now);
   /// When the next unit that is changing, or whose change is yet to be taken in, could be quiet.
   [[nodiscard]] std::optional<Instant> next_due(Instant now) const;
 
@@ -69,6 +75,10 @@ class ChangeTracker {
   News take_news() { return std::exchange(news_, {}); }
   /// A watch's round. What is promised and cannot go is in it as a skipped entry.
   Scan offer(WatchPhase phase);
+  /// The saves, links and pointers that are at the source now. A save that is not at rest is unfinished.
+  [[nodiscard]] std::vector<Entry> saves_at_source() const;
+  /// Null if the path is in no unit.
+  [[nodiscard]] const Unit* unit_with(std::string_view path) const;
 
   [[nodiscard]] const Units& units() const { return units_; }
   [[nodiscard]] std::uint32_t last_revision() const { return revisions_; }
@@ -76,16 +86,19 @@ class ChangeTracker {
  private:
   void take(Unit found, const Moment& moment);
   void take_members(Unit& unit, std::vector<Member> found, Instant now);
-  void note_saved_times(Unit& unit, std::int64_t until_ns) const;
+  void take_row(Unit& unit, const Unit& found);
+  void keep_saves_together();
+  void complete_rows(std::span<Entry> entries) const;
+  static void note_saved_times(Unit& unit, std::int64_t until_ns);
   /// Returns whether the unit is still worth knowing of.
   bool note_absence(Unit& unit);
   void take_answer(Member& member, EntryIndex index, const Receipt& receipt);
   void warn(NoticeCode code, std::string text) { news_.warnings.push_back({Severity::warning, code, std::move(text)}); }
   void fail(Unit& unit, Unit::State state, const Hindrance& hindrance);
   void set_state(Unit& unit, Unit::State state);
-  [[nodiscard]] bool lacks_marker(const Unit& unit) const;
+  [[nodiscard]] static bool lacks_marker(const Unit& unit);
   [[nodiscard]] Instant quiet_at(const Unit& unit) const;
-  Unit* unit_with(std::string_view path);
+  Unit* unit_to_change(std::string_view path);
 
   const Rules rules_;
   Units units_;

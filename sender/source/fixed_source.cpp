@@ -4,8 +4,7 @@
 #include <unordered_map>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/markers.hpp"
-#include "common/checkpoint/runs.hpp"
+#include "common/checkpoint/selection.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::sender {
@@ -13,8 +12,6 @@ namespace {
 
 constexpr Duration kQuietTime = 1s;
 constexpr int kMostWaitsForQuiet = 8;
-/// A save that is known to be unfinished counts as abandoned once it has been quiet this long.
-constexpr Duration kRestOfUnfinishedSave = 10s;
 /// A look this recent stands, which spares a large tree a second pass right after its scan.
 constexpr Duration kFreshFor = 500ms;
 
@@ -51,36 +48,40 @@ bool needs_relisting(const Snapshot& snapshot) {
 
 FixedSource::FixedSource(std::vector<Root> roots, const RunId& run, std::uint32_t chunk_size, Session& session,
                          Order order)
-    : roots_(std::move(roots)), session_(session), order_(order), disk_(roots_, session) {
-  Scan found = scan(roots_, session, session.stop());
+    : roots_(std::move(roots)),
+      rules_{.checkpoints = session.options().checkpoints},
+      session_(session),
+      order_(order),
+      disk_(roots_, session) {
+  Scan found = scan(roots_, rules_, session, session.stop());
   for (const std::string& complaint : found.glob_complaints)
     session.notice(Severity::warning, NoticeCode::no_effect, complaint);
   if (found.entries.empty())
     throw Error(ErrorKind::usage, "--include and --exclude leave nothing to send. Check them",
                 ErrorCode::nothing_selected);
-  if (session.options().latest || session.options().best) found = pick_checkpoints(std::move(found));
+  if (session.options().latest || session.options().best) pick_checkpoints(found);
   if (chunk_size == 0) chunk_size = chunk_size_for(Tally::of(found.entries).bytes);
   offer({.run = run, .chunk_size = chunk_size}, std::move(found));
   first_ = snapshot_;
 }
 
-Scan FixedSource::pick_checkpoints(Scan found) {
-  disk_.note_newest(found);
+void FixedSource::pick_checkpoints(Scan& found) {
+  Scan examined = found;
+  disk_.examine_newest(examined, {});
+  const Options& options = session_.options();
+  const checkpoint::Table table = checkpoint::read_table(examined.entries, options.checkpoints);
   std::vector<bool> selected(found.entries.size(), true);
-  for (const std::string& warning : checkpoint::select_saves(found.entries, session_.options(), selected)) {
-    session_.notice(Severity::warning, NoticeCode::checkpoint_unfinished, warning);
-  }
-  std::vector<EntryIndex> kept;
+  for (const auto& [severity, code, text] : checkpoint::select_saves(examined.entries, table, options, selected))
+    session_.notice(severity, code, text);
   for (EntryIndex index = 0; index < selected.size(); ++index) {
-    if (selected[index]) kept.push_back(index);
     if (!selected[index]) left_out_.insert(found.entries[index].path);
   }
-  return std::move(found).take(kept);
+  found.keep(selected);
 }
 
 void FixedSource::offer(const ListingHeader& header, Scan all) {
   if (order_ == Order::useful_first) {
-    disk_.note_newest(all);
+    disk_.examine_newest(all, header.run);
     all = in_arrival_order(std::move(all));
   }
   snapshot_ = std::make_shared<const Snapshot>(
@@ -123,7 +124,7 @@ bool FixedSource::has_moved(const Stop& stop) const {
     if (!now || !now->unchanged_since(file->listed()) || file->trouble()) return true;
   }
   if (!scope_.is_wide()) return false;
-  const Scan others = scan(roots_, session_, stop, [&](std::string_view path) {
+  const Scan others = scan(roots_, rules_, session_, stop, [&](std::string_view path) {
     const auto known = listed.find(path);
     return known != listed.end() ? snapshot_->files[known->second] != nullptr : left_out_.contains(path);
   });
@@ -151,11 +152,11 @@ void FixedSource::await_rest(const Stop& stop) {
   for (int waits = 0;; ++waits) {
     const WallTime began = std::chrono::system_clock::now();
     Scan found = scope_.apply(
-        listed, scan(roots_, session_, stop, [&](std::string_view path) { return left_out_.contains(path); }));
+        listed, scan(roots_, rules_, session_, stop, [&](std::string_view path) { return left_out_.contains(path); }));
     tracker().observe(std::move(found), {clock.now(), began});
     for (Unit* unit : tracker().due(clock.now())) {
       disk_.prepare(*unit, kQuietTime, listed.listing.chunk_size(), stop);
-      tracker().judge(*unit, std::nullopt);
+      tracker().judge(*unit, std::nullopt, clock.now());
     }
     std::ignore = tracker().take_news();  // The end of the transfer names what is left.
     if (!tracker().next_due(clock.now()) || waits == kMostWaitsForQuiet) return;
@@ -186,6 +187,7 @@ void FixedSource::offer_units(const Stop& stop) {
     }
   }
   offered_revision_ = tracker().last_revision();
+  all.keep(std::vector<bool>(all.entries.size(), true));
   offer(first_->listing.header(), std::move(all));
 }
 
@@ -216,21 +218,18 @@ bool FixedSource::disowns(const Snapshot& snapshot, const Receipt& receipt, cons
 
 /// Gives a save that is known to be unfinished some time to go on. One that does not is sent as it is, with a warning.
 bool FixedSource::awaits_unfinished_save(const Snapshot& snapshot, const Receipt& receipt) {
-  const checkpoint::Folders checkpoints(snapshot.listing.entries());
   Scan suspects;
   for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
     const Entry& entry = snapshot.listing[index];
     const bool is_cut = snapshot.files[index] && !snapshot.files[index]->trouble() &&
                         !contains(receipt.declined, index) && format_of(snapshot, index) == checkpoint::Wholeness::cut;
-    if (is_cut || !checkpoints.around(entry.path).empty()) suspects.add(entry, snapshot.files[index]);
+    if (is_cut || entry.is_in_save_folder()) suspects.add(entry, snapshot.files[index]);
   }
   std::vector<std::string> warnings;
   std::int64_t last_write = 0;
-  for (const Unit& unit : split_into_units(std::move(suspects), false, nullptr)) {
-    // Without a sign of its framework, a folder's name is no reason to expect a marker.
-    const bool expects_marker = unit.is_checkpoint() && !unit.layout->signs.match("");
-    const auto hindrance = find_hindrance(unit, expects_marker ? checkpoint::kTrainerState : "", disk_);
-    if (!hindrance || hindrance->kind > Hindrance::Kind::unfinished) continue;
+  for (const Unit& unit : split_into_units(std::move(suspects), false)) {
+    const auto hindrance = find_hindrance(unit, disk_);
+    if (!hindrance || hindrance->kind > Hindrance::Kind::cut) continue;
     warnings.push_back(cat(quote(unit.top().path), " was sent as it is, but it ", hindrance->text));
     for (const Member& member : unit.members) last_write = std::max(last_write, member.entry.mtime_ns);
   }

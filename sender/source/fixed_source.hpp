@@ -24,7 +24,7 @@ class FixedSource final : public SnapshotSource {
   void acknowledge(const Snapshot& snapshot, const Receipt& receipt) override;
 
  private:
-  Scan pick_checkpoints(Scan found);
+  void pick_checkpoints(Scan& found);
   [[nodiscard]] bool has_moved(const Stop& stop) const;
   ChangeTracker& tracker();
   void await_rest(const Stop& stop);
@@ -33,6 +33,7 @@ class FixedSource final : public SnapshotSource {
   bool awaits_unfinished_save(const Snapshot& snapshot, const Receipt& receipt);
 
   const std::vector<Root> roots_;
+  const checkpoint::Rules rules_;
   Session& session_;
   const Order order_;
   LocalDisk disk_;

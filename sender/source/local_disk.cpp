@@ -5,21 +5,13 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/file_contents.hpp"
-#include "common/checkpoint/runs.hpp"
+#include "common/checkpoint/table.hpp"
 #include "common/fs/directory.hpp"
 #include "common/fs/path.hpp"
 #include "common/fs/spool.hpp"
 #include "sender/source/chunk_reader.hpp"
 
 namespace ptx::sender {
-
-std::optional<std::int64_t> LocalDisk::time_of(std::string_view path) {
-  // What lies beside a root is not part of the source.
-  const auto holds = [&](const Root& root) { return fs::is_beneath(path, root.name); };
-  if (std::none_of(roots_.begin(), roots_.end(), holds)) return std::nullopt;
-  const std::optional<fs::Status> status = fs::status_of(disk_path_of(roots_, path));
-  return status ? std::optional(status->mtime_ns) : std::nullopt;
-}
 
 checkpoint::Wholeness LocalDisk::wholeness_of(const Member& member) {
   return member.file->wholeness(fs::name_of(member.entry.path));
@@ -29,51 +21,44 @@ checkpoint::Wholeness LocalDisk::wholeness_of_json(std::string_view path) {
   return checkpoint::wholeness_of_json(checkpoint::contents_of(fs::File::open_to_read(disk_path_of(roots_, path))));
 }
 
-std::string LocalDisk::name_in(std::string_view pointer_path) {
-  if (!time_of(pointer_path)) return "";
-  const fs::File file = fs::File::open_to_read(disk_path_of(roots_, pointer_path));
-  if (file.status().kind != fs::Kind::file) return "";
-  const Bytes bytes = checkpoint::contents_of(file).slice(0, kMostNameBytes);
-  // TensorFlow quotes a path, and DeepSpeed writes a bare name.
-  std::string_view line = text_of(bytes).substr(0, text_of(bytes).find_first_of("\r\n"));
-  line.remove_prefix(line.find('"') + 1);
-  return std::string(fs::name_of(line.substr(0, line.find('"'))));
-}
-
-std::optional<std::string> LocalDisk::best_recorded_in(std::string_view path) const {
+std::vector<std::string> LocalDisk::best_recorded_in(const Unit& unit) const {
+  if (!unit.save || unit.save->kind < Save::Kind::rolling) return {};
+  std::string path = unit.save->path();
+  if (unit.is_checkpoint() && path == unit.top().path) path = fs::join(path, checkpoint::kTrainerState);
+  if (!checkpoint::may_record_best(fs::name_of(path))) return {};
   try {
-    const fs::File state = fs::File::open_to_read(fs::join(disk_path_of(roots_, path), checkpoint::kTrainerState));
-    return checkpoint::best_checkpoint_in(checkpoint::contents_of(state));
+    const fs::File file = fs::File::open_to_read(disk_path_of(roots_, path));
+    return checkpoint::best_recorded_in(fs::name_of(path), checkpoint::contents_of(file));
   } catch (const fs::SystemError& error) {
-    return error.is_absence() ? std::optional<std::string>("") : std::nullopt;
+    return error.is_absence() ? std::vector<std::string>() : std::vector<std::string>{""};
   }
 }
 
-void LocalDisk::note_newest(Scan& scan) {
-  for (Entry& entry : scan.entries) {
-    entry.extras.set(&Extras::finished, std::nullopt);
-    entry.extras.set(&Extras::best, "");
+void LocalDisk::examine_newest(Scan& scan, const RunId& witness) {
+  // On a mount, a look at a file's tail may fetch all of it.
+  constexpr unsigned kMostExamined = 16;
+  const checkpoint::Table table = checkpoint::read_table(scan.entries);
+  std::set<const Save*> newest;
+  for (const checkpoint::Run& run : table.runs) {
+    unsigned count = 0;
+    for (const checkpoint::RankedSave& save : run.saves) {
+      if (save.is_checkpoint() && (count++ < kMostExamined || save.row->counters.empty()))
+        newest.insert(save.row.get());
+    }
   }
-  std::set<std::string, std::less<>> runs_done;
-  for (const checkpoint::Save& save : checkpoint::find_saves(scan.entries)) {
-    const std::string_view run = fs::parent_of(save.summary.path);
-    if (save.is_final_model || !save.top || runs_done.contains(run)) continue;
+  checkpoint::revise_rows(scan.entries, [&](Save& row, std::span<const EntryIndex> members) {
+    row.witness = witness;
+    if (!newest.contains(checkpoint::newest_row(scan.entries, members).get())) return;
     Scan part;
-    for (const EntryIndex index : save.entries) part.add(scan.entries[index], scan.files[index]);
-    Entry& top = scan.entries[*save.top];
-    Extras notes = *top.extras;
-    notes.finished = true;
-    for (const Unit& unit : split_into_units(std::move(part), false, nullptr)) {
-      const bool has_marker = unit.is_checkpoint() && unit.find(unit.layout->marker) != nullptr;
-      if (find_hindrance(unit, has_marker || save.summary.unfinished ? checkpoint::kTrainerState : "", *this))
-        notes.finished = false;
+    for (const EntryIndex index : members) part.add(scan.entries[index], scan.files[index]);
+    for (const Unit& unit : split_into_units(std::move(part), false)) {
+      const std::optional<Hindrance> hindrance = find_hindrance(unit, *this);
+      // A file that cannot be read just now is named by its reader, and must not make an older save the latest.
+      if (hindrance && hindrance->kind <= Hindrance::Kind::cut)
+        std::tie(row.fault, row.culprit) = std::tie(hindrance->fault, hindrance->culprit);
+      if (row.best.empty() && row.fault == Save::Fault::none) row.best = best_recorded_in(unit);
     }
-    if (*notes.finished) {
-      notes.best = best_recorded_in(save.summary.path).value_or("");
-      runs_done.emplace(run);
-    }
-    if (top.kind == EntryKind::file || top.is_folder()) top.extras = std::move(notes);
-  }
+  });
 }
 
 void LocalDisk::prepare(Unit& unit, Duration settle, std::uint32_t chunk_size, const Stop& stop) {

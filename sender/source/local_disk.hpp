@@ -10,15 +10,13 @@ class LocalDisk final : public SourceDisk {
  public:
   LocalDisk(const std::vector<Root>& roots, Session& session) : roots_(roots), session_(session) {}
 
-  std::optional<std::int64_t> time_of(std::string_view path) override;
   checkpoint::Wholeness wholeness_of(const Member& member) override;
   checkpoint::Wholeness wholeness_of_json(std::string_view path) override;
-  std::string name_in(std::string_view pointer_path) override;
 
-  /// The name of the checkpoint that the one at `path` records as best, or "". Nothing if the disk fails.
-  [[nodiscard]] std::optional<std::string> best_recorded_in(std::string_view path) const;
-  /// Notes, for each run, which of its newest checkpoints are finished and which one is the best.
-  void note_newest(Scan& scan);
+  /// For Save::best.
+  [[nodiscard]] std::vector<std::string> best_recorded_in(const Unit& unit) const;
+  /// Adds to the rows of each run's newest saves what only their files can tell. The older ones go by their names.
+  void examine_newest(Scan& scan, const RunId& witness);
 
   /// Makes a unit safe to read at leisure: it hashes the logs that have not settled, and pins the unit if it needs
   /// that. A file that changes meanwhile remembers its trouble, and the next scan takes it up.

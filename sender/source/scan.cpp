@@ -6,8 +6,8 @@
 #include <set>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
-#include "common/checkpoint/runs.hpp"
+#include "common/checkpoint/arrival_order.hpp"
+#include "common/checkpoint/file_contents.hpp"
 #include "common/fs/directory.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
@@ -43,6 +43,14 @@ Problem cannot_examine(std::string_view why) {
   return {Reason::unreadable, cat("the source cannot examine it: ", why), true};
 }
 
+std::string name_in(const std::string& pointer_path) {
+  try {
+    return checkpoint::name_in_pointer(checkpoint::contents_of(fs::File::open_to_read(pointer_path)));
+  } catch (const fs::SystemError&) {
+    return "";  // Its reader will say why.
+  }
+}
+
 /// Something in a folder, as seen while the folder was open.
 struct Child {
   std::string name;
@@ -54,8 +62,10 @@ struct Child {
 
 class Scanner {
  public:
-  Scanner(const std::vector<Root>& roots, Session& session, const Stop& stop, const PathTest& is_known)
+  Scanner(const std::vector<Root>& roots, const checkpoint::Rules& rules, Session& session, const Stop& stop,
+          const PathTest& is_known)
       : roots_(roots),
+        rules_(rules),
         session_(session),
         stop_(stop),
         is_known_(is_known),
@@ -79,14 +89,15 @@ class Scanner {
 
   Scan finish() && {
     scan_.glob_complaints = audit_.complaints();
-    checkpoint::declare_checkpoints(scan_.entries, session_.options().checkpoints);
-    if (session_.options().include.empty()) return std::move(scan_);
-    const std::vector<bool> selected = filter_.select(scan_.entries);
-    Scan kept{.glob_complaints = scan_.glob_complaints, .destinations = scan_.destinations};
-    for (std::size_t i = 0; i < selected.size(); ++i) {
-      if (selected[i]) kept.add(std::move(scan_.entries[i]), std::move(scan_.files[i]));
+    checkpoint::find_saves(scan_.entries, rules_);
+    const Options& options = session_.options();
+    if (options.include.empty() && options.exclude.empty() && !options.weights_only) return std::move(scan_);
+    std::vector<bool> selected = filter_.select(scan_.entries);
+    for (std::size_t i = 0; options.weights_only && i < selected.size(); ++i) {
+      if (scan_.entries[i].role == Role::state) selected[i] = false;
     }
-    return kept;
+    scan_.keep(selected);
+    return std::move(scan_);
   }
 
  private:
@@ -97,7 +108,11 @@ class Scanner {
 
   bool passes_over(std::string_view path) {
     audit_.see(path);
-    return filter_.excludes(path) || (is_known_ && is_known_(path));
+    // What tells whether a save is finished is looked at, even if it is not to be sent.
+    const auto is_signal = [&] {
+      return checkpoint::is_signal(fs::name_of(path)) || fs::name_of(path) == rules_.ready_file;
+    };
+    return (filter_.excludes(path) && !is_signal()) || (is_known_ && is_known_(path));
   }
 
   void skip(const std::string& path, Problem problem) { scan_.add(skipped_entry(path, std::move(problem))); }
@@ -108,9 +123,6 @@ class Scanner {
                                         " files and folders, which is the limit of "
                                         "one transfer. Send them in parts, or leave some out with --exclude"));
     }
-    if (session_.options().weights_only && child.status.kind != fs::Kind::directory &&
-        checkpoint::is_training_state(child.name))
-      return;
     if (child.fault) {
       skip(path, child.fault);
     } else if (child.status.kind == fs::Kind::directory) {
@@ -124,6 +136,7 @@ class Scanner {
     } else {
       Entry entry = file_entry(path, child.status);
       entry.extras.set(&Extras::holes, holes_in(disk_path, child.status));
+      if (checkpoint::is_pointer(child.name)) entry.extras.set(&Extras::target, name_in(disk_path));
       scan_.add(std::move(entry), std::make_shared<SourceFile>(disk_path, child.status));
     }
   }
@@ -251,6 +264,7 @@ class Scanner {
   }
 
   const std::vector<Root>& roots_;
+  const checkpoint::Rules& rules_;
   Session& session_;
   const Stop& stop_;
   const PathTest& is_known_;
@@ -284,6 +298,18 @@ Scan Scan::take(std::span<const EntryIndex> places) && {
   taken.entries.reserve(places.size());
   for (const EntryIndex place : places) taken.add(std::move(entries[place]), std::move(files[place]));
   return taken;
+}
+
+void Scan::keep(const std::vector<bool>& selected) {
+  checkpoint::fit_rows_to(entries, selected);
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < selected.size(); ++i) {
+    if (!selected[i]) continue;
+    std::swap(entries[kept], entries[i]);
+    std::swap(files[kept++], files[i]);
+  }
+  entries.resize(kept);
+  files.resize(kept);
 }
 
 Scan in_arrival_order(Scan scan) {
@@ -320,8 +346,9 @@ std::string disk_path_of(const std::vector<Root>& roots, std::string_view path) 
   return cat(root.disk_path, path.substr(root.name.size()));
 }
 
-Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop, const PathTest& is_known) {
-  Scanner scanner(roots, session, stop, is_known);
+Scan scan(const std::vector<Root>& roots, const checkpoint::Rules& rules, Session& session, const Stop& stop,
+          const PathTest& is_known) {
+  Scanner scanner(roots, rules, session, stop, is_known);
   for (const Root& root : roots) scanner.add_root(root);
   return std::move(scanner).finish();
 }

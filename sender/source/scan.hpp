@@ -1,4 +1,4 @@
-// Finding what to send. Reads no file's contents.
+// Finding what to send, and the saves among it. Of all files it reads only pointers, such as DeepSpeed's `latest`.
 #pragma once
 
 #include <functional>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/base/session.hpp"
-#include "common/model/listing.hpp"
+#include "common/checkpoint/find_saves.hpp"
 #include "sender/source/source_file.hpp"
 
 namespace ptx::sender {
@@ -34,6 +34,8 @@ struct Scan {
   void add(Entry entry, std::shared_ptr<SourceFile> file = nullptr);
   /// Only the entries at these places, in this order.
   [[nodiscard]] Scan take(std::span<const EntryIndex> places) &&;
+  /// Drops the others, also from their rows.
+  void keep(const std::vector<bool>& selected);
 };
 
 /// The same entries with the useful bytes first.
@@ -44,7 +46,8 @@ using PathTest = std::function<bool(std::string_view)>;
 /// Lists what the session's filters select. Whatever cannot be sent becomes a `skipped` entry that says why. A link
 /// that stays inside its root is kept, and one that leaves it for a file is listed as that file. Paths that
 /// `is_known` are passed over.
-Scan scan(const std::vector<Root>& roots, Session& session, const Stop& stop, const PathTest& is_known = nullptr);
+Scan scan(const std::vector<Root>& roots, const checkpoint::Rules& rules, Session& session, const Stop& stop,
+          const PathTest& is_known = nullptr);
 
 Entry file_entry(std::string path, const fs::Status& status);
 

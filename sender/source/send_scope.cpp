@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::sender {
@@ -40,28 +39,25 @@ void SendScope::widen() {
 }
 
 void SendScope::note_saves(const Snapshot& snapshot) {
-  const checkpoint::Folders checkpoints(snapshot.listing.entries());
   std::string_view last;
   for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
     const Entry& entry = snapshot.listing[index];
     const std::string_view folder = entry.is_folder() ? std::string_view(entry.path) : fs::parent_of(entry.path);
     if (folder == last) continue;
     const bool is_data = entry.is_folder() || (snapshot.files[index] && !snapshot.files[index]->is_log());
-    if (is_data && (was_fresh(snapshot, entry) || !checkpoints.around(entry.path).empty()))
-      saving_folders_.emplace(last = folder);
+    if (is_data && (was_fresh(snapshot, entry) || entry.is_in_save_folder())) saving_folders_.emplace(last = folder);
   }
 }
 
 SendScope::Doubts SendScope::look_again(const Snapshot& snapshot, const Receipt& receipt, const Look& look,
                                         const Format& format) {
   note_saves(snapshot);
-  const checkpoint::Folders checkpoints(snapshot.listing.entries());
   reopened_.emplace();
   Doubts doubts;
   for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
     const Entry& entry = snapshot.listing[index];
     if (contains(receipt.declined, index)) continue;
-    const std::string_view checkpoint = checkpoints.around(entry.path);
+    const std::string_view checkpoint = entry.is_in_save_folder() ? entry.top_of_save() : "";
     if (entry.is_folder() && saving_folders_.contains(entry.path) && times_grown_ < kMostTimesGrown) {
       const std::optional<fs::Status> now = look(index);
       doubts.has_new_names = doubts.has_new_names || (now && now->mtime_ns != entry.mtime_ns);
@@ -109,8 +105,10 @@ Scan SendScope::apply(const Snapshot& listed, Scan found) {
     // What may have entries beneath it stays a folder.
     if (is_settled(entry, file.get()) || (now == nullptr ? !was_file : entry.is_folder() && !now->is_folder())) {
       result.add(entry, file);
+      if (now != nullptr)
+        std::tie(result.entries.back().save, result.entries.back().role) = std::tie(now->save, now->role);
     } else if (now == nullptr) {
-      result.add(skipped_entry(entry.path, why_gone(entry.path, found, by_path)));
+      result.add(skipped_entry(entry, why_gone(entry.path, found, by_path)));
     } else {
       const std::shared_ptr<SourceFile>& newer = found.files[place->second];
       if (now->is_folder() && !entry.is_folder()) saving_folders_.insert(entry.path);
@@ -124,7 +122,10 @@ Scan SendScope::apply(const Snapshot& listed, Scan found) {
 }
 
 void SendScope::add_new_names(Scan& result, Scan& found, const std::vector<bool>& is_new) {
-  const checkpoint::Folders checkpoints(found.entries);
+  std::set<std::pair<std::string, std::string>> listed_saves;
+  for (const Entry& entry : result.entries) {
+    if (entry.save) listed_saves.emplace(entry.save->run, entry.save->key);
+  }
   const auto is_destination = [&](std::string_view path) {
     return std::find(found.destinations.begin(), found.destinations.end(), path) != found.destinations.end();
   };
@@ -133,9 +134,8 @@ void SendScope::add_new_names(Scan& result, Scan& found, const std::vector<bool>
     const std::string_view folder = fs::parent_of(entry.path);
     if (!is_new[i]) continue;
     if (!wide_) {
-      const bool is_later_save =
-          checkpoints.layout_at(entry.path) != nullptr ||
-          (checkpoints.around(folder).empty() && checkpoint::step_of_file(fs::name_of(entry.path)));
+      const bool is_later_save = entry.save && entry.save->kind == Save::Kind::counted &&
+                                 !listed_saves.contains({entry.save->run, entry.save->key});
       if (!saving_folders_.contains(folder) || is_later_save || is_destination(folder) || is_destination(entry.path))
         continue;
       if (times_grown_ == kMostTimesGrown) {

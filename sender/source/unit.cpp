@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::sender {
@@ -14,19 +13,6 @@ bool Unit::is_in_flight() const {
   return is_held() && is_owed() && std::none_of(members.begin(), members.end(), [](const Member& member) {
            return member.trouble().has_value();
          });
-}
-
-std::string_view Unit::marker_name(std::string_view ready_file) const {
-  if (!is_checkpoint()) return {};
-  if (ready_file != checkpoint::kTrainerState) return ready_file;
-  return layout->marker_is_optional && find(layout->marker) == nullptr ? std::string_view() : layout->marker;
-}
-
-const Member* Unit::find(std::string_view name) const {
-  const std::string path = fs::join(top().path, name);
-  const auto found =
-      std::find_if(members.begin(), members.end(), [&](const Member& m) { return m.entry.path == path; });
-  return found == members.end() ? nullptr : &*found;
 }
 
 std::int64_t Unit::last_write_ns() const {
@@ -42,7 +28,7 @@ Entry Unit::stand_in() const {
   Problem why = hindrance.text.empty() ? kChanged.problem : Problem{hindrance.code, hindrance.text};
   if (state == State::unfinished) why.text = "its save has not finished: it " + why.text;
   why.may_hide_files = is_checkpoint();
-  return skipped_entry(top().path, std::move(why));
+  return skipped_entry(top(), std::move(why));
 }
 
 Problem cannot_go_without(std::string_view path, const Problem& problem) {
@@ -50,17 +36,10 @@ Problem cannot_go_without(std::string_view path, const Problem& problem) {
 }
 
 std::vector<Unit> split_into_units(Scan scan, bool drops_temporaries,
-                                   const std::function<const checkpoint::Layout*(std::string_view)>& known_layout) {
-  std::vector<const checkpoint::Layout*> layouts(scan.entries.size());
-  const checkpoint::Folders folders(scan.entries);
-  for (std::size_t i = 0; i < layouts.size(); ++i) {
-    if (!scan.entries[i].is_folder()) continue;
-    layouts[i] = folders.layout_at(scan.entries[i].path);
-    if (layouts[i] == nullptr && known_layout) layouts[i] = known_layout(scan.entries[i].path);
-  }
+                                   const std::function<SharedSave(std::string_view)>& known_row) {
   std::vector<Unit> units;
   std::string temporary;
-  for (std::size_t i = 0; i < layouts.size(); ++i) {
+  for (std::size_t i = 0; i < scan.entries.size(); ++i) {
     Entry& entry = scan.entries[i];
     const bool inside =
         !units.empty() && units.back().is_checkpoint() && fs::is_beneath(entry.path, units.back().top().path);
@@ -73,7 +52,8 @@ std::vector<Unit> split_into_units(Scan scan, bool drops_temporaries,
       state = hash_of(bytes_of(cat(text_of(state), entry.size, ' ', entry.mtime_ns)));
       continue;
     }
-    if (!inside) units.emplace_back().layout = layouts[i];
+    if (!inside)
+      units.emplace_back().save = entry.save || !entry.is_folder() || !known_row ? entry.save : known_row(entry.path);
     units.back().members.push_back({std::move(entry), std::move(scan.files[i])});
   }
   return units;

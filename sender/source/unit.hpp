@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "common/checkpoint/layout.hpp"
 #include "sender/source/scan.hpp"
 
 namespace ptx::sender {
@@ -36,13 +35,16 @@ struct Hindrance {
   enum class Kind : std::uint8_t {
     no_marker,     ///< As a trainer that is stopped leaves its last checkpoint.
     unfinished,    ///< Other evidence shows that its save has not ended.
+    cut,           ///< Only a format check does, and that can be wrong.
     failing_disk,  ///< This may pass with no change that a scan would see.
     lasting        ///< Only a change can mend it.
   };
 
   Kind kind = Kind::lasting;
-  std::string text;  ///< The first two kinds go on from "it ". The others are whole reasons.
+  std::string text;  ///< The first three kinds go on from "it ". The others are whole reasons.
   Reason code = Reason::unfinished;
+  Save::Fault fault = Save::Fault::incomplete;  ///< With `culprit`, for the row of its save.
+  std::string culprit;
 
   static Hindrance of(Problem problem, Kind kind = Kind::lasting) {
     return {kind, std::move(problem.text), problem.code};
@@ -63,7 +65,7 @@ struct Unit {
   };
 
   [[nodiscard]] const Entry& top() const { return members.front().entry; }
-  [[nodiscard]] bool is_checkpoint() const { return layout != nullptr; }
+  [[nodiscard]] bool is_checkpoint() const { return save && top().is_folder(); }
   [[nodiscard]] bool is_waiting() const { return state == State::changing || state == State::unfinished; }
   [[nodiscard]] bool is_held() const { return state == State::sending || state == State::outdated; }
   [[nodiscard]] bool is_offered() const { return state == State::ready || is_held(); }
@@ -71,30 +73,30 @@ struct Unit {
   [[nodiscard]] bool is_owed() const;
   /// Whether it is held, still has to go, and can be read as it was listed.
   [[nodiscard]] bool is_in_flight() const;
-  /// The file that must be in it: the user's `ready_file`, or its framework's if that is the default. It may be "".
-  [[nodiscard]] std::string_view marker_name(std::string_view ready_file) const;
-  /// Null if it has no such direct child.
-  [[nodiscard]] const Member* find(std::string_view name) const;
   /// When anything in it was last written, by the disk's own account.
   [[nodiscard]] std::int64_t last_write_ns() const;
   /// The skipped entry that names it in a watch's listing while it is not on offer.
   [[nodiscard]] Entry stand_in() const;
 
-  std::vector<Member> members;  ///< In the order of the scan, so the folder comes first.
-  const checkpoint::Layout* layout = nullptr;
+  std::vector<Member> members;    ///< In the order of the scan, so the folder comes first.
+  SharedSave save;                ///< Its row, from names alone. Other units may have a share in it.
+  std::vector<std::string> best;  ///< For that row.
+  std::uint64_t seen_at = 0;      ///< Likewise.
   State state = State::changing;
   Hindrance hindrance;  ///< Of the last verdict, or the read error that sent it back to `changing`.
 
   Instant changed_at;  ///< Apart from its logs.
   Instant log_changed_at;
+  Instant waiting_since;
   std::optional<WallTime> unfinished_at;  ///< It is known to have changed after this time.
   Hash temporaries{};                     ///< Changes whenever a temporary in it does.
   /// The time of each file when it was last seen as part of a finished save.
   std::map<std::string, std::int64_t, std::less<>> saved_times;
-  SharedExtras notes;  ///< For its first entry in a listing.
+  std::optional<Hash> first_version;  ///< For its entry in a listing.
   std::uint64_t seen_in_scan = 0;
 
   bool promised = false;   ///< It must arrive or be named.
+  bool was_whole = false;  ///< An earlier version was, so one that is cut short has nothing to add.
   bool needs_pin = false;  ///< It is rewritten faster than it can be sent.
   bool hidden = false;     ///< A folder above it cannot be listed just now.
 };
@@ -102,9 +104,9 @@ struct Unit {
 /// Says that a checkpoint is held up by its file at `path`.
 Problem cannot_go_without(std::string_view path, const Problem& problem);
 
-/// Splits a scan into units that have only their members, layout and temporaries. `known_layout` may name a layout for
-/// a folder that shows none.
+/// Splits a scan into units that have only their members, row and temporaries. `known_row` may give a row for a folder
+/// that shows none.
 std::vector<Unit> split_into_units(Scan scan, bool drops_temporaries,
-                                   const std::function<const checkpoint::Layout*(std::string_view)>& known_layout);
+                                   const std::function<SharedSave(std::string_view)>& known_row = nullptr);
 
 }  // namespace ptx::sender

@@ -1,6 +1,7 @@
 #include "sender/source/watched_source.hpp"
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/selection.hpp"
 #include "common/fs/path.hpp"
 #include "sender/source/flaky_disk.hpp"
 
@@ -26,6 +27,13 @@ Problem why_waiting(const Unit& unit) {
   return {unit.hindrance.code, cat(path, ' ', unit.hindrance.text)};
 }
 
+checkpoint::Rules rules_of(const SendOptions& options) {
+  checkpoint::Rules rules{
+      .checkpoints = options.checkpoints, .is_being_written = true, .settle = options.watch->settle};
+  if (options.watch->ready_file != checkpoint::kTrainerState) rules.ready_file = options.watch->ready_file;
+  return rules;
+}
+
 bool needs_relisting(const Snapshot& snapshot) {
   return std::any_of(snapshot.files.begin(), snapshot.files.end(), [](const std::shared_ptr<SourceFile>& file) {
     const std::optional<Trouble> trouble = file ? file->trouble() : std::nullopt;
@@ -38,11 +46,12 @@ bool needs_relisting(const Snapshot& snapshot) {
 WatchedSource::WatchedSource(std::vector<Root> roots, const RunId& run, const SendOptions& options, Session& session)
     : roots_(std::move(roots)),
       options_(options.watch.value()),
+      rules_(rules_of(options)),
       by_code_(options.destination.empty()),
       session_(session),
       header_{run, options.chunk_size != 0 ? options.chunk_size : kDefaultChunk, WatchPhase::watching},
       disk_(roots_, session),
-      tracker_({options_.settle, options_.ready_file}),
+      tracker_({options_.settle, run}),
       remover_(roots_, options, header_.chunk_size, session),
       poller_(session.stop()) {
   poller_.spawn([this, pause = look()] {
@@ -76,7 +85,7 @@ Duration WatchedSource::look() {
   std::unique_lock lock(tracker_mutex_);
   const std::uint64_t removals = remover_.removals();
   lock.unlock();
-  Scan found = scan(roots_, session_, poller_.stop());
+  Scan found = scan(roots_, rules_, session_, poller_.stop());
   probe_.reset();
   if (found.entries.size() >= kLargeTree) probe_.emplace(roots_, found);
   scan_due_at_ = {};
@@ -88,7 +97,8 @@ Duration WatchedSource::look() {
   if (remover_.removals() != removals) return Duration::zero();
   if (finishing) tracker_.begin_finishing();
   tracker_.observe(std::move(found), {clock.now(), began});
-  for (Unit* unit : tracker_.due(clock.now())) tracker_.judge(*unit, examine(*unit));
+  for (Unit* unit : tracker_.due(clock.now())) tracker_.judge(*unit, examine(*unit), clock.now());
+  for (Unit* unit : tracker_.overdue(clock.now())) hurry(*unit);
   looked_at_ = began;
   const Instant now = clock.now();
   const std::optional<Instant> settled = tracker_.next_due(now);
@@ -111,14 +121,14 @@ Duration WatchedSource::look() {
 std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
   const Stop& stop = poller_.stop();
   if (tracker_.is_restless(unit.top().path)) return Hindrance::of(kChanged.problem);
-  std::optional<Hindrance> hindrance = find_hindrance(unit, options_.ready_file, disk_);
+  std::optional<Hindrance> hindrance = find_hindrance(unit, disk_);
   for (const Duration pause : kFlakyDiskPauses) {
     // One that is withheld has had its pauses, and is tried once at each scan.
     if (!hindrance || hindrance->kind != Hindrance::Kind::failing_disk || unit.state == Unit::State::withheld) break;
     session_.clock().sleep(pause, stop);
-    hindrance = find_hindrance(unit, options_.ready_file, disk_);
+    hindrance = find_hindrance(unit, disk_);
   }
-  if (hindrance) return hindrance;
+  if (hindrance && hindrance->kind != Hindrance::Kind::cut) return hindrance;
 
   try {
     ChunkReader reader(session_.clock(), stop, header_.chunk_size);
@@ -131,17 +141,48 @@ std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
     }
     const Member& top = unit.members.front();
     const bool was_there_at_start = !unit.unfinished_at && !unit.promised;
-    if (was_there_at_start && top.file && checkpoint::is_rewritten(fs::name_of(top.entry.path))) {
-      unit.notes.set(&Extras::first_version, reader.fingerprint(top.file));
+    if (was_there_at_start && !hindrance && top.file && unit.save && unit.save->counters.empty() &&
+        unit.save->kind != Save::Kind::unknown) {
+      unit.first_version = reader.fingerprint(top.file);
     }
   } catch (const Unreadable& error) {
     if (unit.is_checkpoint())
       return Hindrance{.text = cat("it cannot be compared with the removed checkpoint of its name: ", error.what()),
                        .code = error.trouble.problem.code};
   }
-  if (unit.is_checkpoint()) unit.notes.set(&Extras::best, disk_.best_recorded_in(unit.top().path).value_or(""));
+  if (hindrance) return hindrance;
+  unit.best = disk_.best_recorded_in(unit);
   disk_.prepare(unit, options_.settle, header_.chunk_size, stop);
   return std::nullopt;
+}
+
+/// A version that is whole by its own format is copied aside and sent, since the next is about to take its place.
+void WatchedSource::hurry(Unit& unit) {
+  checkpoint::Wholeness wholeness = checkpoint::Wholeness::cut;
+  try {
+    wholeness = disk_.wholeness_of(unit.members.front());
+  } catch (const fs::SystemError&) {
+    return;  // The next scan will see what became of it.
+  }
+  if (wholeness == checkpoint::Wholeness::whole) {
+    unit.needs_pin = true;
+    tracker_.judge(unit, examine(unit), session_.clock().now());
+  } else if (wholeness == checkpoint::Wholeness::unknown) {
+    session_.notice_once(Severity::warning, NoticeCode::save_missed,
+                         cat(quote(unit.top().path),
+                             " is not being sent: it keeps changing within the settle time, and its "
+                             "format does not show when it is whole. If it is saved that often, lower --settle"));
+  }
+}
+
+/// Now, while there is still a machine on which to mend it.
+void WatchedSource::warn_if_unrestorable(const Listing& listing) {
+  const auto is_on_its_way = [](const auto& named) { return named.second.save && named.second.is_waiting(); };
+  if (std::any_of(tracker_.units().begin(), tracker_.units().end(), is_on_its_way)) return;
+  const std::optional<Notice> warning =
+      checkpoint::explain_unrestorable(listing.entries(), checkpoint::read_table(listing.entries()));
+  if (warning && warned_of_.insert(warning->code).second)
+    session_.notice(warning->severity, warning->code, warning->text);
 }
 
 void WatchedSource::publish() {
@@ -156,6 +197,7 @@ void WatchedSource::publish() {
     Scan offer = tracker_.offer(header_.phase);
     snapshot = std::make_shared<const Snapshot>(
         Snapshot{Listing(header_, std::move(offer.entries)), std::move(offer.files), file_time_now()});
+    warn_if_unrestorable(snapshot->listing);
   }
   const bool may_improve = std::any_of(tracker_.units().begin(), tracker_.units().end(), [](const auto& named) {
     const Unit& unit = named.second;
@@ -228,7 +270,7 @@ void WatchedSource::acknowledge(const Snapshot& snapshot, const Receipt& receipt
   const std::lock_guard lock(tracker_mutex_);
   tracker_.acknowledge(snapshot, receipt);
   // Only here, so that every removal rests on a receipt that was just given.
-  if (options_.remove_sent) remover_.sweep(tracker_, disk_);
+  if (options_.remove_sent) remover_.sweep(tracker_);
   publish();
 }
 

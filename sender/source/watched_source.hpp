@@ -31,11 +31,14 @@ class WatchedSource final : public SnapshotSource {
   /// Returns how long to wait before the next.
   Duration look();
   std::optional<Hindrance> examine(Unit& unit);
+  void hurry(Unit& unit);
+  void warn_if_unrestorable(const Listing& listing);
   void publish();
   void show_backlog();
 
   const std::vector<Root> roots_;
   const WatchOptions& options_;
+  const checkpoint::Rules rules_;
   const bool by_code_;
   Session& session_;
 
@@ -49,6 +52,7 @@ class WatchedSource final : public SnapshotSource {
   LocalDisk disk_;
   ChangeTracker tracker_;
   Remover remover_;
+  std::set<NoticeCode> warned_of_;
   WallTime looked_at_;
   std::optional<Instant> finish_by_;
 

@@ -28,8 +28,7 @@ struct Outcome {
   bool relist = false;                    ///< A new listing may do better.
   std::optional<store::Content> content;  ///< For a file that is in the bucket.
   std::uint64_t bytes_reused = 0;
-  bool created = false;   ///< It went up to a name that had no object.
-  bool is_whole = false;  ///< By its own format.
+  bool created = false;  ///< It went up to a name that had no object.
   std::shared_ptr<const KeptVersion> kept;
 };
 

@@ -4,6 +4,7 @@
 #include "common/model/replace_policy.hpp"
 #include "common/store/compare.hpp"
 #include "common/store/index.hpp"
+#include "common/store/stored_saves.hpp"
 #include "sender/store/sealed_body.hpp"
 
 namespace ptx::sender {
@@ -55,13 +56,22 @@ checkpoint::Wholeness wholeness_of(const FileJob& job) {
   }
 }
 
+/// A sealed object does not show its format, so there only a record of the same fault tells that it is no better.
+bool is_cut_over_whole(const FileJob& job) {
+  if (wholeness_of(job) != checkpoint::Wholeness::cut) return false;
+  if (job.manifest.seal) {
+    const SharedSave& row = record_of_existing(job)->entry.save;
+    return !row || row->fault != Save::Fault::cut;
+  }
+  return checkpoint::wholeness_of(fs::name_of(job.entry.path), store::contents_of(job.store, *job.existing)) ==
+         checkpoint::Wholeness::whole;
+}
+
 Clash clash_of(const FileJob& job) {
   const store::Object& object = *job.existing;
+  if (is_cut_over_whole(job)) return {.cut_over_whole = true};
   if (job.store.session().options().overwrite) return {.overwrite = true};
-  if (object.version == job.own.version) {
-    return {.origin = Origin::this_sender,
-            .cut_over_whole = job.own.is_whole && wholeness_of(job) == checkpoint::Wholeness::cut};
-  }
+  if (object.version == job.own.version) return {.origin = Origin::this_sender};
   if (!is_watch(job)) return {};
   const store::Content* content = trusted_content(job);
   if (content != nullptr && job.entry.extras->first_version == content->fingerprint)
@@ -167,8 +177,7 @@ Outcome held_as(FileStatus status, store::Content content, const FileJob& job, c
   return {.status = status,
           .content = std::move(content),
           .bytes_reused = body.unsent(),
-          .created = status == FileStatus::delivered && !job.existing,
-          .is_whole = wholeness_of(job) == checkpoint::Wholeness::whole};
+          .created = status == FileStatus::delivered && !job.existing};
 }
 
 Outcome deliver(FileJob& job, FileBody& body, std::shared_ptr<const KeptVersion>& kept) {

@@ -3,17 +3,17 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/notes.hpp"
+#include "common/checkpoint/markers.hpp"
+#include "common/checkpoint/retention.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
-#include "common/store/recorded_best.hpp"
+#include "common/store/stored_saves.hpp"
 #include "common/store/survey.hpp"
-#include "sender/store/prune_choice.hpp"
 
 namespace ptx::sender {
 namespace {
 
-using checkpoint::Save;
+using checkpoint::RankedSave;
 
 class Pruner {
  public:
@@ -27,8 +27,7 @@ class Pruner {
     return store::is_in_scope(fs::join(manifest_.layout.prefix, path), store_.location().name);
   }
   std::optional<store::Object> find_proven(const store::Record& record, const Stop& stop);
-  bool is_confirmed(const Save& save);
-  std::string best_in(const Save& save);
+  bool is_confirmed(const RankedSave& save);
   void delete_pruned();
 
   store::ObjectStore& store_;
@@ -36,23 +35,28 @@ class Pruner {
   store::Index& index_;
   store::Manifest& manifest_;
   std::vector<Entry> entries_;
-  std::map<const Save*, bool> confirmed_;
 };
 
 std::vector<Checkpoint> Pruner::run(unsigned keep_last) {
   const Options& options = session_.options();
-  entries_ = manifest_.entries([](const store::Record&) { return true; });
-  checkpoint::declare_checkpoints(entries_, options.checkpoints);
-  const std::vector<Save> saves = checkpoint::find_saves(entries_);
-  const StoredEvidence evidence{[this](const Save& save) { return is_confirmed(save); },
-                                [this](const Save& save) { return best_in(save); }};
+  entries_ = manifest_.entries([](const store::Record&) { return true; }, options.checkpoints);
+  store::read_missing_rows(store_, entries_, keep_last + 1, [&](EntryIndex index) {
+    return manifest_.seal ? std::nullopt : find_proven(*manifest_.find(entries_[index].path), session_.stop());
+  });
   std::vector<Checkpoint> gone;
-  for (const Save* save : choose_to_prune(entries_, saves, keep_last, evidence)) {
-    if (!is_in_scope(fs::parent_of(save->summary.path))) continue;
-    gone.push_back(save->summary);
-    for (const EntryIndex entry : save->entries) {
-      manifest_.pruned.erase(entries_[entry].path);
-      manifest_.pruned.insert(manifest_.records.extract(entries_[entry].path));
+  for (const checkpoint::Run& run : checkpoint::read_table(entries_).runs) {
+    if (!is_in_scope(run.folder)) continue;
+    const std::vector<checkpoint::Keep> answers = checkpoint::decide_retention(
+        run, entries_, keep_last, [this](const RankedSave& save) { return is_confirmed(save); });
+    if (const std::optional<Notice> warning = checkpoint::explain_retention(run, entries_, answers))
+      session_.notice_once(warning->severity, warning->code, warning->text);
+    for (std::size_t place = 0; place < answers.size(); ++place) {
+      if (answers[place] != checkpoint::Keep::no) continue;
+      gone.push_back(run.saves[place].summary);
+      for (const EntryIndex entry : run.saves[place].members) {
+        manifest_.pruned.erase(entries_[entry].path);
+        manifest_.pruned.insert(manifest_.records.extract(entries_[entry].path));
+      }
     }
   }
   if (options.dry_run || manifest_.pruned.empty()) return gone;
@@ -71,12 +75,10 @@ std::optional<store::Object> Pruner::find_proven(const store::Record& record, co
   return object && record.fit_of(*object) == store::Fit::yes ? object : std::nullopt;
 }
 
-bool Pruner::is_confirmed(const Save& save) {
-  const auto [known, is_new] = confirmed_.try_emplace(&save, false);
-  if (!is_new) return known->second;
+bool Pruner::is_confirmed(const RankedSave& save) {
   std::atomic<bool> is_whole = true;
-  store::run_in_lanes(session_, session_.stop(), save.entries.size(), [&](std::size_t i, const Stop& stop) {
-    const store::Record& record = *manifest_.find(entries_[save.entries[i]].path);
+  store::run_in_lanes(session_, session_.stop(), save.members.size(), [&](std::size_t i, const Stop& stop) {
+    const store::Record& record = *manifest_.find(entries_[save.members[i]].path);
     if (!record.content) return;
     const bool lacks_table = record.has_table_apart() && !record.content->table &&
                              !store_.stat(manifest_.layout.table_name(record.content->id), stop);
@@ -87,26 +89,14 @@ bool Pruner::is_confirmed(const Save& save) {
         Severity::warning, NoticeCode::object_changed,
         cat(quote(save.summary.path), " is not in the store as ptx recorded it, so it is neither counted nor deleted"));
   }
-  return known->second = is_whole;
-}
-
-std::string Pruner::best_in(const Save& save) {
-  std::string noted = checkpoint::noted_best(save, entries_);
-  const store::Record* state = manifest_.find(fs::join(save.summary.path, checkpoint::kTrainerState));
-  if (!noted.empty() || state == nullptr || manifest_.seal) return noted;
-  // ptx 1.0.0 made no note of it.
-  std::optional<store::Object> object = find_proven(*state, session_.stop());
-  if (!object)
-    throw store::Refusal(store::Refusal::Cause::gone,
-                         cat(quote(state->entry.path), " changed just now. Run this again"));
-  object->crc32c = state->content->crc32c;
-  return store::read_recorded_best(store_, *object, session_.stop());
+  return is_whole;
 }
 
 /// Markers go first, for those who read the store without its index.
 void Pruner::delete_pruned() {
   std::vector<Entry> entries;
   for (const auto& [path, record] : manifest_.pruned) entries.push_back(record.entry);
+  store::complete_table(entries);
   std::vector<bool> is_marker(entries.size());
   for (const checkpoint::Marker& marker : checkpoint::find_markers(entries)) is_marker[marker.entry] = true;
   // A kept version of a sealed file shares its object.

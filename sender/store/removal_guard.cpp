@@ -17,7 +17,8 @@ Ranges held_checkpoints(const Listing& listing, const UploadedFiles& uploaded) {
   };
   Ranges checkpoints;
   for (EntryIndex index = 0; index < listing.size(); ++index) {
-    if (listing[index].kind != EntryKind::checkpoint && !listing[index].extras->declared) continue;
+    const Entry& top = listing[index];
+    if (!top.save || !top.save->is_deletable || top.top_of_save() != top.path) continue;
     const Range subtree = listing.subtree_of(index);
     const std::span<const Entry> entries = listing.entries().subspan(subtree.begin, subtree.size());
     if (std::all_of(entries.begin(), entries.end(), held)) checkpoints.push_back(subtree);

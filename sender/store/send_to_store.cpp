@@ -6,7 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
-#include "common/checkpoint/runs.hpp"
+#include "common/checkpoint/table.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/names.hpp"
 #include "common/store/saved_upload.hpp"
@@ -30,16 +30,28 @@ struct Break {
 /// After each of a watch's checkpoints. In any other send, after the first model and after the latest checkpoint.
 std::vector<Break> find_breaks(const Listing& listing) {
   std::vector<Break> breaks;
-  for (const checkpoint::Save& save : checkpoint::find_saves(listing.entries())) {
-    if (listing.header().phase != WatchPhase::single) {
-      if (!save.is_final_model) breaks.push_back({save.entries.back() + 1});
-    } else if (!save.summary.unfinished && !save.model.empty()) {
-      if (breaks.empty()) breaks.push_back({save.model.back() + 1, false});
-      if (save.summary.latest) return {breaks.front(), {save.entries.back() + 1}};
+  for (const checkpoint::Run& run : checkpoint::read_table(listing.entries()).runs) {
+    for (const checkpoint::RankedSave& save : run.saves) {
+      const auto model = std::find_if(save.members.rbegin(), save.members.rend(),
+                                      [&](EntryIndex index) { return listing[index].role == Role::model; });
+      if (listing.header().phase != WatchPhase::single) {
+        if (save.is_checkpoint()) breaks.push_back({save.members.back() + 1});
+      } else if (save.is_finished() && model != save.members.rend() && save.row->kind != Save::Kind::unknown) {
+        if (breaks.empty()) breaks.push_back({*model + 1, false});
+        if (save.summary.latest) return {breaks.front(), {save.members.back() + 1}};
+      }
     }
   }
   std::sort(breaks.begin(), breaks.end(), [](Break a, Break b) { return a.end < b.end; });
   return breaks;
+}
+
+/// A save may gain a file, or be finished, while this one stays the same.
+void update_row(store::Manifest& manifest, const Entry& entry) {
+  store::Record& record = manifest.records.at(entry.path);
+  if (!record.content || record.entry.mtime_ns != entry.mtime_ns) return;
+  record.entry.save = entry.save;
+  record.entry.role = entry.role;
 }
 
 class StoreSender {
@@ -135,6 +147,7 @@ void StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
     // Entries without an object cost nothing to go over, and change without a new revision.
     const bool done = uploaded_.status_of(listing[index]).has_value();
     const bool was_pruned = done && manifests_.manifest_for(listing[index].path).find(listing[index].path) == nullptr;
+    if (done && !was_pruned) update_row(manifests_.manifest_for(listing[index].path), listing[index]);
     if (was_pruned || (done && listing[index].kind == EntryKind::file)) continue;
     work.push_back(index);
     if (!done) to_do.add(listing[index]);
@@ -260,9 +273,11 @@ void StoreSender::send_tasks(const Listing& listing, UploadPool& pool, std::span
     Outcome& outcome = task.outcome.value();
     uploaded_.add(entry, outcome);
     if (outcome.kept) record_kept_version(manifest, entry.path, *outcome.kept);
-    const bool is_of_checkpoint = is_in_checkpoint(manifest, entry.path) || entry.extras->declared;
+    const bool is_of_checkpoint =
+        is_in_checkpoint(manifest, entry.path) || (entry.save && entry.save->kind >= Save::Kind::numbered);
     if (outcome.created && is_of_checkpoint) guard_.note_created(entry.path);
-    prune_is_due_ = prune_is_due_ || (is_of_checkpoint && outcome.content);
+    prune_is_due_ = prune_is_due_ || (is_of_checkpoint && outcome.content) ||
+                    (!entry.target().empty() && outcome.status == FileStatus::delivered);
     relist_wanted_ = relist_wanted_ || outcome.relist;
     if (is_held(outcome.status) || (!outcome.relist && !task.spares_record))
       settle(manifest, entry, std::move(outcome));

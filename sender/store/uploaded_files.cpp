@@ -5,7 +5,7 @@ namespace ptx::sender {
 void UploadedFiles::add(const Entry& entry, const Outcome& outcome) {
   Latest& latest = latest_[entry.path];
   OwnVersion own = outcome.kept ? OwnVersion{outcome.kept->original} : latest.own;
-  if (outcome.content) own = {outcome.content->version, outcome.is_whole};
+  if (outcome.content) own = {outcome.content->version};
   latest = {entry.revision, entry.kind, outcome.status, outcome.relist, entry.size, own};
   bytes_reused_ += outcome.bytes_reused;
   if (is_held(outcome.status) || outcome.status == FileStatus::missing) {

@@ -15,7 +15,6 @@ class UploadedFiles {
   /// The latest version of a file that this run found in the bucket, put there or saved a copy of.
   struct OwnVersion {
     store::Version version;
-    bool is_whole = false;
   };
 
   void add(const Entry& entry, const Outcome& outcome);

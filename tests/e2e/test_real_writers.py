@@ -196,7 +196,9 @@ def test_latest_brings_all_of_the_last_save(training, name):
     training.assert_holds(copy, last)
     if name not in BARE_COUNTERS:
         assert training.older_saves()
-        assert [file for file in training.older_saves() if (copy / file).exists()] == []
+        # timm's last save is only `last.pth.tar`, so the newest of the numbered series arrives beside it.
+        newest_of_series = ["checkpoint-3.pth.tar"] if name == "timm" else []
+        assert [file for file in training.older_saves() if (copy / file).exists()] == newest_of_series
 
 
 @pytest.mark.parametrize("name", RECORDS_BEST)

@@ -134,7 +134,7 @@ def test_no_match_says_what_was_found(route, offer):
     add_unfinished(make_tree(route.run, {"notes.md": b"x"}), 5)
     error = offer()("receive", "--json", "--latest").finish(1)
     assert error["not_found"]
-    assert "0 finished and 1 unfinished" in error["message"]
+    assert error["code"] == "no_finished_checkpoint"
     assert not route.copy.exists()
 
 

@@ -1,7 +1,8 @@
-// The input is a model file of each known format, a marker, and a name.
+// The input is a model file of each known format, a marker, and the paths of a run.
 #include <algorithm>
 
-#include "common/checkpoint/layout.hpp"
+#include "common/checkpoint/arrival_order.hpp"
+#include "common/checkpoint/find_saves.hpp"
 #include "common/checkpoint/wholeness.hpp"
 #include "tests/fuzz/require.hpp"
 
@@ -20,9 +21,18 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
   static_cast<void>(wholeness_of("model.pt", first(size)));
   static_cast<void>(wholeness_of_json(first(size)));
-  static_cast<void>(best_checkpoint_in(first(size)));
-  const std::string_view name = ptx::text_of(input).substr(0, 255);
-  static_cast<void>(step_of_file(name));
-  static_cast<void>(step_of_folder(name));
+  for (const char* name : {"trainer_state.json", "last.ckpt"}) static_cast<void>(best_recorded_in(name, first(size)));
+  static_cast<void>(name_in_pointer(first(size)));
+
+  std::vector<ptx::Entry> entries;
+  std::set<std::string> paths;
+  for (std::string_view rest = ptx::text_of(input).substr(0, 2000); !rest.empty();) {
+    const std::string path(rest.substr(0, rest.find('\n')));
+    rest.remove_prefix(std::min(rest.size(), path.size() + 1));
+    if (!ptx::fault_in_path(path) && paths.insert(path).second)
+      entries.push_back({.path = path, .mtime_ns = std::ssize(rest) * 1'000'000'000});
+  }
+  find_saves(entries);
+  ptx::fuzz::require(arrival_order(entries).size() == entries.size(), "every entry has one place in the order");
   return 0;
 }

@@ -71,9 +71,11 @@ def http_seeds():
 def listing_seeds():
     """A problem, a file with every field, a link and a skipped entry."""
     problem = b"\x08unlisted\1\3why"
-    file = b"\0\1a\0\0\5\0\x3b\1b\3" + bytes(16)
-    link = b"\2\1l\0\0\0\0\1a"
-    yield b"\2" + bytes(16) + b"\x80\x20\0\1\1r" + problem + b"\3" + file + link + b"\3\1s\0\0\0\0" + problem + b"\1"
+    row = b"\1\0\1k\1a\0\0\4\0\x0d\1\5\1\7\1\5\0" + bytes(16) + b"\2\1\1\1b"
+    file = b"\0\1a\0\0\5\0\7\1b\3" + bytes(16) + b"\1\1" + row
+    link = b"\2\1l\0\0\0\0\1a\0\0"
+    skipped = b"\3\1s\0\0\0\0" + problem + b"\1\0\0"
+    yield b"\2" + bytes(16) + b"\x80\x20\0\1\1r" + problem + b"\3" + file + link + skipped
 
 
 def store_seeds():

@@ -41,7 +41,8 @@ class MemoryDisk : public sender::SourceDisk {
     std::erase_if(files, [&](const auto& named) { return named.first == path || fs::is_beneath(named.first, path); });
   }
 
-  [[nodiscard]] sender::Scan scan() const {
+  /// With `redates_markers`, each seems to have been written just now.
+  [[nodiscard]] sender::Scan scan(bool redates_markers = false) const {
     sender::Scan found;
     std::string_view folder;
     found.add({.path = "run", .kind = EntryKind::folder});
@@ -56,7 +57,11 @@ class MemoryDisk : public sender::SourceDisk {
                               .inode = file.inode,
                               .kind = fs::Kind::file};
       found.add(sender::file_entry(path, status), std::make_shared<sender::SourceFile>(path, status));
+      Entry& entry = found.entries.back();
+      if (checkpoint::is_pointer(fs::name_of(path))) entry.extras.set(&Extras::target, pointed_at);
+      if (redates_markers && fs::name_of(path) == checkpoint::kTrainerState) entry.mtime_ns = now.count();
     }
+    checkpoint::find_saves(found.entries, {.is_being_written = true});
     return found;
   }
 
@@ -68,15 +73,10 @@ class MemoryDisk : public sender::SourceDisk {
     return found != files.end() && found->second.version == file.listed().allocated;
   }
 
-  std::optional<std::int64_t> time_of(std::string_view path) override {
-    const auto found = files.find(path);
-    return found == files.end() ? std::nullopt : std::optional(found->second.mtime_ns);
-  }
   checkpoint::Wholeness wholeness_of(const sender::Member& member) override { return judge(content_of(*member.file)); }
   checkpoint::Wholeness wholeness_of_json(std::string_view path) override {
     return judge(files.find(path)->second.content);
   }
-  std::string name_in(std::string_view path) override { return time_of(path) ? pointed_at : ""; }
 
   static checkpoint::Wholeness judge(Content content) {
     if (!content.has_format) return checkpoint::Wholeness::unknown;

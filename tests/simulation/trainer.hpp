@@ -50,7 +50,7 @@ class Trainer {
     if (step_ == 0 || !dice_.one_in(4)) ++step_;
     const std::string folder = cat("run/checkpoint-", step_);
     // A new sender cannot tell a step that is saved again within a minute from a copy.
-    if (disk_.time_of(folder + "/trainer_state.json")) writes_.emplace_back([this] { disk_.now += 2min; });
+    if (disk_.files.contains(folder + "/trainer_state.json")) writes_.emplace_back([this] { disk_.now += 2min; });
     const std::string flag = folder + "/checkpoint-is-incomplete.txt";
     if (dice_.one_in(5)) writes_.emplace_back([=, this] { disk_.write(flag, {save, false, false}); });
     for (unsigned shard = 1; shard <= 1 + step_ % 3; ++shard)

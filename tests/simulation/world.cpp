@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "common/model/replace_policy.hpp"
-#include "sender/removal/retention.hpp"
+#include "sender/removal/removal_choice.hpp"
 #include "tests/simulation/trainer.hpp"
 
 namespace ptx::test {
@@ -26,10 +26,6 @@ class FaultyDisk final : public MemoryDisk {
  public:
   explicit FaultyDisk(Fault fault) : fault_(fault) {}
 
-  std::optional<std::int64_t> time_of(std::string_view path) override {
-    const std::optional<std::int64_t> time = MemoryDisk::time_of(path);
-    return time && fault_ == Fault::any_marker_counts ? now.count() : time;
-  }
   Wholeness wholeness_of(const Member& member) override { return format_of(content_of(*member.file)); }
   [[nodiscard]] Wholeness format_of(Content content) const {
     return fault_ == Fault::formats_are_ignored ? Wholeness::unknown : judge(content);
@@ -41,8 +37,8 @@ class FaultyDisk final : public MemoryDisk {
 
 /// One run of `ptx send --watch --remove-sent`.
 struct Sender {
-  ChangeTracker tracker{{kSettle, std::string(checkpoint::kTrainerState)}};
-  Retention retention{1};
+  ChangeTracker tracker{{kSettle, {1}}};
+  RemovalChoice removal{1};
   WatchPhase phase = WatchPhase::watching;
   std::set<const SourceFile*> open;
   std::set<const SourceFile*> pinned;
@@ -111,9 +107,10 @@ class World {
     const Instant now(disk_.now);
     ChangeTracker& tracker = sender_->tracker;
     for (const auto& [path, file] : disk_.files) sender_->had.emplace(path, file.content);
-    tracker.observe(disk_.scan(), {now, WallTime(std::chrono::duration_cast<WallTime::duration>(disk_.now))});
+    tracker.observe(disk_.scan(fault_ == Fault::any_marker_counts),
+                    {now, WallTime(std::chrono::duration_cast<WallTime::duration>(disk_.now))});
     for (Unit* unit : tracker.due(now)) {
-      tracker.judge(*unit, find_hindrance(*unit, checkpoint::kTrainerState, disk_));
+      tracker.judge(*unit, find_hindrance(*unit, disk_), now);
       if (unit->is_offered() && unit->needs_pin) happen("versions pinned", [&] { keep(*unit, sender_->pinned); });
     }
   }
@@ -157,6 +154,7 @@ class World {
     if (entry.kind == EntryKind::skipped) round_->named.insert(entry.path);
     if (entry.is_folder()) round_->held.insert(index);
     if (file == nullptr) return false;
+    if (entry.save && entry.save->fault == Save::Fault::cut) called_cut_.emplace(entry.path, disk_.content_of(*file));
     const auto here = copy_.find(entry.path);
     const bool moves = here == copy_.end() || !is_same(here->second, disk_.content_of(*file));
     if (const Unit* unit = moves ? sender_->tracker.begin_sending(entry) : nullptr) keep(*unit, sender_->open);
@@ -213,7 +211,8 @@ class World {
     for (const EntryIndex index : round_->held) extend(receipt.held, index);
     ChangeTracker& tracker = sender_->tracker;
     tracker.acknowledge(round_->snapshot, receipt);
-    for (const Unit* unit : sender_->retention.choose(tracker.units(), [](const Unit&) { return ""; }, disk_)) {
+    for (const std::vector<const Unit*>& save : sender_->removal.choose(tracker).saves) {
+      const Unit* unit = save.front();
       const auto is_as_listed = [&](const Member& member) {
         return !member.file || disk_.can_read(*member.file, false);
       };
@@ -239,7 +238,8 @@ class World {
 
   void check_copy() const {
     for (const auto& [path, content] : copy_) {
-      require(content.is_finished, "rule 1, an unfinished file arrived", path);
+      require(content.is_finished || called_cut_.contains({path, content}),
+              "rule 1, an unfinished file passed for whole", path);
       if (fs::name_of(path) != checkpoint::kTrainerState) continue;
       for (const std::string& file : trainer_.files_of(content.save)) {
         const auto here = copy_.find(file);
@@ -290,6 +290,7 @@ class World {
   std::optional<Round> round_;
   std::map<std::string, Content, std::less<>> copy_;
   std::map<std::pair<std::string, Content>, std::set<unsigned>> ledger_;
+  std::set<std::pair<std::string, Content>> called_cut_;  ///< By the row that it came with.
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "common/checkpoint/find_saves.hpp"
 #include "common/checkpoint/markers.hpp"
+#include "common/checkpoint/name.hpp"
 #include "common/model/replace_policy.hpp"
 
 namespace ptx::checkpoint {
@@ -16,34 +18,30 @@ std::vector<Entry> entries_of(const Names& paths) {
     entries.push_back(
         {std::string(path.substr(0, path.size() - (folder ? 1 : 0))), folder ? EntryKind::folder : EntryKind::file});
   }
+  find_saves(entries);
   return entries;
 }
 
 TEST(Layouts, AFolderIsKnownByItsNameAndItsFiles) {
-  struct Case {
-    std::string_view name;
-    Names children;
-    std::string_view framework;
-  };
-  for (const Case& row : std::vector<Case>{
-           {"checkpoint-5", {}, "Hugging Face Trainer"},
-           {"checkpoint-5", {"adapter_model.safetensors", "adapter_config.json"}, "Hugging Face Trainer"},
-           {"checkpoint-5", {"optimizer.bin", "training_args.bin"}, "Hugging Face Trainer"},
-           {"checkpoint-5", {"unet", "optimizer.bin"}, "Accelerate and diffusers"},
-           {"checkpoint_5", {"model.safetensors", "random_states_0.pkl"}, "Accelerate and diffusers"},
-           {"epoch=0-step=5.ckpt", {"__0_0.distcp"}, "Lightning, sharded"},
-           {"step_5", {"__0_0.distcp"}, "torch.distributed.checkpoint"},
-           {"global_step5", {"mp_rank_00_model_states.pt"}, "DeepSpeed"},
-           {"5", {"_CHECKPOINT_METADATA", "default"}, "Orbax"},
-           {"step-5", {"adapter_model.safetensors"}, "PEFT"},
-           {"step-5", {"model-00001-of-00002.safetensors"}, "Sharded safetensors"},
-           {"epoch_5", {"model.pt"}, "torch.save loop"},
-           {"5", {"cat.png", "labels.csv"}, ""},
-           {"samples", {"model.pt", "trainer_state.json"}, ""},
+  for (const auto& [paths, marker] : std::vector<std::pair<Names, std::optional<std::string>>>{
+           {{"r/checkpoint-5/"}, ""},
+           {{"r/checkpoint-5/adapter_model.safetensors", "r/checkpoint-4/trainer_state.json"}, "trainer_state.json"},
+           {{"r/checkpoint-5/optimizer.bin", "r/checkpoint-5/training_args.bin"}, "trainer_state.json"},
+           {{"r/checkpoint-5/unet/", "r/checkpoint-5/optimizer.bin"}, "random_states_0.pkl"},
+           {{"r/epoch=0-step=5.ckpt/__0_0.distcp"}, ".metadata"},
+           {{"r/global_step5/mp_rank_00_model_states.pt"}, ""},
+           {{"r/5/_CHECKPOINT_METADATA", "r/5/default/"}, ""},
+           {{"r/step-5/adapter_model.safetensors"}, "adapter_config.json"},
+           {{"r/step-5/model-00001-of-00002.safetensors"}, "model.safetensors.index.json"},
+           {{"r/epoch_5/model.pt"}, ""},
+           {{"r/5/cat.png", "r/5/labels.csv"}, std::nullopt},
+           {{"r/samples/model.pt", "r/samples/trainer_state.json"}, std::nullopt},
+           {{"r/llama-2-7b/model-00001-of-00002.safetensors"}, std::nullopt},
+           {{"r/bert_epoch5/model.pt", "r/bert_epoch5/train.log"}, std::nullopt},
        }) {
-    const Layout* layout = layout_of_folder(row.name, row.children);
-    EXPECT_EQ(layout != nullptr ? layout->framework : "", row.framework) << row.name;
-    EXPECT_TRUE(layout == nullptr || step_of_folder(row.name) == 5U) << row.name;
+    const Entry first = entries_of(paths).front();
+    EXPECT_EQ(first.is_in_save_folder() ? std::optional(first.save->marker) : std::nullopt, marker) << first.path;
+    EXPECT_TRUE(!first.is_in_save_folder() || first.save->step == 5U) << first.path;
   }
 }
 
@@ -54,17 +52,17 @@ TEST(Layouts, AnOptimizedModelIsWeights) {
   }
 }
 
-TEST(Layouts, AFileMayBeACheckpoint) {
+TEST(Names, TheStepIsToldFromOtherNumbers) {
   for (const std::string_view name :
        {"epoch=2-step=50.ckpt", "epoch=2-step=50-v1.ckpt", "epoch=2-step=50-loss=0.31.ckpt", "epoch_50.pt",
         "epoch50.pt", "model_step_0050.pth", "ckpt-50.index", "ckpt-50.data-00000-of-00001",
         "lora-step00000050.safetensors", "ckpt_step50_rank3.pt", "epoch50_loss0.25.pt", "checkpoint_2_50.pt",
         "ckpt_50_rank_1.pt", "ckpt_50_0.25.pt", "epoch50_acc95.pt", "step50_epoch2.pt", "ckpt_50_fp16.pt"}) {
-    EXPECT_EQ(step_of_file(name), 50U) << name;
+    EXPECT_EQ(parse_name(name, false).step, 50U) << name;
   }
-  for (const std::string_view name : {"last.pt", "shard_3.pt", "model-00001-of-00002.safetensors", "rng_state_1.pth",
-                                      "epoch_99999999999999999999999.pt", "step_5.png", ""}) {
-    EXPECT_EQ(step_of_file(name), std::nullopt) << name;
+  for (const std::string_view name : {"last.pt", "shard_3.pt", "model-00001-of-00002.safetensors", "resnet50.pt",
+                                      "epoch_99999999999999999999999.pt", "loss=0.32.ckpt", "fold_1.h5", ""}) {
+    EXPECT_EQ(parse_name(name, false).step, std::nullopt) << name;
   }
 }
 
@@ -86,9 +84,8 @@ TEST(Layouts, FilesHaveRoles) {
 TEST(Layouts, AGuessDoesNotSwallowARun) {
   const std::vector<Entry> entries = entries_of(
       {"0/", "0/model.pt", "0/checkpoint-5/", "0/checkpoint-5/global_step5/", "0/checkpoint-5/global_step5/a.pt"});
-  const Folders folders(entries);
-  EXPECT_EQ(folders.around("0/model.pt"), "");
-  EXPECT_EQ(folders.around("0/checkpoint-5/global_step5/a.pt"), "0/checkpoint-5");
+  EXPECT_FALSE(entries[1].is_in_save_folder());
+  EXPECT_EQ(entries[4].save->path(), "0/checkpoint-5");
 }
 
 TEST(Markers, EachVouchesForItsOwnFiles) {
@@ -121,7 +118,8 @@ TEST(ReplacePolicy, NeverDestroysTheOnlyCopyUnasked) {
            {{}, refuse},
            {{.is_link = true}, refuse},
            {{.completes = true}, replace},
-           {{.overwrite = true, .in_checkpoint = true, .cut_over_whole = true}, replace},
+           {{.overwrite = true, .in_checkpoint = true}, replace},
+           {{.overwrite = true, .cut_over_whole = true}, refuse},
            {{.origin = Origin::this_sender, .in_checkpoint = true}, replace},
            {{.origin = Origin::this_sender, .cut_over_whole = true}, refuse},
            {{.origin = Origin::abandoned_upload, .in_checkpoint = true}, replace},

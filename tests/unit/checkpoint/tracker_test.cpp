@@ -78,12 +78,11 @@ class Story {
     const Instant now(disk_.now);
     tracker_.observe(disk_.scan(),
                      {now, sender::WallTime(std::chrono::duration_cast<sender::WallTime::duration>(disk_.now))});
-    for (sender::Unit* due : tracker_.due(now))
-      tracker_.judge(*due, find_hindrance(*due, checkpoint::kTrainerState, disk_));
+    for (sender::Unit* due : tracker_.due(now)) tracker_.judge(*due, find_hindrance(*due, disk_), now);
   }
 
   MemoryDisk disk_;
-  ChangeTracker tracker_{{10s, std::string(checkpoint::kTrainerState)}};
+  ChangeTracker tracker_{{10s}};
   std::optional<sender::Snapshot> snapshot_;
   unsigned saves_ = 0;
 };
@@ -111,7 +110,10 @@ TEST(ChangeTracker, Transitions) {
   for (const Row& row : std::vector<Row>{
            {"+last.pt", "last.pt", changing, "last.pt"},
            {"+last.pt quiet", "last.pt", ready},
-           {"~last.pt later", "last.pt", unfinished, "last.pt"},
+           {"~last.pt quiet", "last.pt", unfinished, "last.pt"},
+           {"~last.pt later", "last.pt", ready},
+           {"+last.pt quiet send confirm ~last.pt later", "last.pt", unfinished, "last.pt"},
+           {"+model_1.pt quiet send confirm +model_2.pt later +optim_2.pt", "optim_2.pt", changing, "optim_2.pt"},
            {"?last.pt quiet", "last.pt", ready},
            {"+last.pt -last.pt", "last.pt", std::nullopt},
            {"+last.pt quiet -last.pt", "last.pt", lost, "last.pt"},

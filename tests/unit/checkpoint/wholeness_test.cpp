@@ -6,8 +6,15 @@ namespace ptx::test {
 namespace {
 
 using checkpoint::Wholeness;
+using Paths = std::vector<std::string>;
 
 Wholeness check(std::string_view name, const std::string& bytes) { return wholeness_of(name, contents_of(bytes)); }
+
+std::string hdf5(bool is_open = false, std::uint64_t end = 64) {
+  return "\x89HDF\r\n\x1a\n" + little(0, 5) + little(8, 7) + little(is_open ? 1 : 0, 20) + little(end, 24);
+}
+
+TEST(Wholeness, AnHdf5FileThatWasNeverClosedIsCut) { EXPECT_EQ(check("a.h5", hdf5(true, 48)), Wholeness::cut); }
 
 TEST(Wholeness, AFileIsWholeOnlyAtItsFullLength) {
   const std::vector<std::pair<std::string, std::string>> files{
@@ -15,7 +22,8 @@ TEST(Wholeness, AFileIsWholeOnlyAtItsFullLength) {
       {"last.pt", zip()},
       {"epoch=1-step=2.ckpt", zip("w", true)},
       {"model.keras", zip("w", false, "a comment")},
-      {"arrays.npz", zip(zip())},
+      {"arrays.npz", zip("an array")},
+      {"model.weights.h5", hdf5()},
       {"model.gguf", gguf()},
       {"quantised.gguf", gguf(8, 68)},
   };
@@ -37,6 +45,8 @@ TEST(Wholeness, WhatIsNotKnownIsNeverBroken) {
       {"model.safetensors", little(4, 8) + "{no}"},
       {"model.safetensors", safetensors() + "more"},
       {"model.pt", zip() + "padding"},
+      {"arrays.npz", zip(zip()).substr(0, 30 + zip().size())},
+      {"__0_0.distcp", zip(std::string(70'000, 'w')) + zip()},
       {"model.gguf", "GGUF" + little(4, 4)},
       {"model.gguf", "GGUF" + little(3, 4) + little(UINT64_MAX, 8)},
       {"new-type.gguf", gguf(99, 1)},
@@ -66,8 +76,24 @@ TEST(Wholeness, AMarkerMayHoldWhatPythonWrites) {
   const std::string half = state.substr(0, state.size() / 2);
   EXPECT_EQ(wholeness_of_json(contents_of(state)), Wholeness::whole);
   EXPECT_EQ(wholeness_of_json(contents_of(half)), Wholeness::cut);
-  EXPECT_EQ(best_checkpoint_in(contents_of(state)), "checkpoint-5");
-  EXPECT_EQ(best_checkpoint_in(contents_of(half)), "");
+  EXPECT_EQ(best_recorded_in("trainer_state.json", contents_of(state)), Paths{"a/checkpoint-5"});
+  EXPECT_EQ(best_recorded_in("trainer_state.json", contents_of(half)), Paths{""});
+}
+
+TEST(Wholeness, TheBestMayHaveBeenRecordedOnWindows) {
+  const std::string state = R"({"best_model_checkpoint": "./run\\checkpoint-100"})";
+  EXPECT_EQ(best_recorded_in("trainer_state.json", contents_of(state)), Paths{"run/checkpoint-100"});
+}
+
+TEST(Wholeness, JsonThatIsNestedTooDeeplyIsOfUnknownFormat) {
+  const std::string brackets(100'000, '[');
+  EXPECT_EQ(wholeness_of_json(contents_of(brackets)), Wholeness::unknown);
+}
+
+TEST(Wholeness, APointerNamesASave) {
+  for (const std::string text :
+       {"ckpt-5", "ckpt-5 \r\n", "/runs/ckpt-5", "model_checkpoint_path: \"C:\\\\ckpt-5\"\nall"})
+    EXPECT_EQ(name_in_pointer(contents_of(text)), "ckpt-5") << text;
 }
 
 }  // namespace

@@ -36,6 +36,12 @@ Bytes from_hex(const std::string& hex) {
   return bytes;
 }
 
+Hash pinned_id(const std::string& name) {
+  Hash id{};
+  std::copy_n(from_hex(pinned(name)).begin(), id.size(), id.begin());
+  return id;
+}
+
 std::array<std::uint8_t, 16> repeated(std::uint8_t byte) {
   std::array<std::uint8_t, 16> bytes{};
   bytes.fill(byte);
@@ -57,15 +63,32 @@ class Golden : public testing::Test {
   const wire::RequestId id = repeated(0x11);
   const RunId run = repeated(0x22);
   const wire::Salt salt = repeated(0x33);
+  const SharedSave row{Save{.run = "run",
+                            .key = "k",
+                            .name = "c",
+                            .kind = Save::Kind::counted,
+                            .is_folder = true,
+                            .is_resumable = true,
+                            .is_deletable = true,
+                            .counters = {5},
+                            .shapes = {7},
+                            .step = 5,
+                            .time_ns = -1,
+                            .witness = run,
+                            .seen_at = 2,
+                            .files = 1,
+                            .marker = "a",
+                            .best = {"b"}}};
   const Listing listing{
       {.run = run},
-      {{"run", EntryKind::folder, 0755, 0, 0, 1'700'000'000'000'000'000},
-       {"run/c", EntryKind::checkpoint, 0700, 0, 0, 0, Extras{.declared = true, .finished = true, .best = "b"}},
-       {"run/c/a", EntryKind::file, 0644, 1, 5, -1, Extras{.holes = 3, .first_version = repeated(0x44)}},
-       {"run/l", EntryKind::link, 0777, 0, 0, 0, Extras{.target = "c/a"}},
-       {"run/p", EntryKind::skipped, 0, 0, 0, 0, Extras{.problem = {Reason::never_sent, "a pipe"}}}},
+      {{"run", EntryKind::folder, Role::other, 0755, 0, 0, 1'700'000'000'000'000'000},
+       {"run/c", EntryKind::checkpoint, Role::other, 0700, 0, 0, 0, {}, row},
+       {"run/c/a", EntryKind::file, Role::marker, 0644, 1, 5, -1,
+        Extras{.target = "t", .holes = 3, .first_version = repeated(0x44)}, row},
+       {"run/l", EntryKind::link, Role::other, 0777, 0, 0, 0, Extras{.target = "c/a"}},
+       {"run/p", EntryKind::skipped, Role::other, 0, 0, 0, 0, Extras{.problem = {Reason::never_sent, "a pipe"}}}},
       {{"run", {Reason::unlisted, "part", true}}}};
-  const wire::ListingId listing_id = hash_of(listing.encode());
+  const wire::ListingId listing_id = pinned_id("listing_id");
   const wire::GetData get_data{listing_id, {{0, 1}, {5, 205}}, {{7, 2}}, {{2, 5}}, repeated(0x44), {{0, 1}}};
   const codec::Encoded hello{codec::Coding::raw, bytes_of("hello")};
 };
@@ -88,10 +111,11 @@ TEST_F(Golden, CodePathsAndKeys) {
 
 TEST_F(Golden, Listing) {
   std::string hex = pinned("listing_header");
-  for (const char* kind : {"folder", "checkpoint", "file", "link", "skipped"}) hex += pinned(cat("entry_", kind));
+  for (const char* part : {"entry_folder", "entry_checkpoint", "row", "entry_file", "entry_link", "entry_skipped"})
+    hex += pinned(part);
   EXPECT_EQ(to_hex(listing.encode()), hex);
   EXPECT_EQ(to_hex(Listing::decode(from_hex(hex)).encode()), hex);
-  EXPECT_EQ(to_hex(listing_id), pinned("listing_id"));
+  EXPECT_EQ(to_hex(hash_of(listing.encode())), pinned("hash_of_listing"));
 }
 
 TEST_F(Golden, Requests) {
@@ -133,13 +157,12 @@ TEST(Problem, FromAPeerIsPrintableAndWithinItsLimit) {
 
 TEST_F(Golden, Frames) {
   const std::array<Hash, 1> hashes{hash_of(hello.bytes)};
-  const auto size = static_cast<std::uint32_t>(listing.encode().size());
   const std::vector<std::pair<std::string, wire::Frame>> frames{
       {"refusal", wire::Refusal{}},
       {"end", wire::End{}},
       {"keep_alive", wire::KeepAlive{}},
       {"stale", wire::Stale{}},
-      {"listing_head", wire::ListingHead{listing_id, size, -1}},
+      {"listing_head", wire::ListingHead{listing_id, 155, -1}},
       {"listing_piece", wire::ListingPiece{65'536, hello}},
       {"hashes", wire::Hashes{0, hashes}},
       {"chunk", wire::Chunk{0, hello}},
@@ -354,6 +377,7 @@ TEST(Listing, AnyRoundTripsAndItsChunksCoverItsFiles) {
       const auto time = static_cast<std::int64_t>(dice.one_in(2) ? dice.number() : ~dice.number());
       entries[i] = {name,
                     kind,
+                    Role::other,
                     static_cast<std::uint16_t>(dice.below(01000)),
                     dice.number32(),
                     kind == EntryKind::file ? size : 0,
@@ -364,11 +388,7 @@ TEST(Listing, AnyRoundTripsAndItsChunksCoverItsFiles) {
         entries[i].extras =
             Extras{.problem = {Reason::changing, printable(name), dice.one_in(2)}, .relist = dice.one_in(2)};
       } else if (dice.one_in(2)) {
-        entries[i].extras = Extras{.holes = dice.number(),
-                                   .first_version = dice.array<Hash>(),
-                                   .declared = dice.one_in(2),
-                                   .finished = dice.one_in(2),
-                                   .best = name};
+        entries[i].extras = Extras{.holes = dice.number(), .first_version = dice.array<Hash>()};
       }
     }
     const Bytes encoded = Listing(header, entries).encode();
@@ -388,7 +408,7 @@ TEST(Listing, AnyRoundTripsAndItsChunksCoverItsFiles) {
 }
 
 TEST(Entry, StaysSmallAndItsCopiesAreIndependent) {
-  EXPECT_LE(sizeof(Entry), sizeof(std::string) + 40);
+  EXPECT_LE(sizeof(Entry), sizeof(std::string) + 56);
   const Entry original{.extras = Extras{.holes = 1}};
   Entry copy = original;
   copy.extras.set(&Extras::holes, 0);

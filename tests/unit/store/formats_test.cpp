@@ -71,6 +71,12 @@ Bytes manifest_1() {
       .value();
 }
 
+Extras extras_from_text(std::string_view text, EntryKind kind, bool has_content) {
+  Entry entry{.kind = kind};
+  read_stored_text(text, has_content, entry);
+  return *entry.extras;
+}
+
 TEST(EntryText, ReleasedReasonsAreReadAndWrittenAlike) {
   const std::vector<Problem> problems{{Reason::unlisted, "the folder could not be listed: Input/output error", true},
                                       {Reason::unreadable, "the source cannot examine it: Input/output error", true},
@@ -90,9 +96,10 @@ TEST(EntryText, ReleasedReasonsAreReadAndWrittenAlike) {
 
 TEST(EntryText, ReleasedNotesAreReadAndWrittenAlike) {
   const std::string stored = "declared/unfinished/best=checkpoint-1/holes=5";
-  const Extras notes{.holes = 5, .declared = true, .finished = false, .best = "checkpoint-1"};
-  EXPECT_EQ(extras_from_text(stored, EntryKind::file, true), notes);
-  EXPECT_EQ(stored_text_of({.extras = notes}, true), stored);
+  Entry entry;
+  read_stored_text(stored, true, entry);
+  EXPECT_EQ(*entry.save, (Save{.is_deletable = true, .fault = Save::Fault::incomplete, .best = {"checkpoint-1"}}));
+  EXPECT_EQ(stored_text_of(entry, true), stored);
   EXPECT_EQ(extras_from_text("it was not uploaded: a/declared", EntryKind::file, false),
             (Extras{.problem = {Reason::not_uploaded, "it was not uploaded: a/declared"}}));
 }

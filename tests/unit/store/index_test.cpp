@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "common/checkpoint/find_saves.hpp"
 #include "receiver/sources/store_catalog.hpp"
 #include "sender/store/bookkeeping.hpp"
 #include "sender/store/prune.hpp"
@@ -62,10 +63,14 @@ class IndexTest : public testing::Test {
 
   static std::vector<Entry> checkpoint(int step, std::string best = "", std::uint64_t size = 1) {
     const std::string folder = cat("run/checkpoint-", step);
-    return {
-        {.path = folder, .kind = EntryKind::checkpoint, .extras = Extras{.finished = true, .best = std::move(best)}},
-        {.path = folder + "/model.safetensors", .size = size, .mtime_ns = step},
-        {.path = folder + "/optimizer.pt", .size = 1, .mtime_ns = step}};
+    std::vector<Entry> entries{{.path = folder, .kind = EntryKind::checkpoint},
+                               {.path = folder + "/model.safetensors", .size = size, .mtime_ns = step},
+                               {.path = folder + "/optimizer.pt", .size = 1, .mtime_ns = step}};
+    ptx::checkpoint::find_saves(entries, {.ready_file = ""});
+    ptx::checkpoint::revise_rows(entries, [&](Save& row, std::span<const EntryIndex>) {
+      if (!best.empty()) row.best = {best};
+    });
+    return entries;
   }
 
   /// The checkpoints that a receiver is offered, with a '!' for everything that is skipped and for each problem.

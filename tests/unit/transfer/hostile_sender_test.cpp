@@ -43,6 +43,7 @@ Bytes unchecked_listing(const std::vector<Entry>& entries) {
     out.signed_number(entry.mtime_ns);
     if (entry.kind == EntryKind::skipped) write_problem(out, entry.problem(), SIZE_MAX);
     out.text(entry.target());  // For all but a link, this zero is the flags, or says not to list again.
+    out.raw(Bytes(2));         // No role and no row.
   }
   return bytes;
 }

@@ -1,0 +1,144 @@
+#include "common/checkpoint/retention.hpp"
+
+#include <algorithm>
+
+#include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+
+namespace ptx::checkpoint {
+namespace {
+
+class Retention {
+ public:
+  Retention(const Run& run, std::span<const Entry> entries, unsigned keep_last, const IsConfirmed& is_confirmed)
+      : run_(run),
+        entries_(entries),
+        keep_last_(keep_last),
+        is_confirmed_(is_confirmed),
+        confirmed_(run.saves.size()) {}
+
+  std::vector<Keep> decide() {
+    std::vector<Keep> answers;
+    std::vector<std::string> best;
+    const Keep doubt = find_doubt();
+    for (std::size_t place = 0; place < run_.saves.size(); ++place) {
+      const RankedSave& save = run_.saves[place];
+      answers.push_back(!save.row->is_deletable ? Keep::undeclared
+                        : !save.is_finished()   ? Keep::unfinished
+                        : doubt != Keep::no     ? doubt
+                        : is_recent(save)       ? Keep::recent
+                                                : Keep::no);
+      // Training may go on from any that stays, and will then look for the best that it records.
+      if (answers.back() == Keep::recent || save.summary.latest)
+        best.insert(best.end(), save.row->best.begin(), save.row->best.end());
+    }
+    for (std::size_t place = 0; place < run_.saves.size(); ++place) {
+      const RankedSave& save = run_.saves[place];
+      if (answers[place] != Keep::no) continue;
+      if (std::any_of(best.begin(), best.end(),
+                      [&](const std::string& path) { return is_named_by(save, entries_, path); })) {
+        answers[place] = Keep::best;
+      } else if (save.is_pointed_to) {
+        answers[place] = Keep::pointed_to;
+      } else if (!is_confirmed(place)) {
+        answers[place] = Keep::unconfirmed;
+      }
+    }
+    return answers;
+  }
+
+ private:
+  [[nodiscard]] Keep find_doubt() const {
+    const auto is_deletable = [&](std::size_t place) { return run_.saves[place].row->is_deletable; };
+    if (std::count_if(run_.rivals.begin(), run_.rivals.end(), is_deletable) > 1) return Keep::order_unclear;
+    const RankedSave* latest = run_.latest();
+    const auto is_there = [&](const std::string& path) { return can_be_found(path); };
+    return latest == nullptr || std::all_of(latest->row->best.begin(), latest->row->best.end(), is_there)
+               ? Keep::no
+               : Keep::best_missing;
+  }
+
+  /// Lightning may keep its best in another folder than its other checkpoints.
+  [[nodiscard]] bool can_be_found(std::string_view recorded) const {
+    const std::string end = cat('/', fs::name_of(fs::parent_of(recorded)), '/', fs::name_of(recorded));
+    return std::any_of(run_.saves.begin(), run_.saves.end(),
+                       [&](const RankedSave& save) { return is_named_by(save, entries_, recorded); }) ||
+           std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.path.ends_with(end); });
+  }
+
+  /// Any disagreement of times counts here, however small.
+  bool is_recent(const RankedSave& save) {
+    unsigned later = 0;
+    for (std::size_t place = 0; place < run_.saves.size() && later < keep_last_; ++place) {
+      const RankedSave& other = run_.saves[place];
+      if (other.is_finished() && supersedes(*other.row, *save.row, {}) && is_confirmed(place)) ++later;
+    }
+    return later < keep_last_;
+  }
+
+  bool is_confirmed(std::size_t place) {
+    std::optional<bool>& known = confirmed_[place];
+    if (!known) known = is_confirmed_(run_.saves[place]);
+    return *known;
+  }
+
+  const Run& run_;
+  std::span<const Entry> entries_;
+  unsigned keep_last_;
+  const IsConfirmed& is_confirmed_;
+  std::vector<std::optional<bool>> confirmed_;
+};
+
+/// `epoch=*-step=*.ckpt` of `run/epoch=1-step=20.ckpt`, and `run/[0-9]*` of `run/20`.
+std::string glob_for(std::string_view path) {
+  std::string glob;
+  for (const char letter : fs::name_of(path)) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    if (!is_digit || !glob.ends_with('*')) glob += is_digit ? '*' : letter;
+  }
+  return glob == "*" ? fs::join(fs::name_of(fs::parent_of(path)), "[0-9]*") : glob;
+}
+
+/// The flags that would declare every member of the save.
+std::string flags_for(const RankedSave& save, std::span<const Entry> entries) {
+  std::vector<std::string> flags;
+  for (const EntryIndex index : save.members) {
+    std::string flag = " --checkpoints " + printable(shell_word(glob_for(entries[index].top_of_save())));
+    if (std::find(flags.begin(), flags.end(), flag) == flags.end()) flags.push_back(std::move(flag));
+  }
+  std::string joined;
+  for (const std::string& flag : flags) joined += flag;
+  return joined;
+}
+
+}  // namespace
+
+std::vector<Keep> decide_retention(const Run& run, std::span<const Entry> entries, unsigned keep_last,
+                                   const IsConfirmed& is_confirmed) {
+  return Retention(run, entries, keep_last, is_confirmed).decide();
+}
+
+std::optional<Notice> explain_retention(const Run& run, std::span<const Entry> entries, std::span<const Keep> answers) {
+  const std::string start = cat("nothing is deleted from ", quote(run.folder), ", since ");
+  for (std::size_t place = 0; place < answers.size(); ++place) {
+    const RankedSave& save = run.saves[place];
+    if (answers[place] == Keep::order_unclear) {
+      return Notice{Severity::warning, NoticeCode::order_unclear,
+                    cat(start, "ptx cannot tell whether ", quote(run.saves[run.rivals[0]].row->name), " or ",
+                        quote(run.saves[run.rivals[1]].row->name), " is the later. Move the earlier one away")};
+    }
+    if (answers[place] == Keep::best_missing) {
+      return Notice{Severity::warning, NoticeCode::best_missing,
+                    cat(start, "the best that ", quote(run.latest()->row->name),
+                        " records cannot be found, and any checkpoint may be it")};
+    }
+    if (answers[place] == Keep::undeclared && save.is_superseded && !save.row->is_named_best && !run.folder.empty()) {
+      return Notice{Severity::warning, NoticeCode::needs_checkpoints_flag,
+                    cat("ptx never deletes by a guess, so it leaves ", quote(save.summary.path),
+                        " and its like alone. If these are checkpoints, add", flags_for(save, entries))};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace ptx::checkpoint

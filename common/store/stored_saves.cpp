@@ -1,0 +1,82 @@
+#include "common/store/stored_saves.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "common/checkpoint/find_saves.hpp"
+#include "common/checkpoint/table.hpp"
+#include "common/checkpoint/wholeness.hpp"
+#include "common/fs/path.hpp"
+#include "common/store/entry_text.hpp"
+
+namespace ptx::store {
+
+checkpoint::Contents contents_of(ObjectStore& store, const Object& object) {
+  return {object.size, [&store, &object](std::uint64_t offset, MutableByteView into) {
+            const auto take = [&](ByteView bytes) {
+              std::copy(bytes.begin(), bytes.end(), into.begin());
+              into = into.subspan(bytes.size());
+            };
+            read_range(store, {&object, offset, offset + into.size(), take}, store.session().stop());
+          }};
+}
+
+void complete_table(std::span<Entry> entries, const std::vector<std::string>& checkpoints) {
+  checkpoint::Rules rules{.checkpoints = checkpoints};
+  std::map<EntryIndex, SharedSave> notes;
+  for (EntryIndex index = 0; index < entries.size(); ++index) {
+    if (!has_only_notes(entries[index])) continue;
+    if (entries[index].save->is_deletable) rules.declared.insert(entries[index].path);
+    notes[index] = std::exchange(entries[index].save, {});
+  }
+  checkpoint::find_saves(entries, rules);
+  if (notes.empty()) return;
+  checkpoint::revise_rows(entries, [&](Save& row, std::span<const EntryIndex> members) {
+    for (const EntryIndex index : members) {
+      const auto noted = notes.find(index);
+      if (noted == notes.end()) continue;
+      if (!noted->second->best.empty()) row.best = noted->second->best;
+      if (row.fault == Save::Fault::none) row.fault = noted->second->fault;
+    }
+  });
+}
+
+void read_missing_rows(ObjectStore& store, std::span<Entry> entries, std::size_t newest,
+                       const std::function<std::optional<Object>(EntryIndex)>& object_of) {
+  bool has_pointer = false;
+  for (EntryIndex index = 0; index < entries.size(); ++index) {
+    Entry& entry = entries[index];
+    if (entry.kind != EntryKind::file || !entry.target().empty() || !checkpoint::is_pointer(fs::name_of(entry.path)))
+      continue;
+    const std::optional<Object> object = object_of(index);
+    if (object) entry.extras.set(&Extras::target, checkpoint::name_in_pointer(contents_of(store, *object)));
+    has_pointer = true;
+  }
+  if (has_pointer) checkpoint::find_saves(entries);
+
+  std::map<EntryIndex, std::vector<std::string>> best;
+  for (const checkpoint::Run& run : checkpoint::read_table(entries).runs) {
+    std::size_t count = 0;
+    for (const checkpoint::RankedSave& save : run.saves) {
+      if (!save.is_checkpoint() || !save.is_finished() || count++ >= newest) continue;
+      if (save.row->witness != RunId() || !save.row->best.empty()) continue;
+      for (const EntryIndex index : save.members) {
+        const std::string_view name = fs::name_of(entries[index].path);
+        if (entries[index].kind != EntryKind::file || !checkpoint::may_record_best(name)) continue;
+        const std::optional<Object> object = object_of(index);
+        // A sealed Trainer's state has always come with a note.
+        if (object) best[index] = checkpoint::best_recorded_in(name, contents_of(store, *object));
+        if (!object && name != checkpoint::kTrainerState) best[index] = {""};
+      }
+    }
+  }
+  if (best.empty()) return;
+  checkpoint::revise_rows(entries, [&](Save& row, std::span<const EntryIndex> members) {
+    for (const EntryIndex index : members) {
+      if (const auto found = best.find(index); found != best.end() && row.best.empty()) row.best = found->second;
+    }
+  });
+}
+
+}  // namespace ptx::store
