@@ -1,8 +1,11 @@
 ptx_layer(receiver
-  SOURCES base_chooser.cpp base_index.cpp contents.cpp engine.cpp file_flow.cpp history.cpp inventory.cpp milestones.cpp occupants.cpp
-          outcomes.cpp preflight_check.cpp publisher.cpp round.cpp selection.cpp unconfirmed.cpp
-          disk/aliases.cpp disk/chunk_store.cpp disk/committer.cpp disk/destination.cpp disk/folders.cpp
-          disk/local_cache.cpp disk/staging.cpp
+  SOURCES engine/engine.cpp engine/file_flow.cpp engine/round.cpp engine/unconfirmed.cpp
+          publish/folders.cpp publish/milestones.cpp publish/publisher.cpp
+          reuse/base_chooser.cpp reuse/base_index.cpp reuse/chunk_store.cpp
+          inventory/history.cpp inventory/inventory.cpp inventory/occupants.cpp inventory/outcomes.cpp
+          inventory/preflight_check.cpp inventory/staging.cpp
+          select/contents.cpp select/selection.cpp
+          disk/aliases.cpp disk/committer.cpp disk/destination.cpp disk/local_cache.cpp
           plan/chunk_hash_index.cpp plan/listed_bases.cpp plan/pacer.cpp plan/planner.cpp plan/split_parts.cpp
           sources/piping_transport.cpp sources/sender_source.cpp sources/shared_base.cpp
   USES ptx_base ptx_checkpoint ptx_fs ptx_model ptx_piping ptx_wire)

@@ -6,7 +6,7 @@
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
-#include "receiver/disk/folders.hpp"
+#include "receiver/publish/folders.hpp"
 
 namespace ptx::receiver {
 namespace {

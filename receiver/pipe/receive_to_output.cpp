@@ -7,7 +7,7 @@
 #include "common/fs/path.hpp"
 #include "common/fs/spool.hpp"
 #include "receiver/pipe/ordered_fetch.hpp"
-#include "receiver/selection.hpp"
+#include "receiver/select/selection.hpp"
 
 namespace ptx::receiver {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "receiver/engine.hpp"
+#include "receiver/engine/engine.hpp"
 #include "receiver/sources/transport.hpp"
 #include "sender/piping/responder.hpp"
 #include "sender/source/fixed_source.hpp"

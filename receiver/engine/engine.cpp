@@ -1,0 +1,333 @@
+#include "receiver/engine/engine.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/retry.hpp"
+#include "common/base/text.hpp"
+#include "common/model/filter.hpp"
+#include "receiver/engine/round.hpp"
+#include "receiver/engine/unconfirmed.hpp"
+#include "receiver/publish/folders.hpp"
+#include "receiver/reuse/base_index.hpp"
+#include "receiver/select/selection.hpp"
+
+namespace ptx::receiver {
+namespace {
+
+/// How often a file that keeps changing is tried, outside a watch.
+constexpr unsigned kMostRounds = 3;
+/// How long an idle watch waits before it looks whether a clash has been cleared.
+constexpr Duration kClashPatience = 5min;
+
+/// What a round came to.
+struct Summary {
+  Receipt receipt;
+  std::vector<FileReport> problems;
+  std::vector<FileReport> changed;  ///< Problems too, unless another round mends them.
+  bool deferred = false;
+};
+
+class Engine {
+ public:
+  Engine(Source& source, const std::string& directory, Mode mode, Session& session, const Unpacker& unpacker)
+      : source_(source),
+        session_(session),
+        mode_(mode),
+        unpacker_(unpacker),
+        destination_(directory, session),
+        base_index_(session),
+        retrier_(session, session.stop()) {}
+
+  Result run() {
+    try {
+      return run_rounds();
+    } catch (const fs::SystemError& error) {
+      const bool full = error.is_disk_full();
+      const Error failure(ErrorKind::storage,
+                          cat(error.what(), full ? ". Free some space" : ". Check the disk and its permissions",
+                              ", then run the same command: nothing received is lost"),
+                          full ? ErrorCode::no_space : ErrorCode::none);
+      tell_of_failure(failure);
+      throw Error(failure);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::cancelled) tell_of_failure(error);
+      throw;
+    }
+  }
+
+ private:
+  void tell_of_failure(const Error& error) {
+    try {
+      tell_source({.verdict = Verdict::failed, .message = error.what()}, session_.stall_timeout());
+    } catch (const Error& unsent) {
+      session_.notice(Severity::detail, NoticeCode::sender_not_told, cat("could not tell the sender: ", unsent.what()));
+    }
+  }
+
+  bool tell_source(const Receipt& receipt, std::optional<Duration> patience) {
+    return retrier_.persist([&] { source_.confirm(receipt); }, patience);
+  }
+
+  Result run_rounds() {
+    std::shared_ptr<const Listing> finished;
+    Instant look_again_at;
+    Backoff fruitless;
+    for (unsigned rounds = 1;;) {
+      // Keeps a source that never has anything to offer from turning this into a busy loop.
+      const auto pause = [&, began = session_.clock().now()] {
+        session_.clock().sleep(fruitless.next() - (session_.clock().now() - began), session_.stop());
+      };
+      std::shared_ptr<const Listing> listing;
+      retrier_.persist([&] { listing = source_.list(finished != nullptr); });
+      if (listing == finished && session_.clock().now() < look_again_at) {
+        session_.meter().note_progress();
+        pause();
+        continue;
+      }
+      finished.reset();
+      if (listing->header().phase == WatchPhase::watching && mode_ == Mode::receive) note_news(*listing);
+      try {
+        Summary summary = run_round(*listing);
+        session_.meter().note_progress();
+        if (listing->header().phase == WatchPhase::watching && mode_ == Mode::receive) {
+          tell_source(summary.receipt, std::nullopt);
+          fruitless.reset();
+          unpack(false);
+          look_again_at = summary.receipt.message.empty() ? Instant::max() : session_.clock().now() + kClashPatience;
+          if (!summary.deferred) finished = std::move(listing);
+          session_.meter().set_activity(Activity::watching, {Reason::awaiting_files, "for the sender's next files"});
+        } else if (summary.changed.empty() || rounds++ >= kMostRounds ||
+                   listing->header().phase == WatchPhase::watching) {
+          // A watch takes what is changing off its list, so another round would lose sight of it.
+          return conclude(*listing, std::move(summary));
+        } else {
+          session_.meter().set_activity(Activity::waiting,
+                                        {Reason::awaiting_files, "for files that are changing at the source"});
+          unpack(false);
+        }
+      } catch (const StaleListing&) {
+        session_.meter().resume_timeout();
+        session_.notice(Severity::detail, NoticeCode::new_round, "the source has a new list of files");
+        pause();
+      }
+    }
+  }
+
+  /// The first listing may be a dead watch's, and is only as new as its newest file.
+  void note_news(const Listing& listing) {
+    const Hash state = hash_of(listing.encode());
+    const std::optional<Hash> before = std::exchange(last_listing_, state);
+    const auto now = std::chrono::system_clock::now();
+    if (before && before != state) session_.meter().note_news(now);
+    for (const Entry& entry : before ? std::span<const Entry>() : listing.entries()) {
+      session_.meter().note_news(std::min(time_of(entry), now));
+    }
+  }
+
+  void check_globs(const Listing& listing, const std::vector<bool>& selected) {
+    // In a watch, what the globs are meant for may be yet to come.
+    if (listing.header().phase != WatchPhase::single || listing.size() == 0) return;
+    GlobAudit audit(session_.options().include, session_.options().exclude);
+    for (const Entry& entry : listing.entries()) audit.see(entry.path);
+    for (const std::string& complaint : audit.complaints())
+      session_.notice_once(Severity::warning, NoticeCode::no_effect, complaint);
+    if (listing.problems().empty() && std::find(selected.begin(), selected.end(), true) == selected.end()) {
+      throw Error(ErrorKind::usage,
+                  "--include and --exclude leave nothing to receive. See what there is with --dry-run",
+                  ErrorCode::nothing_selected);
+    }
+  }
+
+  Summary run_round(const Listing& listing) {
+    const Job job{listing, source_, destination_, session_, mode_, history_, base_index_};
+    const Selection selection = select_from(listing, session_);
+    const std::vector<bool>& selected = selection.selected;
+    check_globs(listing, selected);
+    Tally tally;
+    for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
+      if (!selected[entry]) continue;
+      if (job.writes()) destination_.check_dot_name(listing[entry].path);
+      tally.add(listing[entry]);
+    }
+    if (std::exchange(announced_, tally) != tally) session_.overview({tally.files, tally.bytes});
+    session_.meter().set_activity(Activity::checking);
+    if (std::exchange(source_problems_, listing.problems()) != listing.problems()) {
+      for (const SourceProblem& problem : listing.problems()) session_.report(problem.report());
+    }
+
+    const std::exception_ptr unwritable = job.writes() ? claim_destination(listing) : nullptr;
+    if (job.writes()) base_index_.prepare(source_, listing.chunk_size());
+    Outcomes outcomes(job, selected);
+    Inventory inventory(job, outcomes);
+    if (mode_ == Mode::receive && listing.header().phase == WatchPhase::watching) inventory.defer_backlog();
+    if (unwritable && inventory.lacks_anything()) std::rethrow_exception(unwritable);
+    PreflightCheck preflight(job, outcomes, inventory);
+
+    std::uint64_t bytes_in_play = tally.bytes;
+    for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
+      if (outcomes.outcome(entry) == FileOutcome::deferred) bytes_in_play -= listing[entry].size;
+    }
+    Milestones milestones(job, outcomes, selection, milestones_announced_);
+    try {
+      Round(job, outcomes, inventory, preflight, ledger_ ? &*ledger_ : nullptr)
+          .run(bytes_in_play, tally.bytes, milestones);
+    } catch (const StaleListing&) {
+      remember(job, outcomes, inventory);
+      throw;
+    }
+    session_.meter().set_position(bytes_in_play, tally.bytes);
+    session_.meter().set_file("");
+    if (destination_.is_claimed()) finish_folders(job, outcomes);
+    remember(job, outcomes, inventory);
+    return summarise(job, outcomes);
+  }
+
+  /// A destination that cannot be written is no error if it holds everything already, so that is returned and not
+  /// thrown. But a watch must keep its ledger: by that a sender that removes files tells a copy from their source.
+  std::exception_ptr claim_destination(const Listing& listing) {
+    try {
+      if (destination_.claim()) {
+        ledger_.reset();
+        destination_.choose_download_folder(listing);
+      }
+    } catch (const fs::SystemError&) {
+      if (destination_.root() == nullptr || listing.header().phase != WatchPhase::single) throw;
+      return std::current_exception();
+    }
+    if (!ledger_ && listing.header().phase != WatchPhase::single) ledger_.emplace(destination_, source_.identity());
+    return nullptr;
+  }
+
+  void remember(const Job& job, const Outcomes& outcomes, const Inventory& inventory) {
+    for (EntryIndex index = 0; index < job.listing.size(); ++index) {
+      const Entry& entry = job.listing[index];
+      const FileOutcome outcome = outcomes.outcome(index);
+      if (outcome <= FileOutcome::pending || (entry.is_folder() && is_held(outcome))) continue;
+      const Target& target = inventory[index];
+      EarlierOutcome& earlier = history_[hash_of(bytes_of(entry.path))];
+      const std::optional<Stamp> stamp = target.published ? target.published : Stamp::of(target.existing);
+      if (unpacker_ && entry.kind == EntryKind::file && job.writes() &&
+          (outcome == FileOutcome::delivered || (outcome == FileOutcome::identical && !is_held(earlier.outcome)))) {
+        to_unpack_.push_back(entry.path);
+      }
+      if (earlier.stamp != stamp) earlier.had_by.reset();
+      if (is_held(outcome)) earlier.had_by = job.listing.header().run;
+      earlier.stamp = stamp;
+      earlier.run = job.listing.header().run;
+      earlier.revision = entry.revision;
+      earlier.outcome = outcome;
+      if (entry.kind != EntryKind::skipped) earlier.size = entry.size;
+    }
+  }
+
+  Summary summarise(const Job& job, const Outcomes& outcomes) const {
+    Summary summary;
+    Receipt& receipt = summary.receipt;
+    for (EntryIndex entry = 0; entry < job.listing.size(); ++entry) {
+      const FileOutcome outcome = outcomes.outcome(entry);
+      const bool blocked =
+          outcome == FileOutcome::different || outcome == FileOutcome::unwritable || outcome == FileOutcome::corrupt;
+      if (is_held(outcome)) extend(receipt.held, entry);
+      if (blocked || outcome == FileOutcome::unselected || outcome == FileOutcome::omitted)
+        extend(receipt.declined, entry);
+      summary.deferred = summary.deferred || outcome == FileOutcome::deferred;
+      if (outcome < FileOutcome::missing || !outcomes.is_worth_naming(entry)) continue;
+      FileReport report = outcomes.report_of(entry);
+      if (blocked && receipt.message.empty()) receipt.message = cat(quote(report.path), ": ", report.reason);
+      (outcome == FileOutcome::changed ? summary.changed : summary.problems).push_back(std::move(report));
+    }
+    for (const SourceProblem& problem : job.listing.problems()) summary.problems.push_back(problem.report());
+    if (summary.deferred || !receipt.message.empty()) receipt.verdict = Verdict::incomplete;
+    if (!job.writes()) receipt = {.verdict = Verdict::looked};
+
+    for (const auto& [path, earlier] : history_) {
+      if (!is_held(earlier.outcome)) continue;
+      ++receipt.tally.files;
+      receipt.tally.bytes += earlier.size;
+    }
+    receipt.bytes_reused = receipt.tally.bytes - std::min(receipt.tally.bytes, session_.meter().carried());
+    receipt.bytes_repaired = session_.meter().repaired();
+    return summary;
+  }
+
+  void unpack(bool is_last) {
+    if (!unpacker_) return;
+    for (FileReport& problem : unpacker_(destination_, std::exchange(to_unpack_, {}), is_last)) {
+      unpacking_problems_.push_back(std::move(problem));
+    }
+  }
+
+  void mention_leftovers() {
+    try {
+      const std::uint64_t bytes = destination_.unfinished_bytes();
+      if (bytes == 0) return;
+      session_.notice(Severity::note, NoticeCode::leftovers,
+                      cat(quote(destination_.downloads().handle().name()), " holds ", format_size(bytes),
+                          " of files that never finished. Delete it if no transfer is left to resume"));
+    } catch (const fs::SystemError& error) {
+      session_.notice(Severity::detail, NoticeCode::diagnostic, error.what());
+    }
+  }
+
+  Result conclude(const Listing& listing, Summary summary) {
+    const Receipt& receipt = summary.receipt;
+    session_.meter().set_activity(Activity::waiting,
+                                  {Reason::awaiting_sender, "for the sender to take the confirmation"});
+    // Everything is safe by now, so --timeout must not turn a silent sender into a failure.
+    session_.meter().suspend_timeout();
+    if (!tell_source(receipt, 2 * session_.stall_timeout()) && receipt.verdict != Verdict::looked) {
+      session_.meter().clear_hold_up();
+      session_.notice(Severity::warning, NoticeCode::sender_not_told,
+                      "the sender could not be told how this ended; if it is still waiting, stop it");
+      for (FileReport& report : find_unconfirmed(listing, receipt.held, source_.listed_at_ns(), destination_)) {
+        summary.changed.push_back(std::move(report));
+      }
+    }
+    unpack(true);
+    if (destination_.is_claimed() && receipt.verdict == Verdict::complete) {
+      if (listing.header().phase == WatchPhase::last_round) Ledger::remove(destination_);
+      mention_leftovers();
+    }
+
+    base_index_.report();
+    const Tally tally = mode_ == Mode::dry_run ? announced_.value() : receipt.tally;
+    Result result{.files = tally.files,
+                  .bytes = tally.bytes,
+                  .bytes_moved = session_.meter().moved(),
+                  .bytes_reused = receipt.bytes_reused,
+                  .bytes_repaired = receipt.bytes_repaired};
+    for (const FileReport& report : summary.changed) session_.report(report);
+    if (mode_ == Mode::dry_run) return result;
+    result.problems = std::move(summary.problems);
+    for (const auto* more : {&summary.changed, &unpacking_problems_}) {
+      result.problems.insert(result.problems.end(), more->begin(), more->end());
+    }
+    return result;
+  }
+
+  Source& source_;
+  Session& session_;
+  const Mode mode_;
+  const Unpacker& unpacker_;
+  Destination destination_;
+  BaseIndex base_index_;
+  Retrier retrier_;
+  History history_;
+  std::optional<Ledger> ledger_;
+  std::optional<Tally> announced_;
+  std::vector<SourceProblem> source_problems_;  ///< As last reported.
+  std::set<Hash> milestones_announced_;
+  std::optional<Hash> last_listing_;
+  std::vector<std::string> to_unpack_;
+  std::vector<FileReport> unpacking_problems_;
+};
+
+}  // namespace
+
+Result run_engine(Source& source, const std::string& directory, Mode mode, Session& session, const Unpacker& unpacker) {
+  session.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
+  return Engine(source, directory, mode, session, unpacker).run();
+}
+
+}  // namespace ptx::receiver

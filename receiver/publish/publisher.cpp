@@ -1,0 +1,327 @@
+#include "receiver/publish/publisher.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+#include "receiver/inventory/staging.hpp"
+#include "receiver/publish/folders.hpp"
+
+namespace ptx::receiver {
+namespace {
+
+constexpr unsigned kMostLinksNamed = 10;
+const Problem kNameTaken{
+    Reason::name_clash,
+    "something else took its name, or this disk does not tell it from another name in the transfer"};
+
+}  // namespace
+
+Publisher::Publisher(const Job& job, Outcomes& outcomes, Inventory& inventory, Ledger* ledger)
+    : job_(job), outcomes_(outcomes), inventory_(inventory), ledger_(ledger), links_(job.listing) {
+  if (!job.writes() || job.destination.root() == nullptr) return;
+  committer_.emplace(*job.destination.root(), job.session);
+  form_groups(checkpoint::find_markers(job.listing.entries()));
+}
+
+void Publisher::form_groups(std::vector<checkpoint::Marker> markers) {
+  const auto join = [this](Group& group, EntryIndex entry) {
+    if (group_of_.emplace(entry, &group).second) group.members.push_back(entry);
+  };
+  for (EntryIndex entry = 0; entry < job_.listing.size(); ++entry) {
+    if (job_.listing[entry].kind != EntryKind::checkpoint || group_of_.contains(entry)) continue;
+    Group& group = groups_.emplace_back();
+    for_each_index({job_.listing.subtree_of(entry)}, [&](EntryIndex member) { join(group, member); });
+  }
+  // A marker that is here already would vouch for a mixture of two saves, if their files changed one by one.
+  std::reverse(markers.begin(), markers.end());
+  for (checkpoint::Marker& marker : markers) {
+    if (!marker.is_pointer && inventory_[marker.entry].existing && !group_of_.contains(marker.entry)) {
+      const auto shared = group_of_.find(marker.vouches_for.front());
+      Group& group = shared != group_of_.end() ? *shared->second : groups_.emplace_back();
+      for (const EntryIndex member : marker.vouches_for) join(group, member);
+      join(group, marker.entry);
+    }
+    vouched_by_.emplace(marker.entry, std::move(marker.vouches_for));
+  }
+}
+
+void Publisher::submit(const Item& item) {
+  const std::lock_guard lock(mutex_);
+  items_.push_back(item);
+  if (!item.in_place && job_.destination.downloads_elsewhere()) bytes_awaiting_copy_ += job_.listing[item.entry].size;
+  if (items_.size() == 1) submitted_.notify_one();
+}
+
+std::vector<Publisher::Item> Publisher::take_items(const Stop& stop) {
+  std::unique_lock lock(mutex_);
+  // Other threads settle entries too, and do not wake this one.
+  submitted_.wait_for(lock, 20ms, [this] { return !items_.empty(); });
+  stop.check();
+  bytes_awaiting_copy_ = 0;
+  return std::exchange(items_, {});
+}
+
+void Publisher::run(const Stop& stop) {
+  while (!outcomes_.all_settled()) {
+    std::vector<Item> loose;
+    for (const Item& item : take_items(stop)) {
+      if (const auto group = group_of_.find(item.entry); group != group_of_.end()) {
+        group->second->ready.push_back(item);
+      } else {
+        (vouched_by_.contains(item.entry) && !item.in_place ? waiting_markers_ : loose).push_back(item);
+      }
+    }
+    publish(std::move(loose));
+    for (Group& group : groups_) publish_if_complete(group);
+    publish_markers();
+  }
+}
+
+std::optional<EntryIndex> Publisher::find_failure(std::span<const EntryIndex> entries, bool counts_skipped) const {
+  const auto failed = std::find_if(entries.begin(), entries.end(), [&](EntryIndex index) {
+    const Entry& entry = job_.listing[index];
+    // A link holds no data, and some disks can store none.
+    if (entry.kind == EntryKind::link && outcomes_.outcome(index) == FileOutcome::unwritable) return false;
+    const bool counts = entry.kind != EntryKind::skipped || (counts_skipped && entry.lacks_data());
+    return counts && outcomes_.outcome(index) >= FileOutcome::different;
+  });
+  return failed == entries.end() ? std::nullopt : std::optional(*failed);
+}
+
+void Publisher::hold_back(EntryIndex entry, EntryIndex failed) {
+  outcomes_.settle(entry, outcomes_.outcome(failed), checkpoint::explain_held_back(job_.listing[failed].path));
+}
+
+/// Settles a marker whose files have failed.
+bool Publisher::may_follow(const Item& marker) {
+  const std::optional<EntryIndex> failed =
+      marker.in_place ? std::nullopt : find_failure(vouched_by_.at(marker.entry), true);
+  if (failed) hold_back(marker.entry, *failed);
+  return !failed;
+}
+
+void Publisher::publish_if_complete(Group& group) {
+  std::erase_if(group.ready, [&](const Item& item) { return !outcomes_.is_pending(item.entry); });
+  if (group.ready.empty()) return;
+  const auto is_pending = [&](EntryIndex member) { return outcomes_.is_pending(member); };
+  if (std::count_if(group.members.begin(), group.members.end(), is_pending) != std::ssize(group.ready)) return;
+
+  std::vector<Item> items = std::exchange(group.ready, {});
+  const EntryIndex top = group.members.front();
+  const bool is_new = job_.listing[top].kind == EntryKind::checkpoint && is_pending(top) && !inventory_[top].existing;
+  // What the source never offered does not keep a new folder away, since that can go without its marker.
+  const std::optional<EntryIndex> failed = find_failure(group.members, !is_new);
+  for (const Item& item : items) {
+    if (failed && !item.in_place) hold_back(item.entry, *failed);
+  }
+  // An object store cannot rename a folder at once. There it is enough that the marker comes last.
+  is_new && !failed && !job_.destination.downloads_elsewhere() ? publish_staged(std::move(items), top)
+                                                               : publish(std::move(items));
+}
+
+void Publisher::publish_markers() {
+  const auto is_waiting = [&](const Item& marker) {
+    const std::vector<EntryIndex>& files = vouched_by_.at(marker.entry);
+    return std::any_of(files.rbegin(), files.rend(), [&](EntryIndex file) { return outcomes_.is_pending(file); });
+  };
+  const auto due = std::partition(waiting_markers_.begin(), waiting_markers_.end(), is_waiting);
+  std::vector<Item> markers(due, waiting_markers_.end());
+  waiting_markers_.erase(due, waiting_markers_.end());
+  publish(std::move(markers));
+}
+
+std::string Publisher::finished_name(EntryIndex entry) const {
+  const Entry& listed = job_.listing[entry];
+  if (listed.kind == EntryKind::link) return job_.destination.sealed_name(listed.path, "link");
+  const WholeFileCheck* check = job_.source.whole_file_check(entry);
+  return job_.destination.sealed_name(listed.path, check != nullptr && check->is_packed() ? "unpacked" : "data");
+}
+
+void Publisher::prepare(const Item& item) {
+  const Entry& entry = job_.listing[item.entry];
+  const Destination& destination = job_.destination;
+  if (item.in_place) {
+    if (entry.kind == EntryKind::file) prepare_kept_file(item.entry);
+  } else if (entry.kind == EntryKind::link) {
+    prepare_link(item.entry);
+  } else if (entry.kind == EntryKind::file) {
+    const Target& target = inventory_[item.entry];
+    const std::string name = finished_name(item.entry);
+    fs::File file = destination.open_partial(name, entry.size == 0 ? fs::Access::write_or_create : fs::Access::write);
+    if (target.partial_bytes > entry.size && name == destination.sealed_name(entry.path)) file.truncate(entry.size);
+    file = destination.take_in(name, std::move(file));
+    destination.set_attributes(file, entry.mode, entry.mtime_ns);
+    committer_->sync(file);
+    file.close();
+  }
+}
+
+void Publisher::prepare_kept_file(EntryIndex entry) {
+  const Entry& listed = job_.listing[entry];
+  Target& target = inventory_[entry];
+  const fs::Status& found = *target.existing;
+  // A file with more names than one is also someone else's.
+  const bool takes_attributes = job_.session.options().overwrite && found.links <= 1 &&
+                                (found.mode != listed.mode || found.mtime_ns != listed.mtime_ns);
+  if (!takes_attributes && committer_->shares_sync()) return;
+  const std::optional<fs::File> file = fs::Confined(*job_.destination.root()).find_file(listed.path);
+  if (!file) return;
+  if (takes_attributes && file->status().unchanged_since(found)) {
+    job_.destination.set_attributes(*file, listed.mode, listed.mtime_ns);
+    target.published = Stamp::of(file->status());
+  }
+  // A run that was stopped, or another program, may have left it in memory only.
+  committer_->sync(*file);
+}
+
+void Publisher::prepare_link(EntryIndex entry) {
+  const Entry& listed = job_.listing[entry];
+  const Destination& destination = job_.destination;
+  destination.discard(finished_name(entry));
+  try {
+    if (destination.partials().make_link(finished_name(entry), links_.of(listed), listed.mtime_ns)) return;
+    destination.warn_of_plain_disk();
+    job_.session.notice_once(++links_omitted_ <= kMostLinksNamed ? Severity::note : Severity::detail,
+                             NoticeCode::link_left_out,
+                             cat("left out ", quote(listed.path), ", a link to ", quote(listed.target())));
+    outcomes_.settle(entry, FileOutcome::omitted);
+  } catch (const fs::SystemError& error) {
+    // If the whole disk is in trouble, the files will say so.
+    outcomes_.settle(entry, FileOutcome::unwritable, explain_refusal(error.code()));
+  }
+}
+
+void Publisher::make_durable(std::vector<Item>& items) {
+  std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.entry < b.entry; });
+  committer_->begin(items.size());
+  for (const Item& item : items) {
+    job_.session.stop().check();
+    if (outcomes_.is_pending(item.entry)) outcomes_.guard(item.entry, [&] { prepare(item); });
+  }
+  std::erase_if(items, [&](const Item& item) { return !outcomes_.is_pending(item.entry); });
+  committer_->sync_data();
+
+  if (ledger_ == nullptr) return;
+  std::vector<Hash> marks;
+  for (const Item& item : items) {
+    if (job_.listing[item.entry].is_folder()) continue;
+    marks.insert(marks.end(), {item.mark, Ledger::mark_of_run(item.mark, job_.listing.header().run)});
+  }
+  ledger_->add(marks);
+}
+
+FileOutcome Publisher::place(const Item& item, const std::string& path) {
+  const Entry& entry = job_.listing[item.entry];
+  const Destination& destination = job_.destination;
+  if (entry.is_folder()) {
+    if (!make_folder(destination, committer_->tree(), path, entry)) return FileOutcome::different;
+    committer_->note_name(path);
+    return FileOutcome::delivered;
+  }
+  Target& target = inventory_[item.entry];
+  if (item.in_place) {
+    committer_->note_name(path);
+    if (target.partial_in_use) destination.discard(Destination::partial_name(entry.path));
+    return FileOutcome::identical;
+  }
+
+  const std::string source = finished_name(item.entry);
+  const std::string download = entry.size != 0 ? destination.sealed_name(entry.path) : "";
+  if (!committer_->move(destination.partials(), source, path, target.existing, item.replacement)) {
+    // The download stays, for a run with --overwrite.
+    if (source != download) destination.discard(source);
+    return FileOutcome::different;
+  }
+  // A packed download has served its purpose.
+  if (!download.empty() && download != source) destination.discard(download);
+  if (destination.downloads_elsewhere()) destination.downloads().remove(source);
+  target.published = Stamp::of(committer_->tree().status(path));
+  return FileOutcome::delivered;
+}
+
+void Publisher::place_and_settle(std::span<const Item> items) {
+  std::vector<std::pair<EntryIndex, FileOutcome>> placed;
+  for (const Item& item : items) {
+    job_.session.stop().check();
+    outcomes_.guard(item.entry, [&] { placed.emplace_back(item.entry, place(item, job_.listing[item.entry].path)); });
+  }
+  committer_->sync_names();
+  for (const auto& [entry, outcome] : placed) {
+    outcomes_.settle(entry, outcome, outcome == FileOutcome::different ? kNameTaken : Problem());
+  }
+}
+
+/// Takes an old marker off its name. One that is right already waits as a finished file.
+void Publisher::withdraw(Item& marker) {
+  const Target& target = inventory_[marker.entry];
+  const std::string& path = job_.listing[marker.entry].path;
+  if (!target.has_file()) return;
+  if (!std::exchange(marker.in_place, false)) {
+    std::ignore = committer_->vacate(path, *target.existing, marker.replacement);  // Placing it meets the same refusal.
+    return;
+  }
+  committer_->tree()
+      .open(fs::parent_of(path))
+      .rename(fs::name_of(path), job_.destination.partials(), finished_name(marker.entry), fs::IfPresent::replace);
+  committer_->note_name(path);
+}
+
+void Publisher::publish(std::vector<Item> items) {
+  if (items.empty()) return;
+  make_durable(items);
+  const auto first_marker = std::stable_partition(items.begin(), items.end(),
+                                                  [&](const Item& item) { return !vouched_by_.contains(item.entry); });
+  const std::span<Item> files(items.begin(), first_marker);
+  const std::span<Item> markers(first_marker, items.end());
+  for (Item& marker : markers) {
+    const std::vector<EntryIndex>& vouched = vouched_by_.at(marker.entry);
+    const bool its_files_change = std::any_of(files.begin(), files.end(), [&](const Item& file) {
+      return !file.in_place && inventory_[file.entry].existing &&
+             std::binary_search(vouched.begin(), vouched.end(), file.entry);
+    });
+    if (its_files_change) outcomes_.guard(marker.entry, [&] { withdraw(marker); });
+  }
+  committer_->sync_names();
+  place_and_settle(files);
+  // A marker may vouch for a lesser one.
+  std::sort(markers.begin(), markers.end(), [&](const Item& a, const Item& b) {
+    return std::pair(!a.in_place, vouched_by_.at(a.entry).size()) <
+           std::pair(!b.in_place, vouched_by_.at(b.entry).size());
+  });
+  for (const Item& marker : markers) {
+    if (outcomes_.is_pending(marker.entry) && may_follow(marker)) place_and_settle({&marker, 1});
+  }
+}
+
+void Publisher::publish_staged(std::vector<Item> items, EntryIndex checkpoint) {
+  const Entry& top = job_.listing[checkpoint];
+  std::erase_if(items, [&](const Item& item) { return vouched_by_.contains(item.entry) && !may_follow(item); });
+  const std::vector<Item> all = items;
+  make_durable(items);
+  bool whole = true;
+  for (const Item& item : items) {
+    job_.session.stop().check();
+    outcomes_.guard(item.entry, [&] {
+      if (place(item, staged_path(top, job_.listing[item.entry])) != FileOutcome::delivered) whole = false;
+    });
+  }
+  committer_->sync_names();
+  whole = whole && std::none_of(all.begin(), all.end(), [&](const Item& item) {
+            return outcomes_.outcome(item.entry) == FileOutcome::unwritable &&
+                   job_.listing[item.entry].kind != EntryKind::link;
+          });
+  bool renamed = false;
+  outcomes_.guard(checkpoint, [&] {
+    renamed = whole && committer_->move(job_.destination.partials(), staging_name(top), top.path, std::nullopt);
+  });
+  committer_->sync_names();
+  for (const Item& item : all) {
+    renamed ? outcomes_.settle(item.entry, FileOutcome::delivered)
+            : outcomes_.settle(item.entry, FileOutcome::unwritable,
+                               {Reason::held_back, "its checkpoint cannot be placed whole"});
+  }
+}
+
+}  // namespace ptx::receiver
