@@ -110,8 +110,9 @@ std::string_view code_name(NoticeCode code) {
                                                                   "order_unclear",    "best_missing",
                                                                   "not_restorable",   "needs_checkpoints_flag",
                                                                   "not_removed",      "pruned",
-                                                                  "not_pruned"});
-  static_assert(kNames.size() == static_cast<std::size_t>(NoticeCode::not_pruned) + 1);
+                                                                  "not_pruned",       "no_digest",
+                                                                  "no_ranges",        "commit_pinned"});
+  static_assert(kNames.size() == static_cast<std::size_t>(NoticeCode::commit_pinned) + 1);
   return pick(kNames, code);
 }
 

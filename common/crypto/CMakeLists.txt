@@ -1,1 +1,1 @@
-ptx_layer(crypto SOURCES code.cpp primitives.cpp USES ptx_base OpenSSL::Crypto)
+ptx_layer(crypto SOURCES code.cpp file_digest.cpp primitives.cpp USES ptx_base OpenSSL::Crypto)

@@ -63,7 +63,9 @@ std::optional<Bytes> from_base64(std::string_view text) {
 
 template <std::size_t Size>
 Hasher<Size>::Hasher() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  const EVP_MD* algorithm = std::is_same_v<Hasher, Md5> ? EVP_md5() : EVP_sha256();
+  const EVP_MD* algorithm = EVP_sha256();
+  if constexpr (std::is_same_v<Hasher, Md5>) algorithm = EVP_md5();
+  if constexpr (std::is_same_v<Hasher, Sha1>) algorithm = EVP_sha1();
   require(context_ && EVP_DigestInit_ex(context_.get(), algorithm, nullptr) == 1, "hashing");
 }
 
@@ -80,6 +82,7 @@ std::array<std::uint8_t, Size> Hasher<Size>::finish() {
 }
 
 template class Hasher<16>;
+template class Hasher<20>;
 template class Hasher<32>;
 
 Cipher::Cipher(const Key& key) : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {

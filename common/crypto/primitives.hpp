@@ -57,7 +57,8 @@ class Hasher {
 };
 
 using Sha256 = Hasher<32>;
-/// Only to compare with what a store gives. It tells files apart unless somebody has made them collide.
+/// Only to compare with what a store gives. They tell files apart unless somebody has made them collide.
+using Sha1 = Hasher<20>;
 using Md5 = Hasher<16>;
 
 /// AES-256-GCM under one key. One thread at a time.

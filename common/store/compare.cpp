@@ -13,16 +13,24 @@ ByteView at_most(ByteView bytes, std::uint64_t size) {
   return bytes.first(std::min<std::uint64_t>(bytes.size(), size));
 }
 
+template <typename Hasher>
+auto hash_range(Hasher hasher, const ReadAt& read, std::uint64_t begin, std::uint64_t end) {
+  while (begin < end) {
+    const ByteView bytes = at_most(read(begin), end - begin);
+    hasher.update(bytes);
+    begin += bytes.size();
+  }
+  return hasher.finish();
+}
+
 }  // namespace
 
 std::array<std::uint8_t, 16> md5_of(const ReadAt& read, std::uint64_t begin, std::uint64_t end) {
-  crypto::Md5 md5;
-  while (begin < end) {
-    const ByteView bytes = at_most(read(begin), end - begin);
-    md5.update(bytes);
-    begin += bytes.size();
-  }
-  return md5.finish();
+  return hash_range(crypto::Md5(), read, begin, end);
+}
+
+FileDigest digest_of(FileDigest::Kind kind, const ReadAt& read, std::uint64_t size) {
+  return hash_range(crypto::FileHasher(kind, size), read, 0, size);
 }
 
 bool has_same_bytes(ObjectStore& store, const Object& object, const ReadAt& read, const Stop& stop) {

@@ -8,6 +8,8 @@
 namespace ptx::store {
 
 std::array<std::uint8_t, 16> md5_of(const ReadAt& read, std::uint64_t begin, std::uint64_t end);
+/// Of the first `size` bytes.
+FileDigest digest_of(FileDigest::Kind kind, const ReadAt& read, std::uint64_t size);
 
 /// Whether the object holds the first `object.size` bytes of `read`. This goes by the store's digest, and reads the
 /// object if that cannot tell. Throws Refusal.

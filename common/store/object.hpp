@@ -4,7 +4,11 @@
 #include <optional>
 #include <string>
 
+#include "common/crypto/file_digest.hpp"
+
 namespace ptx::store {
+
+using crypto::FileDigest;
 
 /// Tells the versions of an object apart, and has no order. Empty stands for no object.
 using Version = std::string;
@@ -27,7 +31,7 @@ struct Object {
   bool gzipped = false;                 ///< If so, `size` and `crc32c` are those of the packed bytes.
   std::int64_t updated_ns = 0;
   Attributes attributes;
-  std::string md5;    ///< In base64, if the store has worked it out.
+  FileDigest digest;  ///< The strongest that the store has. A file that ptx did not send is held to it.
   std::string fault;  ///< Why its bytes cannot be read, if that is known.
 
   bool operator==(const Object&) const = default;

@@ -6,7 +6,6 @@
 #include "common/base/retry.hpp"
 #include "common/base/text.hpp"
 #include "common/base/thread_group.hpp"
-#include "common/crypto/primitives.hpp"
 #include "common/store/compare.hpp"
 
 namespace ptx::store {
@@ -60,8 +59,8 @@ std::optional<Object> ObjectStore::copy(const Object& object, const std::string&
 }
 
 std::optional<bool> ObjectStore::compare_digest(const Object& object, const ReadAt& read) const {
-  if (object.md5.empty()) return std::nullopt;
-  return crypto::to_base64(md5_of(read, 0, object.size)) == object.md5;
+  if (!object.digest) return std::nullopt;
+  return digest_of(object.digest.kind, read, object.size) == object.digest;
 }
 
 void run_in_lanes(Session& session, const Stop& stop, std::size_t count,

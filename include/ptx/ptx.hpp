@@ -156,6 +156,9 @@ enum class NoticeCode {
   not_removed,
   pruned,
   not_pruned,
+  no_digest,
+  no_ranges,
+  commit_pinned,
 };
 
 /// The enumerator's name, as the JSON events spell it. Empty for a value that is no enumerator.
@@ -310,7 +313,7 @@ struct Options {
   bool weights_only = false;             ///< Leave out optimizer, scheduler and random state.
   std::vector<std::string> checkpoints;  ///< Globs. What matches is a checkpoint, whatever its name.
   /// Files or folders that are only read. On both ends, a model that both hold, so that only differences from it move.
-  /// On the receiver alone, files whose chunks may be reused.
+  /// On the receiver alone, files whose bytes may be reused. hf://OWNER/NAME means that model in the Hub's local cache.
   std::vector<std::string> bases;
   /// Compress and encrypt what goes to a store, and take from a store only what was sealed. It needs `seal_code`.
   bool seal = false;
@@ -344,7 +347,7 @@ struct ReceiveOptions : Options {
   /// written to standard output; the caller should then ignore SIGPIPE.
   std::string directory;
   bool extract = false;  ///< Unpack .tar, .tar.gz and .tgz files once they are verified.
-  std::string sha256;    ///< The hex digest that a plain stream must have.
+  std::string sha256;    ///< The hex digest that a URL's file must have.
   bool follow = true;    ///< If false, take what a watch has finished, and return.
 };
 
@@ -356,7 +359,7 @@ struct Result {
   std::uint64_t bytes_reused = 0;    ///< File bytes that the destination held already, in place or elsewhere.
   std::uint64_t bytes_repaired = 0;  ///< Bytes that arrived damaged and were fetched again.
   std::chrono::milliseconds elapsed{0};
-  std::string sha256;  ///< The hex digest of a plain stream.
+  std::string sha256;  ///< The hex digest of a URL's file.
   /// Everything that is not at the destination as it is at the source. Empty means success.
   std::vector<FileReport> problems;
 };
@@ -381,14 +384,14 @@ struct Contents {
 /// which like any pipe is first read into a temporary file.
 Result send(const std::vector<std::string>& paths, const SendOptions& options = {});
 
-/// Fetches from `source`, which is a code, a store or a plain stream's http(s) URL. It resumes whatever an
+/// Fetches from `source`, which is a code, a store, hf://OWNER/NAME or an http(s) URL. It resumes whatever an
 /// earlier call left unfinished in the same folder.
 Result receive(const std::string& source, const ReceiveOptions& options = {});
 
-/// Compares the folder with a code's sender or a store. It moves no payload and writes nothing.
+/// Compares the folder with a code's sender, a store or hf://OWNER/NAME. It moves no payload and writes nothing.
 Result verify(const std::string& source, const ReceiveOptions& options = {});
 
-/// What a code's sender or a store has. It moves no payload, and a sender goes on waiting.
+/// What a code's sender, a store or hf://OWNER/NAME has. It moves no payload, and a sender goes on waiting.
 Contents list(const std::string& source, const Options& options = {});
 
 /// Deletes all but the `keep_last` newest checkpoints of each run from a store, and spares the best. Returns what it

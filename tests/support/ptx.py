@@ -41,6 +41,8 @@ def sealed_environment(home: Path, overrides: Environment | None = None) -> dict
         "PTX_SERVER": nowhere,
         "STORAGE_EMULATOR_HOST": nowhere,
         "AWS_ENDPOINT_URL": nowhere,
+        "HF_ENDPOINT": nowhere,
+        "HF_HOME": home / "huggingface",
         "GCE_METADATA_HOST": dead_port().address,
         "GCE_METADATA_IP": dead_port().address,
         # These are the spellings that libcurl looks at last, so a test's own setting wins.

@@ -51,7 +51,7 @@ std::optional<Object> read_object(const Json& json) {
                 .gzipped = ascii_lower(text_at(json, "contentEncoding")) == "gzip",
                 .updated_ns = parse_time(text_at(json, "updated"), "%Y-%m-%dT%H:%M:%S").value_or(0),
                 .attributes = read_attributes(member(json, "metadata")),
-                .md5 = text_at(json, "md5Hash")};
+                .digest = FileDigest::from_base64(FileDigest::Kind::md5, text_at(json, "md5Hash"))};
   const std::optional<std::uint64_t> size = parse_number(text_at(json, "size"));
   if (object.name.empty() || parse_number(object.version).value_or(0) == 0 || !size) return std::nullopt;
   object.size = *size;
