@@ -225,7 +225,7 @@ def check_refusal(ptx, link, run, tmp_path, out, cause, **receiving):
     assert error["kind"] == "storage"
     assert cause in error["message"]
     assert counted.bytes_total < 20 * KB
-    sender.wait_for("notice", lambda event: cause in event["text"], timeout=20)
+    assert cause in sender.wait_for("notice", code="receiver_blocked", timeout=20)["text"]
     ptx.receive(sender.code, "-o", tmp_path / "other").finish()
     sender.finish()
     assert_same(run, tmp_path / "other/run")

@@ -216,7 +216,7 @@ def test_a_disk_that_fails_midway_is_named_on_both_ends_and_keeps_progress(ptx, 
 
     assert failure["kind"] == "storage"
     assert os.strerror(error) in failure["message"]
-    sender.wait_for("notice", lambda event: os.strerror(error) in event["text"], timeout=20)
+    assert os.strerror(error) in sender.wait_for("notice", code="receiver_blocked", timeout=20)["text"]
     assert not (out / "model.pt").exists()
     assert ptx.receive(sender.code, "-o", out).finish()["bytes_moved"] < MB + 50 * KB
     sender.finish()

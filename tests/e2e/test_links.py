@@ -207,7 +207,7 @@ def test_a_request_from_a_dead_receiver_does_no_harm(ptx, link, arrives, model, 
     code = ptx.new_code()
     dying = link()
     dead = ptx.receive(code, "-o", out, server=dying.url)
-    dead.wait_for("progress", lambda event: "sender" in event["reason"], activity="waiting")
+    dead.wait_for("progress", code="awaiting_sender")
     dying.silence()
     dead.kill()
     arrives(ptx.send(model, "--code", code), ptx.receive(code, "-o", out))

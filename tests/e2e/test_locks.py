@@ -48,7 +48,7 @@ def test_without_locks_a_file_that_another_receiver_wrote_to_gets_no_name(ptx, l
 
     held.release()
 
-    assert "another ptx" in first.finish(4)["problems"][0]["reason"]
+    assert first.finish(4)["problems"][0]["code"] == "disturbed"
     assert not (out / "model.pt").exists()
     _, again = transfer(ptx, models[0], out, receiving={"env": disk.env})
     assert again.finish()["bytes_moved"] < 0.7 * MB

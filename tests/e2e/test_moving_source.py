@@ -226,7 +226,7 @@ def test_a_folder_that_cannot_be_examined_is_named_despite_include(ptx, tmp_path
 def test_a_folder_that_failed_at_the_start_is_listed_for_the_receiver(ptx, tmp_path, drive, out):
     disk = Shim(tmp_path, drive, fail("list", errno.EIO, times=4, ending="step"))
     sender = ptx.send(drive, env=disk.env)
-    sender.wait_for("progress", lambda event: event["reason"] == "for the receiver")
+    sender.wait_for("progress", code="awaiting_receiver")
     assert sender.wait_for("overview")["files"] == 2
 
     # A scan stands for half a second, which is two of these.

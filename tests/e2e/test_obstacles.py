@@ -70,7 +70,10 @@ def test_a_limit_below_one_chunk_is_named_at_both_ends(ptx, relay, model, out):
     with Nginx(relay.url, "client_max_body_size 100k;") as nginx:
         sender = ptx.send(model, server=nginx.url)
         for end in (ptx.receive(sender.code, "-o", out, server=nginx.url), sender):
-            end.wait_for("notice", lambda event: "--chunk-size" in event["text"])
+            assert (
+                "--chunk-size"
+                in end.wait_for("notice", lambda event: event["code"] in ("proxy_limit", "peer_remark"))["text"]
+            )
 
 
 def test_an_idle_watch_behind_a_proxy_that_buffers_goes_on_hearing_from_its_sender(ptx, relay, tmp_path, out):
@@ -138,7 +141,7 @@ def test_a_short_reply_that_nobody_fetches_gives_up_its_connection(ptx, link, mo
     deaf.silence_when = lambda packet: packet.data.startswith(b"GET ")
     sender = ptx.send(model, "-v")
     ptx.receive(sender.code, "-o", out, server=deaf.url)
-    sender.wait_for("notice", lambda event: "the receiver dropped a reply" in event["text"])
+    sender.wait_for("notice", code="retrying")
 
 
 def test_a_gateway_without_its_relay_is_named(ptx):

@@ -164,7 +164,7 @@ def test_a_login_page_is_waited_out(ptx, curl, link, relay, url, tmp_path, out, 
     with LoginPage(status) as portal:
         network = link(portal.url)
         receiver = ptx.receive(network.url + urlsplit(url).path, "-o", out)
-        receiver.wait_for("progress", lambda event: "sign in" in event["reason"])
+        assert "sign in" in receiver.wait_for("progress", code="link_failed")["reason"]
         network.target = relay.url
         curl("-T", write_random(tmp_path / "a", KB), url)
         receiver.finish()

@@ -139,7 +139,7 @@ def test_the_stream_is_offered_again_when_a_receiver_drops(ptx, url, tmp_path, o
     sender = ptx.send(tmp_path / what, url)
     with get(url) as response:
         response.read(100 * KB)
-    sender.wait_for("notice", lambda event: "offered again" in event["text"])
+    sender.wait_for("notice", code="stream_cut")
     shell(sender.wait_for("overview")["command"], out)
     sender.finish()
     assert_same(tmp_path / what, out / os.path.basename(what))
@@ -157,7 +157,7 @@ def test_a_file_rewritten_part_way_cuts_the_stream(ptx, url, tmp_path, out, what
             file.write(b"new end")
         with pytest.raises((http.client.IncompleteRead, ConnectionError)):
             response.read()
-    sender.wait_for("notice", lambda event: "changing" in event["text"])
+    sender.wait_for("notice", code="stream_cut")
     shell(sender.wait_for("overview")["command"], out)
     sender.finish()
     assert_same(tmp_path / what, out / os.path.basename(what))
@@ -206,7 +206,7 @@ def test_a_waiting_sender_outlives_its_relay_and_a_login_page(ptx, own_relay, li
     with LoginPage() as portal:
         network.target = portal.url
         own_relay.kill()
-        sender.wait_for("progress", lambda event: "sign in" in event["reason"], timeout=20)
+        assert "sign in" in sender.wait_for("progress", code="link_failed", timeout=20)["reason"]
         own_relay.start()
         network.target = own_relay.url
         assert get(f"{own_relay.url}/x").read() == source.read_bytes()
@@ -227,7 +227,7 @@ def test_the_built_in_relay_carries_a_stream_that_is_dropped_once(ptx, tmp_path)
         sender = ptx.send(source, f"{relay.url}/x")
         with get(f"{relay.url}/x") as response:
             response.read(KB)
-        sender.wait_for("notice", lambda event: "offered again" in event["text"])
+        sender.wait_for("notice", code="stream_cut")
         assert get(f"{relay.url}/x").read() == source.read_bytes()
         sender.finish()
 

@@ -75,7 +75,7 @@ def test_an_unfinished_folder_of_another_framework_waits(route):
     marker = {name: files.pop(name) for name in ["checkpoint_1/random_states_0.pkl"]}
     make_tree(route.run, files)
     sender, _ = route.watch(), route.follow()
-    sender.wait_for("notice", lambda event: "random_states_0.pkl" in event["text"])
+    assert "random_states_0.pkl" in sender.wait_for("notice", code="checkpoint_unfinished")["text"]
     assert not (route.copy / "checkpoint_1").exists()
     make_tree(route.run, marker)
     route.wait_for_checkpoint(route.run / "checkpoint_1")

@@ -182,7 +182,7 @@ def test_a_follower_says_how_old_its_news_is(route):
     sender = route.watch()
     if route.bucket:
         wait_for_delivery(sender, time.time())
-    news = route.follow().wait_for("progress", lambda event: "last news" in event["reason"], activity="watching")
+    news = route.follow().wait_for("progress", lambda event: event["last_news"], activity="watching")
     assert then - 1 <= news["last_news"] <= time.time()
     assert not route.bucket or "last news 2h" in news["reason"]
 

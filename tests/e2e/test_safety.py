@@ -119,7 +119,7 @@ def test_a_save_that_dies_leaves_the_good_copy_and_is_named(route, tmp_path, cra
     sender, receiver = deliver(route, good)
 
     make_tree(route.run, crash)
-    sender.wait_for("notice", lambda event: named in event["text"] and evidence in event["text"])
+    assert evidence in sender.wait_for("notice", lambda event: named in event["text"])["text"]
 
     assert evidence in problems(finish(sender, 4))[f"run/{named}"]
     receiver.finish(4)
@@ -132,7 +132,7 @@ def test_a_file_that_changes_behind_the_last_round_is_sent_again(route):
     route.link.hold_at(MB)
     sender = route.watch(settle=0)
     sender.signal(signal.SIGINT)
-    sender.wait_for("notice", lambda event: "finishing" in event["text"])
+    sender.wait_for("notice", code="finishing")
     receiver = route.follow()
     route.link.wait_for_bytes(MB)
     make_tree(route.run.parent, {"new": SECOND}).joinpath("new").rename(route.run / "last.ckpt")
@@ -205,7 +205,7 @@ def test_without_room_for_a_pinned_copy_there_is_a_warning(route, link, tmp_path
     route.send_through(link, rate=6 * MB)
     with rewriting(route.run / "last.pt", 24 * MB):
         sender, _ = route.watch(), route.follow("--streams", 1)
-        warning = sender.wait_for("notice", lambda event: "faster than it can be sent" in event["text"])
+        warning = sender.wait_for("notice", code="no_scratch_space")
     assert "half of the free space" in warning["text"]
     assert os.listdir(scratch) == []
 

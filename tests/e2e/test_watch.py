@@ -145,13 +145,13 @@ def test_a_checkpoint_waits_for_its_state_and_temporaries_stay_behind(route):
     temporaries = {".tmpAbC123": b"x", "model.bin.tmp": b"x", "tmp-checkpoint-2/model.bin": b"x"}
     make_tree(route.run, {**temporaries, "checkpoint-1/model.bin": 300 * KB, "train.log": b"1"})
     sender, receiver = route.watch(), route.follow()
-    sender.wait_for(
-        "notice", lambda event: "no trainer_state.json" in event["text"] and "--ready-file" in event["text"]
-    )
+    warning = sender.wait_for("notice", code="checkpoint_unfinished")
+    assert "trainer_state.json" in warning["text"]
+    assert "--ready-file" in warning["text"]
     sender.wait_for("progress", lambda event: "checkpoint-1" in event["reason"])
 
     make_tree(route.run, {"checkpoint-1/trainer_state.json": b'{"loss": NaN', "train.log": b"2"})
-    sender.wait_for("notice", lambda event: "does not parse" in event["text"])
+    sender.wait_for("notice", lambda event: event != warning, code="checkpoint_unfinished")
     route.wait_for_file("train.log", b"2")
     assert os.listdir(route.copy) == ["train.log"]
 
@@ -181,7 +181,7 @@ def test_a_file_that_is_being_filled_waits_though_its_size_is_final(route):
             file.write(b"w" * KB)
             time.sleep(0.05)
     assert not (route.copy / "model.safetensors").exists()
-    assert any("is still changing" in event["reason"] for event in sender.events_of("progress"))
+    assert sender.events_of("progress", code="changing")
     route.wait_for_file("model.safetensors", b"w" * 60 * KB)
     finish(sender)
     receiver.finish()
@@ -243,7 +243,7 @@ def test_the_first_signal_finishes_what_is_ready_and_the_second_stops_at_once(ro
     sender, receiver = route.watch(), route.follow()
     route.link.wait_for_bytes(MB)
     sender.signal(signal.SIGINT)
-    told = sender.wait_for("notice", lambda event: "finishing" in event["text"])
+    told = sender.wait_for("notice", code="finishing")
     sender.wait_for("progress", lambda event: event["at"] > told["at"] + 0.5)
     assert finish(sender, 130)["kind"] == "cancelled"
     assert receiver.running

@@ -64,11 +64,11 @@ def test_a_checkpoint_that_is_waiting_to_be_read_again_is_not_forgotten(route, t
     sender.signal(signal.SIGINT)
     for end in (sender, receiver):
         assert end.wait(60) == 4
-    assert any("will be tried again" in event["text"] for event in sender.events_of("notice"))
+    assert sender.events_of("notice", code="source_failing")
     assert not (route.copy / "checkpoint-1").exists()
 
 
-@pytest.mark.parametrize("name", ["last.ckpt", "new.ckpt", "checkpoint-1/model.bin"])
+@pytest.mark.parametrize("name", ["last.ckpt", "new.ckpt", "checkpoint-1/predictions.bin"])
 def test_what_is_being_written_at_the_finish_is_waited_for(route, name):
     save_checkpoint(route.run, 1)
     make_tree(route.run, {"last.ckpt": b"old"})
@@ -92,7 +92,7 @@ def test_a_file_that_never_settles_is_named(route):
     sender.signal(signal.SIGINT)
     keep_writing(route.run / "metrics.db", until=lambda: not sender.running)
     for end in (sender, receiver):
-        assert "kept changing" in problems(end.finish(4))["run/metrics.db"]
+        assert [(one["path"], one["code"]) for one in end.finish(4)["problems"]] == [("run/metrics.db", "changing")]
 
 
 @pytest.mark.parametrize(("flag", "glob", "status"), [("--include", "model.bin", 4), ("--exclude", "checkpoint-2", 0)])
@@ -109,7 +109,7 @@ def test_only_an_exclude_hides_a_checkpoint_that_failed(route, flag, glob, statu
 def test_a_watch_that_never_saw_a_ready_file_fails(route):
     make_tree(route.run, {"checkpoint-1/model.bin": KB, "checkpoint-2/model.bin": KB, "checkpoint-3": None})
     sender, receiver = route.watch(), route.follow()
-    sender.wait_for("notice", lambda event: "none is being sent" in event["text"] and "--ready-file" in event["text"])
+    assert "none is being sent" in sender.wait_for("notice", code="checkpoint_unfinished")["text"]
     sender.signal(signal.SIGINT)
     for end in (sender, receiver):
         named = problems(end.finish(4))
@@ -121,7 +121,7 @@ def test_the_checkpoint_that_a_stopped_trainer_left_half_written_is_no_failure(r
     save_checkpoint(route.run, 9)
     make_tree(route.run, {"checkpoint-10/model.bin": KB})
     sender, receiver = route.watch(), route.follow()
-    assert "none is being sent" not in sender.wait_for("notice", lambda event: "is waiting" in event["text"])["text"]
+    assert "none is being sent" not in sender.wait_for("notice", code="checkpoint_unfinished")["text"]
     finish(sender)
     receiver.finish()
     assert any(event["text"].startswith("not sent: run/checkpoint-10") for event in sender.events_of("notice"))

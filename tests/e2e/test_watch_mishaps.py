@@ -91,7 +91,7 @@ def test_a_checkpoint_that_changes_in_the_last_round_arrives_or_is_named(route, 
     sender, receiver = route.watch("--streams", 1), route.follow("--streams", 1)
     route.link.wait_for_bytes(MB)
     sender.signal(signal.SIGINT)
-    told = sender.wait_for("notice", lambda event: "finishing" in event["text"])
+    told = sender.wait_for("notice", code="finishing")
     sender.wait_for("progress", lambda event: event["at"] > told["at"] + 0.5)
     state = {"checkpoint-1/trainer_state.json": b"{" if change == "unfinished" else b"{}"}
     make_tree(route.run, {MODEL: b"new", "checkpoint-1/optimizer.pt": b"new", **state})

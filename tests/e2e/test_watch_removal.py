@@ -87,7 +87,7 @@ def test_what_the_receiver_did_not_take_is_spared(route, why):
         make_tree(route.copy, {"checkpoint-1/optimizer.pt": b"from another run"})
     sender = route.watch(*REMOVE_ALL)
     route.follow(*(["--exclude", "optimizer.pt"] if why == "filter" else []))
-    sender.wait_for("notice", lambda event: "is not removed" in event["text"], timeout=30)
+    sender.wait_for("notice", code="not_removed", timeout=30)
     assert_same(kept, route.run / "checkpoint-1")
 
 
@@ -131,7 +131,7 @@ def test_nothing_is_removed_when_the_destination_is_the_source(route):
     kept = save_checkpoint(route.run, 1)
     sender = route.watch(*REMOVE_ALL)
     route.follow("-o", route.run.parent)
-    sender.wait_for("notice", lambda event: "this very folder" in event["text"], timeout=30)
+    assert ".ptx-partial" in sender.wait_for("notice", code="not_removed", timeout=30)["text"]
     finish(sender)
     assert_same(kept, route.run / "checkpoint-1")
 
