@@ -39,6 +39,9 @@ void describe(const Checkpoint& checkpoint, Json& object) {
   object["unfinished"] = checkpoint.unfinished;
   object["resumable"] = checkpoint.resumable;
   object["resume"] = checkpoint.resume;
+  Json& metrics = object["metrics"] = Json::object();
+  for (const auto& [name, value] : checkpoint.metrics) metrics[unicode(name)] = value;  // null unless it is finite
+  object["main_metric"] = checkpoint.main_metric.empty() ? Json() : Json(unicode(checkpoint.main_metric));
 }
 
 void describe(const FileReport& report, Json& object) {

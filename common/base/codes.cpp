@@ -80,8 +80,10 @@ std::string_view code_name(Reason code) {
                                                                   "awaiting_input",
                                                                   "awaiting_mount",
                                                                   "link_failed",
-                                                                  "unpacking"});
-  static_assert(kNames.size() == static_cast<std::size_t>(Reason::unpacking) + 1);
+                                                                  "unpacking",
+                                                                  "newer_here",
+                                                                  "cut_here"});
+  static_assert(kNames.size() == static_cast<std::size_t>(Reason::cut_here) + 1);
   return pick(kNames, code);
 }
 

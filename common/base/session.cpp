@@ -8,11 +8,19 @@ namespace ptx {
 struct Control::State {
   Stop cancel;
   Stop finish;
+  std::mutex saving;
+  std::function<void(const Saved&)> take_save;
 };
 
 Control::Control() : state_(std::make_shared<State>()) {}
 void Control::cancel() const { state_->cancel.request(); }
 void Control::finish() const { state_->finish.request(); }
+
+void Control::saved(const Saved& save) const {
+  const std::lock_guard lock(state_->saving);
+  if (!state_->take_save) throw Error(ErrorKind::usage, "no watch is running that could send this save. Start one");
+  state_->take_save(save);
+}
 
 Session::Session(const Options& options, Clock& clock)
     : options_(options),
@@ -23,6 +31,11 @@ Session::Session(const Options& options, Clock& clock)
       patience_(options.stall_timeout) {}
 
 const Stop& Session::finish() const { return options_.control.state_->finish; }
+
+void Session::take_saves(std::function<void(const Saved&)> take) const {
+  const std::lock_guard lock(options_.control.state_->saving);
+  options_.control.state_->take_save = std::move(take);
+}
 
 template <typename Callback, typename... Arguments>
 void Session::emit(const Callback& callback, const Arguments&... arguments) {

@@ -35,6 +35,9 @@ class Session {
   [[nodiscard]] const Stop& stop() const { return stop_; }
   /// Requested by Control::finish().
   [[nodiscard]] const Stop& finish() const;
+  /// Passes each Control::saved() to `take`, on the caller's thread and one at a time. Null ends that, and waits for a
+  /// call that is under way.
+  void take_saves(std::function<void(const Saved&)> take) const;
   [[nodiscard]] Meter& meter() { return meter_; }
   [[nodiscard]] RateLimiter& limiter() { return limiter_; }
 

@@ -105,7 +105,9 @@ std::vector<Run> gather(std::span<const Entry> entries) {
     save.summary = {.path = row.path(),
                     .step = row.step,
                     .time = time_of({.mtime_ns = row.time_ns}),
-                    .resumable = row.is_resumable};
+                    .resumable = row.is_resumable,
+                    .metrics = row.metrics,
+                    .main_metric = row.main_metric};
     std::uint32_t files = 0;
     for (const EntryIndex index : save.members) {
       const Entry& entry = entries[index];

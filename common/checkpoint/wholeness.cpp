@@ -1,34 +1,41 @@
 #include "common/checkpoint/wholeness.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/gguf.hpp"
 #include "common/checkpoint/layout.hpp"
 #include "common/checkpoint/little_endian.hpp"
+#include "common/checkpoint/name_patterns.hpp"
 #include "common/checkpoint/pickle_names.hpp"
 #include "common/checkpoint/safetensors.hpp"
 #include "common/checkpoint/zip.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/limits.hpp"
-#include "common/model/save.hpp"
 
 namespace ptx::checkpoint {
 namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::string_view kBestKey = "best_model_checkpoint";
 constexpr std::size_t kMostPointedName = 255;
 
-/// Python writes NaN and Infinity, which JSON lacks, whenever a loss or a gradient norm overflows.
+/// Python writes NaN and Infinity, which JSON lacks, whenever a loss or a gradient norm overflows. Each becomes `[]`.
 Bytes read_python_json(const Contents& contents) {
   Bytes bytes = contents.slice(0, kMostJsonBytes);
   const std::string_view text = text_of(bytes);
-  for (const std::string_view word : {"NaN", "Infinity"}) {
-    for (std::size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at)) {
-      std::fill_n(&bytes[at], word.size(), '1');
+  bool is_in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') is_in_string = !is_in_string;
+    if (text[at] == '\\') ++at;
+    if (is_in_string || at == text.size()) continue;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (text[at] != word.front() || !text.substr(at).starts_with(word)) continue;
+      std::fill_n(&bytes[at], word.size(), ' ');
+      bytes[at] = '[';
+      bytes[at + 1] = ']';
     }
   }
   return bytes;
@@ -47,22 +54,51 @@ Wholeness check_hdf5(const Contents& contents) {
   return is_open || end > contents.size ? Wholeness::cut : Wholeness::unknown;
 }
 
-/// Keeps only the best's path, since the rest is mostly the log of every step. Nothing if it is past a limit.
-std::optional<Json> parse_json(const Contents& contents) {
+/// Keeps only the values at the top, since the rest is mostly the log of every step. `take` gets each object of a list
+/// there, with the values that came before the list. Nothing if it is past a limit.
+std::optional<Json> parse_json(const Contents& contents,
+                               const std::function<void(const Json& line, const Json& top)>& take = nullptr) {
   struct TooDeep : std::exception {};
-  const auto only_best = [](int depth, Json::parse_event_t event, const Json& parsed) {
+  using Event = Json::parse_event_t;
+  Json top = Json::object();
+  std::string key;
+  const auto sift = [&](int depth, Event event, const Json& parsed) {
     if (depth > kMostJsonDepth) throw TooDeep();
-    return event != Json::parse_event_t::key || (depth == 1 && parsed.get_ref<const std::string&>() == kBestKey);
+    if (depth == 1 && event == Event::key) key = parsed;
+    if (depth == 1 && event == Event::value && (key.starts_with("best_") || key == "global_step")) top[key] = parsed;
+    if (depth == 2 && event == Event::object_end && take) take(parsed, top);
+    const bool is_in_log = take && key == "log_history" && depth <= 4 && (depth != 2 || event == Event::object_start);
+    return (depth == 0 && event != Event::array_start) || is_in_log;
   };
   try {
     if (contents.size > kMostJsonBytes) return std::nullopt;
-    return Json::parse(text_of(read_python_json(contents)), only_best, false);
+    const Bytes bytes = read_python_json(contents);
+    const Json parsed = Json::parse(text_of(bytes), sift, false);
+    return parsed.is_discarded() ? parsed : top;
   } catch (const TooDeep&) {
     return std::nullopt;
   }
 }
 
-/// The trainer may have run on Windows, and in another folder.
+/// The Trainer does not record the name of its best metric, so that goes by the value.
+void note_logged(const Json& line, const Json& top, Recorded& recorded) {
+  static const NamePatterns bookkeeping = "step *_runtime *_per_second total_flos";
+  if (top.contains("global_step") && line.value("step", Json()) > top["global_step"]) return;
+  for (const auto& item : line.items()) {
+    const std::string& name = item.key();
+    const Json& value = item.value();
+    if (!(value.is_number() || value == Json::array()) || name.size() > Save::kMostLabelBytes ||
+        bookkeeping.match(name))
+      continue;
+    std::erase_if(recorded.metrics, [&](const Metric& metric) { return metric.name == name; });
+    if (recorded.metrics.size() == Save::kMostMetrics) recorded.metrics.erase(recorded.metrics.begin());
+    recorded.metrics.push_back({name, value.is_number() ? value.get<double>() : std::nan("")});
+    if (name.starts_with("eval_") && value == top.value("best_metric", Json())) recorded.main_metric = name;
+  }
+}
+
+}  // namespace
+
 std::string end_of_path(std::string_view recorded) {
   std::string path(recorded.substr(recorded.size() - std::min(recorded.size(), kMostNameBytes)));
   std::replace(path.begin(), path.end(), '\\', '/');
@@ -70,8 +106,6 @@ std::string end_of_path(std::string_view recorded) {
   const std::size_t above = fs::parent_of(fs::parent_of(fs::parent_of(path))).size();
   return path.substr(above == 0 ? 0 : above + 1);
 }
-
-}  // namespace
 
 Bytes Contents::slice(std::uint64_t offset, std::uint64_t most) const {
   Bytes bytes(std::min(most, size - std::min(size, offset)));
@@ -99,21 +133,28 @@ Wholeness wholeness_of_json(const Contents& contents) {
   return parsed->is_discarded() ? Wholeness::cut : Wholeness::whole;
 }
 
+void Recorded::add_to(Save& row) const {
+  if (row.best.empty()) row.best = best;
+  if (row.metrics.empty()) row.metrics = metrics;
+  if (row.main_metric.empty()) row.main_metric = main_metric;
+}
+
 bool may_record_best(std::string_view name) { return name == kTrainerState || name.ends_with(".ckpt"); }
 
-std::vector<std::string> best_recorded_in(std::string_view name, const Contents& contents) {
-  std::vector<std::string> best;
+Recorded recorded_in(std::string_view name, const Contents& contents) {
+  Recorded recorded;
   if (name != kTrainerState) {
     const Bytes pickle = pickle_in(contents);
-    for (const std::string_view path : best_paths_in(pickle)) best.push_back(end_of_path(path));
-    best.resize(std::min(best.size(), Save::kMostBest));
-    return best;
+    for (const std::string_view path : best_paths_in(pickle)) recorded.best.push_back(end_of_path(path));
+    recorded.best.resize(std::min(recorded.best.size(), Save::kMostBest));
+    return recorded;
   }
-  const std::optional<Json> state = parse_json(contents);
-  if (!state || state->is_discarded()) return {""};
-  const auto path = state->find(std::string(kBestKey));
-  if (path != state->end() && path->is_string()) best.push_back(end_of_path(path->get_ref<const std::string&>()));
-  return best;
+  const std::optional<Json> state =
+      parse_json(contents, [&](const Json& line, const Json& top) { note_logged(line, top, recorded); });
+  if (!state || state->is_discarded()) return {.best = {""}};
+  const Json path = state->value("best_model_checkpoint", Json());
+  if (path.is_string()) recorded.best.push_back(end_of_path(path.get_ref<const std::string&>()));
+  return recorded;
 }
 
 std::string name_in_pointer(const Contents& contents) {

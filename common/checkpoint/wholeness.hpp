@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/base/bytes.hpp"
+#include "common/model/save.hpp"
 
 namespace ptx::checkpoint {
 
@@ -39,10 +40,22 @@ Wholeness wholeness_of(std::string_view name, const Contents& contents);
 /// For a marker, which is read in full. Python's NaN and Infinity are allowed.
 Wholeness wholeness_of_json(const Contents& contents);
 
-/// Whether best_recorded_in() can find anything in a file with this name.
+/// What a save's own files say of it, for the fields of these names in its row.
+struct Recorded {
+  std::vector<std::string> best;
+  std::vector<Metric> metrics;
+  std::string main_metric;
+
+  /// Fills in what the row lacks.
+  void add_to(Save& row) const;
+};
+
+/// Whether recorded_in() can find anything in a file with this name.
 bool may_record_best(std::string_view name);
-/// For Save::best, from a Trainer's state or a Lightning checkpoint.
-std::vector<std::string> best_recorded_in(std::string_view name, const Contents& contents);
+/// From a Trainer's state or a Lightning checkpoint. The metrics are the last that the Trainer logged up to the save.
+Recorded recorded_in(std::string_view name, const Contents& contents);
+/// A path as Save::best has it. The trainer may have run on Windows, and in another folder.
+std::string end_of_path(std::string_view recorded);
 /// The name or the number in a file such as DeepSpeed's `latest`, or "" if it has none.
 std::string name_in_pointer(const Contents& contents);
 

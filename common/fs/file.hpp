@@ -81,6 +81,8 @@ class File {
   /// These return false if the disk refuses, for whatever reason: the contents are good without them.
   [[nodiscard]] bool set_mode(std::uint16_t mode) const;
   [[nodiscard]] bool set_mtime(std::int64_t mtime_ns) const;
+  /// Makes this a copy that shares the blocks of `original`, and returns false if the disk cannot.
+  [[nodiscard]] bool reflink(const File& original) const;
   /// An exclusive lock that lasts until the file is closed.
   [[nodiscard]] Lock try_lock() const;
 

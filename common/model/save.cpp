@@ -1,5 +1,8 @@
 #include "common/model/save.hpp"
 
+#include <bit>
+#include <cmath>
+
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/limits.hpp"
@@ -8,8 +11,8 @@ namespace ptx {
 namespace {
 
 constexpr std::uint8_t kFormatVersion = 1;
-constexpr auto kFlags = std::to_array(
-    {&Save::is_folder, &Save::is_named_best, &Save::is_resumable, &Save::is_deletable, &Save::counters_are_labelled});
+constexpr auto kFlags = std::to_array({&Save::is_folder, &Save::is_named_best, &Save::is_resumable, &Save::is_deletable,
+                                       &Save::counters_are_labelled, &Save::is_declared});
 
 /// Each item takes a byte at least, so a count cannot ask for much more memory than the input has.
 template <typename Item, typename Read>
@@ -20,6 +23,10 @@ std::vector<Item> read_list(BinaryReader& in, std::size_t most, Read read) {
 }
 
 }  // namespace
+
+bool operator==(const Metric& a, const Metric& b) {
+  return a.name == b.name && (a.value == b.value || (std::isnan(a.value) && std::isnan(b.value)));
+}
 
 std::string Save::path() const { return name.empty() ? run : fs::join(run, name); }
 
@@ -42,6 +49,8 @@ std::string Save::explain_fault() const {
       return culprit == name ? "is cut short" : cat("has a ", quote(culprit), " that is cut short");
     case Fault::incomplete:
       return cat("lacks ", quote(culprit));
+    case Fault::undeclared:
+      return "has not been declared, and other machines may hold the rest of it";
   }
   return "lacks a file";
 }
@@ -66,6 +75,15 @@ void Save::encode(BinaryWriter& out) const {
   out.number(files);
   out.number(best.size());
   for (const std::string& path : best) out.text(path);
+  out.number(metrics.size());
+  for (const auto& [label, value] : metrics) {
+    out.text(label);
+    out.number(std::bit_cast<std::uint64_t>(value));
+  }
+  out.text(main_metric);
+  out.number(part.count);
+  out.number(part.index);
+  out.text(part.attempt);
 }
 
 Save Save::decode(BinaryReader& in) {
@@ -76,7 +94,7 @@ Save Save::decode(BinaryReader& in) {
   // A trainer is told to load from this path.
   if (fault_in_path(save.path())) in.reject("the path of a save is not safe");
   save.kind = static_cast<Kind>(in.byte(static_cast<std::uint8_t>(Kind::counted)));
-  save.fault = static_cast<Fault>(in.byte(static_cast<std::uint8_t>(Fault::incomplete)));
+  save.fault = static_cast<Fault>(in.byte(static_cast<std::uint8_t>(Fault::undeclared)));
   const std::uint64_t flags = in.number((1U << kFlags.size()) - 1);
   for (std::size_t bit = 0; bit < kFlags.size(); ++bit) save.*kFlags[bit] = ((flags >> bit) & 1U) != 0;
   save.counters = read_list<std::uint64_t>(in, kMostNameBytes, [&] { return in.number(); });
@@ -88,6 +106,14 @@ Save Save::decode(BinaryReader& in) {
   save.seen_at = in.number();
   save.files = in.number32();
   save.best = read_list<std::string>(in, kMostBest, [&] { return std::string(in.text(kMostPathBytes)); });
+  save.metrics = read_list<Metric>(in, kMostMetrics, [&] {
+    return Metric{std::string(in.text(kMostLabelBytes)), std::bit_cast<double>(in.number())};
+  });
+  save.main_metric = in.text(kMostLabelBytes);
+  save.part = {.count = static_cast<std::uint32_t>(in.number(kMostParts))};
+  save.part.index = in.number32();
+  if (save.part.index >= save.part.count) in.reject("a save has fewer parts than it numbers");
+  save.part.attempt = in.text(kMostLabelBytes);
   return save;
 }
 

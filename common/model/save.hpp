@@ -32,6 +32,10 @@ enum class Role : std::uint8_t {
   marker,  ///< The trainer writes it last.
 };
 
+inline bool operator==(const Part& a, const Part& b) {
+  return a.index == b.index && a.count == b.count && a.attempt == b.attempt;
+}
+
 /// Files that a trainer wrote as one. Each of them points to this row. Only `run` depends on where they lie.
 struct Save {
   /// From the weakest evidence to the strongest.
@@ -53,6 +57,7 @@ struct Save {
     unnamed,       ///< This pointer still names an earlier save.
     cut,           ///< It seems cut short, which a format check can get wrong.
     incomplete,    ///< It is unreadable or absent.
+    undeclared,    ///< It may be one machine's part, and the trainer has not said so.
   };
 
   std::string run;   ///< The folder that holds it and the saves before it.
@@ -63,6 +68,7 @@ struct Save {
   bool is_named_best = false;
   bool is_resumable = false;  ///< It has training state, if its trainer keeps that apart.
   bool is_deletable = false;  ///< More than its name says that it is a checkpoint.
+  bool is_declared = false;   ///< The trainer has said what it is, so nothing about it is guessed.
 
   std::vector<std::uint64_t> counters;  ///< The numbers in its name that order it, from the left.
   bool counters_are_labelled = false;   ///< Each follows a word such as `step`.
@@ -80,6 +86,12 @@ struct Save {
   static constexpr std::size_t kMostBest = 16;
   /// The ends of the paths that it records as the best of its run. One that is empty could not be read.
   std::vector<std::string> best;
+  static constexpr std::size_t kMostMetrics = 64;
+  static constexpr std::size_t kMostLabelBytes = 100;  ///< Of a metric's name, or an attempt.
+  std::vector<Metric> metrics;
+  std::string main_metric;
+  static constexpr std::uint32_t kMostParts = 4096;
+  Part part;  ///< If there are several, this row describes only one. A store joins them.
 
   [[nodiscard]] std::string path() const;
   /// Goes on from "it", and is safe to print.

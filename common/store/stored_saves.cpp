@@ -66,7 +66,7 @@ void read_missing_rows(ObjectStore& store, std::span<Entry> entries, std::size_t
         if (entries[index].kind != EntryKind::file || !checkpoint::may_record_best(name)) continue;
         const std::optional<Object> object = object_of(index);
         // A sealed Trainer's state has always come with a note.
-        if (object) best[index] = checkpoint::best_recorded_in(name, contents_of(store, *object));
+        if (object) best[index] = checkpoint::recorded_in(name, contents_of(store, *object)).best;
         if (!object && name != checkpoint::kTrainerState) best[index] = {""};
       }
     }

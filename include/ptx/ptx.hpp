@@ -103,6 +103,8 @@ enum class Reason {
   awaiting_mount,
   link_failed,
   unpacking,
+  newer_here,
+  cut_here,
 };
 
 /// What a Notice is about.
@@ -238,6 +240,15 @@ struct FileReport {
   Reason code = Reason::none;
 };
 
+/// A number that a trainer reported with a save, such as `eval_loss`. It may be NaN.
+struct Metric {
+  std::string name;  ///< Raw bytes. Pass it through printable() before you show it.
+  double value = 0;
+};
+
+/// One NaN equals another here.
+bool operator==(const Metric& a, const Metric& b);
+
 /// A checkpoint of a training run, or a final model. Its run is the folder that holds it.
 struct Checkpoint {
   std::string path;  ///< Of its folder or file, as in FileReport.
@@ -250,6 +261,27 @@ struct Checkpoint {
   bool resumable = true;  ///< False if it lacks the training state that its trainer keeps apart from the weights.
   /// Training goes on from this one. A source has one such at most, and none if ptx cannot tell which it is.
   bool resume = false;
+  std::vector<Metric> metrics;
+  std::string main_metric;  ///< The name of the one by which the trainer chooses its best, or empty.
+};
+
+/// One machine's share of a save that several machines write to their own disks.
+struct Part {
+  std::uint32_t index = 0;  ///< From 0.
+  std::uint32_t count = 1;  ///< Up to 4096.
+  /// The same on every machine, and new each time that training starts. Parts join only if they agree in it.
+  std::string attempt;
+};
+
+/// What a trainer says of a save that it has finished writing.
+struct Saved {
+  /// Its files and folders, all in one of the watched paths. Training resumes from the first.
+  std::vector<std::string> paths;
+  std::optional<std::uint64_t> step;
+  std::vector<Metric> metrics;  ///< Up to 64, with names of up to 100 bytes.
+  std::string main_metric;
+  std::vector<std::string> best;  ///< The paths of the run's best saves. If empty, those that were named last.
+  Part part;
 };
 
 /// What a checkpoint is ready for at the destination.
@@ -276,7 +308,7 @@ struct Observer {
   std::function<void(const Notice&)> on_coded_notice;    ///< Gets all that on_notice gets, with the codes.
 };
 
-/// Stops a transfer from another thread. Copies share one state. Not for use inside a signal handler.
+/// Steers a transfer from another thread. Copies share one state. Not for use inside a signal handler.
 class Control {
  public:
   Control();
@@ -285,6 +317,10 @@ class Control {
   void cancel() const;
   /// Makes a watching sender deliver what is ready, tell the receiver and return. Other transfers ignore it.
   void finish() const;
+  /// Tells a watch of a finished save, which then needs no known name, marker or settle time. Returns once the trainer
+  /// may delete it or write it again, which is before it is sent. Throws ErrorKind::usage if `save` is wrong or no
+  /// watch is running. One runs from its first Observer::on_overview. Do not call this from an Observer's callback.
+  void saved(const Saved& save) const;
 
  private:
   friend class Session;
@@ -330,6 +366,9 @@ struct WatchOptions {
   bool remove_sent = false;  ///< Delete checkpoints from the source once they are delivered.
   unsigned keep_last = 1;    ///< How many of the newest checkpoints remove_sent spares.
   unsigned prune = 0;        ///< If not 0, how many of the newest checkpoints a store keeps. See prune().
+  /// Other machines hold the rest of each checkpoint, so only those are sent that Control::saved() names. Its first
+  /// call with a Part has the same effect from then on.
+  bool in_parts = false;
 };
 
 struct SendOptions : Options {

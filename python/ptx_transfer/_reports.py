@@ -1,6 +1,7 @@
 """What ptx reports, as values, and how each is read from a JSON event."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 Event = dict[str, Any]
@@ -66,6 +67,7 @@ class Checkpoint:
     """A checkpoint at a source. `path` is where it would arrive, and `time` is the Unix time of its last write.
 
     `resume` marks the one that restore() would return. `resumable` is false if it lacks its training state.
+    `metrics` are what the trainer reported, and `main_metric` names the one by which it chooses its best.
     """
 
     path: str
@@ -77,10 +79,12 @@ class Checkpoint:
     unfinished: bool
     resumable: bool = True
     resume: bool = False
+    metrics: dict[str, float] = field(default_factory=dict, compare=False)
+    main_metric: str | None = None
 
 
 def progress_from(event: Event) -> Progress:
-    return Progress(**{field.name: event[field.name] for field in fields(Progress) if field.name in event})
+    return Progress(**{item.name: event[item.name] for item in fields(Progress) if item.name in event})
 
 
 def _path_in(event: Event) -> str:
@@ -94,11 +98,13 @@ def problem_from(event: Event) -> Problem:
 
 
 def checkpoint_from(event: Event) -> Checkpoint:
-    return Checkpoint(_path_in(event), *(event[field.name] for field in fields(Checkpoint)[1:]))
+    metrics = {name: math.nan if value is None else value for name, value in event["metrics"].items()}
+    values = {item.name: event[item.name] for item in fields(Checkpoint)}
+    return Checkpoint(**{**values, "path": _path_in(event), "metrics": metrics})
 
 
 def result_from(event: Event) -> Result:
-    return Result(**{field.name: event[field.name] for field in fields(Result)})
+    return Result(**{item.name: event[item.name] for item in fields(Result)})
 
 
 def printable(text: str) -> str:

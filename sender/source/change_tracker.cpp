@@ -354,7 +354,7 @@ void ChangeTracker::complete_rows(std::span<Entry> entries) const {
     for (const EntryIndex index : members) {
       const Unit& unit = *unit_with(entries[index].path);
       row.seen_at = std::max(row.seen_at, unit.seen_at);
-      if (!unit.best.empty()) row.best = unit.best;
+      unit.recorded.add_to(row);
       if (unit.hindrance.kind == Hindrance::Kind::cut)
         std::tie(row.fault, row.culprit) = std::tie(unit.hindrance.fault, unit.hindrance.culprit);
     }

@@ -21,16 +21,16 @@ checkpoint::Wholeness LocalDisk::wholeness_of_json(std::string_view path) {
   return checkpoint::wholeness_of_json(checkpoint::contents_of(fs::File::open_to_read(disk_path_of(roots_, path))));
 }
 
-std::vector<std::string> LocalDisk::best_recorded_in(const Unit& unit) const {
+checkpoint::Recorded LocalDisk::recorded_in(const Unit& unit) const {
   if (!unit.save || unit.save->kind < Save::Kind::rolling) return {};
   std::string path = unit.save->path();
   if (unit.is_checkpoint() && path == unit.top().path) path = fs::join(path, checkpoint::kTrainerState);
   if (!checkpoint::may_record_best(fs::name_of(path))) return {};
   try {
     const fs::File file = fs::File::open_to_read(disk_path_of(roots_, path));
-    return checkpoint::best_recorded_in(fs::name_of(path), checkpoint::contents_of(file));
+    return checkpoint::recorded_in(fs::name_of(path), checkpoint::contents_of(file));
   } catch (const fs::SystemError& error) {
-    return error.is_absence() ? std::vector<std::string>() : std::vector<std::string>{""};
+    return error.is_absence() ? checkpoint::Recorded() : checkpoint::Recorded{.best = {""}};
   }
 }
 
@@ -56,7 +56,7 @@ void LocalDisk::examine_newest(Scan& scan, const RunId& witness) {
       // A file that cannot be read just now is named by its reader, and must not make an older save the latest.
       if (hindrance && hindrance->kind <= Hindrance::Kind::cut)
         std::tie(row.fault, row.culprit) = std::tie(hindrance->fault, hindrance->culprit);
-      if (row.best.empty() && row.fault == Save::Fault::none) row.best = best_recorded_in(unit);
+      if (row.fault == Save::Fault::none) recorded_in(unit).add_to(row);
     }
   });
 }

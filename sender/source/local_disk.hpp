@@ -13,8 +13,7 @@ class LocalDisk final : public SourceDisk {
   checkpoint::Wholeness wholeness_of(const Member& member) override;
   checkpoint::Wholeness wholeness_of_json(std::string_view path) override;
 
-  /// For Save::best.
-  [[nodiscard]] std::vector<std::string> best_recorded_in(const Unit& unit) const;
+  [[nodiscard]] checkpoint::Recorded recorded_in(const Unit& unit) const;
   /// Adds to the rows of each run's newest saves what only their files can tell. The older ones go by their names.
   void examine_newest(Scan& scan, const RunId& witness);
 

@@ -80,7 +80,7 @@ struct Unit {
 
   std::vector<Member> members;    ///< In the order of the scan, so the folder comes first.
   SharedSave save;                ///< Its row, from names alone. Other units may have a share in it.
-  std::vector<std::string> best;  ///< For that row.
+  checkpoint::Recorded recorded;  ///< For that row.
   std::uint64_t seen_at = 0;      ///< Likewise.
   State state = State::changing;
   Hindrance hindrance;  ///< Of the last verdict, or the read error that sent it back to `changing`.

@@ -151,7 +151,7 @@ std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
                        .code = error.trouble.problem.code};
   }
   if (hindrance) return hindrance;
-  unit.best = disk_.best_recorded_in(unit);
+  unit.recorded = disk_.recorded_in(unit);
   disk_.prepare(unit, options_.settle, header_.chunk_size, stop);
   return std::nullopt;
 }

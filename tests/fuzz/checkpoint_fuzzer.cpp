@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
   static_cast<void>(wholeness_of("model.pt", first(size)));
   static_cast<void>(wholeness_of_json(first(size)));
-  for (const char* name : {"trainer_state.json", "last.ckpt"}) static_cast<void>(best_recorded_in(name, first(size)));
+  for (const char* name : {"trainer_state.json", "last.ckpt"}) static_cast<void>(recorded_in(name, first(size)));
   static_cast<void>(name_in_pointer(first(size)));
 
   std::vector<ptx::Entry> entries;

@@ -4,6 +4,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -116,6 +120,14 @@ Status File::status() const {
 bool File::has_holes() const {
   const off_t first = ::lseek(descriptor_, 0, SEEK_HOLE);
   return first >= 0 && static_cast<std::uint64_t>(first) < status().size;
+}
+
+bool File::reflink([[maybe_unused]] const File& original) const {
+#ifdef __linux__
+  return ::ioctl(descriptor_, FICLONE, original.descriptor_) == 0;
+#else
+  return false;
+#endif
 }
 
 bool File::set_mode(std::uint16_t mode) const { return ::fchmod(descriptor_, mode) == 0; }

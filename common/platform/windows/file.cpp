@@ -150,6 +150,8 @@ bool File::has_holes() const {
   return (query<FILE_BASIC_INFO>(*this, FileBasicInfo).FileAttributes & FILE_ATTRIBUTE_SPARSE_FILE) != 0;
 }
 
+bool File::reflink(const File& /*original*/) const { return false; }
+
 /// A file takes its permissions from its folder, so a mode has nothing to set.
 bool File::set_mode(std::uint16_t /*mode*/) const { return true; }
 

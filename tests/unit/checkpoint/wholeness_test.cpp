@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "tests/unit/checkpoint/samples.hpp"
 
 namespace ptx::test {
@@ -76,13 +78,28 @@ TEST(Wholeness, AMarkerMayHoldWhatPythonWrites) {
   const std::string half = state.substr(0, state.size() / 2);
   EXPECT_EQ(wholeness_of_json(contents_of(state)), Wholeness::whole);
   EXPECT_EQ(wholeness_of_json(contents_of(half)), Wholeness::cut);
-  EXPECT_EQ(best_recorded_in("trainer_state.json", contents_of(state)), Paths{"a/checkpoint-5"});
-  EXPECT_EQ(best_recorded_in("trainer_state.json", contents_of(half)), Paths{""});
+  EXPECT_EQ(recorded_in("trainer_state.json", contents_of(state)).best, Paths{"a/checkpoint-5"});
+  EXPECT_EQ(recorded_in("trainer_state.json", contents_of(half)).best, Paths{""});
+}
+
+TEST(Wholeness, ATrainersMetricsAreTheLastThatItLoggedUpToTheSave) {
+  const std::string state = R"({"best_metric": 0.75, "best_model_checkpoint": "NaN\"/checkpoint-1", "global_step": 3,
+    "log_history": [{"loss": 9, "step": 1}, {"eval_accuracy": 0.75, "eval_loss": 2, "eval_runtime": 5, "step": 1},
+                    {"eval_accuracy": 0.5, "eval_loss": NaN, "eval_text": "a", "step": 2}, 7, [{"loss": 0}],
+                    {"grad_norm": -Infinity, "loss": 1.5, "step": 3}, {"loss": 1, "step": 4}],
+    "stateful_callbacks": {"a": {"loss": 0}}})";
+  const checkpoint::Recorded recorded = recorded_in("trainer_state.json", contents_of(state));
+  const std::vector<Metric> expected{{"eval_accuracy", 0.5}, {"eval_loss", NAN}, {"grad_norm", NAN}, {"loss", 1.5}};
+  EXPECT_EQ(recorded.metrics, expected);
+  EXPECT_EQ(recorded.main_metric, "eval_accuracy");
+  EXPECT_EQ(recorded.best, Paths{"NaN\"/checkpoint-1"});
+  for (const std::string other : {"[1]", "5", "{}"})
+    EXPECT_EQ(wholeness_of_json(contents_of(other)), Wholeness::whole) << other;
 }
 
 TEST(Wholeness, TheBestMayHaveBeenRecordedOnWindows) {
   const std::string state = R"({"best_model_checkpoint": "./run\\checkpoint-100"})";
-  EXPECT_EQ(best_recorded_in("trainer_state.json", contents_of(state)), Paths{"run/checkpoint-100"});
+  EXPECT_EQ(recorded_in("trainer_state.json", contents_of(state)).best, Paths{"run/checkpoint-100"});
 }
 
 TEST(Wholeness, JsonThatIsNestedTooDeeplyIsOfUnknownFormat) {

@@ -78,7 +78,10 @@ class Golden : public testing::Test {
                             .seen_at = 2,
                             .files = 1,
                             .marker = "a",
-                            .best = {"b"}}};
+                            .best = {"b"},
+                            .metrics = {{"m", 0.5}},
+                            .main_metric = "m",
+                            .part = {1, 2, "t"}}};
   const Listing listing{
       {.run = run},
       {{"run", EntryKind::folder, Role::other, 0755, 0, 0, 1'700'000'000'000'000'000},
