@@ -31,6 +31,8 @@ class Session {
   [[nodiscard]] Patience& patience() { return patience_; }
   /// Counts the times that a server said it was too busy.
   [[nodiscard]] std::atomic<unsigned>& refusals() { return refusals_; }
+  /// Counts the writes and deletions that a store was sent and did not answer, and so may yet carry out.
+  [[nodiscard]] std::atomic<unsigned>& unanswered_writes() { return unanswered_writes_; }
   [[nodiscard]] Clock& clock() const { return clock_; }
   [[nodiscard]] const Stop& stop() const { return stop_; }
   /// Requested by Control::finish().
@@ -65,6 +67,7 @@ class Session {
   RateLimiter limiter_;
   Patience patience_;
   std::atomic<unsigned> refusals_ = 0;
+  std::atomic<unsigned> unanswered_writes_ = 0;
   std::mutex mutex_;
   std::string explanation_;
   Instant explained_at_;
