@@ -57,14 +57,22 @@ Problem find_read_error(const Unit& unit) {
 
 }  // namespace
 
-void ChangeTracker::adopt(Scan scan) {
+void ChangeTracker::adopt(Scan scan, const Moment& moment) {
   scans_ = 1;
   offer_changed_ = false;
-  for (Unit& unit : split_into_units(std::move(scan), rules_.drops_temporaries)) {
+  for (Unit& unit : split_into_units(std::move(scan), is_watch())) {
+    std::int64_t written_ns = 0;
+    for (const Member& member : unit.members) written_ns = std::max(written_ns, member.entry.mtime_ns);
+    unit.changed_at = moment.before(written_ns, kRestOfUnfinishedSave);
     unit.state = State::ready;
     std::string path = unit.top().path;
     units_.emplace(std::move(path), std::move(unit));
   }
+}
+
+void ChangeTracker::doubt(std::string_view path) {
+  Unit* unit = unit_to_change(path);
+  if (unit != nullptr && unit->state == State::ready) unit->state = State::unfinished;
 }
 
 void ChangeTracker::observe(Scan scan, const Moment& moment) {
@@ -74,8 +82,7 @@ void ChangeTracker::observe(Scan scan, const Moment& moment) {
     const auto known = units_.find(path);
     return known != units_.end() && known->second.is_owed() ? known->second.save : SharedSave();
   };
-  for (Unit& found : split_into_units(std::move(scan), rules_.drops_temporaries, known_row))
-    take(std::move(found), moment);
+  for (Unit& found : split_into_units(std::move(scan), is_watch(), known_row)) take(std::move(found), moment);
   for (auto place = units_.begin(); place != units_.end();) {
     const bool stays = place->second.seen_in_scan == scans_ || note_absence(place->second);
     offer_changed_ = offer_changed_ || !stays;
@@ -155,8 +162,7 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
   }
   if (scans_ != 1) return;
   // What was there at the start has been quiet for as long as its times say.
-  const auto age = moment.began.time_since_epoch() - std::chrono::nanoseconds(unit.last_write_ns());
-  unit.changed_at = unit.log_changed_at = moment.now - std::clamp<Duration>(age, Duration::zero(), rules_.settle);
+  unit.changed_at = unit.log_changed_at = moment.before(unit.last_write_ns(), rules_.settle);
 }
 
 /// The members that have not changed keep their revisions, hashes and answers.
@@ -237,7 +243,8 @@ std::optional<Instant> ChangeTracker::next_due(Instant now) const {
   std::optional<Instant> next;
   for (const auto& [path, unit] : units_) {
     const bool behind = unit.state == State::outdated && !unit.is_in_flight();
-    if (unit.hidden || (unit.state != State::changing && !behind)) continue;
+    const bool will_go = unit.state == State::changing || (!is_watch() && unit.is_waiting());
+    if (unit.hidden || (!will_go && !behind)) continue;
     next = std::min(next.value_or(Instant::max()), behind ? now : quiet_at(unit));
   }
   return next;
@@ -246,10 +253,13 @@ std::optional<Instant> ChangeTracker::next_due(Instant now) const {
 void ChangeTracker::judge(Unit& unit, const std::optional<Hindrance>& hindrance, Instant now) {
   const bool no_marker = hindrance && hindrance->kind == Hindrance::Kind::no_marker;
   marker_seen_ = marker_seen_ || (unit.is_checkpoint() && !no_marker);
-  const bool is_cut = hindrance && hindrance->kind == Hindrance::Kind::cut;
+  const bool is_cut = is_watch() && hindrance && hindrance->kind == Hindrance::Kind::cut;
   const bool goes_cut = is_cut && !unit.was_whole && (finishing_ || now >= quiet_at(unit) + kRestOfUnfinishedSave);
   if (goes_cut) warn(NoticeCode::cut_short, cat(quote(unit.top().path), " is sent as it is, but it ", hindrance->text));
-  if (!hindrance || goes_cut) {
+  // A send that takes files one by one leaves it to their reader to name those that cannot be read.
+  const bool goes_anyway = !is_watch() && hindrance &&
+                           (hindrance->kind > Hindrance::Kind::cut || now >= unit.changed_at + kRestOfUnfinishedSave);
+  if (!hindrance || goes_cut || goes_anyway) {
     unit.hindrance = hindrance.value_or(Hindrance());
     unit.was_whole = !goes_cut;
     set_state(unit, State::ready);
@@ -403,8 +413,7 @@ void ChangeTracker::release(Unit& unit) {
 
 void ChangeTracker::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {
   const Listing& listing = snapshot.listing;
-  std::map<std::string_view, EntryIndex> by_path;
-  for (EntryIndex index = 0; index < listing.size(); ++index) by_path.emplace(listing[index].path, index);
+  const auto by_path = snapshot.by_path();
   for (auto& [path, unit] : units_) {
     for (Member& member : unit.members) {
       const auto listed = by_path.find(member.entry.path);
@@ -446,23 +455,41 @@ bool ChangeTracker::is_restless(std::string_view path) const {
   return changes != changes_after_arrival_.end() && changes->second >= kMostChangesAfterArrival;
 }
 
-bool ChangeTracker::has_moved_past(const Snapshot& snapshot) {
-  std::map<Unit*, std::uint32_t> offered;  // The highest revision of each, or none to pass if it is named already.
-  for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
-    const Entry& entry = snapshot.listing[index];
-    const bool named = entry.lacks_data() || (snapshot.files[index] && snapshot.files[index]->trouble());
-    if (Unit* unit = unit_to_change(entry.path))
-      offered[unit] = std::max(offered[unit], named ? UINT32_MAX : entry.revision);
-  }
+bool ChangeTracker::has_moved_past(const Snapshot& snapshot, const Receipt& receipt) {
+  const Listing& listing = snapshot.listing;
+  const auto listed = snapshot.by_path();
+  // What the destination has been told that it lacks needs no other round.
+  const auto is_named = [&](std::string_view path) {
+    const auto place = listed.find(path);
+    if (place == listed.end()) return false;
+    const std::shared_ptr<SourceFile>& file = snapshot.files[place->second];
+    return listing[place->second].lacks_data() || (file && file->trouble() && !contains(receipt.held, place->second));
+  };
+  const auto is_newer = [&](const Member& member) {
+    if (member.entry.is_folder() || (member.file && member.file->is_log()) || is_named(member.entry.path)) return false;
+    const auto place = listed.find(member.entry.path);
+    return place == listed.end() || listing[place->second].revision != member.entry.revision;
+  };
   bool moved = false;
-  for (const auto& [unit, revision] : offered) {
-    const auto is_newer = [since = revision](const Member& member) {
-      return member.entry.revision > since && !member.entry.is_folder() && !(member.file && member.file->is_log());
-    };
-    const bool behind = unit->state == State::outdated && !unit->is_owed();
-    if (!behind && std::none_of(unit->members.begin(), unit->members.end(), is_newer)) continue;
-    note_changed_after_arrival(unit->top().path);
-    if (is_restless(unit->top().path)) fail(*unit, State::withheld, Hindrance::of(kChanged.problem));
+  for (auto& [path, unit] : units_) {
+    if (unit.hidden || unit.state == State::lost) continue;
+    if (!is_watch()) {
+      moved = moved || unit.state == State::unfinished;
+      for (const Member& member : unit.members) {
+        if (!is_newer(member)) continue;
+        if (listed.contains(member.entry.path)) ++changes_after_arrival_[member.entry.path];
+        moved = true;
+      }
+      continue;
+    }
+    const auto& members = unit.members;
+    if (!listed.contains(path) ||
+        std::any_of(members.begin(), members.end(), [&](const Member& member) { return is_named(member.entry.path); }))
+      continue;
+    const bool behind = unit.state == State::outdated && !unit.is_owed();
+    if (!behind && std::none_of(members.begin(), members.end(), is_newer)) continue;
+    if (++changes_after_arrival_[path] >= kMostChangesAfterArrival)
+      fail(unit, State::withheld, Hindrance::of(kChanged.problem));
     moved = true;
   }
   return moved;

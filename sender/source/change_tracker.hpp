@@ -18,16 +18,26 @@ class ChangeTracker {
  public:
   using Units = std::map<std::string, Unit, std::less<>>;
 
+  enum class Policy : std::uint8_t {
+    watch,  ///< A unit goes whole or waits, and temporaries never go.
+    once    ///< All goes in the end, file by file. A save that is unfinished only gets some time to go on.
+  };
+
   struct Rules {
     Duration settle{};
     RunId witness{};
-    bool drops_temporaries = true;
+    Policy policy = Policy::watch;
   };
 
   /// When a scan began, on the steady clock and on the one that dates files.
   struct Moment {
     Instant now;
     WallTime began;
+
+    /// When a file of this time was written, on the steady clock, but `at_most` ago.
+    [[nodiscard]] Instant before(std::int64_t file_time_ns, Duration at_most) const {
+      return now - std::clamp<Duration>(began.time_since_epoch() - std::chrono::nanoseconds(file_time_ns), {}, at_most);
+    }
   };
 
   /// What the user should hear of.
@@ -37,10 +47,12 @@ class ChangeTracker {
     std::vector<Notice> warnings;
   };
 
-  explicit ChangeTracker(Rules rules) : rules_(std::move(rules)) {}
+  explicit ChangeTracker(Rules rules) : rules_(std::move(rules)), finishing_(!is_watch()) {}
 
-  /// Starts from a scan that is on offer already.
-  void adopt(Scan scan);
+  /// Starts from a scan that is on offer already, with no verdicts.
+  void adopt(Scan scan, const Moment& moment);
+  /// Has the unit of `path` wait for a verdict, though it has not changed.
+  void doubt(std::string_view path);
   void observe(Scan scan, const Moment& moment);
   /// The units that are quiet and need a verdict.
   [[nodiscard]] std::vector<Unit*> due(Instant now);
@@ -61,12 +73,11 @@ class ChangeTracker {
   /// Lets go of a unit's files.
   static void release(Unit& unit);
   void acknowledge(const Snapshot& snapshot, const Receipt& receipt);
-  /// Notes that a file changed after it arrived. One that does so every time has no version that can be trusted.
-  void note_changed_after_arrival(const std::string& path) { ++changes_after_arrival_[path]; }
+  /// What changes after it has arrived, time after time, has no version that can be trusted.
   [[nodiscard]] bool is_restless(std::string_view path) const;
   void forgive_restless() { changes_after_arrival_.clear(); }
-  /// Whether some file of an acknowledged snapshot has a newer version, which it notes.
-  bool has_moved_past(const Snapshot& snapshot);
+  /// Whether an acknowledged snapshot is not what the source came to rest with. It counts the changes that it finds.
+  bool has_moved_past(const Snapshot& snapshot, const Receipt& receipt);
   /// For a unit that the sender removed.
   void forget(const std::string& path);
 
@@ -84,6 +95,7 @@ class ChangeTracker {
   [[nodiscard]] std::uint32_t last_revision() const { return revisions_; }
 
  private:
+  [[nodiscard]] bool is_watch() const { return rules_.policy == Policy::watch; }
   void take(Unit found, const Moment& moment);
   void take_members(Unit& unit, std::vector<Member> found, Instant now);
   void take_row(Unit& unit, const Unit& found);
@@ -112,7 +124,7 @@ class ChangeTracker {
   bool offer_changed_ = true;
   bool marker_seen_ = false;
   bool advised_settle_ = false;
-  bool finishing_ = false;
+  bool finishing_;
 };
 
 }  // namespace ptx::sender

@@ -1,7 +1,6 @@
 #include "sender/source/fixed_source.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/selection.hpp"
@@ -31,16 +30,9 @@ checkpoint::Wholeness format_of(const Snapshot& snapshot, EntryIndex entry) {
   }
 }
 
-bool has_trouble(const Snapshot& snapshot, bool Trouble::* kind) {
-  return std::any_of(snapshot.files.begin(), snapshot.files.end(), [&](const std::shared_ptr<SourceFile>& file) {
-    const std::optional<Trouble> trouble = file ? file->trouble() : std::nullopt;
-    return trouble && (*trouble).*kind;
-  });
-}
-
 bool needs_relisting(const Snapshot& snapshot) {
   const std::span<const Entry> entries = snapshot.listing.entries();
-  return has_trouble(snapshot, &Trouble::relist) ||
+  return snapshot.has_trouble(&Trouble::relist) ||
          std::any_of(entries.begin(), entries.end(), [](const Entry& entry) { return entry.extras->relist; });
 }
 
@@ -80,10 +72,8 @@ void FixedSource::pick_checkpoints(Scan& found) {
 }
 
 void FixedSource::offer(const ListingHeader& header, Scan all) {
-  if (order_ == Order::useful_first) {
-    disk_.examine_newest(all, header.run);
-    all = in_arrival_order(std::move(all));
-  }
+  disk_.examine_newest(all, header.run);
+  if (order_ == Order::useful_first) all = in_arrival_order(std::move(all));
   snapshot_ = std::make_shared<const Snapshot>(
       Snapshot{Listing(header, std::move(all.entries)), std::move(all.files), file_time_now()});
   looked_at_ = session_.clock().now();
@@ -99,13 +89,13 @@ std::shared_ptr<const Snapshot> FixedSource::latest(const Stop& stop) {
   const std::lock_guard lock(mutex_);
   Clock& clock = session_.clock();
   // A mount that fails for some seconds must not use up all of a receiver's rounds.
-  if (has_trouble(*snapshot_, &Trouble::disk_may_recover)) clock.sleep(session_.stall_timeout(), stop);
-  if (pause_) clock.sleep(*pause_, stop);
-  if (pause_ || needs_relisting(*snapshot_) || (clock.now() - looked_at_ >= kFreshFor && has_moved(stop))) {
-    await_rest(stop);
-    if (tracker().take_change() || pause_ || needs_relisting(*snapshot_)) offer_units(stop);
+  if (snapshot_->has_trouble(&Trouble::disk_may_recover)) clock.sleep(session_.stall_timeout(), stop);
+  const bool is_stale = std::exchange(is_disowned_, false) || needs_relisting(*snapshot_);
+  if (is_stale || (clock.now() - looked_at_ >= kFreshFor && has_moved(stop))) {
+    for (int waits = 0; !look(waits < kMostWaitsForQuiet, stop) && waits < kMostWaitsForQuiet; ++waits)
+      clock.sleep(kQuietTime, stop);
+    if (tracker().take_change() || is_stale) offer_units(stop);
   }
-  pause_.reset();
   scope_.narrow_again();
   return snapshot_;
 }
@@ -113,10 +103,8 @@ std::shared_ptr<const Snapshot> FixedSource::latest(const Stop& stop) {
 /// Whether a scan would differ from the snapshot. It keeps no second copy of a large tree in memory.
 bool FixedSource::has_moved(const Stop& stop) const {
   const Listing& listing = snapshot_->listing;
-  std::unordered_map<std::string_view, EntryIndex> listed(listing.size());
   for (EntryIndex index = 0; index < listing.size(); ++index) {
     stop.check();
-    listed.emplace(listing[index].path, index);
     const std::shared_ptr<SourceFile>& file = snapshot_->files[index];
     if (listing[index].reason() == Reason::changing) return true;
     if (!file) continue;
@@ -124,44 +112,42 @@ bool FixedSource::has_moved(const Stop& stop) const {
     if (!now || !now->unchanged_since(file->listed()) || file->trouble()) return true;
   }
   if (!scope_.is_wide()) return false;
+  if (snapshot_ != first_) return true;
+  const auto listed = snapshot_->by_path();
   const Scan others = scan(roots_, rules_, session_, stop, [&](std::string_view path) {
     const auto known = listed.find(path);
     return known != listed.end() ? snapshot_->files[known->second] != nullptr : left_out_.contains(path);
   });
-  return snapshot_ != first_ || std::any_of(others.entries.begin(), others.entries.end(), [&](const Entry& entry) {
-           const auto known = listed.find(entry.path);
-           if (known == listed.end()) return true;
-           const Entry& old = listing[known->second];
-           return old.kind != entry.kind || old.mtime_ns != entry.mtime_ns ||
-                  (!old.is_folder() && (old.target() != entry.target() || old.problem() != entry.problem()));
-         });
+  return std::any_of(others.entries.begin(), others.entries.end(), [&](const Entry& entry) {
+    const auto known = listed.find(entry.path);
+    if (known == listed.end()) return true;
+    const Entry& old = listing[known->second];
+    return old.kind != entry.kind || old.mtime_ns != entry.mtime_ns ||
+           (!old.is_folder() && (old.target() != entry.target() || old.problem() != entry.problem()));
+  });
 }
 
 ChangeTracker& FixedSource::tracker() {
   if (tracker_) return *tracker_;
-  tracker_.emplace(ChangeTracker::Rules{.settle = kQuietTime, .drops_temporaries = false});
-  tracker_->adopt({{first_->listing.entries().begin(), first_->listing.entries().end()}, first_->files});
-  tracker_->begin_finishing();
+  tracker_.emplace(ChangeTracker::Rules{.settle = kQuietTime, .policy = ChangeTracker::Policy::once});
+  tracker_->adopt({{first_->listing.entries().begin(), first_->listing.entries().end()}, first_->files},
+                  {session_.clock().now(), std::chrono::system_clock::now()});
   return *tracker_;
 }
 
-void FixedSource::await_rest(const Stop& stop) {
+bool FixedSource::look(bool may_wait, const Stop& stop) {
   Clock& clock = session_.clock();
   // A file that came after the start, and left before this receiver began, is not missed.
   const Snapshot& listed = scope_.is_wide() ? *first_ : *snapshot_;
-  for (int waits = 0;; ++waits) {
-    const WallTime began = std::chrono::system_clock::now();
-    Scan found = scope_.apply(
-        listed, scan(roots_, rules_, session_, stop, [&](std::string_view path) { return left_out_.contains(path); }));
-    tracker().observe(std::move(found), {clock.now(), began});
-    for (Unit* unit : tracker().due(clock.now())) {
-      disk_.prepare(*unit, kQuietTime, listed.listing.chunk_size(), stop);
-      tracker().judge(*unit, std::nullopt, clock.now());
-    }
-    std::ignore = tracker().take_news();  // The end of the transfer names what is left.
-    if (!tracker().next_due(clock.now()) || waits == kMostWaitsForQuiet) return;
-    clock.sleep(kQuietTime, stop);
+  const WallTime began = std::chrono::system_clock::now();
+  Scan found = scan(roots_, rules_, session_, stop, [&](std::string_view path) { return left_out_.contains(path); });
+  tracker().observe(scope_.apply(listed, std::move(found)), {clock.now(), began});
+  for (Unit* unit : tracker().due(clock.now())) {
+    tracker().judge(*unit, may_wait ? find_hindrance(*unit, disk_) : std::nullopt, clock.now());
+    if (unit->is_offered()) disk_.prepare(*unit, kQuietTime, listed.listing.chunk_size(), stop);
   }
+  std::ignore = tracker().take_news();  // The end of the transfer names what is left.
+  return !tracker().next_due(clock.now());
 }
 
 /// A file that has not come to rest is listed as skipped.
@@ -202,45 +188,35 @@ void FixedSource::acknowledge(const Snapshot& snapshot, const Receipt& receipt) 
   if (tracker_) tracker_->acknowledge(snapshot, receipt);
 }
 
+/// A writer that pauses leaves a file or a folder that looks finished. So once everything has arrived, the tracker is
+/// asked again, if there is any sign that it would have something to say.
 bool FixedSource::disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& stop) {
   const std::lock_guard lock(mutex_);
-  const auto look = [&](EntryIndex entry) {
+  const SendScope::Format format = [&](EntryIndex index) { return format_of(snapshot, index); };
+  bool has_sign = false;
+  for (const EntryIndex index : scope_.narrow_to_saves(snapshot, receipt, format)) {
     stop.check();
-    const std::shared_ptr<SourceFile>& file = snapshot.files[entry];
-    return file ? look_at(file->disk_path()) : look_at(disk_path_of(roots_, snapshot.listing[entry].path));
-  };
-  const SendScope::Doubts doubts =
-      scope_.look_again(snapshot, receipt, look, [&](EntryIndex entry) { return format_of(snapshot, entry); });
-  for (const std::string& path : doubts.changed_files) tracker().note_changed_after_arrival(path);
-  if (doubts.any()) pause_ = Duration::zero();
-  return doubts.any() || awaits_unfinished_save(snapshot, receipt);
-}
-
-/// Gives a save that is known to be unfinished some time to go on. One that does not is sent as it is, with a warning.
-bool FixedSource::awaits_unfinished_save(const Snapshot& snapshot, const Receipt& receipt) {
-  Scan suspects;
-  for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
     const Entry& entry = snapshot.listing[index];
-    const bool is_cut = snapshot.files[index] && !snapshot.files[index]->trouble() &&
-                        !contains(receipt.declined, index) && format_of(snapshot, index) == checkpoint::Wholeness::cut;
-    if (is_cut || entry.is_in_save_folder()) suspects.add(entry, snapshot.files[index]);
+    const SourceFile* file = snapshot.files[index].get();
+    const std::optional<fs::Status> now =
+        look_at(file != nullptr ? file->disk_path() : disk_path_of(roots_, entry.path));
+    if (now && (file != nullptr ? !now->unchanged_since(file->listed()) : now->mtime_ns != entry.mtime_ns))
+      has_sign = true;
+    if ((entry.is_in_save_folder() && entry.save->fault != Save::Fault::none) ||
+        (file != nullptr && format(index) == checkpoint::Wholeness::cut)) {
+      tracker().doubt(entry.path);
+      has_sign = true;
+    }
   }
-  std::vector<std::string> warnings;
-  std::int64_t last_write = 0;
-  for (const Unit& unit : split_into_units(std::move(suspects), false)) {
-    const auto hindrance = find_hindrance(unit, disk_);
-    if (!hindrance || hindrance->kind > Hindrance::Kind::cut) continue;
-    warnings.push_back(cat(quote(unit.top().path), " was sent as it is, but it ", hindrance->text));
-    for (const Member& member : unit.members) last_write = std::max(last_write, member.entry.mtime_ns);
+  if (!has_sign) return false;
+  look(true, stop);
+  is_disowned_ = tracker().has_moved_past(snapshot, receipt);
+  for (const auto& [path, unit] : tracker().units()) {
+    if (is_disowned_ || unit.hindrance.kind > Hindrance::Kind::cut) continue;
+    session_.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished,
+                         cat(quote(path), " was sent as it is, but it ", unit.hindrance.text));
   }
-  const Duration quiet = std::chrono::nanoseconds(std::max<std::int64_t>(file_time_now() - last_write, 0));
-  if (quiet < kRestOfUnfinishedSave && std::exchange(paused_for_, offered_revision_) != offered_revision_) {
-    pause_ = kRestOfUnfinishedSave - quiet;
-    return true;
-  }
-  for (const std::string& warning : warnings)
-    session_.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished, warning);
-  return false;
+  return is_disowned_;
 }
 
 }  // namespace ptx::sender

@@ -7,8 +7,8 @@
 
 namespace ptx::sender {
 
-/// An ordinary send, which is a watch that finishes at once. The first scan is offered as it is, so that bytes move
-/// without delay, and a ChangeTracker takes over if anything moves.
+/// An ordinary send. The first scan is offered as it is, so that bytes move without delay. Whether the source has come
+/// to rest is for a ChangeTracker to say, which is made only on a sign of change, since it costs much for a large tree.
 class FixedSource final : public SnapshotSource {
  public:
   enum class Order { useful_first, as_scanned };
@@ -27,10 +27,10 @@ class FixedSource final : public SnapshotSource {
   void pick_checkpoints(Scan& found);
   [[nodiscard]] bool has_moved(const Stop& stop) const;
   ChangeTracker& tracker();
-  void await_rest(const Stop& stop);
+  /// Shows the tracker a scan, and returns whether all is at rest. Without `may_wait`, an unfinished save goes for now.
+  bool look(bool may_wait, const Stop& stop);
   void offer_units(const Stop& stop);
   void offer(const ListingHeader& header, Scan all);
-  bool awaits_unfinished_save(const Snapshot& snapshot, const Receipt& receipt);
 
   const std::vector<Root> roots_;
   const checkpoint::Rules rules_;
@@ -45,8 +45,7 @@ class FixedSource final : public SnapshotSource {
   std::shared_ptr<const Snapshot> snapshot_;
   std::uint32_t offered_revision_ = 0;
   Instant looked_at_;
-  std::optional<Duration> pause_;            ///< Set if another round is due, to the time to wait before it.
-  std::optional<std::uint32_t> paused_for_;  ///< The `offered_revision_` that has had its time to finish.
+  bool is_disowned_ = false;
 };
 
 }  // namespace ptx::sender

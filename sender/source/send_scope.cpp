@@ -10,8 +10,10 @@
 namespace ptx::sender {
 namespace {
 
-/// After this many rounds for new names, those that are left are named.
-constexpr unsigned kMostTimesGrown = 16;
+/// After this many rounds, new names are only reported, and only once.
+constexpr unsigned kMostArrivals = 16;
+const Problem kKeptGaining{Reason::unlisted, "the folder could not be listed in full, since it kept gaining files",
+                           true};
 
 bool was_fresh(const Snapshot& snapshot, const Entry& entry) { return is_fresh(entry, snapshot.listed_at_ns); }
 
@@ -49,43 +51,40 @@ void SendScope::note_saves(const Snapshot& snapshot) {
   }
 }
 
-SendScope::Doubts SendScope::look_again(const Snapshot& snapshot, const Receipt& receipt, const Look& look,
-                                        const Format& format) {
-  note_saves(snapshot);
-  reopened_.emplace();
-  Doubts doubts;
-  for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
-    const Entry& entry = snapshot.listing[index];
-    if (contains(receipt.declined, index)) continue;
-    const std::string_view checkpoint = entry.is_in_save_folder() ? entry.top_of_save() : "";
-    if (entry.is_folder() && saving_folders_.contains(entry.path) && times_grown_ < kMostTimesGrown) {
-      const std::optional<fs::Status> now = look(index);
-      doubts.has_new_names = doubts.has_new_names || (now && now->mtime_ns != entry.mtime_ns);
-    }
+std::vector<EntryIndex> SendScope::narrow_to_saves(const Snapshot& snapshot, const Receipt& receipt,
+                                                   const Format& format) {
+  const auto may_be_unfinished = [&](const Entry& entry, EntryIndex index) {
+    if (contains(receipt.declined, index)) return false;
+    if (entry.is_folder()) return saving_folders_.contains(entry.path);
     // One that has trouble is named already.
-    const SourceFile* file = snapshot.files[index].get();
-    if (file == nullptr || (file->trouble() && !contains(receipt.held, index)) || file->is_log()) continue;
+    if (!snapshot.files[index] || (snapshot.files[index]->trouble() && !contains(receipt.held, index))) return false;
+    if (entry.is_in_save_folder()) return true;
+    if (snapshot.files[index]->is_log()) return false;
     const checkpoint::Wholeness wholeness = format(index);
     // A later revision was seen to be quiet, which with a whole format is evidence enough.
-    if (checkpoint.empty() && wholeness == checkpoint::Wholeness::whole && entry.revision != 0) continue;
-    if (checkpoint.empty() && wholeness != checkpoint::Wholeness::cut && !was_fresh(snapshot, entry)) continue;
-    const std::optional<fs::Status> now = look(index);
-    if (!now || now->unchanged_since(file->listed())) continue;
-    doubts.changed_files.push_back(entry.path);
-    reopened_->emplace(checkpoint.empty() ? std::string_view(entry.path) : checkpoint);
+    if (wholeness == checkpoint::Wholeness::whole && entry.revision != 0) return false;
+    return wholeness == checkpoint::Wholeness::cut || was_fresh(snapshot, entry);
+  };
+  note_saves(snapshot);
+  ++arrivals_;
+  settled_.clear();
+  std::vector<EntryIndex> open;
+  for (EntryIndex index = 0; index < snapshot.listing.size(); ++index) {
+    if (may_be_unfinished(snapshot.listing[index], index)) {
+      open.push_back(index);
+    } else if (snapshot.files[index]) {
+      settled_.push_back(snapshot.files[index]);
+    }
   }
-  if (doubts.has_new_names) ++times_grown_;
-  return doubts;
+  std::sort(settled_.begin(), settled_.end());
+  return open;
 }
 
-bool SendScope::is_settled(const Entry& entry, const SourceFile* file) const {
+bool SendScope::is_settled(const Entry& entry, const std::shared_ptr<SourceFile>& file, bool is_gone) const {
   // A link moves only when all that it could lead to is taken in too.
   if (entry.kind == EntryKind::link) return !wide_;
-  if (!reopened_ || file == nullptr || file->trouble()) return false;
-  for (std::string_view path = entry.path; !path.empty(); path = fs::parent_of(path)) {
-    if (reopened_->contains(path)) return false;
-  }
-  return true;
+  if (arrivals_ == 0 || !file || file->trouble()) return false;
+  return is_gone || std::binary_search(settled_.begin(), settled_.end(), file);
 }
 
 Scan SendScope::apply(const Snapshot& listed, Scan found) {
@@ -103,7 +102,8 @@ Scan SendScope::apply(const Snapshot& listed, Scan found) {
     if (now != nullptr) is_new[place->second] = false;
     const bool was_file = file || entry.reason() == Reason::changing;
     // What may have entries beneath it stays a folder.
-    if (is_settled(entry, file.get()) || (now == nullptr ? !was_file : entry.is_folder() && !now->is_folder())) {
+    if (is_settled(entry, file, now == nullptr) ||
+        (now == nullptr ? !was_file : entry.is_folder() && !now->is_folder())) {
       result.add(entry, file);
       if (now != nullptr)
         std::tie(result.entries.back().save, result.entries.back().role) = std::tie(now->save, now->role);
@@ -117,11 +117,14 @@ Scan SendScope::apply(const Snapshot& listed, Scan found) {
       result.add(*now, newer);
     }
   }
-  add_new_names(result, found, is_new);
+  add_new_names(listed, result, found, is_new);
   return in_scan_order(std::move(result));
 }
 
-void SendScope::add_new_names(Scan& result, Scan& found, const std::vector<bool>& is_new) {
+void SendScope::add_new_names(const Snapshot& listed, Scan& result, Scan& found, const std::vector<bool>& is_new) {
+  const std::span<const Entry> entries = listed.listing.entries();
+  const bool has_given_up =
+      std::any_of(entries.begin(), entries.end(), [](const Entry& entry) { return entry.problem() == kKeptGaining; });
   std::set<std::pair<std::string, std::string>> listed_saves;
   for (const Entry& entry : result.entries) {
     if (entry.save) listed_saves.emplace(entry.save->run, entry.save->key);
@@ -138,10 +141,8 @@ void SendScope::add_new_names(Scan& result, Scan& found, const std::vector<bool>
                                  !listed_saves.contains({entry.save->run, entry.save->key});
       if (!saving_folders_.contains(folder) || is_later_save || is_destination(folder) || is_destination(entry.path))
         continue;
-      if (times_grown_ == kMostTimesGrown) {
-        result.add(skipped_entry(
-            entry.path,
-            {Reason::unlisted, "the folder could not be listed in full, since it kept gaining files", true}));
+      if (arrivals_ >= kMostArrivals) {
+        if (!has_given_up) result.add(skipped_entry(entry.path, kKeptGaining));
         continue;
       }
       if (entry.is_folder()) saving_folders_.insert(entry.path);

@@ -1,5 +1,7 @@
 #include "sender/source/snapshot_source.hpp"
 
+#include <algorithm>
+
 namespace ptx::sender {
 
 std::vector<FileReport> Snapshot::problems(const Receipt& receipt) const {
@@ -12,6 +14,19 @@ std::vector<FileReport> Snapshot::problems(const Receipt& receipt) const {
     reports.push_back(make_report(entry.path, entry.size, FileStatus::undelivered, trouble->problem));
   }
   return reports;
+}
+
+std::unordered_map<std::string_view, EntryIndex> Snapshot::by_path() const {
+  std::unordered_map<std::string_view, EntryIndex> places(listing.size());
+  for (EntryIndex index = 0; index < listing.size(); ++index) places.emplace(listing[index].path, index);
+  return places;
+}
+
+bool Snapshot::has_trouble(bool Trouble::* kind) const {
+  return std::any_of(files.begin(), files.end(), [&](const std::shared_ptr<SourceFile>& file) {
+    const std::optional<Trouble> trouble = file ? file->trouble() : std::nullopt;
+    return trouble && (*trouble).*kind;
+  });
 }
 
 }  // namespace ptx::sender

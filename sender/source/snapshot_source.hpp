@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "common/model/receipt.hpp"
@@ -18,6 +19,9 @@ struct Snapshot {
   /// The entries that were skipped, or that have turned out to be unreadable, apart from those that the
   /// receipt says are held or unwanted.
   [[nodiscard]] std::vector<FileReport> problems(const Receipt& receipt = {}) const;
+  [[nodiscard]] std::unordered_map<std::string_view, EntryIndex> by_path() const;
+  /// Whether the reader of some file has met trouble of this kind.
+  [[nodiscard]] bool has_trouble(bool Trouble::* kind) const;
 };
 
 /// A source of snapshots: one set of files, or a folder that is being watched. Thread-safe.

@@ -34,13 +34,6 @@ checkpoint::Rules rules_of(const SendOptions& options) {
   return rules;
 }
 
-bool needs_relisting(const Snapshot& snapshot) {
-  return std::any_of(snapshot.files.begin(), snapshot.files.end(), [](const std::shared_ptr<SourceFile>& file) {
-    const std::optional<Trouble> trouble = file ? file->trouble() : std::nullopt;
-    return trouble && trouble->relist;
-  });
-}
-
 }  // namespace
 
 WatchedSource::WatchedSource(std::vector<Root> roots, const RunId& run, const SendOptions& options, Session& session)
@@ -237,7 +230,7 @@ std::shared_ptr<const Snapshot> WatchedSource::latest(const Stop& stop) {
     std::unique_lock lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
     const bool last = snapshot_->listing.header().phase == WatchPhase::last_round;
-    const bool may_improve = last && (may_improve_ || needs_relisting(*snapshot_));
+    const bool may_improve = last && (may_improve_ || snapshot_->has_trouble(&Trouble::relist));
     if (!may_improve || session_.clock().now() >= until) return snapshot_;
     lock.unlock();
     session_.clock().sleep(kShortestPoll, stop);
@@ -254,9 +247,10 @@ std::optional<Problem> WatchedSource::idle_reason() const {
   return idle_reason_;
 }
 
-bool WatchedSource::disowns(const Snapshot& snapshot, const Receipt& /*receipt*/, const Stop& /*stop*/) {
+bool WatchedSource::disowns(const Snapshot& snapshot, const Receipt& receipt, const Stop& /*stop*/) {
   const std::lock_guard lock(tracker_mutex_);
-  if (snapshot.listing.header().phase != WatchPhase::last_round || !tracker_.has_moved_past(snapshot)) return false;
+  if (snapshot.listing.header().phase != WatchPhase::last_round || !tracker_.has_moved_past(snapshot, receipt))
+    return false;
   publish();
   return true;
 }

@@ -189,6 +189,22 @@ TEST_F(ChangingSource, FolderListedHalfFullArrivesWholeWithoutTheNextOne) {
   EXPECT_FALSE(disk::exists(out + "/run/next"));
 }
 
+TEST_F(ChangingSource, SaveWithoutItsMarkerGetsTenSecondsToGoOn) {
+  for (const auto& [pause, finishes] : {std::pair(9s, true), std::pair(12s, false)}) {
+    disk::remove_all(run);
+    options.directory = folder / cat("out", pause.count());
+    write_tree(run, {{"checkpoint-1/model.pt", "m"}, {"checkpoint-1/trainer_state.json", "{}"}});
+    write_tree(run, {{"checkpoint-2/model.pt", "n"}});
+    MemorySender sender({run});
+    const std::string marker = "/checkpoint-2/trainer_state.json";
+    sender.clock.on_sleep = [&, due = pause] {
+      if (sender.clock.elapsed() >= due && !disk::exists(run + marker)) write_file(run + marker, "{}");
+    };
+    EXPECT_TRUE(receive_over(sender.transport, options).problems.empty());
+    EXPECT_EQ(disk::exists(options.directory + "/run" + marker), finishes) << pause.count();
+  }
+}
+
 TEST_F(ChangingSource, FileThatTookLongToWriteBringsTheRestOfItsFolder) {
   age(run + "/checkpoint");
   MemorySender sender({run});
