@@ -11,11 +11,16 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
 install_build_packages
-use_python_environment wheel "$PTX_ROOT/scripts/wheel-requirements.txt"
+need_python
+python3 -m pip --version >/dev/null || install_packages python3-pip:
+# Not in a virtual environment, which Colab's Python cannot make: it has no ensurepip.
+python3 -m pip install --quiet --disable-pip-version-check --target "$stage/tools" \
+  -r "$PTX_ROOT/scripts/wheel-requirements.txt"
 say "Building the wheel, which takes some minutes"
 CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)} \
-  pip wheel "$PTX_ROOT" --quiet --no-deps --disable-pip-version-check --wheel-dir "$stage/built"
-auditwheel repair --wheel-dir "$stage/bundled" "$stage"/built/*.whl >&2
+  python3 -m pip wheel "$PTX_ROOT" --quiet --no-deps --disable-pip-version-check --wheel-dir "$stage/built"
+PATH=$stage/tools/bin:$PATH PYTHONPATH=$stage/tools \
+  python3 -m auditwheel repair --wheel-dir "$stage/bundled" "$stage"/built/*.whl >&2
 
 # A machine that dies in mid-copy must not leave half a wheel for the next one.
 wheel=$(basename "$stage"/bundled/*.whl)

@@ -10,6 +10,8 @@ compgen -G 'dist/*linux*.whl' >/dev/null || die "dist/ has no wheel. Run scripts
 install_test_packages
 install_packages bubblewrap: busybox-static: git: openssl:
 conda_environment "$PTX_TOOLS_DIR/oldest-python" python=3.10 pip
+conda_environment "$PTX_TOOLS_DIR/colab-python" python=3.13 pip ipython
+rm -rf "$PTX_TOOLS_DIR/colab-python/lib/python3.13/ensurepip"
 use_python_tools
 export PTX_BINARY=build/self-contained/cli/ptx
 pytest -rP tests/packaging/test_{wheel,git_install,colab_install}.py "$@"

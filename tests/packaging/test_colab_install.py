@@ -1,11 +1,11 @@
-"""The notebook's install cell, on a first VM and on a later one."""
+"""The notebook's install cell, on a first VM and on a later one. Their Python has no ensurepip, as Colab's has none."""
 
+import os
 import subprocess
-import sys
 
 import nbformat
 
-from tests.support.paths import ROOT
+from tests.support.paths import ROOT, TOOLS
 
 RUN_CELL = "import sys, IPython; IPython.InteractiveShell().run_cell(sys.argv[1]).raise_error()"
 
@@ -13,9 +13,11 @@ RUN_CELL = "import sys, IPython; IPython.InteractiveShell().run_cell(sys.argv[1]
 def run_on_new_machine(folder, cell):
     """Returns the version that the installed program prints."""
     programs = folder / "bin"
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([programs / "pip", "install", "--quiet", "ipython"], check=True)
-    subprocess.run([programs / "python", "-c", RUN_CELL, cell], cwd=folder, check=True)
+    python = TOOLS / "colab-python/bin/python3"
+    subprocess.run([python, "-m", "venv", "--without-pip", "--system-site-packages", folder], check=True)
+    assert subprocess.run([programs / "python3", "-m", "venv", folder / "another"], check=False).returncode != 0
+    environment = {**os.environ, "PATH": f"{programs}:/usr/bin:/bin", "PTX_TOOLS_DIR": ""}
+    subprocess.run([programs / "python3", "-c", RUN_CELL, cell], cwd=folder, env=environment, check=True)
     return subprocess.run([programs / "ptx", "--version"], check=True, capture_output=True, text=True).stdout
 
 
