@@ -2,12 +2,12 @@ find_package(CLI11 2.1 REQUIRED)
 
 add_subdirectory(typing)
 ptx_layer(cli
-  SOURCES arguments.cpp contents.cpp json_output.cpp progress_line.cpp surroundings.cpp
+  SOURCES arguments.cpp commands.cpp contents.cpp json_output.cpp progress_line.cpp surroundings.cpp
           text_output.cpp transfer.cpp units.cpp
   USES ptx_lib ptx_process ptx_typing)
 target_link_libraries(ptx_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These are mostly templates that run once, and optimising them would only slow the build.
-set_source_files_properties(arguments.cpp relay_command.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(arguments.cpp commands.cpp relay_command.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(PTX_BUILD_RELAY)
   target_sources(ptx_cli PRIVATE relay_command.cpp)

@@ -20,8 +20,9 @@ struct Arguments {
   SendOptions send;
   ReceiveOptions receive;
   std::function<int()> run_relay;
-  bool shows_files = false;  ///< For ls.
-  unsigned keep_last = 0;    ///< For prune.
+  bool shows_files = false;     ///< For ls.
+  unsigned keep_last = 0;       ///< For prune.
+  bool takes_commands = false;  ///< For a watch.
   bool json = false;
   Verbosity verbosity = Verbosity::normal;
   Notices notices;  ///< About the command line itself.

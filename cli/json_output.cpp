@@ -143,6 +143,12 @@ class JsonOutput final : public Output {
     print(object);
   }
 
+  void answer(const Error* refusal) override {
+    Json object = event(refusal == nullptr ? "saved" : "refused");
+    if (refusal != nullptr) object.update({{"kind", word_for(refusal->kind())}, {"message", refusal->what()}});
+    print(object);
+  }
+
   void result(const Result& result, int exit_code) override {
     Json object = event("result");
     object["exit_code"] = exit_code;

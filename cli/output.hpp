@@ -28,6 +28,8 @@ class Output {
   virtual void contents(const Contents& contents, bool with_files) = 0;
   virtual void pruned(const std::vector<Checkpoint>& checkpoints) = 0;
   virtual void notice(const Notice& notice) = 0;
+  /// Answers a command. `refusal` is null for a save that was taken.
+  virtual void answer(const Error* /*refusal*/) {}
   virtual void result(const Result& result, int exit_code) = 0;
   virtual void error(const Error& error, int exit_code) = 0;
 };

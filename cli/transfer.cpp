@@ -1,11 +1,13 @@
 #include "cli/transfer.hpp"
 
 #include <atomic>
+#include <csignal>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "cli/commands.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
 #include "common/platform/process.hpp"
@@ -19,6 +21,8 @@ constexpr int kUsage = 2;
 constexpr int kGaveUp = 3;
 constexpr int kIncomplete = 4;
 constexpr int kSignalled = 128;
+/// For a watch whose program has gone.
+constexpr std::chrono::minutes kTimeToFinishAlone{5};
 
 /// One run of the library, between the signal thread and the output.
 class Transfer {
@@ -30,6 +34,7 @@ class Transfer {
               const std::lock_guard lock(mutex_);
               if (arguments_.send.code.empty()) fresh_code_ = overview.code;
               output_.overview(overview);
+              begun_ = true;
             },
         .on_progress = [this](const Progress& progress) { show(&Output::progress, progress); },
         .on_file = [this](const FileReport& report) { show(&Output::file, report); },
@@ -40,6 +45,7 @@ class Transfer {
   [[noreturn]] void run() {
     platform::stay_awake();
     platform::handle_interrupts([this](int signal) { interrupt(signal); });
+    if (arguments_.takes_commands) std::thread([this] { follow_commands(); }).detach();
     try {
       for (const Notice& notice : arguments_.notices) show(&Output::notice, notice);
       const Result result = call_library();
@@ -82,7 +88,28 @@ class Transfer {
     return result;
   }
 
+  void follow_commands() {
+    const Control& control = arguments_.options().control;
+    for_each_line([&](std::string_view line) {
+      try {
+        const Order order = parse_order(line);
+        if (const auto* ending = std::get_if<Ending>(&order))
+          return *ending == Ending::finish ? control.finish() : cancel(SIGINT);
+        while (!begun_) std::this_thread::sleep_for(10ms);
+        control.saved(std::get<Saved>(order));
+        show(&Output::answer, nullptr);
+      } catch (const Error& error) {
+        show(&Output::answer, &error);
+      }
+    });
+    control.finish();
+    std::this_thread::sleep_for(kTimeToFinishAlone);
+    cancel(SIGTERM);
+  }
+
   void interrupt(int signal) {
+    // A preemption signals every process, and the trainer may yet save.
+    if (arguments_.takes_commands && signal == SIGTERM) return;
     const Control& control = arguments_.options().control;
     if (arguments_.send.watch && !std::exchange(finishing_, true)) {
       control.finish();
@@ -90,8 +117,12 @@ class Transfer {
            Notice{Severity::note, NoticeCode::finishing, "finishing what is ready; interrupt again to stop at once"});
       return;
     }
+    cancel(signal);
+  }
+
+  [[noreturn]] void cancel(int signal) {
     signal_ = signal;
-    control.cancel();
+    arguments_.options().control.cancel();
     // A read on a dead mount cannot be interrupted. Leaving in mid-write is safe: partial files are always rechecked.
     std::this_thread::sleep_for(700ms);
     if (!mutex_.try_lock_for(100ms)) std::_Exit(kSignalled + signal);
@@ -125,6 +156,7 @@ class Transfer {
   Output& output_;
   std::timed_mutex mutex_;
   std::string fresh_code_;  ///< Empty if the code was given, since no message repeats such a code.
+  std::atomic<bool> begun_ = false;
   bool finishing_ = false;
   std::atomic<int> signal_ = 0;
 };

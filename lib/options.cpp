@@ -78,6 +78,7 @@ void check_options(const SendOptions& options, Route route) {
           "--remove-sent deletes only checkpoints that were sent in full, so it does not go with --weights-only");
   require(route == Route::store || options.watch->prune == 0,
           "--prune deletes from a store, so it needs one as the destination");
+  require(route == Route::store || !options.watch->in_parts, "--in-parts needs a store, which joins the parts");
   require(!options.dry_run, "--watch and --dry-run do not go together. Leave one out");
   require(options.watch->settle >= 0ms && options.watch->settle <= kLongestWait, "--settle must be from 0 to a year");
   require(options.watch->ready_file.find('/') == std::string::npos, "--ready-file takes a name, without a folder");

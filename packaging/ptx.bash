@@ -24,7 +24,7 @@ _ptx_transfer() {
     case ${COMP_WORDS[1]} in
       send)
         choices="$transfer --overwrite --dry-run --chunk-size --compress --watch --settle --ready-file --remove-sent
-          --base --keep-last --prune --name"
+          --base --keep-last --prune --name --in-parts --commands"
         ;;
       receive) choices="$transfer --output --overwrite --dry-run --base --no-follow --extract --sha256" ;;
       verify) choices="$transfer --output" ;;

@@ -62,6 +62,8 @@ case $words[1] in
       '--remove-sent[delete checkpoints once they are confirmed]' \
       '--keep-last=[spare this many of the newest]:number: ' \
       '--prune=[keep this many of the newest in the store]:number: ' \
+      '--in-parts[other machines hold the rest of each save]' \
+      '--commands[hear of finished saves on stdin]' \
       '*:file:_files'
     ;;
   receive)

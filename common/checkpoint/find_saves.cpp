@@ -317,7 +317,7 @@ void follow_pointers(std::span<Entry> entries, std::chrono::nanoseconds settle) 
   if (pointers.empty()) return;
   revise_rows(entries, [&](Save& row, std::span<const EntryIndex> /*members*/) {
     const auto found = pointers.find(row.run);
-    if (found == pointers.end() || row.fault != Fault::none || row.is_named_best) return;
+    if (found == pointers.end() || row.fault != Fault::none || row.is_named_best || row.is_declared) return;
     const Entry& pointer = *found->second;
     const Name named = parse_name(pointer.target(), true);
     const bool is_of_series = named.shape == "#" ? row.is_folder : parse_name(row.name, true).shape == named.shape;
@@ -330,11 +330,12 @@ void follow_pointers(std::span<Entry> entries, std::chrono::nanoseconds settle) 
 /// What --checkpoints says of rows that were made without it. A guess makes way, and a checkpoint is declared.
 void declare_rows(std::span<Entry> entries, const Filter& declared) {
   for (Entry& entry : entries) {
-    if (entry.save && (entry.save->kind < Kind::rolling || declared.wants(entry.save->run))) entry.save = {};
+    if (entry.save && !entry.save->is_declared && (entry.save->kind < Kind::rolling || declared.wants(entry.save->run)))
+      entry.save = {};
   }
   revise_rows(entries, [&](Save& row, std::span<const EntryIndex> members) {
     const auto is_declared = [&](EntryIndex index) { return declared.wants(entries[index].path); };
-    if (row.counters.empty() || !std::all_of(members.begin(), members.end(), is_declared)) return;
+    if (row.is_declared || row.counters.empty() || !std::all_of(members.begin(), members.end(), is_declared)) return;
     row.kind = Kind::counted;
     row.is_deletable = !row.is_named_best && !row.run.empty();
   });

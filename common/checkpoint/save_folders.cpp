@@ -11,6 +11,7 @@ namespace {
 struct Contents {
   const Layout* layout = nullptr;  ///< By its own files.
   bool is_known = false;           ///< A watch has offered it as a checkpoint.
+  bool has_declared = false;       ///< A trainer has declared a save in it, so it is a run or holds one.
   bool has_tensors = false;
   bool has_log = false;
   bool has_rolling = false;
@@ -23,6 +24,10 @@ class FolderSearch {
   FolderSearch(std::span<const Entry> entries, const IsDeclared& is_declared) : is_declared_(is_declared) {
     for (const Entry& entry : entries) {
       if (!entry.save) see(entry);
+      // A view of the entry's path, which outlasts its row.
+      auto run =
+          std::string_view(entry.path).substr(0, entry.save && entry.save->is_declared ? entry.save->run.size() : 0);
+      while (!run.empty() && !std::exchange(folders_[run].has_declared, true)) run = fs::parent_of(run);
     }
     for (const Entry& entry : folders_.empty() ? std::span<const Entry>() : entries) {
       // A tokenizer has `.txt` files.
@@ -38,7 +43,7 @@ class FolderSearch {
     for (const auto& [path, contents] : folders_) {
       std::string_view above = fs::parent_of(path);
       while (!above.empty() && !saves.contains(above)) above = fs::parent_of(above);
-      if (!above.empty() || is_set_aside(path)) continue;
+      if (!above.empty() || is_set_aside(path) || contents.has_declared) continue;
       const bool is_declared = is_declared_(path);
       const bool is_for_resuming = contents.layout != nullptr && !contents.layout->is_also_for_exports;
       if (is_declared || contents.is_known || is_save(path, contents)) {

@@ -57,6 +57,8 @@ bool outranks(const RankedSave& high, const RankedSave& low) {
 bool beats(const RankedSave& save, const RankedSave& other) {
   const Save& a = *save.row;
   const Save& b = *other.row;
+  if (a.is_declared && b.is_declared && a.is_named_best == b.is_named_best && is_witnessed(a, b))
+    return a.seen_at > b.seen_at;
   if (!save.is_checkpoint() || outranks(other, save)) return false;
   if (outranks(save, other)) return true;
   if (is_same_series(a, b) && a.counters != b.counters)
@@ -129,7 +131,7 @@ bool is_partial(const RankedSave& head, const std::vector<RankedSave>& saves) {
   const auto highest_other = std::find_if(saves.begin(), saves.end(), [&](const RankedSave& other) {
     return &other != &head && !other.summary.unfinished && is_same_series(row, *other.row);
   });
-  if (!row.marker.empty() || highest_other == saves.end()) return false;
+  if (row.is_declared || !row.marker.empty() || highest_other == saves.end()) return false;
   const Save& before = *highest_other->row;
   return before.counters < row.counters && !has_all_of(row, before) && !is_written_after(before, row, kSettle);
 }

@@ -1,10 +1,10 @@
 """Gets large files across bad links: verified, and resuming by itself.
 
-The functions run the ptx program that comes with this package. The callbacks for the Hugging Face Trainer and for
-Lightning are in ptx_transfer.trainer and ptx_transfer.lightning.
+The functions run the ptx program that comes with this package. The callbacks for the Hugging Face Trainer, Lightning
+and Keras are in ptx_transfer.trainer, ptx_transfer.lightning and ptx_transfer.keras.
 """
 
-from ptx_transfer._commands import ls, prune, receive, restore, send, verify, watch
+from ptx_transfer._commands import ls, prune, receive, send, verify, watch
 from ptx_transfer._errors import (
     CancelledError,
     Error,
@@ -16,7 +16,9 @@ from ptx_transfer._errors import (
     UsageError,
 )
 from ptx_transfer._reports import Checkpoint, Notice, Problem, Progress, Result
-from ptx_transfer._transfer import Transfer, Watch
+from ptx_transfer._restore import restore
+from ptx_transfer._transfer import Transfer
+from ptx_transfer._watch import Watch
 
 __all__ = [
     "CancelledError",

@@ -8,6 +8,7 @@ import logging
 import shutil
 import sys
 import time
+from collections.abc import Callable
 
 from ptx_transfer._errors import Error, NotFoundError
 from ptx_transfer._reports import Progress, Result, printable
@@ -45,8 +46,8 @@ def _status(progress: Progress) -> str:
     return ", ".join(parts)
 
 
-def _summary(outcome: Result | Error) -> str:
-    if isinstance(outcome, NotFoundError):  # For restore(), that is how every run starts.
+def summarise(outcome: Result | Error) -> str:
+    if isinstance(outcome, NotFoundError):
         return f"Nothing to fetch: {outcome}"
     if isinstance(outcome, Error):
         return f"Not finished: {outcome}"
@@ -56,6 +57,8 @@ def _summary(outcome: Result | Error) -> str:
 
 class Display:
     """Shows only warnings. A display is called by one thread at a time, and its texts are already printable."""
+
+    summarise: Callable[[Result | Error], str] = staticmethod(summarise)
 
     def command(self, command: str) -> None:
         pass
@@ -92,7 +95,7 @@ class _Console(Display):
         self.note(text)
 
     def end(self, outcome: Result | Error) -> None:
-        self.note(_summary(outcome))
+        self.note(self.summarise(outcome))
 
     def _write(self, text: str) -> None:
         with contextlib.suppress(OSError, ValueError):  # A closed terminal is no reason to stop a transfer.
@@ -130,7 +133,7 @@ class _Notebook(Display):
 
     def end(self, outcome: Result | Error) -> None:
         self._command = self._bar = ""
-        self._status = _summary(outcome)
+        self._status = self.summarise(outcome)
         self._draw()
 
     def _draw(self) -> None:

@@ -29,6 +29,10 @@ class Options(PruneOptions, total=False):
     limit_rate: int | str | None
 
 
+class RestoreOptions(Options, total=False):
+    overwrite: bool
+
+
 class SelectingOptions(Options, total=False):
     latest: bool
     best: bool
@@ -48,6 +52,7 @@ class WatchOptions(SendOptions, total=False):
     remove_sent: bool
     keep_last: int | None
     prune: int | None
+    in_parts: bool
 
 
 class ReceiveOptions(SelectingOptions, total=False):
@@ -58,7 +63,7 @@ class ReceiveOptions(SelectingOptions, total=False):
     sha256: str | None
 
 
-_SWITCHES = {"overwrite", "extract", "remove_sent", "latest", "best", "weights_only", "no_follow", "seal"}
+SWITCHES = {"overwrite", "extract", "remove_sent", "latest", "best", "weights_only", "no_follow", "seal", "in_parts"}
 _REPEATABLE = {"include", "exclude", "checkpoints"}
 
 
@@ -71,7 +76,7 @@ def flags(options: Mapping[str, object], allowed: type, call: Callable[..., obje
         flag = "--" + name.replace("_", "-")
         if value is None:
             continue
-        if name in _SWITCHES:
+        if name in SWITCHES:
             if not isinstance(value, bool):  # The text "False" must not switch on a deletion.
                 raise TypeError(f"{name} takes True or False, not {value!r}")
             words += [flag] if value else []
@@ -83,6 +88,14 @@ def flags(options: Mapping[str, object], allowed: type, call: Callable[..., obje
         else:
             words += [flag, os.fspath(value) if isinstance(value, os.PathLike) else str(value)]
     return words
+
+
+def path_list(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def absolute(path: StrPath) -> str:
+    return os.path.abspath(local_path(path))
 
 
 def local_path(path: StrPath) -> str:

@@ -11,8 +11,8 @@ from typing import Any
 assert sys.platform != "win32"
 
 # A killed interpreter runs no clean-up, but the system closes its pipes. This shell reads ptx's process ID, waits for
-# its input to close, and then kills ptx, which loses nothing by that.
-_GUARD = 'read -r pid && { read -r _; kill -KILL "$pid"; }'
+# its input to close, and then kills ptx, which loses nothing by that. It outlasts a preemption's SIGTERM.
+_GUARD = 'trap "" TERM; read -r pid && { read -r _; kill -KILL "$pid"; }'
 
 _lifelines: set[int] = set()  # The descriptors that feed the guards.
 
@@ -51,10 +51,9 @@ class Child:
     def interrupt(self) -> None:
         self.popen.send_signal(signal.SIGINT)
 
-    def interrupt_twice(self) -> None:
-        # ptx takes a quick repeat of the same signal for an echo.
-        self.popen.send_signal(signal.SIGINT)
-        self.popen.send_signal(signal.SIGTERM)
+    def let_outlive(self) -> None:
+        """From now on it is left running when this process dies."""
+        self._guard.kill()
 
     def release(self) -> None:
         self._guard.kill()

@@ -10,7 +10,6 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from ptx_transfer._display import Display
@@ -20,7 +19,6 @@ from ptx_transfer._reports import (
     Checkpoint,
     Event,
     Notice,
-    Problem,
     Progress,
     Result,
     checkpoint_from,
@@ -33,20 +31,34 @@ from ptx_transfer._reports import (
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+PATIENCE = 300.0  # Seconds without progress, after which a wait that nobody asked for gives up.
 _SECONDS_TO_STOP = 2.0  # ptx stops within one.
 _LONGEST_WAIT = 0.25  # Seconds. On Windows, Ctrl-C does not end a wait for a lock.
 _NOTICES_KEPT = 1000
-_REPORTS_BEFORE_REMINDER = 12  # Progress comes four times a second.
 _LOOKALIKES = str.maketrans("OIL", "011")
 
-_running: set[Transfer] = set()
-after_fork(_running.clear)
+running: set[Transfer] = set()
+after_fork(running.clear)
 
 
 @atexit.register
 def _cancel_all() -> None:
-    for transfer in list(_running):
+    for transfer in list(running):
         transfer.cancel()
+
+
+class Patience:
+    """Runs out once what it is shown has not changed for `seconds`, or else for PATIENCE."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = seconds or PATIENCE
+        self._state: object = object()
+        self._since = 0.0
+
+    def has_run_out(self, state: object) -> bool:
+        if state != self._state:
+            self._state, self._since = state, time.monotonic()
+        return time.monotonic() - self._since > float(self.seconds)
 
 
 def _hide(code: str | None, text: str) -> str:
@@ -60,7 +72,7 @@ def take_over(code: str) -> None:
     def plain(text: str) -> str:
         return "".join(filter(str.isalnum, text)).upper().translate(_LOOKALIKES)
 
-    for transfer in list(_running):
+    for transfer in list(running):
         if transfer.code and plain(transfer.code) == plain(code):
             transfer._give_way()
 
@@ -71,9 +83,16 @@ class Transfer:
     A `with` block waits for it at the end, or cancels it on an exception. A forked child can do neither.
     """
 
-    def __init__(self, arguments: Sequence[str], code: str | None, display: Display) -> None:
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        code: str | None,
+        display: Display,
+        on_confirmed: Callable[[], None] = lambda: None,
+    ) -> None:
         """Not public: send(), receive(), verify() and watch() make transfers."""
         self._display = display
+        self._on_confirmed = on_confirmed
         self._code_is_kept = bool(code or os.environ.get("PTX_CODE"))
         self._changed = threading.Condition()
         self._overview: Event = {}
@@ -87,7 +106,7 @@ class Transfer:
         self._replaced = False
         self._owner = os.getpid()
         self._process = Process(arguments, code)
-        _running.add(self)
+        running.add(self)
         follower = threading.Thread(target=self._follow, name="ptx", daemon=True)
         with self._cancel_on_interrupt():  # start() waits for the thread, and on a busy machine for long.
             follower.start()
@@ -156,7 +175,7 @@ class Transfer:
         if exception_type:
             self.cancel()
         elif not self._cancelled and not self._inherited:
-            self._conclude()
+            self.wait()
 
     def __repr__(self) -> str:
         return f"<ptx_transfer.{type(self).__name__}: {'ended' if self.done else self._progress.activity}>"
@@ -165,9 +184,6 @@ class Transfer:
     def _inherited(self) -> bool:
         """A forked child has the handle, but not the thread that would tell it of the end."""
         return os.getpid() != self._owner
-
-    def _conclude(self) -> None:
-        self.wait()
 
     def _give_way(self) -> None:
         """Unlike cancel(), leaves a watch no moment to dismiss its receiver, and makes its `with` block raise."""
@@ -222,7 +238,7 @@ class Transfer:
         try:
             self._display.end(outcome)
         finally:
-            _running.discard(self)
+            running.discard(self)
             with self._changed:
                 self._outcome = outcome
                 self._changed.notify_all()
@@ -241,6 +257,8 @@ class Transfer:
                 self._notices.append(self._notice_from(event))
             case "result":
                 self._verdict = event
+                if not event["problems"]:
+                    self._on_confirmed()
             case "error":
                 message = f"{event['cause']}. {self._how_to_resume()}" if "cause" in event else event["message"]
                 self._verdict = {**event, "message": _hide(self.code, message)}
@@ -269,9 +287,7 @@ class Transfer:
                 self._display.note(f"removed {printable(path)}, which is confirmed at the destination")
 
     def _notice_from(self, event: Event) -> Notice:
-        # The program's own text speaks of Ctrl-C, which nobody has pressed here.
-        text = "finishing what is ready" if event["code"] == "finishing" else _hide(self.code, event["text"])
-        return Notice(event["severity"], event["code"], text)
+        return Notice(event["severity"], event["code"], _hide(self.code, event["text"]))
 
     def _show_command(self, overview: Event) -> None:
         command = overview["command"]
@@ -291,78 +307,9 @@ class Transfer:
             case {"event": "error"}:
                 return error_from(self._verdict)
         if self._replaced:
-            return CancelledError("stopped, because a later call took its place. A code serves one sender at a time")
+            return CancelledError("stopped, because a later call took its place")
         if self._cancelled:
             return CancelledError(f"stopped. {self._how_to_resume()}")
         if status < 0:
             return Error(f"ptx was killed by signal {-status}. {self._how_to_resume()}")
         return Error(f"ptx exited with status {status} and no result. {self._process.last_words}".strip())
-
-
-class Watch(Transfer):
-    """A sender that follows a folder until finish(), which the end of a `with` block calls."""
-
-    def __init__(self, arguments: Sequence[str], code: str | None, display: Display) -> None:
-        self._delivered_until = -math.inf
-        self._unreported: dict[str, Problem] = {}
-        self._failed: set[str] = set()  # A failure may be named twice, and is raised once.
-        self._finishing = False
-        self._reports_without_receiver = 0
-        super().__init__(arguments, code, display)
-
-    def flush(self, timeout: float | None = None) -> None:
-        """Returns once every file that was finished before this call is confirmed at the destination.
-
-        Raises IncompleteError for files that have failed since the last flush, and TimeoutError after `timeout`
-        seconds. The watch goes on after either, and after KeyboardInterrupt.
-        """
-        now = time.time()
-        self._wait_until(lambda: self._delivered_until >= now, timeout)
-        if self.done:
-            self.wait()
-            raise Error("this watch has finished, and sends nothing more. Start another")
-        with self._changed:
-            problems, self._unreported = self._unreported, {}
-        if problems:
-            raise IncompleteError(problems.values())
-
-    def finish(self, timeout: float | None = None) -> Result:
-        """Delivers what is ready, tells the receiver that nothing will follow, and ends like wait().
-
-        A new checkpoint that lacks its marker stays behind, with a warning.
-        """
-        with self._changed:
-            if not self._finishing:
-                self._finishing = True
-                self._process.finish()
-        return self.wait(timeout)
-
-    def _conclude(self) -> None:
-        self.finish()
-
-    def _show(self, event: Event) -> None:
-        super()._show(event)
-        if event["event"] != "progress" or not self._finishing or not self.code:
-            return
-        if event.get("code") == "awaiting_receiver":
-            self._reports_without_receiver += 1
-            if self._reports_without_receiver == _REPORTS_BEFORE_REMINDER:
-                self._display.warning(
-                    "the watch waits for a receiver to take its last files. Run `ptx receive` with its code on the "
-                    "other machine, or stop this to give up"
-                )
-                self._show_command(self._overview)
-
-    def _record(self, event: Event) -> None:
-        super()._record(event)
-        match event:
-            case {"event": "progress", "delivered_until": float(moment) | int(moment)}:
-                self._delivered_until = moment
-            case {"event": "file", "status": "undelivered" | "different", "path": path} if path not in self._failed:
-                self._failed.add(path)
-                self._unreported[path] = problem_from(event)
-            case {"event": "file", "status": "delivered" | "identical", "path": path}:
-                # A checkpoint fails by its folder's name, and recovers by those of its files.
-                for recovered in (path, *map(str, PurePosixPath(path).parents)):
-                    self._failed.discard(recovered)
-                    self._unreported.pop(recovered, None)

@@ -69,9 +69,8 @@ class Child:
             if not self._released:
                 _kernel.ReleaseSemaphore(self._interrupts, 1, None)
 
-    def interrupt_twice(self) -> None:
-        self.interrupt()
-        self.interrupt()
+    def let_outlive(self) -> None:
+        """Here nothing does."""
 
     def release(self) -> None:
         self.popen.wait()  # Or closing the job would put an exit status of its own in place of ptx's.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import os
+import functools
+import weakref
 from typing import TYPE_CHECKING, Any
 
 try:
@@ -19,13 +20,15 @@ if TYPE_CHECKING:
 
 __all__ = ["SendCheckpoints"]
 
+_followers: weakref.WeakKeyDictionary[Any, list[SendCheckpoints]] = weakref.WeakKeyDictionary()  # By Trainer.
+
 
 class SendCheckpoints(TrainingWatch, Callback):  # type: ignore[misc]
-    """Watches `directory`, or else the dirpath of the Trainer's ModelCheckpoint, from the main process.
+    """Watches `directory`, or else the dirpath of the Trainer's ModelCheckpoint, and declares each checkpoint there.
 
-    The other arguments are those of ptx_transfer.watch(). fit() returns once everything is confirmed. With
-    `finish=False` it returns at once and leaves `watch` running. `settle` is 1 by default, since Lightning deletes
-    each checkpoint at its next save, and the format shows whether one is whole.
+    The other arguments are those of ptx_transfer.watch(). fit() returns once everything is confirmed, or with
+    `finish=False` at once. `watch` goes on until the script ends. `settle` is 1 by default, for a Trainer that saves
+    in the background: nothing tells when such a save has ended, and the next one deletes it.
     """
 
     def __init__(
@@ -44,17 +47,23 @@ class SendCheckpoints(TrainingWatch, Callback):  # type: ignore[misc]
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         """By now a Trainer that resumes has read its checkpoint."""
-        if not trainer.is_global_zero:
-            return
         folder = self._directory or getattr(trainer.checkpoint_callback, "dirpath", None)
         if not folder:
             raise UsageError("this Trainer has no ModelCheckpoint. Add one, or give SendCheckpoints a `directory`")
-        self._prepare(os.path.expanduser(folder))
+        self._prepare(folder, trainer.global_step, is_main=trainer.is_global_zero)
         self._start()
+        saves_later = type(trainer.strategy.checkpoint_io).__name__ == "AsyncCheckpointIO"
+        if not saves_later and self not in _followers.setdefault(trainer, []):
+            _followers[trainer].append(self)
+            trainer.save_checkpoint = functools.partial(self._save, trainer, trainer.save_checkpoint)
 
-    def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
-        if trainer.state.fn == "fit" and not trainer.state.finished:
-            self._warn_if_failed(f"the checkpoint of step {trainer.global_step}")
+    def _save(self, trainer: Any, save: Any, filepath: StrPath, *arguments: Any, **options: Any) -> None:
+        """Stands in for Trainer.save_checkpoint(), since Lightning has no hook that follows a save."""
+        save(filepath, *arguments, **options)
+        choosers = [chooser for chooser in trainer.checkpoint_callbacks if getattr(chooser, "monitor", None)]
+        best = [chooser.best_model_path for chooser in choosers if chooser.best_model_path]
+        main = choosers[0].monitor if choosers else None
+        self._declare(filepath, trainer.global_step, trainer.callback_metrics, main, best)
 
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
         """Not on_train_end, where ModelCheckpoint comes last and may still save."""

@@ -162,7 +162,7 @@ bool FileFlow::passes_gate(const ChunkPlace& place, ChunkStore& store) {
 void FileFlow::refuse_partly_built(EntryIndex entry) {
   if (inventory_[entry].partial_bytes == 0)
     job_.destination.discard(Destination::partial_name(job_.listing[entry].path));
-  drop(entry, FileOutcome::different, kDiffers);
+  drop(entry, FileOutcome::different, occupants_.explain_refusal(entry));
 }
 
 void FileFlow::replace_or_refuse(EntryIndex entry) {
@@ -176,7 +176,7 @@ void FileFlow::replace_or_refuse(EntryIndex entry) {
              ? Problem{Reason::would_replace, "it would be replaced"}
              : Problem());
   } else if (!occupants_.may_replace(entry)) {
-    drop(entry, FileOutcome::different, kDiffers);
+    drop(entry, FileOutcome::different, occupants_.explain_refusal(entry));
   } else {
     build(entry);
   }

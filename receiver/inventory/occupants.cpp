@@ -65,6 +65,20 @@ Replacement Occupants::decide(EntryIndex entry, const fs::File* incoming) {
   return decide_replacement(clash);
 }
 
+Problem Occupants::explain_refusal(EntryIndex entry) const {
+  const Entry& listed = job_.listing[entry];
+  const bool is_in_checkpoint = listed.save && listed.save->kind >= Save::Kind::rolling;
+  const std::optional<fs::File> old = is_in_checkpoint ? open(entry) : std::nullopt;
+  const checkpoint::Wholeness wholeness =
+      old ? checkpoint::wholeness_of(fs::name_of(listed.path), checkpoint::contents_of(*old))
+          : checkpoint::Wholeness::unknown;
+  if (wholeness == checkpoint::Wholeness::cut)
+    return {Reason::cut_here, "a different file has its name, and is cut short; --overwrite replaces it"};
+  if (wholeness == checkpoint::Wholeness::whole && old->status().mtime_ns > listed.mtime_ns)
+    return {Reason::newer_here, "a different file has its name, and is newer; --overwrite replaces it"};
+  return kDiffers;
+}
+
 bool Occupants::is_start_of(EntryIndex entry, const fs::File& incoming) const {
   const std::optional<fs::File> start = open(entry);
   Bytes ours(kMiB);

@@ -20,6 +20,8 @@ class Occupants {
   [[nodiscard]] bool may_replace(EntryIndex entry) {
     return decide_replacement(clash_of(entry)) != Replacement::refuse;
   }
+  /// Why the occupant stays, with what can be said of it as a version of a save.
+  [[nodiscard]] Problem explain_refusal(EntryIndex entry) const;
   /// The last word, given the finished file. That is null for a link.
   [[nodiscard]] Replacement decide(EntryIndex entry, const fs::File* incoming);
   /// Whether `incoming` begins with all of the occupant.

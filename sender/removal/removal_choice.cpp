@@ -22,7 +22,11 @@ RemovalChoice::Choice RemovalChoice::choose(const ChangeTracker& tracker) {
   // One that is still to go does not count, so the last that arrived stays as the base for its differences.
   const auto is_answered = [&](const checkpoint::RankedSave& save) {
     const std::vector<const Unit*> units = units_of(save);
-    return !units.empty() && std::none_of(units.begin(), units.end(), std::mem_fn(&Unit::is_owed));
+    // A part is confirmed only once the store has the others too.
+    const auto is_open = [&](const Unit* unit) {
+      return unit->is_owed() || (save.row->part.count > 1 && find_unconfirmed(*unit) != nullptr);
+    };
+    return !units.empty() && std::none_of(units.begin(), units.end(), is_open);
   };
 
   Choice choice;

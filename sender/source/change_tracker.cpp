@@ -26,6 +26,7 @@ bool is_same_version(const Member& known, const Member& found) {
   if (entry.path != found.entry.path || entry.kind != found.entry.kind) return false;
   if (!known.file && !entry.is_folder() && entry.extras != found.entry.extras) return false;
   if (!known.file || !found.file) return !known.file && !found.file;
+  if (found.file != known.file && found.file->is_kept()) return false;  // It has just been declared.
   const std::optional<Trouble> trouble = known.file->trouble();
   return found.file->listed().unchanged_since(known.file->listed()) && !(trouble && trouble->relist);
 }
@@ -215,8 +216,14 @@ bool ChangeTracker::note_absence(Unit& unit) {
 }
 
 Instant ChangeTracker::quiet_at(const Unit& unit) const {
-  if (unit.top().is_folder() && !unit.is_checkpoint()) return {};
+  if ((unit.top().is_folder() && !unit.is_checkpoint()) || unit.is_as_declared()) return {};
   return std::max(unit.changed_at, finishing_ ? Instant() : unit.log_changed_at) + rules_.settle;
+}
+
+void ChangeTracker::settle_the_untouched(Instant now) {
+  for (auto& [path, unit] : units_) {
+    if (unit.state == State::changing && !unit.unfinished_at) unit.changed_at = now - rules_.settle;
+  }
 }
 
 std::vector<Unit*> ChangeTracker::due(Instant now) {
@@ -363,7 +370,7 @@ void ChangeTracker::complete_rows(std::span<Entry> entries) const {
     row.witness = rules_.witness;
     for (const EntryIndex index : members) {
       const Unit& unit = *unit_with(entries[index].path);
-      row.seen_at = std::max(row.seen_at, unit.seen_at);
+      if (!row.is_declared) row.seen_at = std::max(row.seen_at, unit.seen_at);
       unit.recorded.add_to(row);
       if (unit.hindrance.kind == Hindrance::Kind::cut)
         std::tie(row.fault, row.culprit) = std::tie(unit.hindrance.fault, unit.hindrance.culprit);

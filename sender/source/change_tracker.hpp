@@ -63,6 +63,8 @@ class ChangeTracker {
   /// When the next unit that is changing, or whose change is yet to be taken in, could be quiet.
   [[nodiscard]] std::optional<Instant> next_due(Instant now) const;
 
+  /// A trainer that declares a save has done with what was there at the start, such as the save that it restored.
+  void settle_the_untouched(Instant now);
   /// From now on a log goes as it is.
   void begin_finishing() { finishing_ = true; }
   /// Decides which of the units that are still waiting must arrive or be named. The others stay behind.
@@ -92,6 +94,7 @@ class ChangeTracker {
   [[nodiscard]] const Unit* unit_with(std::string_view path) const;
 
   [[nodiscard]] const Units& units() const { return units_; }
+  [[nodiscard]] std::uint64_t scans() const { return scans_; }
   [[nodiscard]] std::uint32_t last_revision() const { return revisions_; }
 
  private:

@@ -29,7 +29,7 @@ ChunkReader::Sample ChunkReader::sample(const std::shared_ptr<SourceFile>& file,
     // Cleared until the read succeeds, so that a retry opens the file afresh, as a remounted drive needs.
     if (std::exchange(opened_for_, nullptr) != file) open_ = file->open();
     if (open_->read_at(offset, bytes) != size) give_up(*file, kChanged);
-    const Sample taken{bytes, open_->status()};
+    const Sample taken{bytes, file->status_of(*open_)};
     opened_for_ = file;
     failures_in_a_row_ = 0;
     return taken;

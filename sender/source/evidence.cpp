@@ -41,6 +41,7 @@ class Examination {
 
   std::optional<Hindrance> check_marker() {
     const Save& row = *unit_.save;
+    if (row.is_declared || row.fault == Fault::undeclared) return std::nullopt;
     if (row.fault == Fault::no_marker || row.fault == Fault::unnamed)
       return blame(Kind::no_marker, row.fault, row.culprit);
     if (row.fault == Fault::flagged) return blame(Kind::unfinished, row.fault, row.culprit);

@@ -89,14 +89,6 @@ class Scanner {
 
   Scan finish() && {
     scan_.glob_complaints = audit_.complaints();
-    checkpoint::find_saves(scan_.entries, rules_);
-    const Options& options = session_.options();
-    if (options.include.empty() && options.exclude.empty() && !options.weights_only) return std::move(scan_);
-    std::vector<bool> selected = filter_.select(scan_.entries);
-    for (std::size_t i = 0; options.weights_only && i < selected.size(); ++i) {
-      if (scan_.entries[i].role == Role::state) selected[i] = false;
-    }
-    scan_.keep(selected);
     return std::move(scan_);
   }
 
@@ -346,11 +338,28 @@ std::string disk_path_of(const std::vector<Root>& roots, std::string_view path) 
   return cat(root.disk_path, path.substr(root.name.size()));
 }
 
-Scan scan(const std::vector<Root>& roots, const checkpoint::Rules& rules, Session& session, const Stop& stop,
+Scan walk(const std::vector<Root>& roots, const checkpoint::Rules& rules, Session& session, const Stop& stop,
           const PathTest& is_known) {
   Scanner scanner(roots, rules, session, stop, is_known);
   for (const Root& root : roots) scanner.add_root(root);
   return std::move(scanner).finish();
+}
+
+void sort_into_saves(Scan& scan, const checkpoint::Rules& rules, const Options& options) {
+  checkpoint::find_saves(scan.entries, rules);
+  if (options.include.empty() && options.exclude.empty() && !options.weights_only) return;
+  std::vector<bool> selected = Filter(options.include, options.exclude).select(scan.entries);
+  for (std::size_t i = 0; options.weights_only && i < selected.size(); ++i) {
+    if (scan.entries[i].role == Role::state) selected[i] = false;
+  }
+  scan.keep(selected);
+}
+
+Scan scan(const std::vector<Root>& roots, const checkpoint::Rules& rules, Session& session, const Stop& stop,
+          const PathTest& is_known) {
+  Scan found = walk(roots, rules, session, stop, is_known);
+  sort_into_saves(found, rules, session.options());
+  return found;
 }
 
 }  // namespace ptx::sender

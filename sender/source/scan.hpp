@@ -49,6 +49,12 @@ using PathTest = std::function<bool(std::string_view)>;
 Scan scan(const std::vector<Root>& roots, const checkpoint::Rules& rules, Session& session, const Stop& stop,
           const PathTest& is_known = nullptr);
 
+/// The two steps of scan(). The first lists the entries. The second gives rows to those that have none, and leaves out
+/// what the filters could not rule out by its path alone.
+Scan walk(const std::vector<Root>& roots, const checkpoint::Rules& rules, Session& session, const Stop& stop,
+          const PathTest& is_known = nullptr);
+void sort_into_saves(Scan& scan, const checkpoint::Rules& rules, const Options& options);
+
 Entry file_entry(std::string path, const fs::Status& status);
 
 }  // namespace ptx::sender

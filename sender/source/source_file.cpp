@@ -16,7 +16,7 @@ checkpoint::Wholeness SourceFile::wholeness(std::string_view name) {
   if (!checkpoint::may_have_known_format(name)) return checkpoint::Wholeness::unknown;
   const std::shared_ptr<const fs::File> file = open();
   const checkpoint::Wholeness found = checkpoint::wholeness_of(name, checkpoint::contents_of(*file));
-  if (!file->status().unchanged_since(listed_)) return checkpoint::Wholeness::unknown;
+  if (!status_of(*file).unchanged_since(listed_)) return checkpoint::Wholeness::unknown;
   const std::lock_guard lock(mutex_);
   return wholeness_.emplace(found);
 }
@@ -46,7 +46,7 @@ void SourceFile::set_trouble(const Trouble& trouble) {
 std::shared_ptr<const fs::File> SourceFile::open() const {
   {
     const std::lock_guard lock(mutex_);
-    if (held_) return held_;
+    if (held_ || kept_) return held_ ? held_ : kept_;
   }
   return std::make_shared<const fs::File>(fs::File::open_to_read(disk_path_));
 }
@@ -65,6 +65,41 @@ void SourceFile::pin(fs::File copy) {
 void SourceFile::release() {
   const std::lock_guard lock(mutex_);
   held_.reset();
+}
+
+void SourceFile::keep(const std::string& folder, const Stop& stop) {
+  const std::shared_ptr<const fs::File> original = open();
+  const auto copy = folder.empty() ? nullptr : std::make_shared<const fs::File>(fs::File::create_unnamed(folder));
+  if (copy && !copy->reflink(*original)) {
+    Bytes buffer(std::min<std::uint64_t>(kMiB, listed_.size));
+    for (std::uint64_t offset = 0; offset < listed_.size; offset += buffer.size()) {
+      stop.check();
+      copy->write_at(offset, ByteView(buffer).first(original->read_at(offset, buffer)));
+    }
+  }
+  // Its reader will find that it has changed.
+  if (!original->status().unchanged_since(listed_)) return;
+  const std::lock_guard lock(mutex_);
+  kept_ = copy ? copy : original;
+  copy_ = copy;
+}
+
+void SourceFile::let_go() {
+  const std::lock_guard lock(mutex_);
+  kept_.reset();
+}
+
+bool SourceFile::is_kept() const {
+  const std::lock_guard lock(mutex_);
+  return kept_ != nullptr;
+}
+
+fs::Status SourceFile::status_of(const fs::File& opened) const {
+  {
+    const std::lock_guard lock(mutex_);
+    if (copy_.lock().get() == &opened) return listed_;
+  }
+  return opened.status();
 }
 
 }  // namespace ptx::sender

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/problem.hpp"
+#include "common/base/stop.hpp"
 #include "common/checkpoint/wholeness.hpp"
 #include "common/fs/file.hpp"
 #include "common/model/hash.hpp"
@@ -59,6 +60,14 @@ class SourceFile {
   /// Lets go of the held descriptor or the copy.
   void release();
 
+  /// Until let_go(), this version stays readable whatever release() does. It is kept open, which outlasts a deletion.
+  /// Or it is copied into `folder` if that is not empty, which outlasts a write too. Throws fs::SystemError.
+  void keep(const std::string& folder, const Stop& stop);
+  void let_go();
+  [[nodiscard]] bool is_kept() const;
+  /// Of what open() gave. A kept copy answers for the version that it has.
+  [[nodiscard]] fs::Status status_of(const fs::File& opened) const;
+
  private:
   const std::string disk_path_;
   const fs::Status listed_;
@@ -66,6 +75,8 @@ class SourceFile {
   std::vector<std::optional<Hash>> hashes_;
   std::unique_ptr<Trouble> trouble_;
   std::shared_ptr<const fs::File> held_;
+  std::shared_ptr<const fs::File> kept_;
+  std::weak_ptr<const fs::File> copy_;
   std::optional<checkpoint::Wholeness> wholeness_;
 };
 

@@ -15,6 +15,12 @@ bool Unit::is_in_flight() const {
          });
 }
 
+bool Unit::is_as_declared() const {
+  return save && save->is_declared && std::all_of(members.begin(), members.end(), [this](const Member& member) {
+           return !member.file || member.entry.mtime_ns <= save->time_ns;
+         });
+}
+
 std::int64_t Unit::last_write_ns() const {
   std::int64_t last = 0;
   for (const Member& member : members) {

@@ -73,6 +73,8 @@ struct Unit {
   [[nodiscard]] bool is_owed() const;
   /// Whether it is held, still has to go, and can be read as it was listed.
   [[nodiscard]] bool is_in_flight() const;
+  /// Whether it is in a declared save, and has gained nothing since.
+  [[nodiscard]] bool is_as_declared() const;
   /// When anything in it was last written, by the disk's own account.
   [[nodiscard]] std::int64_t last_write_ns() const;
   /// The skipped entry that names it in a watch's listing while it is not on offer.

@@ -14,6 +14,8 @@ constexpr Duration kLongestPoll = 4s;
 /// A tree of this many entries is scanned only when its ChangeProbe says so, and now and then for what that misses.
 constexpr std::size_t kLargeTree = 2000;
 constexpr Duration kLongestWithoutScan = 20s;
+/// A flush waits for a scan that began after it, and is likely to follow a declaration.
+constexpr Duration kEagerAfterSave = 1s;
 
 /// Scanning takes a 200th of the time, unless that would delay a checkpoint; a slow mount gets a tenth at most.
 Duration poll_interval(Duration scan_took, Duration settle) {
@@ -42,35 +44,49 @@ WatchedSource::WatchedSource(std::vector<Root> roots, const RunId& run, const Se
       rules_(rules_of(options)),
       by_code_(options.destination.empty()),
       session_(session),
+      declared_(roots_, options, session),
       header_{run, options.chunk_size != 0 ? options.chunk_size : kDefaultChunk, WatchPhase::watching},
       disk_(roots_, session),
       tracker_({options_.settle, run}),
       remover_(roots_, options, header_.chunk_size, session),
       poller_(session.stop()) {
-  poller_.spawn([this, pause = look()] {
+  look();
+  poller_.spawn([this] {
     try {
-      poll(pause);
+      poll();
     } catch (...) {
       const std::lock_guard lock(mutex_);
       failure_ = std::current_exception();
       has_first_verdicts_ = true;
     }
   });
+  session.take_saves([this](const Saved& saved) { take_save(saved); });
 }
 
-void WatchedSource::poll(Duration pause) {
+void WatchedSource::poll() {
   for (;;) {
-    Stop wake(&poller_.stop());
-    std::optional<Stop::Waker> on_finish;
-    if (!finish_by_) on_finish.emplace(session_.finish(), [&] { wake.request(); });
-    wake.wait_for(pause);
+    poller_.stop().wait_for(kShortestPoll / 4);
     poller_.stop().check();
-    const bool due = session_.finish().requested() || session_.clock().now() >= scan_due_at_;
-    if (due || !probe_ || probe_->sees_change()) pause = look();
+    const std::lock_guard lock(look_mutex_);
+    const Instant now = session_.clock().now();
+    const bool finishing = session_.finish().requested();
+    const bool is_urgent = has_room_for_queued_.exchange(false) || (finishing && !finish_by_);
+    if (now < look_due_at_ && !is_urgent) continue;
+    if (is_urgent || finishing || now >= scan_due_at_ || !probe_ || probe_->sees_change()) {
+      look();
+    } else {
+      look_due_at_ = now + pause_;
+    }
   }
 }
 
-Duration WatchedSource::look() {
+void WatchedSource::take_save(const Saved& saved) {
+  const std::lock_guard lock(look_mutex_);
+  if (finish_by_) throw Error(ErrorKind::usage, "this watch is finishing, and takes no more saves. Start another");
+  look(&saved);
+}
+
+void WatchedSource::look(const Saved* saved) {
   const Clock& clock = session_.clock();
   const bool finishing = session_.finish().requested();
   const WallTime began = std::chrono::system_clock::now();
@@ -78,18 +94,25 @@ Duration WatchedSource::look() {
   std::unique_lock lock(tracker_mutex_);
   const std::uint64_t removals = remover_.removals();
   lock.unlock();
-  Scan found = scan(roots_, rules_, session_, poller_.stop());
+  Scan found = walk(roots_, rules_, session_, poller_.stop());
   probe_.reset();
   if (found.entries.size() >= kLargeTree) probe_.emplace(roots_, found);
   scan_due_at_ = {};
   // Leaves out the tracker's reading, whose length says nothing of the next scan.
   const Duration scan_took = clock.now() - scan_began;
+  if (saved != nullptr) declared_.add(*saved, found, poller_.stop());
 
   lock.lock();
+  look_due_at_ = {};
   // The scan may have seen a checkpoint that has been removed since, and that would then seem lost.
-  if (remover_.removals() != removals) return Duration::zero();
+  if (remover_.removals() != removals) return;
+  declared_.lay_over(found, tracker_);
+  sort_into_saves(found, rules_, session_.options());
+  declared_.doubt_the_rest(found);
+  queued_since_ = declared_.queued_since();
   if (finishing) tracker_.begin_finishing();
   tracker_.observe(std::move(found), {clock.now(), began});
+  if (saved != nullptr) tracker_.settle_the_untouched(clock.now());
   for (Unit* unit : tracker_.due(clock.now())) tracker_.judge(*unit, examine(*unit), clock.now());
   for (Unit* unit : tracker_.overdue(clock.now())) hurry(*unit);
   looked_at_ = began;
@@ -97,7 +120,7 @@ Duration WatchedSource::look() {
   const std::optional<Instant> settled = tracker_.next_due(now);
   // What was written just before the finish gets its time to settle.
   if (finishing && !finish_by_) finish_by_ = now + options_.settle;
-  if (finishing && header_.phase == WatchPhase::watching && (!settled || now >= *finish_by_)) {
+  if (finishing && header_.phase == WatchPhase::watching && !queued_since_ && (!settled || now >= *finish_by_)) {
     header_.phase = WatchPhase::last_round;
     tracker_.begin_last_round();
   }
@@ -107,8 +130,11 @@ Duration WatchedSource::look() {
 
   Instant next = now + poll_interval(scan_took, options_.settle);
   if (settled) next = std::min(next, std::max(*settled, now + std::max(kShortestPoll / 4, 10 * scan_took)));
-  if (!settled) scan_due_at_ = now + kLongestWithoutScan;
-  return next - now;
+  if (saved != nullptr) eager_until_ = now + kEagerAfterSave;
+  if (now < eager_until_) next = std::min(next, now + std::max(kShortestPoll, 10 * scan_took));
+  if (!settled && now >= eager_until_) scan_due_at_ = now + kLongestWithoutScan;
+  look_due_at_ = next;
+  pause_ = next - now;
 }
 
 std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
@@ -125,7 +151,9 @@ std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
 
   try {
     ChunkReader reader(session_.clock(), stop, header_.chunk_size);
-    if (!session_.options().overwrite && remover_.would_be_replaced_by(unit, reader)) {
+    // A trainer that declares one name again and again means each save to replace the last.
+    const bool is_meant = unit.is_as_declared() && unit.save->kind == Save::Kind::rolling;
+    if (!session_.options().overwrite && !is_meant && remover_.would_be_replaced_by(unit, reader)) {
       return Hindrance{
           .text = cat("it would replace the only copy of a different checkpoint, which --remove-sent removed "
                       "here. Send it to another place, or to replace that copy, start the watch again ",
@@ -145,6 +173,7 @@ std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
   }
   if (hindrance) return hindrance;
   unit.recorded = disk_.recorded_in(unit);
+  unit.needs_pin = unit.needs_pin && !unit.is_as_declared();
   disk_.prepare(unit, options_.settle, header_.chunk_size, stop);
   return std::nullopt;
 }
@@ -206,7 +235,7 @@ void WatchedSource::publish() {
 }
 
 void WatchedSource::show_backlog() {
-  std::optional<WallTime> delivered_until = looked_at_;
+  std::optional<WallTime> delivered_until = queued_since_.value_or(looked_at_);
   bool idle = header_.phase == WatchPhase::watching;
   const Unit* waiting = nullptr;
   for (const auto& [path, unit] : tracker_.units()) {
@@ -263,6 +292,7 @@ void WatchedSource::will_send(const Snapshot& snapshot, EntryIndex entry) {
 void WatchedSource::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {
   const std::lock_guard lock(tracker_mutex_);
   tracker_.acknowledge(snapshot, receipt);
+  if (queued_since_) has_room_for_queued_ = true;
   // Only here, so that every removal rests on a receipt that was just given.
   if (options_.remove_sent) remover_.sweep(tracker_);
   publish();

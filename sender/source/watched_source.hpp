@@ -6,6 +6,7 @@
 #include "common/base/thread_group.hpp"
 #include "sender/removal/remover.hpp"
 #include "sender/source/change_probe.hpp"
+#include "sender/source/declared_saves.hpp"
 #include "sender/source/local_disk.hpp"
 
 namespace ptx::sender {
@@ -16,6 +17,7 @@ class WatchedSource final : public SnapshotSource {
  public:
   /// Makes the first scan. `options.watch` must be set.
   WatchedSource(std::vector<Root> roots, const RunId& run, const SendOptions& options, Session& session);
+  ~WatchedSource() override { session_.take_saves(nullptr); }
 
   std::shared_ptr<const Snapshot> latest(const Stop& stop) override;
   /// Waits until what was there at the start has had its time to settle. A receiver that does not follow would
@@ -27,9 +29,10 @@ class WatchedSource final : public SnapshotSource {
   [[nodiscard]] std::optional<Problem> idle_reason() const override;
 
  private:
-  [[noreturn]] void poll(Duration pause);
-  /// Returns how long to wait before the next.
-  Duration look();
+  [[noreturn]] void poll();
+  void take_save(const Saved& saved);
+  /// Scans, with a save that has just been declared or none, and says when to look next.
+  void look(const Saved* saved = nullptr);
   std::optional<Hindrance> examine(Unit& unit);
   void hurry(Unit& unit);
   void warn_if_unrestorable(const Listing& listing);
@@ -42,7 +45,11 @@ class WatchedSource final : public SnapshotSource {
   const bool by_code_;
   Session& session_;
 
-  // Only the poller uses these.
+  std::mutex look_mutex_;  ///< Guards this group, and is held for all of a look.
+  Instant look_due_at_;
+  Duration pause_{};  ///< Between two looks.
+  Instant eager_until_;
+  DeclaredSaves declared_;
   std::optional<ChangeProbe> probe_;
   Instant scan_due_at_;
   std::optional<Instant> first_verdicts_due_;
@@ -52,6 +59,7 @@ class WatchedSource final : public SnapshotSource {
   LocalDisk disk_;
   ChangeTracker tracker_;
   Remover remover_;
+  std::optional<WallTime> queued_since_;
   std::set<NoticeCode> warned_of_;
   WallTime looked_at_;
   std::optional<Instant> finish_by_;
@@ -62,6 +70,7 @@ class WatchedSource final : public SnapshotSource {
   std::optional<Problem> idle_reason_;
   std::exception_ptr failure_;
 
+  std::atomic<bool> has_room_for_queued_ = false;
   std::atomic<bool> has_first_verdicts_ = false;
   ThreadGroup poller_;
 };

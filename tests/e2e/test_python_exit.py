@@ -1,4 +1,4 @@
-"""However a script ends, its transfers end with it."""
+"""However a script ends, its transfers end with it, and what it has saved arrives."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ import sys
 import psutil
 import pytest
 
+import ptx_transfer
 from tests.support.ptx import Process
 from tests.support.python_user import transfers_of, wait_for_death
 from tests.support.trees import make_tree
@@ -47,16 +48,75 @@ def test_an_interrupt_stops_a_blocking_call(script):
     assert not transfers_of(python.pid)
 
 
-@pytest.mark.parametrize("call", ["send('run', background=True)", "watch('run')"])
-def test_the_interpreters_exit_cancels_and_says_so(script, call):
+@pytest.mark.parametrize(
+    "call",
+    [
+        "send('run', background=True)",
+        "watch('run'); ptx_transfer._transfer.PATIENCE = 0.5",
+        "watch('run'); input(); raise KeyboardInterrupt",
+    ],
+)
+def test_the_interpreters_exit_cancels_what_nobody_takes_and_says_so(script, call):
     reading_end, writing_end = os.pipe()
     python = script(f"ptx_transfer.{call}; sys.stdin.read()", stdin=reading_end)
     os.close(reading_end)
     processes = its_transfer(python)
+    os.write(writing_end, b"\n")
     os.close(writing_end)
-    python.finish(0)
+    assert python.wait() == (-signal.SIGINT if "Interrupt" in call else 0)
     assert not any(process.is_running() for process in processes)
     assert "Not finished" in python.stderr
+
+
+SAVING = """
+import pathlib
+def save(): pathlib.Path('run/step_1.pt').write_bytes(b'weights')
+watch = ptx_transfer.watch('run', pathlib.Path('store').absolute().as_uri(), settle=1)
+"""
+
+
+def stored(tmp_path):
+    return [checkpoint.path for checkpoint in ptx_transfer.ls(f"{tmp_path.as_uri()}/store/run")]
+
+
+@pytest.mark.parametrize(
+    ("ending", "exit_code"),
+    [("save()", 0), ("save(); 1 / 0", 1), ("with watch: save(); 1 / 0", 1), ("with watch: save(); sys.exit(5)", 5)],
+)
+def test_the_last_save_arrives_however_the_script_ends(script, tmp_path, ending, exit_code):
+    (tmp_path / "store").mkdir()
+    assert script(SAVING + ending).wait() == exit_code
+    assert stored(tmp_path) == ["run/step_1.pt"]
+
+
+def preempt(python):
+    processes = [psutil.Process(python.pid), *psutil.Process(python.pid).children()]
+    for process in reversed(processes):
+        process.terminate()
+    return processes
+
+
+def test_the_save_that_follows_a_preemption_arrives(script, tmp_path):
+    (tmp_path / "store").mkdir()
+    python = script(
+        SAVING + "signal.signal(signal.SIGTERM, lambda *_: None)\n"
+        "print('ready')\n"
+        "while not os.path.exists('signalled'): watch.flush()\n"
+        "watch.flush(); watch.flush(); save()"
+    )
+    python.wait_for_text("(?m)^ready$")
+    preempt(python)
+    (tmp_path / "signalled").touch()
+    assert python.wait() == 0
+    assert stored(tmp_path) == ["run/step_1.pt"]
+
+
+def test_a_watch_to_a_store_finishes_by_itself_when_the_signal_kills_the_script(script, tmp_path):
+    (tmp_path / "store").mkdir()
+    python = script(SAVING + "save(); print('ready'); signal.pause()")
+    python.wait_for_text("(?m)^ready$")
+    wait_for_death(preempt(python))
+    assert stored(tmp_path) == ["run/step_1.pt"]
 
 
 def test_a_killed_interpreter_leaves_nothing_though_a_forked_worker_lives_on(script):

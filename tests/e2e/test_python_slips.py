@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import ptx_transfer
+from ptx_transfer._wording import in_python
 from tests.support.trees import assert_same, make_tree
 
 pytestmark = pytest.mark.usefixtures("python_environment")
@@ -42,6 +43,41 @@ def test_tildes_and_path_objects(run, kind):
 def test_a_misspelt_option(call, option, advice):
     with pytest.raises(TypeError, match=advice):
         call("run", **{option: "x"})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda run: ptx_transfer.watch(run, keep_last=2), r"^`keep_last` requires remove_sent=True$"),
+        (lambda run: ptx_transfer.watch(run, prune=2), r"^`prune` deletes from a store"),
+        (lambda run: ptx_transfer.watch(run, latest=True), r"^watch\(\) sends every checkpoint\. Give latest=True or"),
+        (lambda run: ptx_transfer.send(run, stall_timeout="soon"), r"`stall_timeout`"),
+        (lambda run: ptx_transfer.send(run / "a --seal"), r"/a --seal' does not exist"),
+    ],
+)
+def test_an_error_names_pythons_arguments(run, call, message):
+    with pytest.raises(ptx_transfer.UsageError, match=message):
+        call(run)
+
+
+@pytest.mark.parametrize(
+    ("flags", "arguments"),
+    [
+        ('add --checkpoints "a*.pt" --checkpoints b', 'add checkpoints=["a*.pt", "b"]'),
+        (
+            "the store's 'x --best' lacks it. Give --exclude x.pt",
+            "the store's 'x --best' lacks it. Give exclude=\"x.pt\"",
+        ),
+        ("Check --include and --exclude", "Check `include` and `exclude`"),
+        ("Use --latest, or see them with `ptx ls`", "Use latest=True, or see them with ls()"),
+        (
+            "run `aws configure --seal`, or name one with -o DIR",
+            "run `aws configure --seal`, or name one with `directory`",
+        ),
+    ],
+)
+def test_advice_can_be_pasted_into_python(flags, arguments):
+    assert in_python({"problems": [{"reason": flags}]}) == {"problems": [{"reason": arguments}]}
 
 
 def test_a_folder_in_place_of_a_store(run):

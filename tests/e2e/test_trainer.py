@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import ptx_transfer
+from ptx_transfer._watch import _deliver_all
 from tests.support.buckets import URL
 from tests.support.paths import ROOT, install_once
 from tests.support.trees import assert_same, make_tree
@@ -38,11 +39,16 @@ def training(transformers, tmp_path):
     from ptx_transfer.trainer import SendCheckpoints
 
     def make(*arguments, main_process=True, step=0, **options):
-        callback = SendCheckpoints(*arguments, settle=SETTLE, stall_timeout=2, **options)
+        callback = SendCheckpoints(*arguments, **{"settle": SETTLE, "stall_timeout": 2, **options})
         handler = transformers.CallbackHandler([transformers.DefaultFlowCallback, callback], None, None, None, None)
-        settings = SimpleNamespace(output_dir=str(tmp_path / "run"))
+        settings = SimpleNamespace(output_dir=str(tmp_path / "run"), metric_for_best_model="loss")
         state = transformers.TrainerState(is_world_process_zero=main_process, global_step=step)
-        return callback, lambda event: getattr(handler, event)(settings, state, transformers.TrainerControl())
+
+        def fire(event, **changes):
+            vars(state).update(changes)
+            getattr(handler, event)(settings, state, transformers.TrainerControl())
+
+        return callback, fire
 
     return make
 
@@ -51,17 +57,19 @@ def test_the_package_needs_only_the_standard_library():
     subprocess.run([sys.executable, "-S", "-c", "import ptx_transfer"], cwd=ROOT / "python", check=True)
 
 
-def test_training_ends_once_its_last_checkpoint_is_confirmed(training, route):
+def test_training_ends_once_its_last_checkpoint_is_confirmed_and_the_final_model_follows(training, route):
     os.environ.update(route.sender_environment)
     route.run.rmdir()
-    callback, fire = training(URL if route.bucket else None)
+    _, fire = training(URL if route.bucket else None)
     fire("on_train_begin")
     receiver = route.follow()
     for step in (1, 2):
         save_checkpoint(route.run, step)
-        fire("on_save")
+        fire("on_save", global_step=step)
     fire("on_train_end")
-    assert callback.watch.done
+    assert route.bucket or (route.copy / "checkpoint-2").is_dir()
+    make_tree(route.run, {"model.safetensors": b"what save_model() writes"})
+    _deliver_all()  # As the script's end does.
     receiver.finish()
     assert_same(route.run, route.copy)
 
@@ -119,7 +127,30 @@ def test_any_other_failure_is_an_exception_but_only_at_the_end(training, gcs, tm
     gcs.writers = "nobody"
     save_checkpoint(tmp_path / "run", 1)
     wait_until(lambda: callback.watch.done, "the watch to fail")
-    with pytest.warns(UserWarning, match="not sending"):
-        fire("on_save")
-    with pytest.raises(ptx_transfer.RemoteError):
+    with pytest.warns(UserWarning, match="again"), pytest.raises(ptx_transfer.RemoteError):
+        fire("on_train_end")
+
+
+def test_each_save_is_declared_and_a_watch_that_has_died_is_started_again(training, tmp_path):
+    store = make_tree(tmp_path / "store", {}).as_uri()
+    callback, fire = training(store, settle=3600)
+    fire("on_train_begin")
+    callback.watch._process.kill()
+    wait_until(lambda: callback.watch.done, "the watch to die")
+    save_checkpoint(tmp_path / "run", 1)
+    log = [{"loss": 2.0, "step": 1}, {"eval_loss": 3.0, "eval_runtime": 9, "eval_names": ["a"], "step": 1}]
+    with pytest.warns(UserWarning, match="starts its watch again"):
+        fire("on_save", global_step=1, log_history=log, best_model_checkpoint="run/checkpoint-1")
+    fire("on_train_end")
+    (saved,) = ptx_transfer.ls(f"{store}/run")
+    assert (saved.best, saved.main_metric, saved.metrics) == (True, "eval_loss", {"loss": 2, "eval_loss": 3})
+
+
+def test_the_wait_at_the_end_has_a_limit(training, tmp_path, monkeypatch):
+    monkeypatch.setattr("ptx_transfer._transfer.PATIENCE", 0.5)
+    _, fire = training()
+    fire("on_train_begin")
+    save_checkpoint(tmp_path / "run", 1)
+    fire("on_save", global_step=1)
+    with pytest.raises(ptx_transfer.LinkError, match="without progress"):
         fire("on_train_end")
