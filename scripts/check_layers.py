@@ -22,6 +22,7 @@ MAY_USE = {
 }
 FOLDERS = {*MAY_USE, "tests", "bench", ".."}
 TRANSPORTS = r"common/(http|piping|store)/|curl/|sys/socket\.h"
+BACKENDS = r"common/store/(drive|folder|gcs|google|s3)/"
 FILES = r"common/fs/(?!path\.hpp)|fstream|unistd\.h|fcntl\.h"  # path.hpp only takes strings apart.
 SYSTEM = r"common/platform/(posix|windows)/|(sys|linux|netinet)/|(unistd|fcntl|pthread|windows)\.h|filesystem"
 
@@ -44,7 +45,7 @@ BANS = [
     Ban(r"receiver/(select|inventory)/", r"receiver/(reuse|publish|engine)/", "these come before the work on files"),
     Ban(r"receiver/(reuse|publish)/", r"receiver/engine/", "the engine uses these, and not the reverse"),
     Ban(r"sender/(source/|removal/|piping/responder)", TRANSPORTS, "this part of the sender knows no transport"),
-    Ban(r"(?!common/store/(open|gcs/|s3/|folder/))", r"common/store/(gcs|s3|folder)/", "only ObjectStore is for use"),
+    Ban(rf"(?!common/store/open|{BACKENDS})", BACKENDS, "only ObjectStore is for use"),
     Ban(r"(?!cli/|examples/|common/platform/)", r"iostream|common/platform/(process|terminal)", "only cli prints"),
     Ban(r"(?!common/platform/)", SYSTEM, "only common/platform calls the system"),
 ]

@@ -8,6 +8,7 @@
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/http/message.hpp"
+#include "common/store/location.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -118,8 +119,15 @@ std::string regular_address(const std::string& word, const Surroundings& here) {
   if (take_prefix(text, "file:/")) return folder_address(cat('/', text), here);
 
   // Python's pathlib, among others, makes one slash of two.
-  static constexpr auto kSchemes = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"gs", "gs"}, {"gcs", "gs"}, {"s3", "s3"}, {"s3a", "s3"}, {"s3n", "s3"}, {"http", "http"}, {"https", "https"}});
+  static constexpr auto kSchemes = std::to_array<std::pair<std::string_view, std::string_view>>({{"gs", "gs"},
+                                                                                                 {"gcs", "gs"},
+                                                                                                 {"s3", "s3"},
+                                                                                                 {"s3a", "s3"},
+                                                                                                 {"s3n", "s3"},
+                                                                                                 {"gdrive", "gdrive"},
+                                                                                                 {"drive", "gdrive"},
+                                                                                                 {"http", "http"},
+                                                                                                 {"https", "https"}});
   for (const auto& [theirs, ours] : kSchemes) {
     if (!take_prefix(text, cat(theirs, ":/")) && !take_prefix(text, cat(theirs, "//"))) continue;
     return cat(ours, "://", text.substr(std::min(text.find_first_not_of('/'), text.size())));
@@ -145,11 +153,11 @@ std::string meant_address(const std::string& word, bool streams, bool deletes, c
                           Notices& notices) {
   std::string address = regular_address(word, here);
   if (lacks_scheme(address) && store_behind("https://" + address)) address.insert(0, "https://");
-  const StoreLink link = store_behind(address).value_or(StoreLink());
+  const StoreLink link = store::kind_of(address) ? StoreLink() : store_behind(address).value_or(StoreLink());
   if (link.is_page && link.store.empty()) {
     throw Error(ErrorKind::usage,
                 "that URL is a web page that names no bucket. Write gs://BUCKET/NAME or s3://BUCKET/NAME. For Google "
-                "Drive, mount it and give the folder, as in file:///content/drive/MyDrive/run");
+                "Drive, paste the link of a folder or a file, or write gdrive://PATH");
   }
   if (!link.store.empty() && streams && !link.is_page) {
     // A public or signed link works as a plain stream.

@@ -59,7 +59,10 @@ class Download {
   [[nodiscard]] std::optional<std::uint64_t> start_of_body(const http::Response& response) const {
     const std::optional<bool> same = redirect_.empty() ? api_.names_version(response, object_) : std::nullopt;
     if (same == false) return std::nullopt;
-    if (response.status == 206) return start_of_range(response.header("content-range").value_or(""), object_.size);
+    // rclone answers a range with 200.
+    const std::optional<std::string_view> range = response.header("content-range");
+    if (response.status == 206 || (response.status == 200 && range))
+      return start_of_range(range.value_or(""), object_.size);
     const bool whole = parse_number(response.header("content-length").value_or("")) == object_.size;
     if (response.status == 200 && whole && (same == true || !response.is_login_page())) return 0;
     return std::nullopt;

@@ -6,11 +6,12 @@
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/platform/paths.hpp"
+#include "common/store/drive_address.hpp"
 
 namespace ptx::store {
 namespace {
 
-constexpr std::array<std::string_view, 3> kSchemes{"gs://", "s3://", "file://"};
+constexpr std::array<std::string_view, 4> kSchemes{"gs://", "s3://", "file://", "gdrive://"};
 constexpr std::size_t kMostObjectNameBytes = 1024;
 constexpr std::size_t kMostBucketNameBytes = 222;
 constexpr std::size_t kMostFileNameBytes = 255;
@@ -47,11 +48,11 @@ Location parse_folder(std::string_view url, std::string_view rest) {
 }  // namespace
 
 std::optional<Kind> kind_of(std::string_view address) {
-  const std::string start = ascii_lower(address.substr(0, kSchemes.back().size()));
-  for (const Kind kind : {Kind::gcs, Kind::s3, Kind::folder}) {
-    if (start.starts_with(scheme_of(kind))) return kind;
+  const std::string lower = ascii_lower(address);
+  for (std::size_t kind = 0; kind < kSchemes.size(); ++kind) {
+    if (lower.starts_with(kSchemes.at(kind))) return static_cast<Kind>(kind);
   }
-  return std::nullopt;
+  return parse_drive_link(address) ? std::optional(Kind::drive) : std::nullopt;
 }
 
 bool is_legal_name(Kind kind, std::string_view name) {
@@ -62,17 +63,20 @@ bool is_legal_name(Kind kind, std::string_view name) {
     return name != "." && name != ".." && name.find_first_of("\r\n") == std::string_view::npos &&
            !name.starts_with(".well-known/acme-challenge/");
   }
-  // XML cannot list a control character. Hugging Face refuses the other two.
-  const auto is_refused = [](unsigned char letter) { return letter < ' ' || letter == '\\'; };
-  return fits_a_disk(name) && std::none_of(name.begin(), name.end(), is_refused) &&
-         name.find("../") == std::string_view::npos;
+  // XML cannot list a control character.
+  const auto is_control = [](unsigned char letter) { return letter < ' '; };
+  if (!fits_a_disk(name) || std::any_of(name.begin(), name.end(), is_control)) return false;
+  // Hugging Face refuses these two.
+  return kind != Kind::s3 || (name.find('\\') == std::string_view::npos && name.find("../") == std::string_view::npos);
 }
 
 Location Location::parse(std::string_view url) {
   const std::optional<Kind> kind = kind_of(url);
   if (!kind) throw Error(ErrorKind::usage, cat(quote(url), " names no store. Write ", kAddressForms));
+  if (std::optional<Location> linked = parse_drive_link(url)) return *std::move(linked);
   std::string_view rest = url.substr(scheme_of(*kind).size());
   if (kind == Kind::folder) return parse_folder(url, rest);
+  if (kind == Kind::drive) return parse_drive_path(rest);
 
   const std::string letters =
       cat("abcdefghijklmnopqrstuvwxyz0123456789", kind == Kind::s3 ? "ABCDEFGHIJKLMNOPQRSTUVWXYZ" : "");
@@ -90,6 +94,7 @@ Location Location::parse(std::string_view url) {
 }
 
 std::string Location::url_of(std::string_view other) const {
+  if (kind == Kind::drive && bucket == kMyDrive && is_plain_drive_path(other)) return cat(scheme_of(kind), other);
   return cat(scheme_of(kind), bucket, other.empty() ? "" : "/", other);
 }
 
@@ -98,6 +103,7 @@ std::string Location::local_path(std::string_view inner) const {
 }
 
 std::string Location::listing_command() const {
+  if (kind == Kind::drive) return cat("ptx ls --files ", shell_word(url_of(fs::parent_of(name))));
   if (kind == Kind::folder) return "ls " + shell_word(platform::path_from_root(fs::parent_of(name)));
   return cat(kind == Kind::gcs ? "gcloud storage ls " : "aws s3 ls ", url_of(""));
 }

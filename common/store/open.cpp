@@ -1,5 +1,6 @@
 #include "common/store/open.hpp"
 
+#include "common/store/drive/drive_store.hpp"
 #include "common/store/folder/folder_store.hpp"
 #include "common/store/gcs/gcs_store.hpp"
 #include "common/store/s3/s3_store.hpp"
@@ -15,6 +16,9 @@ std::unique_ptr<ObjectStore> open(std::string_view url, Action purpose, Session&
       break;
     case Kind::s3:
       store = s3::make_store(location, session);
+      break;
+    case Kind::drive:
+      store = drive::make_store(location, session);
       break;
     case Kind::folder:
       store = folder::make_store(location, session);

@@ -1,5 +1,6 @@
 """The S3 API against the mock: each provider's quirks, faults and credentials. tests/peers has a real server."""
 
+import dataclasses
 import shutil
 
 import pytest
@@ -136,3 +137,38 @@ def test_a_refusal_names_its_cause_and_no_key(owner, store, run, settings, bucke
         assert advice in error["message"]
         assert "not_found" not in error
         assert not any(key in process.stdout for key in (ACCESS_KEY, SECRET_KEY, "wrong-secret"))
+
+
+@on_s3
+def test_an_archived_object_is_named_with_the_way_to_restore_it(owner, store, out):
+    store.write("run/a", b"1")
+    store.mock.intercept = on_nth("media", range(9), lambda _: fault(403, "InvalidObjectState"))
+    assert "restore-object" in problems(owner.receive(f"{store.url}/run", "-o", out).finish(4))["run/a"]
+
+
+@on_s3
+def test_an_upload_that_ends_in_a_conflict_starts_again(owner, store, run, out):
+    def conflict(request):
+        is_first = request.kind == "complete" and store.mock.count("start") == 1
+        return fault(409, "ConditionalRequestConflict") if is_first else None
+
+    store.mock.intercept = conflict
+    owner.send(run, store.url).finish()
+    assert (store.mock.count("start"), store.mock.count("complete", 409)) == (2, 1)
+    assert_arrives(owner, store, run, out)
+
+
+@on_s3
+def test_a_directory_bucket_is_refused_by_name(owner, store, run):
+    assert "not supported" in owner.send(run, "s3://mine--usw2-az1--x-s3/runs").finish(2)["message"]
+    assert store.mock.log == []
+
+
+@on_s3
+def test_a_range_may_be_answered_with_200(owner, store, run, out):
+    def as_rclone_does(request):
+        return dataclasses.replace(store.mock.serve(request), status=200) if request.kind == "media" else None
+
+    store.mock.intercept = as_rclone_does
+    owner.send(run, store.url).finish()
+    assert_arrives(owner, store, run, out)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from tests.support.fault_proxy import FaultProxy
-from tests.support.gcs_mock import Request, Response
+from tests.support.gcs_mock import Request
+from tests.support.mock_server import Response
 
 URL = "gs://bkt/backup"
 MANIFEST = "backup/.ptx/run.manifest"  # The head of the index.

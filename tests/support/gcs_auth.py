@@ -1,14 +1,17 @@
-"""The part of the Cloud Storage mock that issues tokens: an OAuth endpoint and a metadata server."""
+"""The part of the mocks of Cloud Storage and Drive that issues tokens: an OAuth endpoint and a metadata server."""
 
 import json
 import secrets
 import time
+from email.message import Message
 from pathlib import Path
 from urllib.parse import parse_qsl
 
 import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+
+from tests.support.mock_server import Response, json_response
 
 EMAIL = "trainer@project.iam.example"
 KEY_ID = "key-1"
@@ -19,12 +22,27 @@ USER = {"client_id": "id&1", "client_secret": "secret+2", "refresh_token": "1//r
 class Authority:
     """Issues tokens that last `lifetime` seconds. `issued` has every one, with the time at which it expires."""
 
-    def __init__(self, token_uri: str) -> None:
+    def __init__(self, token_uri: str, scope: str = SCOPE) -> None:
+        self.scope = scope
         self.token_uri = token_uri
         self.lifetime = 3600
         self.metadata_consents = False  # Colab's metadata server answers 404 until the user has signed in.
         self.issued: dict[str, float] = {}
         self._public_key: rsa.RSAPublicKey | None = None
+
+    @staticmethod
+    def kind_of(method: str, path: str) -> str | None:
+        metadata = "/computeMetadata/v1/instance/service-accounts/default/token"
+        return {("POST", "/token"): "token", ("GET", metadata): "metadata"}.get((method, path))
+
+    def serve(self, kind: str, headers: Message, body: bytes) -> Response:
+        if kind == "token":
+            if self.grants(body):
+                return json_response(self.issue())
+            return json_response({"error": "invalid_grant", "error_description": "Bad Request"}, 400)
+        if headers["Metadata-Flavor"] != "Google":
+            return Response(403)
+        return json_response(self.issue()) if self.metadata_consents else Response(404)
 
     def issue(self) -> dict[str, object]:
         token = f"ya29.{secrets.token_urlsafe(24)}"
@@ -60,7 +78,7 @@ class Authority:
         except jwt.InvalidTokenError:
             return False
         well_formed = "=" not in assertion and jwt.get_unverified_header(assertion).get("kid") == KEY_ID
-        return well_formed and claims.get("scope") == SCOPE and 0 < claims["exp"] - claims["iat"] <= 3600
+        return well_formed and claims.get("scope") == self.scope and 0 < claims["exp"] - claims["iat"] <= 3600
 
     def _write(self, path: Path, kind: str, **fields: str) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)

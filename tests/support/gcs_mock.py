@@ -1,24 +1,19 @@
 """A strict stand-in for Cloud Storage's JSON API, on loopback. The public emulators get resumed uploads wrong."""
 
-import contextlib
 import email.parser
 import gzip
 import json
 import re
 import secrets
-import socket
-import threading
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.support.gcs_auth import Authority
 from tests.support.gcs_store import BUCKET, GRANULE, ApiError, Store, Upload, listed_names
-from tests.support.ports import LOOPBACK
-from tests.support.waiting import wait_until
+from tests.support.mock_server import HANG_UP, Handler, MockServer, Response, json_response
 
 # Google gives this type to empty answers and plain-text errors on the paths that carry data.
 _MISLABELLED = "text/html; charset=UTF-8"
@@ -40,28 +35,13 @@ class Request:
     complete: bool  # False if the connection was cut inside the body.
 
 
-@dataclass
-class Response:
-    status: int
-    body: bytes | memoryview = b""
-    headers: dict[str, str] = field(default_factory=dict)
-
-
-HANG_UP = Response(0)
-
-
-def json_response(document: object, status: int = 200) -> Response:
-    return Response(status, json.dumps(document).encode(), {"Content-Type": "application/json; charset=UTF-8"})
-
-
 def error_response(status: int, message: str = "Injected") -> Response:
     return json_response({"error": {"code": status, "message": message}}, status)
 
 
-class GcsMock(ThreadingHTTPServer):
+class GcsMock(MockServer[Request]):
     """Serves the bucket `bkt` at `url` inside a `with` block. Tests set these at any time:
 
-    intercept        sees each request first. It may change it, or answer in place of serve()
     readers, writers "anyone", "signed-in" or "nobody"
     payer            if set, the project that each request must name
     page_size        objects in a page of a list. An empty page follows each full one
@@ -70,54 +50,16 @@ class GcsMock(ThreadingHTTPServer):
     most_per_range   sends no more than this of one range. 0 ignores ranges and answers 200
     """
 
-    request_queue_size = 128
-
     def __init__(self) -> None:
-        super().__init__((LOOPBACK, 0), _Handler)
-        self.address = f"{LOOPBACK}:{self.server_port}"
-        self.url = f"http://{self.address}"
+        super().__init__(_Handler)
         self.store = Store()
         self.authority = Authority(f"{self.url}/token")
-        self.log: list[tuple[str, str, int]] = []  # Each request's kind, name and status.
-        self.intercept: Callable[[Request], Response | None] = lambda _: None
         self.readers = self.writers = "anyone"
         self.payer: str | None = None
         self.page_size = 1000
         self.keeps_cut_pieces = True
         self.most_per_piece: int | None = None
         self.most_per_range: int | None = None
-        self._connections: set[Any] = set()
-
-    def __enter__(self) -> "GcsMock":
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
-
-    def process_request(self, request: Any, client_address: Any) -> None:
-        self._connections.add(request)
-        super().process_request(request, client_address)
-
-    def shutdown_request(self, request: Any) -> None:
-        super().shutdown_request(request)
-        self._connections.discard(request)
-
-    def lift_intercept(self) -> None:
-        """Ends `intercept` once it has seen every request sent so far. A killed client's last one may be unread yet."""
-        with socket.create_connection((LOOPBACK, self.server_port)) as last_in_line:
-            last_in_line.shutdown(socket.SHUT_WR)
-            last_in_line.recv(1)
-        earlier = set(self._connections)
-        for connection in earlier:
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-        wait_until(lambda: earlier.isdisjoint(set(self._connections)), "the earlier requests to be served")
-        self.intercept = lambda _: None
-
-    def count(self, kind: str, status: int | None = None) -> int:
-        return sum(entry[0] == kind and status in (None, entry[2]) for entry in self.log)
 
     def serve(self, request: Request) -> Response:
         try:
@@ -150,14 +92,9 @@ class GcsMock(ThreadingHTTPServer):
         raise ApiError(404, "Not Found")
 
     def _token(self, request: Request) -> Response:
-        if self.authority.grants(request.body):
-            return json_response(self.authority.issue())
-        return json_response({"error": "invalid_grant", "error_description": "Bad Request"}, 400)
+        return self.authority.serve(request.kind, request.headers, request.body)
 
-    def _metadata(self, request: Request) -> Response:
-        if request.headers["Metadata-Flavor"] != "Google":
-            return Response(403)
-        return json_response(self.authority.issue()) if self.authority.metadata_consents else Response(404)
+    _metadata = _token
 
     def _list(self, request: Request) -> Response:
         prefix = request.query.get("prefix", "")
@@ -257,51 +194,21 @@ class GcsMock(ThreadingHTTPServer):
     _query = _piece
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _Handler(Handler):
     server: GcsMock
 
-    def handle(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
-    def log_message(self, *_: Any, **__: Any) -> None:
-        """Prints nothing."""
-
     def answer(self) -> None:
-        with self._turn():
+        upload = self.server.store.uploads.get(dict(parse_qsl(urlsplit(self.path).query)).get("upload_id", ""))
+        with self.turn(upload.turn if upload else None):
             request = self._read_request()
             response = self.server.intercept(request) or self.server.serve(request)
         self.server.log.append((request.kind, request.name, response.status))
-        if response is HANG_UP or not request.complete:
-            self.close_connection = True
-            return
-        self.send_response(response.status)
-        for name, value in {**response.headers, "Content-Length": str(len(response.body))}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(response.body)
+        self.reply(response if request.complete else HANG_UP)
 
     do_GET = do_PUT = do_POST = do_DELETE = answer  # noqa: N815
 
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Lets an upload's earlier request drain first, unless its connection has gone silent."""
-        upload = self.server.store.uploads.get(dict(parse_qsl(urlsplit(self.path).query)).get("upload_id", ""))
-        with contextlib.ExitStack() as stack:
-            if upload and upload.turn.acquire(timeout=1):
-                stack.callback(upload.turn.release)
-            yield
-
     def _read_request(self) -> Request:
-        size = int(self.headers.get("Content-Length", 0))
-        blocks: list[bytes] = []
-        missing = size
-        with contextlib.suppress(ConnectionError):
-            while missing and (block := self.rfile.read(min(missing, GRANULE))):
-                blocks.append(block)
-                missing -= len(block)
+        body, complete = self.read_body()
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query, errors="strict"))
         path = re.fullmatch(
@@ -312,13 +219,12 @@ class _Handler(BaseHTTPRequestHandler):
         name = unquote(path[3], errors="strict") if path and path[3] else query.get("name", "")
         if upload := self.server.store.uploads.get(query.get("upload_id", "")):
             name = upload.name
-        kind = self._kind(url.path, path, query, size)
-        return Request(kind, name, path[2] if path else "", query, self.headers, b"".join(blocks), not missing)
+        kind = self._kind(url.path, path, query, int(self.headers.get("Content-Length", 0)))
+        return Request(kind, name, path[2] if path else "", query, self.headers, body, complete)
 
     def _kind(self, path: str, api: re.Match[str] | None, query: dict[str, str], size: int) -> str:
         if not api:
-            metadata = "/computeMetadata/v1/instance/service-accounts/default/token"
-            return {("POST", "/token"): "token", ("GET", metadata): "metadata"}.get((self.command, path), "other")
+            return Authority.kind_of(self.command, path) or "other"
         if api[4]:
             return "copy" if self.command == "POST" else "other"
         if self.command == "DELETE":

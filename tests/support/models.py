@@ -10,6 +10,8 @@ from pathlib import Path
 
 import google_crc32c
 
+from tests.support.trees import MIB, make_tree
+
 
 def torch_file(size: int, seed: int | str = 0) -> bytes:
     """A zip of stored members, as torch.save writes it."""
@@ -80,3 +82,18 @@ def ending_in_own_checksum(size: int, seed: int) -> bytes:
     """All such files have the same CRC32C."""
     data = random.Random(seed).randbytes(size - 4)
     return data + int(google_crc32c.value(data)).to_bytes(4, "little")
+
+
+def write_large_checkpoint(run: Path, step: int, size: int) -> None:
+    """As trainer_checkpoint(), for a model of `size` bytes that need not fit in memory."""
+    folder = make_tree(run, trainer_checkpoint(step, 1)) / f"checkpoint-{step}"
+    generator = random.Random(step)
+    table = json.dumps({"weight": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}).encode()
+    with (folder / "model.safetensors").open("wb") as model, zipfile.ZipFile(folder / "optimizer.pt", "w") as archive:
+        model.write(len(table).to_bytes(8, "little") + table)
+        archive.writestr("archive/data.pkl", b"\x80\x02}.")
+        with archive.open("archive/data/0", "w", force_zip64=True) as moments:
+            for offset in range(0, size, MIB):
+                model.write(generator.randbytes(min(MIB, size - offset)))
+                moments.write(generator.randbytes(2 * min(MIB, size - offset)))
+    (folder / "trainer_state.json").touch()

@@ -32,6 +32,20 @@ def dead_port() -> ReservedPort:
     return ReservedPort()
 
 
+def closed_sign_in() -> dict[str, str]:
+    """The settings that aim Drive, and every way to get a token or keys, at dead_port()."""
+    address = dead_port().address
+    return {
+        "PTX_DRIVE_ENDPOINT": f"http://{address}",
+        "PTX_DRIVE_TOKEN": "none",  # So that the gcloud of whoever runs the tests is not asked for one.
+        "CLOUDSDK_AUTH_TOKEN_HOST": f"http://{address}",
+        "GCE_METADATA_HOST": address,
+        "GCE_METADATA_IP": address,
+        "GCE_METADATA_ROOT": address,
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT": f"http://{address}",
+    }
+
+
 def sealed_environment(home: Path, overrides: Environment | None = None) -> dict[str, str]:
     """An environment in which each default address, and any request for another host, leads to dead_port()."""
     nowhere = f"http://{dead_port().address}"
@@ -43,8 +57,7 @@ def sealed_environment(home: Path, overrides: Environment | None = None) -> dict
         "AWS_ENDPOINT_URL": nowhere,
         "HF_ENDPOINT": nowhere,
         "HF_HOME": home / "huggingface",
-        "GCE_METADATA_HOST": dead_port().address,
-        "GCE_METADATA_IP": dead_port().address,
+        **closed_sign_in(),
         # These are the spellings that libcurl looks at last, so a test's own setting wins.
         "ALL_PROXY": nowhere,
         "NO_PROXY": "127.0.0.1,localhost",

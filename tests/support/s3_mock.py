@@ -1,7 +1,6 @@
 """A strict stand-in for the S3 API, on loopback, that can take on each provider's quirks."""
 
 import base64
-import contextlib
 import hashlib
 import hmac
 import re
@@ -12,14 +11,12 @@ from calendar import timegm
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote
 from xml.etree import ElementTree as ET
 
-from tests.support.gcs_mock import HANG_UP, Response
 from tests.support.gcs_store import BUCKET, listed_names
-from tests.support.ports import LOOPBACK
+from tests.support.mock_server import HANG_UP, Handler, MockServer, Response
 from tests.support.trees import MIB
 
 ACCESS_KEY = "ACCESSKEYOFTHEMOCK"
@@ -109,32 +106,16 @@ def md5(data: bytes) -> bytes:
     return hashlib.md5(data, usedforsecurity=False).digest()
 
 
-class S3Mock(ThreadingHTTPServer):
-    """Serves the bucket `bkt` at `url` inside a `with` block. `intercept` may answer in place of serve()."""
-
-    request_queue_size = 128
+class S3Mock(MockServer[Request]):
+    """Serves the bucket `bkt`, also as the host bkt.localhost. Any token but `session_token` has expired."""
 
     def __init__(self, quirks: Quirks | None = None) -> None:
-        super().__init__((LOOPBACK, 0), _Handler)
+        super().__init__(_Handler)
         self.quirks = quirks or Quirks()
-        self.url = f"http://{LOOPBACK}:{self.server_port}"
         self.objects: dict[str, Object] = {}
         self.uploads: dict[str, Upload] = {}
         self.session_token: str | None = None
-        self.log: list[tuple[str, str, int]] = []  # Each request's kind, name and status.
-        self.intercept: Callable[[Request], Response | None] = lambda _: None
         self._lock = threading.RLock()
-
-    def __enter__(self) -> "S3Mock":
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
-
-    def count(self, kind: str, status: int | None = None) -> int:
-        return sum(entry[0] == kind and status in (None, entry[2]) for entry in self.log)
 
     def new_object(self, data: bytes) -> Object:
         return Object(data, secrets.token_hex(16) if self.quirks.opaque_etags else md5(data).hex())
@@ -145,6 +126,8 @@ class S3Mock(ThreadingHTTPServer):
         if not (match := re.fullmatch(pattern, headers.get("Authorization", ""))):
             raise FaultError(403, "AccessDenied")
         key, scope, region, names, signature = match.groups()
+        if self.session_token and headers["x-amz-security-token"] not in (None, self.session_token):
+            raise FaultError(400, "ExpiredToken")
         if key != ACCESS_KEY or headers["x-amz-security-token"] != self.session_token:
             raise FaultError(403, "InvalidAccessKeyId", ("AWSAccessKeyId", key))
         if region != self.quirks.region:
@@ -318,39 +301,23 @@ class S3Mock(ThreadingHTTPServer):
         )
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _Handler(Handler):
     server: S3Mock
-
-    def handle(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
-    def log_message(self, *_: Any, **__: Any) -> None:
-        """Prints nothing."""
 
     def date_time_string(self, _: float | None = None) -> str:
         return super().date_time_string(time.time() + self.server.quirks.clock_error)
 
     def answer(self) -> None:
-        size = int(self.headers.get("Content-Length", 0))
-        body = self.rfile.read(size)
+        body, complete = self.read_body()
         path, _, query_text = self.path.partition("?")
+        if self.headers["Host"].startswith(f"{BUCKET}."):
+            path = f"/{BUCKET}{path}"
         bucket, _, name = unquote(path).removeprefix(self.server.quirks.path)[1:].partition("/")
         query = dict(parse_qsl(query_text, keep_blank_values=True))
         request = Request("cdn" if bucket == "cdn" else self._kind(name, query), name, query, self.headers, body)
-        response = self._respond(request, bucket) if len(body) == size else HANG_UP
+        response = self._respond(request, bucket) if complete else HANG_UP
         self.server.log.append((request.kind, name, response.status))
-        if response is HANG_UP:
-            self.close_connection = True
-            return
-        self.send_response(response.status)
-        for header, value in {**response.headers, "Content-Length": str(len(response.body))}.items():
-            self.send_header(header, value)
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(response.body)
+        self.reply(response)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer  # noqa: N815
 

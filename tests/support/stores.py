@@ -5,10 +5,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from tests.support.drive_mock import TOKEN, DriveMock
+from tests.support.drive_store import Item
 from tests.support.gcs_mock import GcsMock
 from tests.support.s3_mock import ACCESS_KEY, PROVIDERS, SECRET_KEY, Quirks, S3Mock
 
-KINDS = ["gcs", "s3", "folder"]
+KINDS = ["gcs", "s3", "folder", "drive"]
 
 
 class Store:
@@ -90,6 +92,35 @@ class S3Store(Store):
         return [upload.name for upload in self.mock.uploads.values()]
 
 
+class DriveStore(Store):
+    url = "gdrive://backup"
+
+    def __init__(self, mock: DriveMock) -> None:
+        self.mock = mock
+        self.server_url = mock.url
+
+    def environment(self, through: str | None = None) -> dict[str, str]:
+        return {"PTX_DRIVE_ENDPOINT": through or self.mock.url, "PTX_DRIVE_TOKEN": TOKEN}
+
+    def names(self) -> list[str]:
+        paths = (path for path, item in self.mock.drive.root.walk() if item.hashes)
+        return sorted(path.removeprefix("backup/") for path in paths if path.startswith("backup/"))
+
+    def item(self, name: str) -> Item:
+        (only,) = self.mock.drive.find(f"backup/{name}")
+        return only
+
+    def read(self, name: str) -> bytes:
+        return bytes(self.item(name).data)
+
+    def write(self, name: str, data: bytes) -> None:
+        found = self.mock.drive.find(f"backup/{name}")
+        found[0].fill(data) if found else self.mock.drive.put(f"backup/{name}", data)
+
+    def delete(self, name: str) -> None:
+        self.mock.drive.delete(self.item(name))
+
+
 class FolderStore(Store):
     def __init__(self, disk: Path) -> None:
         disk.mkdir(parents=True, exist_ok=True)
@@ -122,6 +153,9 @@ def open_store(kind: str, scratch: Path) -> Iterator[Store]:
     elif kind == "gcs":
         with GcsMock() as gcs:
             yield GcsStore(gcs)
+    elif kind == "drive":
+        with DriveMock() as drive:
+            yield DriveStore(drive)
     else:
         with S3Mock(Quirks() if kind == "s3" else PROVIDERS[kind]) as s3:
             yield S3Store(s3)

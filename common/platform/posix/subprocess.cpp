@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <vector>
 
 #include "common/fs/file.hpp"
 
@@ -55,13 +56,13 @@ std::optional<std::string> read_to_end(const fs::File& pipe, Duration patience, 
 
 }  // namespace
 
-std::optional<std::string> output_of(const std::vector<std::string>& words, Duration patience, std::size_t most_bytes,
+std::optional<std::string> output_of(const std::string& command, Duration patience, std::size_t most_bytes,
                                      const Stop& stop) {
   std::array<int, 2> ends{};
-  if (::pipe(ends.data()) != 0) throw fs::SystemError(errno, "run", words.front());
+  if (::pipe(ends.data()) != 0) throw fs::SystemError(errno, "run", "a command");
   for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
-  const fs::File input(ends[0], words.front());
-  const std::optional<pid_t> child = spawn(words, fs::File(ends[1], words.front()));
+  const fs::File input(ends[0], "a command");
+  const std::optional<pid_t> child = spawn({"/bin/sh", "-c", command}, fs::File(ends[1], "a command"));
   if (!child) return std::nullopt;
 
   std::optional<std::string> output = read_to_end(input, patience, most_bytes, stop);

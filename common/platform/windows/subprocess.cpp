@@ -8,13 +8,11 @@
 namespace ptx::platform {
 namespace {
 
-/// Starts it in `job`, with no console, nothing to read and `output` as its stdout. It goes through cmd.exe, because
-/// gcloud is a batch file. That looks in its working folder first, so it gets one that no transfer has written to.
-std::optional<fs::File> spawn(const std::vector<std::string>& words, const fs::File& job, const fs::File& output) {
+/// Starts it in `job`, with no console, nothing to read and `output` as its stdout. cmd.exe looks in its working folder
+/// first, so it gets one that no transfer has written to.
+std::optional<fs::File> spawn(const std::string& command, const fs::File& job, const fs::File& output) {
   const std::wstring system = text_from(::GetSystemDirectoryW);
-  std::wstring line = L"cmd.exe /d /c";
-  for (const std::string& word : words) line += L' ' + to_wide(word);
-  line += L" <NUL 2>NUL";
+  std::wstring line = L"cmd.exe /d /s /c \"" + to_wide(command) + L" <NUL 2>NUL\"";
   ::SetHandleInformation(handle_of(output), HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
   STARTUPINFOW startup{.cb = sizeof startup, .dwFlags = STARTF_USESTDHANDLES, .hStdOutput = handle_of(output)};
   PROCESS_INFORMATION child{};
@@ -25,7 +23,7 @@ std::optional<fs::File> spawn(const std::vector<std::string>& words, const fs::F
   ::AssignProcessToJobObject(handle_of(job), child.hProcess);
   ::ResumeThread(child.hThread);
   ::CloseHandle(child.hThread);
-  return fs::file_of(child.hProcess, words.front());
+  return fs::file_of(child.hProcess, "a command");
 }
 
 /// Appends what the pipe holds now.
@@ -38,13 +36,13 @@ void drain(const fs::File& pipe, std::string& text) {
 
 }  // namespace
 
-std::optional<std::string> output_of(const std::vector<std::string>& words, Duration patience, std::size_t most_bytes,
+std::optional<std::string> output_of(const std::string& command, Duration patience, std::size_t most_bytes,
                                      const Stop& stop) {
   std::array<HANDLE, 2> ends{};
-  if (::CreatePipe(ends.data(), &ends[1], nullptr, 0) == FALSE) fs::fail(::GetLastError(), "run", words.front());
-  const fs::File input = fs::file_of(ends[0], words.front());
-  const fs::File job = fs::file_of(::CreateJobObjectW(nullptr, nullptr), words.front());
-  const std::optional<fs::File> child = spawn(words, job, fs::file_of(ends[1], words.front()));
+  if (::CreatePipe(ends.data(), &ends[1], nullptr, 0) == FALSE) fs::fail(::GetLastError(), "run", "a command");
+  const fs::File input = fs::file_of(ends[0], "a command");
+  const fs::File job = fs::file_of(::CreateJobObjectW(nullptr, nullptr), "a command");
+  const std::optional<fs::File> child = spawn(command, job, fs::file_of(ends[1], "a command"));
   if (!child) return std::nullopt;
 
   const Instant deadline = std::chrono::steady_clock::now() + patience;

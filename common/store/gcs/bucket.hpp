@@ -1,8 +1,12 @@
 #pragma once
 
-#include "common/store/gcs/credentials.hpp"
+#include "common/store/google/credentials.hpp"
 
 namespace ptx::store::gcs {
+
+inline constexpr std::string_view kSignInAdvice =
+    "In Colab, run `from google.colab import auth; auth.authenticate_user()`. Elsewhere, run `gcloud auth "
+    "application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a service account's key file";
 
 /// What all the connections to one bucket share. Thread-safe.
 class Bucket {
@@ -15,13 +19,15 @@ class Bucket {
   [[nodiscard]] const std::string& origin() const { return origin_; }
   [[nodiscard]] Session& session() const { return context_.session(); }
   [[nodiscard]] http::Context& context() { return context_; }
-  [[nodiscard]] Credentials& credentials() { return credentials_; }
+  [[nodiscard]] google::Credentials& credentials() { return credentials_; }
+  /// The project whose quota the requests use, or "".
+  [[nodiscard]] std::string quota_project() const;
 
  private:
   std::string name_;
   std::string origin_;
   http::Context context_;
-  Credentials credentials_;
+  google::Credentials credentials_;
 };
 
 }  // namespace ptx::store::gcs

@@ -4,13 +4,6 @@
 
 namespace ptx::store::gcs {
 
-bool is_intercepted(const http::Response& response) {
-  if (response.is_login_page() || response.status == 301) return true;
-  // Google labels some plain-text errors as HTML, so the body has to tell.
-  const std::size_t first = response.body.find_first_not_of(" \t\r\n");
-  return may_be_login_page(response.status) && first != std::string::npos && response.body[first] == '<';
-}
-
 http::Request Connection::object_request(std::string method, const std::string& name, std::string_view query) {
   return request(std::move(method),
                  cat("/storage/v1/b/", bucket_.name(), name.empty() ? "/o" : "/o/", http::escape(name)), query);
@@ -24,7 +17,7 @@ http::Request Connection::request(std::string method, std::string_view path, std
   token_ = bucket_.credentials().token(client_, stop_);
   if (token_.empty()) return request;
   request.headers.emplace_back("Authorization", "Bearer " + token_);
-  if (const std::string& project = bucket_.credentials().quota_project(); !project.empty()) {
+  if (const std::string project = bucket_.quota_project(); !project.empty()) {
     request.headers.emplace_back("X-Goog-User-Project", project);
   }
   return request;
@@ -42,8 +35,8 @@ void Connection::check(const http::Response& response, Action action, std::strin
   if (status == 200 || status == 201 || status == 204) return;
   if (status < 400) throw garbled_answer();
   throw Refusal(status, cat("cannot ", verb_of(action), ' ', quote(Location{Kind::gcs, bucket_.name()}.url_of(name)),
-                            " (", explain_refusal(status, parse_error(response.body), {token_, secret}), "). ",
-                            advice(response, action)));
+                            " (", explain_refusal(status, google::parse_fault(response.body).message, {token_, secret}),
+                            "). ", advice(response, action)));
 }
 
 std::string Connection::advice(const http::Response& response, Action action) const {
@@ -55,7 +48,7 @@ std::string Connection::advice(const http::Response& response, Action action) co
   if ((status == 401 || status == 403) && token_.empty())
     return cat("No Google credentials were found. ", kSignInAdvice);
   if (status == 401) return cat("The token of ", bucket_.credentials().identity(), " was rejected. ", kSignInAdvice);
-  if (const std::string& project = bucket_.credentials().quota_project();
+  if (const std::string project = bucket_.quota_project();
       status == 403 && !project.empty() && response.body.find("serviceusage.services.use") != std::string::npos) {
     return cat("The cause is the quota project ", quote(project), ", not the bucket. Give ",
                bucket_.credentials().identity(),

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "common/base/retry.hpp"
-#include "common/store/download.hpp"
 #include "common/store/gcs/bucket.hpp"
+#include "common/store/google/api.hpp"
 
 namespace ptx::store::gcs {
+
+using google::is_intercepted;
 
 /// One thread's way to a bucket.
 class Connection final : public DownloadApi {
@@ -37,9 +39,6 @@ class Connection final : public DownloadApi {
   http::Client client_;
   std::string token_;  ///< The one in the latest request.
 };
-
-/// Whether something between here and the bucket, such as a Wi-Fi portal, answered with a redirect or a web page.
-bool is_intercepted(const http::Response& response);
 
 /// For `ifGenerationMatch`, where 0 stands for no object.
 inline std::string generation_of(const Version& version) { return version.empty() ? "0" : version; }

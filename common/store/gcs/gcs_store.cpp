@@ -1,6 +1,7 @@
 #include "common/store/gcs/gcs_store.hpp"
 
 #include "common/base/text.hpp"
+#include "common/store/gcs/json.hpp"
 #include "common/store/gcs/upload.hpp"
 
 namespace ptx::store::gcs {

@@ -1,8 +1,7 @@
-// The JSON documents of Cloud Storage and OAuth. No I/O. Parsers take untrusted text, and return nothing if it is not
+// The JSON documents of Cloud Storage. No I/O. Parsers take untrusted text, and return nothing if it is not
 // the document that they expect.
 #pragma once
 
-#include <chrono>
 #include <string_view>
 #include <vector>
 
@@ -32,32 +31,5 @@ std::optional<CopyState> parse_copy_state(std::string_view text);
 /// The body that starts an upload. `name` must be UTF-8.
 std::string describe_new_object(const std::string& name, const Attributes& attributes,
                                 std::optional<std::uint32_t> crc32c);
-
-/// The explanation in an error's body, whether that is JSON or plain text. Not yet safe to print.
-std::string parse_error(std::string_view text);
-
-/// A credentials file. Fields that it lacks are empty.
-struct KeyFile {
-  std::string type;
-  std::string token_uri;
-  std::string quota_project_id;
-  std::string client_email;
-  std::string private_key;
-  std::string private_key_id;
-  std::string client_id;
-  std::string client_secret;
-  std::string refresh_token;
-};
-std::optional<KeyFile> parse_key_file(std::string_view text);
-
-struct Token {
-  std::string value;
-  std::chrono::seconds lifetime{0};
-};
-std::optional<Token> parse_token(std::string_view text);
-
-/// The two JSON parts of the JWT with which a service account asks for a token.
-std::string jwt_header(const KeyFile& key);
-std::string jwt_claims(const KeyFile& key, std::chrono::system_clock::time_point now);
 
 }  // namespace ptx::store::gcs

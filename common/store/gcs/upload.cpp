@@ -1,287 +1,72 @@
 #include "common/store/gcs/upload.hpp"
 
-#include <algorithm>
-#include <utility>
-
 #include "common/base/text.hpp"
-#include "common/crypto/primitives.hpp"
 #include "common/store/compare.hpp"
 #include "common/store/crc32c.hpp"
-#include "common/store/gcs/piece_sizer.hpp"
-#include "common/store/number.hpp"
-#include "common/store/saved_upload.hpp"
+#include "common/store/gcs/json.hpp"
+#include "common/store/google/upload.hpp"
 
 namespace ptx::store::gcs {
 namespace {
 
-/// Up to this size an object goes in one request, which saves two round trips and risks little.
-constexpr std::uint64_t kLargestSmallObject = 1 * kMiB;
-constexpr int kMostRejections = 4;
-constexpr int kMostPatience = 8;
-
-/// One object's way into the bucket. Each step is one request, and leaves the state such that the next can follow
-/// whether or not it got through.
-class Upload {
+class ObjectUpload final : public google::UploadApi {
  public:
-  Upload(Connection& connection, NewObject object, Body& body)
-      : connection_(connection),
-        session_(connection.session()),
-        retrier_(session_, connection.stop()),
-        object_(std::move(object)),
-        body_(body) {}
+  ObjectUpload(Connection& connection, NewObject& object, Body& body)
+      : connection_(connection), object_(object), body_(body) {}
 
-  std::optional<Object> run();
-
- private:
-  [[nodiscard]] bool is_small() const { return body_.size() <= kLargestSmallObject; }
-  void open_saved_upload();
-  void step();
-  void send_whole();
-  void start();
-  void ask_offset();
-  void send_piece();
-
-  http::Request first_request(std::string_view upload_type);
-  [[nodiscard]] http::Request piece_request(const std::string& range) const;
-  http::Response send(http::Request request, ByteView head, std::uint64_t begin, std::uint64_t end, ByteView tail);
-  void take_piece_answer(const http::Response& response, std::uint64_t most_stored);
-  void take_final_answer(const http::Response& response);
-  void set_upload(std::string upload);
-  void adapt_patience(bool advanced);
-
-  Connection& connection_;
-  Session& session_;
-  Retrier retrier_;
-  NewObject object_;
-  Body& body_;
-  std::optional<SavedUpload> saved_;
-
-  std::string upload_;                   ///< The path and query of the resumable upload, once there is one.
-  bool inherited_ = false;               ///< Whether an earlier run started it, and it has not been asked about yet.
-  std::optional<std::uint64_t> stored_;  ///< How much the server holds. Unknown after a failure.
-  std::uint64_t most_stored_ = 0;
-  std::uint64_t sent_until_ = 0;
-  PieceSizer sizer_;
-  int patience_ = 1;  ///< In stall time-outs.
-  int rejections_ = 0;
-
-  bool ended_ = false;
-  std::optional<Object> committed_;
-};
-
-std::optional<Object> Upload::run() {
-  open_saved_upload();
-  const auto take_steps = [this] {
-    while (!ended_) step();
-  };
-  while (!retrier_.attempt(take_steps)) {
-    stored_.reset();
-    if (is_small()) adapt_patience(false);
-    retrier_.pause();
+  std::string describe(bool with_bytes) override {
+    return describe_new_object(object_.name, object_.attributes,
+                               with_bytes ? std::optional(body_.crc32c()) : std::nullopt);
   }
-  session_.meter().clear_hold_up();
-  set_upload("");
-  return committed_;
-}
 
-void Upload::open_saved_upload() {
-  const Attributes& attributes = object_.attributes;
-  if (is_small()) return;
-  const Bucket& bucket = connection_.bucket();
-  saved_.emplace(session_, cat(bucket.origin(), '/', bucket.name(), '/', object_.name),
-                 cat(body_.size(), ' ', attributes.mtime_ns.value_or(0), ' ', attributes.mode.value_or(0), ' ',
-                     generation_of(object_.replaces)));
-  upload_ = saved_->upload();
-  inherited_ = !upload_.empty();
-}
-
-void Upload::step() {
-  if (is_small()) {
-    send_whole();
-  } else if (upload_.empty()) {
-    start();
-  } else if (!stored_) {
-    ask_offset();
-  } else {
-    send_piece();
+  http::Request first_request(std::string_view upload_type) override {
+    return connection_.request("POST", cat("/upload/storage/v1/b/", connection_.bucket().name(), "/o"),
+                               cat("uploadType=", upload_type, "&name=", http::escape(object_.name),
+                                   "&ifGenerationMatch=", generation_of(object_.replaces)));
   }
-}
 
-http::Request Upload::first_request(std::string_view upload_type) {
-  return connection_.request("POST", cat("/upload/storage/v1/b/", connection_.bucket().name(), "/o"),
-                             cat("uploadType=", upload_type, "&name=", http::escape(object_.name),
-                                 "&ifGenerationMatch=", generation_of(object_.replaces)));
-}
-
-void Upload::send_whole() {
-  const std::string boundary = to_hex(crypto::random<std::array<std::uint8_t, 16>>());
-  const std::string head = cat("--", boundary, "\r\nContent-Type: application/json; charset=UTF-8\r\n\r\n",
-                               describe_new_object(object_.name, object_.attributes, body_.crc32c()), "\r\n--",
-                               boundary, "\r\nContent-Type: application/octet-stream\r\n\r\n");
-  const std::string tail = cat("\r\n--", boundary, "--\r\n");
-  http::Request request = first_request("multipart");
-  request.headers.emplace_back("Content-Type", "multipart/related; boundary=" + boundary);
-  take_final_answer(send(std::move(request), bytes_of(head), 0, body_.size(), bytes_of(tail)));
-}
-
-void Upload::start() {
-  const std::string description = describe_new_object(object_.name, object_.attributes, std::nullopt);
-  http::Request request = first_request("resumable");
-  request.headers.emplace_back("Content-Type", "application/json; charset=UTF-8");
-  request.headers.emplace_back("X-Upload-Content-Length", cat(body_.size()));
-  request.body = bytes_of(description);
-  const http::Response response = connection_.client().perform(std::move(request));
-  ended_ = response.status == 412;
-  if (ended_) return;
-  if (response.status == 410) throw Error(ErrorKind::link, "the bucket lost an upload as it began");
-  // Google may label this empty answer as HTML, which is otherwise the sign of a login page.
-  const auto uri = http::Url::parse(std::string(response.header("location").value_or("")));
-  if (response.status != 200 || !uri || !uri->path.starts_with("/upload/")) {
-    connection_.check(response, Action::write, object_.name);
-    throw garbled_answer();
+  http::Request piece_request(const std::string& upload) override {
+    return {.method = "PUT", .url = connection_.bucket().origin() + upload};
   }
-  // The host is left out, so that data goes only to the server that the user chose.
-  set_upload(cat(uri->path, '?', uri->query));
-  stored_ = most_stored_ = 0;
-}
 
-http::Request Upload::piece_request(const std::string& range) const {
-  return {.method = "PUT",
-          .url = connection_.bucket().origin() + upload_,
-          .headers = {{"Content-Range", "bytes " + range}}};
-}
+  [[nodiscard]] bool signs_pieces() const override { return false; }
 
-void Upload::ask_offset() {
-  // With the total in place of the second star, this would commit the object unchecked.
-  http::Request request = piece_request("*/*");
-  request.body = ByteView();
-  const http::Response response = connection_.client().perform(std::move(request));
-  // A finished upload goes on saying so, even when its object has been deleted. One that is forbidden may have been
-  // started under credentials that have lapsed.
-  if (inherited_ && (response.status == 200 || response.status == 201 || response.status == 403) &&
-      !is_intercepted(response)) {
-    set_upload("");
-    return;
+  void prepare_last_piece(http::Request& request) override {
+    request.headers.emplace_back("X-Goog-Hash", "crc32c=" + format_crc32c(body_.crc32c()));
   }
-  const std::uint64_t before = most_stored_;
-  take_piece_answer(response, body_.size());
-  if (std::exchange(inherited_, false) || !stored_) return;
-  adapt_patience(most_stored_ > before);
-  sizer_.note_cut(std::max(sent_until_, *stored_) - *stored_);
-  sent_until_ = *stored_;
-}
 
-void Upload::send_piece() {
-  // The checksum travels ahead of the last piece. Keeping that piece short spares the file a second reading.
-  const std::uint64_t size = body_.size();
-  const std::uint64_t begin = *stored_;
-  const bool last = size - begin <= kGranule;
-  const std::uint64_t end = last ? size : begin + std::min(sizer_.size(), (size - begin - 1) / kGranule * kGranule);
-  body_.continue_at(begin);
-  http::Request request = piece_request(begin == end ? cat("*/", size) : cat(begin, '-', end - 1, '/', size));
-  if (last) request.headers.emplace_back("X-Goog-Hash", "crc32c=" + format_crc32c(body_.crc32c()));
-  take_piece_answer(send(std::move(request), {}, begin, end, {}), end);
-  if (stored_ == begin && !ended_) throw Error(ErrorKind::link, "the bucket stored none of what was sent");
-  if (stored_ == end) sizer_.note_stored();
-}
-
-http::Response Upload::send(http::Request request, ByteView head, std::uint64_t begin, std::uint64_t end,
-                            ByteView tail) {
-  request.streamed = true;
-  request.streamed_size = head.size() + (end - begin) + tail.size();
-  request.stall_timeout = patience_ * session_.patience().usual();
-  body_.continue_at(begin);
-  http::Call call(connection_.client(), std::move(request));
-  bool open = head.empty() || call.write(head);
-  while (open && begin < end) {
-    ByteView bytes = body_.read(begin);
-    bytes = bytes.first(std::min<std::uint64_t>({bytes.size(), end - begin, session_.limiter().slice(), kGranule}));
-    session_.limiter().admit(bytes.size(), connection_.stop());
-    open = call.write(bytes);
-    if (open) body_.count_sent(bytes.size());
-    sizer_.note_sent(bytes.size());
-    begin += bytes.size();
-    sent_until_ = begin;
-  }
-  if (open && (tail.empty() || call.write(tail))) call.end_body();
-  return call.wait();
-}
-
-void Upload::take_piece_answer(const http::Response& response, std::uint64_t most_stored) {
-  const long status = response.status;
-  if (is_intercepted(response) || (status == 308 && response.header("location"))) {
-    throw Error(ErrorKind::link, std::string(http::kLoginPageReason));
-  }
-  if (status == 401 || status == 404 || status == 410 || status == 499) {
-    set_upload("");
-    throw Error(ErrorKind::link, cat("the upload of ", quote(object_.name), " has expired, and starts again"));
-  }
-  if (status != 308) {
-    take_final_answer(response);
-    return;
-  }
-  constexpr std::string_view kStart = "bytes=0-";
-  std::uint64_t stored = 0;
-  if (const std::optional<std::string_view> range = response.header("range")) {
-    const auto last = range->starts_with(kStart) ? parse_number(range->substr(kStart.size())) : std::nullopt;
-    if (!last) throw garbled_answer();
-    if (*last >= most_stored) {
-      set_upload("");
-      throw Error(ErrorKind::link, "the bucket claims more bytes than were sent, so the upload starts again");
-    }
-    stored = *last + 1;
-  }
-  stored_ = stored;
-  if (stored > most_stored_) retrier_.progressed();
-  most_stored_ = std::max(most_stored_, stored);
-}
-
-void Upload::take_final_answer(const http::Response& response) {
-  ended_ = response.status == 412;
-  if (ended_) return;
-  if (response.status == 410) throw Error(ErrorKind::link, "the bucket lost an upload as it began");
-  try {
-    constexpr std::string_view kSecretField = "upload_id=";
-    const std::size_t field = upload_.find(kSecretField);
-    const std::string secret = field == std::string::npos ? "" : upload_.substr(field + kSecretField.size());
-    connection_.check(response, Action::write, object_.name, secret.substr(0, secret.find('&')));
+  void conclude(const http::Response& response, std::string_view secret) override {
+    if (response.status == 412) return;
+    connection_.check(response, Action::write, object_.name, secret);
     std::optional<Object> object = parse_object(response.body);
     if (!object || object->name != object_.name) throw garbled_answer();
-    ended_ = object->crc32c && may_hold_body(*object, body_);
-    if (ended_) {
+    if (object->crc32c && may_hold_body(*object, body_)) {
       committed_ = std::move(object);
       return;
     }
     object_.replaces = object->version;
-    throw Refusal(Refusal::Cause::unfit,
-                  cat("the server keeps storing other bytes than were sent for ", quote(object_.name),
-                      ". Check this machine's memory and any proxy, then send it again with --overwrite"));
-  } catch (const Refusal& refusal) {
-    // 400 is how the server says that the checksum is wrong.
-    if (refusal.cause() != Refusal::Cause::unfit) throw;
-    set_upload("");
-    // A large upload has had its name accepted, so the trouble is the link's, and other files would have it too.
-    if (++rejections_ == kMostRejections)
-      throw Refusal(is_small() ? refusal.cause() : Refusal::Cause::other, refusal.what());
-    body_.count_damaged(body_.size());
-    session_.notice(Severity::detail, NoticeCode::retrying, cat("will start again: ", refusal.what()));
+    throw google::wrong_bytes(object_.name);
   }
-}
 
-void Upload::set_upload(std::string upload) {
-  upload_ = std::move(upload);
-  inherited_ = false;
-  stored_.reset();
-  if (saved_) saved_->save(upload_);
-}
+  [[nodiscard]] const std::optional<Object>& committed() const { return committed_; }
 
-/// A failure that gained nothing may be a link so slow that it looks silent while the socket's buffer drains.
-void Upload::adapt_patience(bool advanced) { patience_ = advanced ? 1 : std::min(2 * patience_, kMostPatience); }
+ private:
+  Connection& connection_;
+  NewObject& object_;
+  Body& body_;
+  std::optional<Object> committed_;
+};
 
 }  // namespace
 
 std::optional<Object> upload(Connection& connection, NewObject object, Body& body) {
-  return Upload(connection, std::move(object), body).run();
+  const Bucket& bucket = connection.bucket();
+  const google::UploadTask task{object.name, cat(bucket.origin(), '/', bucket.name(), '/', object.name),
+                                cat(body.size(), ' ', object.attributes.mtime_ns.value_or(0), ' ',
+                                    object.attributes.mode.value_or(0), ' ', generation_of(object.replaces))};
+  ObjectUpload api(connection, object, body);
+  google::upload(api, task, body, connection.client(), connection.session(), connection.stop());
+  return api.committed();
 }
 
 }  // namespace ptx::store::gcs

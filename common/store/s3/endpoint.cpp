@@ -15,6 +15,7 @@ constexpr const char* kHttpDate = "%a, %d %b %Y %H:%M:%S";
 /// A request is refused at three times this.
 constexpr std::chrono::minutes kMostClockError{5};
 constexpr int kMostRejections = 8;
+constexpr std::string_view kArchived = "InvalidObjectState";
 
 bool is_one_of(std::string_view code, std::initializer_list<std::string_view> codes) {
   return std::find(codes.begin(), codes.end(), code) != codes.end();
@@ -38,10 +39,10 @@ bool is_intercepted(const http::Response& response) {
 
 Refusal::Cause cause_of(long status, std::string_view code) {
   if (is_one_of(code, {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId",
-                       "AuthorizationHeaderMalformed"})) {
+                       "TokenRefreshRequired", "AuthorizationHeaderMalformed"})) {
     return Refusal::Cause::signed_out;
   }
-  return Refusal(status, "").cause();
+  return code == kArchived ? Refusal::Cause::other : Refusal(status, "").cause();
 }
 
 }  // namespace
@@ -50,7 +51,13 @@ Endpoint::Endpoint(Location location, Settings settings, Session& session)
     : location_(std::move(location)),
       settings_(std::move(settings)),
       context_(session, settings_.ca_file),
+      keys_(settings_.keys),
       region_(settings_.region) {
+  if (location_.bucket.ends_with("--x-s3")) {
+    throw Error(ErrorKind::usage, cat(quote(location_.bucket),
+                                      " is a directory bucket of S3 Express, which is not "
+                                      "supported. Use a general purpose bucket"));
+  }
   if (settings_.endpoint.empty() && (!is_host_label(region_) || region_ == "auto")) {
     throw Error(ErrorKind::usage,
                 cat(quote(region_), " is no region of Amazon's. For another provider, set AWS_ENDPOINT_URL too"));
@@ -58,12 +65,17 @@ Endpoint::Endpoint(Location location, Settings settings, Session& session)
 }
 
 std::string Endpoint::base_url() const {
-  if (!settings_.endpoint.empty()) return cat(settings_.endpoint, '/', location_.bucket);
   const std::lock_guard lock(mutex_);
-  const std::string host = cat("s3.", region_, ".amazonaws.com", region_.starts_with("cn-") ? ".cn" : "");
-  // The certificate covers one more label, so a name with a dot goes in the path.
-  return is_host_label(location_.bucket) ? cat("https://", location_.bucket, '.', host)
-                                         : cat("https://", host, '/', location_.bucket);
+  const bool is_amazon = settings_.endpoint.empty();
+  std::string url = is_amazon ? cat("https://s3.", region_, ".amazonaws.com", region_.starts_with("cn-") ? ".cn" : "")
+                              : settings_.endpoint;
+  // A certificate covers one more label, so a name with a dot goes in the path. An IP address takes no label.
+  const std::string host = http::Url::parse(url).value_or(http::Url()).host;
+  const bool can_be_host = is_host_label(location_.bucket) && !host.starts_with('[') &&
+                           host.find_first_not_of("0123456789.") != std::string::npos;
+  const bool is_virtual = is_amazon ? settings_.addressing_style != "path" : settings_.addressing_style == "virtual";
+  return is_virtual && can_be_host ? url.insert(url.find("//") + 2, location_.bucket + '.')
+                                   : cat(url, '/', location_.bucket);
 }
 
 http::Request Endpoint::request(Command command, std::optional<std::uint64_t> streamed_size) {
@@ -80,10 +92,10 @@ http::Request Endpoint::request(Command command, std::optional<std::uint64_t> st
                         .streamed_size = streamed_size,
                         .most_body_bytes = kMostAnswerBytes,
                         .keeps_path = true};
-  if (settings_.keys.access_key.empty()) return request;
+  if (keys_.access_key.empty()) return request;
   const auto now = std::chrono::system_clock::now() + std::chrono::duration_cast<std::chrono::seconds>(clock_error_);
-  sign(request, streamed_size ? std::string(kUnsignedPayload) : sha256_hex(command.body.value_or(ByteView())),
-       settings_.keys, region_, now);
+  sign(request, streamed_size ? std::string(kUnsignedPayload) : sha256_hex(command.body.value_or(ByteView())), keys_,
+       region_, now);
   return request;
 }
 
@@ -106,10 +118,29 @@ void Endpoint::learn_from_refusal(const http::Response& response, const Fault& f
     if (std::chrono::abs(error - std::exchange(clock_error_, error)) > kMostClockError)
       throw Error(ErrorKind::link, "this machine's clock is wrong");
   }
+  if (rejections_ && settings_.keys_may_change && cause_of(response.status, fault.code) == Refusal::Cause::signed_out)
+    renew_keys();
   // Other requests were under way when one of those was learned, and a link may damage a header.
-  const bool may_pass = is_one_of(fault.code, {"RequestTimeTooSkewed", "SignatureDoesNotMatch"});
+  const bool may_pass = is_one_of(fault.code, {"RequestTimeTooSkewed", "SignatureDoesNotMatch"}) ||
+                        (fault.code == "InvalidAccessKeyId" && keys_ != settings_.keys);
   if (may_pass && rejections_ && ++*rejections_ < kMostRejections)
     throw Error(ErrorKind::link, "the bucket rejected a signature");
+}
+
+/// For keys that have worked. Throws ErrorKind::link if there are new ones, or these were temporary and so will be
+/// replaced.
+void Endpoint::renew_keys() {
+  std::string why = cat("Put new ones in ", settings_.keys_from);
+  try {
+    const Keys fresh = find_settings(session().stop()).keys;
+    if (!fresh.access_key.empty() && std::exchange(keys_, fresh) != fresh)
+      throw Error(ErrorKind::link, "the keys have been renewed");
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::link || error.kind() == ErrorKind::cancelled) throw;
+    why = cat("There are no new ones yet: ", error.what());
+  }
+  if (!keys_.session_token.empty())
+    throw PeerAbsent(Reason::link_failed, cat("the temporary keys have expired, and ptx waits. ", why));
 }
 
 void Endpoint::check(const http::Response& response, Action action, std::string_view name) {
@@ -131,7 +162,8 @@ void Endpoint::check(const http::Response& response, Action action, std::string_
                 cat("the bucket could not finish a request (", printable(fault.code.substr(0, 64)), ')'));
   if (is_passing_status(status)) throw Error(ErrorKind::link, http::explain_status("the bucket", status));
   const Refusal::Cause cause = cause_of(status, fault.code);
-  const Keys& keys = settings_.keys;
+  const std::lock_guard lock(mutex_);
+  const Keys& keys = keys_;
   const std::string words = cat(fault.code, fault.message.empty() ? "" : ": ", fault.message);
   throw Refusal(cause, cat("cannot ", verb_of(action), ' ', quote(location_.url_of(name)), " (",
                            explain_refusal(status, words, {keys.session_token, keys.secret_key, keys.access_key}),
@@ -144,11 +176,15 @@ std::string Endpoint::advice(Refusal::Cause cause, const Fault& fault, Action ac
   if (cause == Refusal::Cause::gone && (action == Action::list || fault.code == "NoSuchBucket")) {
     return cat("Check the bucket's name, or make it at your provider. ptx asked ", server);
   }
+  if (fault.code == kArchived) {
+    return "It is in an archive, such as Glacier. Restore it with `aws s3api restore-object`, and run this again when "
+           "that is done";
+  }
   if (cause != Refusal::Cause::signed_out && cause != Refusal::Cause::forbidden)
     return "Mend that, then run this again";
   if (settings_.keys.access_key.empty()) {
-    return "No keys were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. For single sign-on or "
-           "a role, run `eval \"$(aws configure export-credentials --format env)\"`";
+    return "No keys were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. For the role of an "
+           "EC2 instance, run `eval \"$(aws configure export-credentials --format env)\"`";
   }
   if (cause == Refusal::Cause::signed_out)
     return cat("Check the keys in ", settings_.keys_from, ", and that they are current and meant for ", server);
@@ -164,6 +200,12 @@ std::optional<Object> Endpoint::stat(const std::string& name, const Stop& stop) 
     http::Response response = perform({"HEAD", name}, stop);
     const bool is_absent = response.status == 404 || (response.status == 400 && !is_legal_name(Kind::s3, name));
     if (is_absent && !is_intercepted(response)) return;
+    if ((response.status == 400 || response.status == 403) && settings_.keys_may_change) {
+      // Only a body can say that the keys have expired.
+      response = perform({.name = name, .headers = {{"Range", "bytes=0-0"}}}, stop);
+      if (response.status < 400 || response.status == 404 || response.status == 416)
+        throw Error(ErrorKind::link, "the bucket has changed its answer");
+    }
     check(response, Action::read, name);
     const std::optional<std::uint64_t> size = parse_number(response.header("content-length").value_or(""));
     const Version version = version_in(response.header("etag").value_or(""));

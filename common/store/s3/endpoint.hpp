@@ -18,7 +18,7 @@ struct Command {
   std::optional<ByteView> body;  ///< One that is short enough to be signed.
 };
 
-/// Learns the bucket's region and the server's time from its answers. Thread-safe.
+/// Learns the bucket's region and the server's time from its answers, and renews keys that expire. Thread-safe.
 class Endpoint final : public DownloadApi {
  public:
   Endpoint(Location location, Settings settings, Session& session);
@@ -43,6 +43,7 @@ class Endpoint final : public DownloadApi {
 
  private:
   void learn_from_refusal(const http::Response& response, const Fault& fault);
+  void renew_keys();
   [[nodiscard]] std::string advice(Refusal::Cause cause, const Fault& fault, Action action) const;
 
   const Location location_;
@@ -50,6 +51,7 @@ class Endpoint final : public DownloadApi {
   http::Context context_;
 
   mutable std::recursive_mutex mutex_;
+  Keys keys_;
   std::string region_;
   std::chrono::nanoseconds clock_error_{0};
   std::optional<int> rejections_;  ///< Of signatures in a row, once one has been accepted.

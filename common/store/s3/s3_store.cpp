@@ -13,7 +13,9 @@ constexpr std::uint64_t kLargestCopy = 5 * kGiB;
 class S3Store final : public ObjectStore {
  public:
   S3Store(const Location& location, Session& session)
-      : ObjectStore(location, session), endpoint_(location, find_settings(), session), uploader_(endpoint_) {}
+      : ObjectStore(location, session),
+        endpoint_(location, find_settings(session.stop()), session),
+        uploader_(endpoint_) {}
 
   void greet(Action purpose) override;
   std::optional<Object> stat(const std::string& name, const Stop& stop) override { return endpoint_.stat(name, stop); }

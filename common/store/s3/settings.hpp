@@ -4,27 +4,39 @@
 #include <functional>
 #include <string>
 
+#include "common/base/stop.hpp"
+
 namespace ptx::store::s3 {
 
 struct Keys {
   std::string access_key;  ///< Empty for an anonymous caller.
   std::string secret_key;
   std::string session_token;
+
+  bool operator==(const Keys&) const = default;
 };
 
 struct Settings {
   Keys keys;
-  std::string keys_from;  ///< For messages.
+  std::string keys_from;         ///< For messages.
+  std::string key_command;       ///< If set, it prints the keys.
+  bool keys_may_change = false;  ///< They come from a file or a command, which may give others later.
   std::string region;
-  std::string endpoint;  ///< Without a slash at its end. Empty for Amazon's own.
+  std::string endpoint;          ///< Without a slash at its end. Empty for Amazon's own.
+  std::string addressing_style;  ///< "virtual", "path", or anything else to let ptx choose.
   std::string ca_file;
 };
 
 using Lookup = std::function<std::string(const char* variable)>;
 
-/// Takes the texts of the two files. Throws ErrorKind::usage for settings that cannot work.
-Settings resolve_settings(const Lookup& variable, std::string_view credentials, std::string_view config);
-/// From this process's environment and this user's files.
-Settings find_settings();
+struct AwsFile {
+  std::string text;
+  std::string path;
+};
+
+/// Runs no command. Throws ErrorKind::usage for settings that cannot work.
+Settings resolve_settings(const Lookup& variable, const AwsFile& credentials, const AwsFile& config);
+/// From this process's environment and this user's files, with the keys that their command gives.
+Settings find_settings(const Stop& stop);
 
 }  // namespace ptx::store::s3

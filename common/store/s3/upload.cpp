@@ -315,7 +315,8 @@ std::optional<Object> Uploader::Upload::complete() {
       throw Error(ErrorKind::link, "the bucket takes no conditional writes");
     const std::string code = fault_code_of(response);
     if (response.status == 412 || code == "PreconditionFailed" || code == "NoSuchKey") return;
-    if (code == "NoSuchUpload" || code == "InvalidPart") {
+    // After a conflict, Amazon wants the whole upload again.
+    if (code == "NoSuchUpload" || code == "InvalidPart" || code == "ConditionalRequestConflict") {
       if (is_unchanged()) throw UploadLost(object_.name);
       return;
     }

@@ -112,7 +112,7 @@ TEST(Typing, AWordOutOfPlaceNamesTheNextStep) {
                              {"receive ppng.io/secret", "'URL' is neither a code nor an address"},
                              {"ls run", "file:///"},
                              {"ls bucket/run", "gs://"},
-                             {"receive https://drive.google.com/file/d/1/view", "mount it"},
+                             {"receive https://drive.google.com/drive/shared-with-me", "gdrive://PATH"},
                              {"ls https://console.cloud.google.com/home", "names no bucket"}});
 }
 

@@ -1,10 +1,13 @@
 #include <gtest/gtest.h>
 
 #include "common/store/gcs/json.hpp"
-#include "common/store/gcs/piece_sizer.hpp"
+#include "common/store/google/piece_sizer.hpp"
 
 namespace ptx::store::gcs {
 namespace {
+
+using google::kGranule;
+using google::PieceSizer;
 
 TEST(Json, ReadsAnObject) {
   const Object expected{"a", "17", 5'000'000'000, 0xE3069283, true, 86'400'000'000'000, {-1'000'000'000, 0755, "m"}};

@@ -32,7 +32,8 @@ TEST(S3Signature, MatchesAmazonsExamples) {
 
 Settings settings_of(std::map<std::string, std::string> variables, std::string_view credentials = "",
                      std::string_view config = "") {
-  return resolve_settings([&](const char* name) { return variables[name]; }, credentials, config);
+  return resolve_settings([&](const char* name) { return variables[name]; }, {std::string(credentials), "credentials"},
+                          {std::string(config), "config"});
 }
 
 TEST(S3Settings, TheEnvironmentWinsOverTheProfile) {

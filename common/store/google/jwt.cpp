@@ -1,4 +1,4 @@
-#include "common/store/gcs/jwt.hpp"
+#include "common/store/google/jwt.hpp"
 
 #include <openssl/evp.h>
 #include <openssl/pem.h>
@@ -9,7 +9,7 @@
 #include "common/base/text.hpp"
 #include "common/crypto/primitives.hpp"
 
-namespace ptx::store::gcs {
+namespace ptx::store::google {
 namespace {
 
 using PrivateKey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
@@ -29,12 +29,13 @@ PrivateKey read_key(const std::string& pem) {
 
 }  // namespace
 
-std::optional<std::string> sign_assertion(const KeyFile& key, std::chrono::system_clock::time_point now) {
+std::optional<std::string> sign_assertion(const KeyFile& key, std::string_view scope,
+                                          std::chrono::system_clock::time_point now) {
   const PrivateKey rsa = read_key(key.private_key);
   if (!rsa || EVP_PKEY_is_a(rsa.get(), "RSA") != 1) return std::nullopt;
 
   const std::string message =
-      cat(to_base64url(bytes_of(jwt_header(key))), '.', to_base64url(bytes_of(jwt_claims(key, now))));
+      cat(to_base64url(bytes_of(jwt_header(key))), '.', to_base64url(bytes_of(jwt_claims(key, scope, now))));
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   Bytes signature(EVP_PKEY_get_size(rsa.get()));
   std::size_t size = signature.size();
@@ -45,4 +46,4 @@ std::optional<std::string> sign_assertion(const KeyFile& key, std::chrono::syste
   return cat(message, '.', to_base64url({signature.data(), size}));
 }
 
-}  // namespace ptx::store::gcs
+}  // namespace ptx::store::google

@@ -4,7 +4,7 @@
 
 #include "common/base/bytes.hpp"
 
-namespace ptx::store::gcs {
+namespace ptx::store::google {
 
 /// Every piece of a resumable upload but the last must be a multiple of this.
 inline constexpr std::uint64_t kGranule = 256 * kKiB;
@@ -36,4 +36,4 @@ class PieceSizer {
   bool cautious_ = false;
 };
 
-}  // namespace ptx::store::gcs
+}  // namespace ptx::store::google
