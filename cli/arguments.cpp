@@ -27,7 +27,7 @@ Exit status: 0 all verified, 1 failed, 2 usage, 3 gave up (run again to resume),
 constexpr const char* kSendExamples = R"(Examples:
   ptx send model.safetensors logs/               encrypted, through a relay
   ptx send run --exclude optimizer.pt            leave files out
-  ptx send tuned --base models/llama             only what differs from a model that both hold
+  ptx send tuned --base hf://OWNER/NAME          only what differs from a model that both hold
   ptx send run gs://bucket/prefix                arrives as gs://bucket/prefix/run
   ptx send run file:///mnt/usb/backup            to a disk, a NAS or a mounted Drive
   ptx send run s3://bucket/prefix --seal         compressed, and encrypted under PTX_CODE
@@ -39,6 +39,8 @@ constexpr const char* kReceiveExamples = R"(Examples:
   ptx receive CODE --dry-run                     look first
   ptx receive CODE --latest --weights-only       only the newest model
   ptx receive gs://bucket/prefix/run -o models   from a store
+  ptx receive hf://OWNER/NAME -o models          a model from the Hugging Face Hub
+  ptx receive https://HOST/model.pt              a download that resumes
   ptx receive CODE -o - | tar x                  one file into a pipe
   ptx receive https://ppng.io/PATH --extract     from curl -T or a browser)";
 
@@ -101,20 +103,20 @@ class Parser {
     app_.allow_windows_style_options(false);
     declare_send(command("send", Command::send, "Send files and folders", kSendExamples));
     CLI::App* receive = command("receive", Command::receive, "Receive them, or resume", kReceiveExamples);
-    declare_source(receive, "A code, a store (s3://, gs://, file:///) or a plain stream's URL");
+    declare_source(receive, "A code, a store (s3://, gs://, file:///), hf://OWNER/NAME or a URL");
     declare_writing(receive, arguments_.receive, "Replace files that differ; only their differing chunks move");
     declare_output(receive);
     receive->add_flag_callback(
         "--no-follow", [this] { arguments_.receive.follow = false; }, "Take what a watch has finished, and exit");
     receive->add_flag("--extract", arguments_.receive.extract, "Unpack tar and zip archives, whole or split");
-    receive->add_option("--sha256", arguments_.receive.sha256, "The digest that a plain stream must have")
+    receive->add_option("--sha256", arguments_.receive.sha256, "The digest that a URL's file must have")
         ->type_name("HEX");
     CLI::App* verify =
         command("verify", Command::verify, "Compare a copy with its source; write nothing", kVerifyExamples);
-    declare_source(verify, "A code or a store (s3://, gs://, file:///)");
+    declare_source(verify, "A code, a store (s3://, gs://, file:///) or hf://OWNER/NAME");
     declare_output(verify);
     CLI::App* ls = command("ls", Command::ls, "List the runs and checkpoints at a source", kLsExamples);
-    declare_source(ls, "A code or a store (s3://, gs://, file:///)");
+    declare_source(ls, "A code, a store (s3://, gs://, file:///) or hf://OWNER/NAME");
     ls->add_flag("--files", arguments_.shows_files, "List files");
     declare_prune(command("prune", Command::prune, "Delete a run's older checkpoints from a store", kPruneExamples));
     command("code", Command::code, "Print a fresh code, for --code or PTX_CODE");
@@ -394,7 +396,7 @@ class Parser {
     if (!is_source(source) && (source.find('/') != std::string::npos || (!source.empty() && here_.has(source)))) {
       refuse(cat(named(source),
                  " is neither a code nor an address. A store starts with gs://, s3:// or file:///, "
-                 "and a plain stream with https://"));
+                 "a model on the Hub with hf://, and a URL with https://"));
     }
     if (source_words_.empty()) source = code_.value_or(environment("PTX_CODE"));
     if (source.empty())

@@ -11,6 +11,7 @@
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
 #include "common/platform/process.hpp"
+#include "common/store/location.hpp"
 #include "receiver/pipe/standard_output.hpp"
 
 namespace ptx::cli {
@@ -133,6 +134,8 @@ class Transfer {
     if (receiver::means_standard_output(arguments_.receive.directory)) {
       return "What went to stdout is not whole. Run the same command again, which starts from the first byte";
     }
+    if (ascii_lower(arguments_.source).starts_with("http") && !store::kind_of(arguments_.source))
+      return "Run the same command again. It keeps its progress only where the server offers ranges";
     if (fresh_code_.empty()) return "Run the same command again to resume";
     return cat("To resume, run the same command with --code ", fresh_code_, "; the receiver keeps what it has");
   }

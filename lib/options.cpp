@@ -6,6 +6,7 @@
 #include "common/fs/file.hpp"
 #include "common/http/trust.hpp"
 #include "common/model/limits.hpp"
+#include "common/store/hub/settings.hpp"
 #include "common/store/location.hpp"
 #include "receiver/pipe/standard_output.hpp"
 
@@ -46,9 +47,16 @@ Route route_of(std::string_view address) {
   const std::string scheme = ascii_lower(address.substr(0, end));
   if (store::kind_of(address)) return Route::store;
   require(scheme == "http" || scheme == "https",
-          cat(quote(address.substr(0, end + 3)), " is not supported. Use a code, a relay's https URL, ",
+          cat(quote(address.substr(0, end + 3)), " is not supported. Use a code, an https URL, hf://OWNER/NAME, ",
               store::kAddressForms));
   return Route::plain;
+}
+
+std::vector<std::string> local_bases(std::vector<std::string> bases) {
+  for (std::string& base : bases) {
+    if (store::kind_of(base) == store::Kind::hub) base = store::hub::path_in_cache(base);
+  }
+  return bases;
 }
 
 void check_options(const SendOptions& options, Route route) {
@@ -68,8 +76,11 @@ void check_options(const SendOptions& options, Route route) {
     require(route == Route::code, "--base is for transfers by code. What goes to a store or a URL must stand alone");
     require(options.compression != Compression::never,
             "--base sends differences, which `--compress never` forbids. Leave one out");
-    require(fs::status_of(base).has_value(),
-            cat("--base ", quote(base), " does not exist. Give a model's file or folder"));
+    const std::string path = local_bases({base}).front();
+    require(
+        fs::status_of(path).has_value(),
+        cat("--base ", quote(path), " does not exist. ",
+            path == base ? "Give a model's file or folder" : "Put that model in the Hub's cache with `hf download`"));
   }
   if (!options.watch) return;
   require(route != Route::plain, "--watch needs a code or a store, since a plain stream is never confirmed");
@@ -93,7 +104,7 @@ void check_options(const ReceiveOptions& options, Route route) {
   require(options.bases.empty() || !receiver::means_standard_output(options.directory),
           "--base needs a folder after -o. What goes to a pipe comes whole");
   require(route == Route::plain || options.sha256.empty(),
-          "--sha256 is for plain streams; other transfers are verified without it");
+          "--sha256 is for URLs; other transfers are verified without it");
 }
 
 }  // namespace ptx

@@ -29,15 +29,10 @@ Result with_source(const std::string& address, receiver::OnWatch on_watch, bool 
   return work(sender);
 }
 
-Result write_to_output(const std::string& source, Session& session) {
-  receiver::StandardOutput output(session);
-  return with_source(source, receiver::OnWatch::take_finished, false, session,
-                     [&](receiver::Source& opened) { return receiver::receive_to_output(opened, output, session); });
-}
-
-Result fetch(const std::string& source, const ReceiveOptions& options, receiver::Mode mode) {
+Result fetch(const std::string& source, ReceiveOptions options, receiver::Mode mode) {
   const Route route = route_of(source);
   check_options(options, route);
+  options.bases = local_bases(options.bases);
   const bool to_output = receiver::means_standard_output(options.directory);
   if (to_output && (mode != receiver::Mode::receive || options.extract)) {
     throw Error(ErrorKind::usage, options.extract
@@ -45,7 +40,7 @@ Result fetch(const std::string& source, const ReceiveOptions& options, receiver:
                                       : "a verify or a dry run compares with a folder. Give one after -o");
   }
   auto on_watch = mode == receiver::Mode::receive ? receiver::OnWatch::follow : receiver::OnWatch::look_once;
-  if (!options.follow || options.latest || options.best) {
+  if (!options.follow || to_output || options.latest || options.best) {
     on_watch = receiver::OnWatch::take_finished;
     if (mode == receiver::Mode::receive) mode = receiver::Mode::receive_once;
   }
@@ -57,11 +52,15 @@ Result fetch(const std::string& source, const ReceiveOptions& options, receiver:
                      "--latest, --best and --weights-only choose among the files at the source, and not inside "
                      "archives. To leave out members, use --exclude");
     }
-    if (route == Route::plain) return receiver::receive_plain(source, options, session);
-    if (to_output) return write_to_output(source, session);
-    return with_source(source, on_watch, mode == receiver::Mode::verify, session, [&](receiver::Source& opened) {
-      return receiver::run_engine(opened, options.directory, mode, session, unpacker_for(options, session));
-    });
+    std::optional<receiver::StandardOutput> output;
+    if (to_output) output.emplace(session);
+    const auto take = [&](receiver::Source& opened) {
+      return output ? receiver::receive_to_output(opened, *output, session)
+                    : receiver::run_engine(opened, options.directory, mode, session, unpacker_for(options, session));
+    };
+    if (route != Route::plain) return with_source(source, on_watch, mode == receiver::Mode::verify, session, take);
+    return receiver::receive_plain(source, options, session,
+                                   [&](store::ObjectStore& file) { return take(*receiver::open_store_source(file)); });
   });
 }
 

@@ -70,9 +70,11 @@ void check_store(const std::vector<sender::Root>& roots, const store::Location& 
 
 }  // namespace
 
-Result send(const std::vector<std::string>& paths, const SendOptions& options) {
-  const Route route = route_of(options.destination);
-  check_options(options, route);
+Result send(const std::vector<std::string>& paths, const SendOptions& given) {
+  const Route route = route_of(given.destination);
+  check_options(given, route);
+  SendOptions options = given;
+  options.bases = local_bases(given.bases);
   const crypto::Code code = options.code.empty() ? crypto::Code::generate() : crypto::Code::parse(options.code);
   RealClock clock;
   Session session(options, clock);
@@ -87,7 +89,7 @@ Result send(const std::vector<std::string>& paths, const SendOptions& options) {
     if (route == Route::store)
       return sender::send_to_store(*source, *store::open(options.destination, store::Action::write, session), options);
     if (options.dry_run) return preview(*source->latest(session.stop()), session);
-    return sender::send_by_code(*source, code, options.compression, session);
+    return sender::send_by_code(*source, code, options.compression, session, given.bases);
   });
 }
 

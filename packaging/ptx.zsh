@@ -35,7 +35,7 @@ local -a transfer=(
 )
 local -a writing=(
   '--overwrite[replace what differs]'
-  '*--base=[a model that both ends hold, or other files to reuse]:file:_files'
+  '*--base=[a model that both ends hold, by its path or hf address, or other files to reuse]:file:_files'
   '(-n --dry-run)'{-n,--dry-run}'[list what would move]'
 )
 local -a fetching=(
@@ -70,7 +70,7 @@ case $words[1] in
     _arguments -S $help $transfer $writing $fetching \
       '--no-follow[take what a watch has finished, and exit]' \
       '--extract[unpack verified archives]' \
-      '--sha256=[the digest that a plain stream must have]:hex digest: '
+      '--sha256=[the digest that a download must have]:hex digest: '
     ;;
   verify) _arguments -S $help $transfer $fetching ;;
   ls) _arguments -S $help $transfer '--files[list files]' '*:code or URL: ' ;;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/stop.hpp"
+#include "common/crypto/file_digest.hpp"
 #include "common/fs/file_search.hpp"
 #include "common/model/receipt.hpp"
 
@@ -64,6 +65,10 @@ class WholeFileCheck {
 
   /// Whether `file` holds exactly the bytes that the entry's chunks add up to. May throw ErrorKind::link.
   [[nodiscard]] virtual bool matches(const fs::File& file, Doubt doubt, const Stop& stop) const = 0;
+  /// The source's hash of those bytes, if it has one.
+  [[nodiscard]] virtual const crypto::FileDigest& digest() const = 0;
+  /// Empty, unless all that rules out damage is that every byte was fetched under this one version.
+  [[nodiscard]] virtual std::string_view pin() const = 0;
 
   /// Whether those bytes are a packed form of the file that belongs at the destination. The next two apply only then.
   [[nodiscard]] virtual bool is_packed() const = 0;
@@ -91,6 +96,12 @@ class Source {
   virtual std::vector<std::size_t> find_base(std::span<const fs::FoundFile> /*local*/) { return {}; }
   /// The same for every run of one code or bucket path, and no clue to a code.
   [[nodiscard]] virtual Hash identity() const { return {}; }
+  /// What the next run needs in order to get the same files, if this one does not finish. Mostly there is nothing.
+  [[nodiscard]] virtual std::string bookmark() const { return {}; }
+  /// Takes the bookmark of a run that did not finish, before list(). Untrusted.
+  virtual void resume_at(std::string_view /*bookmark*/) {}
+  /// False for a download, whose --include and --exclude are meant for what it unpacks to.
+  [[nodiscard]] virtual bool takes_filters() const { return true; }
   /// When the current listing was made, on the clock that dates its files. It matters only if confirm() fails.
   [[nodiscard]] virtual std::int64_t listed_at_ns() const { return 0; }
   /// Tells the source how the round is going, if it cares and has not heard since the last call. It never fails, and

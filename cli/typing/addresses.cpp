@@ -9,6 +9,7 @@
 #include "common/fs/path.hpp"
 #include "common/http/message.hpp"
 #include "common/store/location.hpp"
+#include "common/store/hub/address.hpp"
 
 namespace ptx::cli {
 namespace {
@@ -84,6 +85,7 @@ std::optional<StoreLink> store_behind(const std::string& url) {
   if (!parts) return std::nullopt;
   const std::string host = ascii_lower(parts->host);
   const std::string_view path = std::string_view(parts->path).substr(1);
+  if (std::optional<std::string> address = store::hub::address_of_page(host, path)) return StoreLink{*address, true};
   if (std::optional<StoreLink> link = google_link(host, path)) return link;
   return amazon_link(host, path, parts->query);
 }
@@ -126,6 +128,7 @@ std::string regular_address(const std::string& word, const Surroundings& here) {
                                                                                                  {"s3n", "s3"},
                                                                                                  {"gdrive", "gdrive"},
                                                                                                  {"drive", "gdrive"},
+                                                                                                 {"hf", "hf"},
                                                                                                  {"http", "http"},
                                                                                                  {"https", "https"}});
   for (const auto& [theirs, ours] : kSchemes) {
@@ -156,14 +159,13 @@ std::string meant_address(const std::string& word, bool streams, bool deletes, c
   const StoreLink link = store::kind_of(address) ? StoreLink() : store_behind(address).value_or(StoreLink());
   if (link.is_page && link.store.empty()) {
     throw Error(ErrorKind::usage,
-                "that URL is a web page that names no bucket. Write gs://BUCKET/NAME or s3://BUCKET/NAME. For Google "
-                "Drive, paste the link of a folder or a file, or write gdrive://PATH");
+                "that URL is a web page that names no bucket or model. Write gs://BUCKET/NAME, s3://BUCKET/NAME or "
+                "hf://OWNER/NAME. For Google Drive, paste the link of a folder or a file, or write gdrive://PATH");
   }
   if (!link.store.empty() && streams && !link.is_page) {
-    // A public or signed link works as a plain stream.
+    // A public or signed link works by itself.
     notices.push_back({Severity::note, NoticeCode::command_line,
-                       cat("that URL is used as a plain stream, which cannot log in or resume. For those, write ",
-                           named(link.store))});
+                       cat("that URL is used as it is, with no login. To use your keys, write ", named(link.store))});
   } else if (!link.store.empty()) {
     address = link.store;
   }

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 #include <new>
 
@@ -215,6 +216,10 @@ void Call::State::take_status() {
   curl_off_t retry_after = 0;
   curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &status);
   curl_easy_getinfo(easy.get(), CURLINFO_RETRY_AFTER, &retry_after);
+  // As in `RateLimit: "api";r=0;t=55`, which the Hugging Face Hub sends in place of Retry-After.
+  const std::string_view limit = response.header("ratelimit").value_or("");
+  if (const std::size_t reset = limit.find(";t="); retry_after == 0 && reset != std::string_view::npos)
+    std::from_chars(&limit[reset] + 3, limit.data() + limit.size(), retry_after);
   if (status == 407) throw failure_of(CURLE_OK, status);
   if (status < 200 || std::exchange(response.status, status) != 0) return;
   if (times_the_link()) session().patience().note_answer(clock().now() - began_at);

@@ -74,4 +74,16 @@ std::optional<Url> Url::parse(const std::string& text) {
   return parts;
 }
 
+std::string resolve_url(const std::string& base, std::string_view reference) {
+  std::string target;
+  for (const char letter : reference) target += letter == ' ' ? "%20" : std::string(1, letter);
+  if (Url::parse(target)) return target;
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), curl_url_cleanup);
+  if (!url) throw std::bad_alloc();
+  for (const char* step : {base.c_str(), target.c_str()}) {
+    if (curl_url_set(url.get(), CURLUPART_URL, step, 0) != CURLUE_OK) return "";
+  }
+  return part_of(url.get(), CURLUPART_URL);
+}
+
 }  // namespace ptx::http

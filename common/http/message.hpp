@@ -70,4 +70,8 @@ struct Url {
   static std::optional<Url> parse(const std::string& text);
 };
 
+/// What a Location or Link header at the URL `base` leads to, or "". An absolute one is kept byte for byte, since it
+/// may be signed.
+std::string resolve_url(const std::string& base, std::string_view reference);
+
 }  // namespace ptx::http

@@ -16,7 +16,8 @@ http::Url parse_stream_url(const std::string& url) {
   const std::optional<http::Url> parts = http::Url::parse(url);
   if (!parts)
     throw Error(ErrorKind::usage, "that is not a valid URL. Write it as https://RELAY/PATH, with %20 for a space");
-  if (std::find(kReserved.begin(), kReserved.end(), parts->path) != kReserved.end()) {
+  const bool may_be_download = parts->path == "/" && !parts->query.empty();
+  if (!may_be_download && std::find(kReserved.begin(), kReserved.end(), parts->path) != kReserved.end()) {
     throw Error(ErrorKind::usage,
                 cat("the path ", quote(parts->path),
                     " is one of the relay's own pages. End the URL with a name that is hard to guess"));
@@ -48,8 +49,6 @@ RelayPath::RelayPath(const std::string& url, Session& session)
       parts_(parse_stream_url(url)),
       context_(session),
       client_(context_, session.stop()) {}
-
-std::string RelayPath::last_name() const { return http::unescape(fs::name_of(parts_.path)); }
 
 http::Response RelayPath::ask_version() {
   return client_.perform({.url = parts_.origin + "/version",
@@ -89,11 +88,14 @@ void RelayPath::refused(const http::Response& response, std::string_view text) {
 }
 
 void RelayPath::refused_by_page() {
-  // A network's login page answers every request. One that spares the relay's version twice running is the URL's own.
-  pages_without_portal_ = ask_version().is_login_page() ? 0 : pages_without_portal_ + 1;
+  // A network's login page answers every request that is not under TLS. A page that spares the relay's version twice
+  // running is the URL's own.
+  pages_without_portal_ =
+      parts_.origin.starts_with("http:") && ask_version().is_login_page() ? 0 : pages_without_portal_ + 1;
   if (pages_without_portal_ < 2) throw Error(ErrorKind::link, std::string(http::kLoginPageReason));
   throw Error(ErrorKind::remote,
-              "the URL leads to a web page or a redirect, not to a stream. Check that it is a path on a Piping Server",
+              "the URL leads to a web page or a redirect that ptx cannot follow. Give the link of the file itself, or "
+              "a path on a Piping Server",
               ErrorCode::not_a_relay);
 }
 

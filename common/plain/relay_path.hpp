@@ -19,8 +19,6 @@ class RelayPath {
   RelayPath(const std::string& url, Session& session);
 
   [[nodiscard]] const std::string& url() const { return url_; }
-  /// The path's last component, decoded. Untrusted, and possibly empty.
-  [[nodiscard]] std::string last_name() const;
   [[nodiscard]] http::Client& client() { return client_; }
 
   /// Throws ErrorKind::remote if the relay does not answer. A waiting stream is silent, so it cannot show that itself.

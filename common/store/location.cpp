@@ -11,13 +11,13 @@
 namespace ptx::store {
 namespace {
 
-constexpr std::array<std::string_view, 4> kSchemes{"gs://", "s3://", "file://", "gdrive://"};
+constexpr std::array<std::string_view, 5> kSchemes{"gs://", "s3://", "file://", "gdrive://", "hf://"};
 constexpr std::size_t kMostObjectNameBytes = 1024;
 constexpr std::size_t kMostBucketNameBytes = 222;
 constexpr std::size_t kMostFileNameBytes = 255;
 constexpr std::size_t kMostFilePathBytes = 1000;  // macOS allows 1,023.
 
-std::string_view scheme_of(Kind kind) { return kSchemes.at(static_cast<std::size_t>(kind)); }
+std::string_view scheme_of(Kind kind) { return kind == Kind::web ? "" : kSchemes.at(static_cast<std::size_t>(kind)); }
 
 /// Some S3 servers keep objects as files, so they have the limits of a disk too.
 bool fits_a_disk(std::string_view name) {
@@ -74,6 +74,7 @@ Location Location::parse(std::string_view url) {
   const std::optional<Kind> kind = kind_of(url);
   if (!kind) throw Error(ErrorKind::usage, cat(quote(url), " names no store. Write ", kAddressForms));
   if (std::optional<Location> linked = parse_drive_link(url)) return *std::move(linked);
+  if (kind == Kind::hub) throw Error(ErrorKind::usage, cat("hf:// can only be read. To write, use ", kAddressForms));
   std::string_view rest = url.substr(scheme_of(*kind).size());
   if (kind == Kind::folder) return parse_folder(url, rest);
   if (kind == Kind::drive) return parse_drive_path(rest);
@@ -105,6 +106,7 @@ std::string Location::local_path(std::string_view inner) const {
 std::string Location::listing_command() const {
   if (kind == Kind::drive) return cat("ptx ls --files ", shell_word(url_of(fs::parent_of(name))));
   if (kind == Kind::folder) return "ls " + shell_word(platform::path_from_root(fs::parent_of(name)));
+  if (kind == Kind::hub) return "ptx ls --files " + url();
   return cat(kind == Kind::gcs ? "gcloud storage ls " : "aws s3 ls ", url_of(""));
 }
 

@@ -8,7 +8,7 @@
 
 namespace ptx::store {
 
-enum class Kind : std::uint8_t { gcs, s3, folder, drive };
+enum class Kind : std::uint8_t { gcs, s3, folder, drive, hub, web };
 
 inline constexpr std::string_view kAddressForms = "gs://BUCKET/NAME, s3://BUCKET/NAME, gdrive://PATH or file:///FOLDER";
 /// The bucket of a place in Google Drive that is given by its path.
@@ -26,7 +26,7 @@ struct Location {
   std::string bucket;
   std::string name;  ///< Taken literally, apart from slashes at its end. Empty for the whole bucket.
 
-  /// Throws ErrorKind::usage.
+  /// Of a store that can be written. Throws ErrorKind::usage.
   static Location parse(std::string_view url);
   [[nodiscard]] std::string url() const { return url_of(name); }
   /// Of another name in the same store.

@@ -95,6 +95,13 @@ class ObjectStore {
   [[nodiscard]] virtual bool versions_follow_content() const { return true; }
   /// What to tell a user who is about to delete sources on the strength of put(), if anything.
   [[nodiscard]] virtual std::string doubt_about_durability() const { return {}; }
+  /// Whether bytes that were read under one version count as right where the object has no hash. Otherwise they are
+  /// read twice.
+  [[nodiscard]] virtual bool versions_vouch() const { return false; }
+
+  /// See receiver::Source::resume_at() and bookmark().
+  virtual void resume_at(std::string_view /*bookmark*/) {}
+  [[nodiscard]] virtual std::string bookmark() const { return {}; }
 
  protected:
   ObjectStore(Location location, Session& session) : location_(std::move(location)), session_(session) {}

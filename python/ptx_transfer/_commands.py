@@ -102,7 +102,7 @@ def receive(
     quiet: bool = False,
     **options: Unpack[ReceiveOptions],
 ) -> Result | Transfer:
-    """Fetches a code, a store or a plain stream's URL into `directory`, resuming any earlier attempt.
+    """Fetches a code, a store, hf://OWNER/NAME or a URL into `directory`, resuming any earlier attempt.
 
     `code` is for a sealed store, here and in the functions below.
     """
@@ -145,7 +145,7 @@ def verify(
     quiet: bool = False,
     **options: Unpack[SelectingOptions],
 ) -> Result | Transfer:
-    """Compares `directory` with a code's sender or a store, and raises IncompleteError for what differs."""
+    """Compares `directory` with a code's sender, a store or the Hub, and raises IncompleteError for what differs."""
     transfer = start_reading(
         ["verify", *flags(options, SelectingOptions, verify)],
         source,
@@ -157,7 +157,7 @@ def verify(
 
 
 def ls(source: StrPath, *, code: str | None = None, **options: Unpack[SelectingOptions]) -> list[Checkpoint]:
-    """The checkpoints that a code's sender or a store has, run by run and from the newest."""
+    """The checkpoints that a code's sender, a store or the Hub has, run by run and from the newest."""
     transfer = start_reading(["ls", *flags(options, SelectingOptions, ls)], source, code, os.curdir, Display())
     transfer.wait()
     return transfer.checkpoints

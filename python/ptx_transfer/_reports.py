@@ -51,7 +51,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class Result:
-    """The totals of a finished transfer. `sha256` is set only for a plain stream."""
+    """The totals of a finished transfer. `sha256` is set only for a URL."""
 
     files: int
     bytes: int

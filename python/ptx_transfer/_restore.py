@@ -18,7 +18,7 @@ from ptx_transfer._errors import Error, IncompleteError, NotFoundError, StorageE
 from ptx_transfer._lineage import last_in_step, note_in_step
 from ptx_transfer._options import RestoreOptions, StrPath, absolute, flags
 from ptx_transfer._reports import Checkpoint, Problem, Result, printable
-from ptx_transfer._slips import address, is_address
+from ptx_transfer._slips import address, arriving_name, is_address
 from ptx_transfer._transfer import Transfer
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class _Restore:
         self._flags = flags(options, RestoreOptions, restore)
         self._source, self._code, self._options, self._quiet = source, code, options, quiet
         self._url = address(source).rstrip("/") if is_address(address(source)) else ""
-        name = self._url.rpartition("/")[2]
+        name = arriving_name(self._url)
         self._folder = os.path.dirname(folder) if name and os.path.basename(folder) == name else folder
         self._run = os.path.join(self._folder, name)
         self._board = _ranks.Board.find()

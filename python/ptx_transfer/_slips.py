@@ -43,7 +43,13 @@ def address(given: str | os.PathLike[str]) -> str:
     if re.match(r"\W*ptx receive\s", text):
         raise UsageError("that is a whole command. Give only its code or address, and its --server as `server`")
     # pathlib makes one slash of several.
-    return re.sub(r"^file:/(?!/)", "file:///", re.sub(r"^(gs|s3|https?):/(?!/)", r"\1://", text))
+    return re.sub(r"^file:/(?!/)", "file:///", re.sub(r"^(gs|s3|hf|https?):/(?!/)", r"\1://", text))
+
+
+def arriving_name(url: str) -> str:
+    """The name under which the files at an address arrive."""
+    repository = re.match(r"hf://(?:datasets/|models/)?[^/]+/([^/@]+)", url)
+    return repository[1] if repository else url.rstrip("/").rpartition("/")[2]
 
 
 def folder_advice(given: str | os.PathLike[str]) -> str:

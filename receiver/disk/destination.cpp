@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/fs/confined.hpp"
 #include "common/fs/path.hpp"
 #include "common/fs/windows_names.hpp"
 #include "common/model/hash.hpp"
@@ -15,6 +16,7 @@ namespace ptx::receiver {
 namespace {
 
 constexpr std::string_view kLockName = "lock";
+constexpr std::size_t kMostNoteBytes = 4 * kKiB;
 
 void remove_tree(const fs::Directory& parent, const std::string& name) {
   const std::optional<fs::Status> status = parent.status(name);
@@ -170,6 +172,22 @@ void Destination::take_out(const std::string& name) const {
 void Destination::discard(const std::string& name) const {
   remove_tree(partials(), name);
   if (cache_) cache_->remove(name);
+}
+
+std::string Destination::read_note(const std::string& name) const {
+  const std::optional<fs::File> file =
+      root_ ? fs::Confined(*root_).find_file(fs::join(kPartialFolder, name)) : std::nullopt;
+  return file && file->status().size <= kMostNoteBytes ? file->read_all(kMostNoteBytes) : "";
+}
+
+void Destination::write_note(const std::string& name, std::string_view text) const {
+  if (read_note(name) == text) return;
+  discard(name);
+  downloads().handle().sync();
+  fs::File file = partials().open_file(name, fs::Access::write_or_create);
+  file.write_at(0, bytes_of(text));
+  file.sync();
+  file.close();
 }
 
 std::uint64_t Destination::unfinished_bytes() const {

@@ -55,6 +55,10 @@ class Destination {
   void take_out(const std::string& name) const;
   /// Removes a file or a whole tree from partials() and downloads(), if it is there.
   void discard(const std::string& name) const;
+  /// A note is a small file in partials(). One that is not there reads as "". This needs no claim.
+  [[nodiscard]] std::string read_note(const std::string& name) const;
+  /// Makes the note durable, after whatever has been discarded.
+  void write_note(const std::string& name, std::string_view text) const;
   /// How much of the disk the unfinished files in downloads() take.
   [[nodiscard]] std::uint64_t unfinished_bytes() const;
 

@@ -69,10 +69,13 @@ class Engine {
     return retrier_.persist([&] { source_.confirm(receipt); }, patience);
   }
 
+  [[nodiscard]] std::string bookmark_name() const { return cat(to_hex(source_.identity()), ".bookmark1"); }
+
   Result run_rounds() {
     std::shared_ptr<const Listing> finished;
     Instant look_again_at;
     Backoff fruitless;
+    if (mode_ != Mode::verify) source_.resume_at(destination_.read_note(bookmark_name()));
     for (unsigned rounds = 1;;) {
       // Keeps a source that never has anything to offer from turning this into a busy loop.
       const auto pause = [&, began = session_.clock().now()] {
@@ -141,9 +144,9 @@ class Engine {
 
   Summary run_round(const Listing& listing) {
     const Job job{listing, source_, destination_, session_, mode_, history_, base_index_};
-    const Selection selection = select_from(listing, session_);
+    Selection selection = select_from(listing, session_);
     const std::vector<bool>& selected = selection.selected;
-    check_globs(listing, selected);
+    source_.takes_filters() ? check_globs(listing, selected) : selection.selected.assign(listing.size(), true);
     Tally tally;
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       if (!selected[entry]) continue;
@@ -190,6 +193,7 @@ class Engine {
       if (destination_.claim()) {
         ledger_.reset();
         destination_.choose_download_folder(listing);
+        destination_.write_note(bookmark_name(), source_.bookmark());
       }
     } catch (const fs::SystemError&) {
       if (destination_.root() == nullptr || listing.header().phase != WatchPhase::single) throw;
@@ -204,6 +208,8 @@ class Engine {
       const Entry& entry = job.listing[index];
       const FileOutcome outcome = outcomes.outcome(index);
       if (outcome <= FileOutcome::pending || (entry.is_folder() && is_held(outcome))) continue;
+      if (is_held(outcome) && destination_.is_claimed() && !job.pin_of(index).empty())
+        destination_.discard(job.pin_note(index));
       const Target& target = inventory[index];
       EarlierOutcome& earlier = history_[hash_of(bytes_of(entry.path))];
       const std::optional<Stamp> stamp = target.published ? target.published : Stamp::of(target.existing);
@@ -285,6 +291,9 @@ class Engine {
       }
     }
     unpack(true);
+    const auto is_owed = [](const FileReport& report) { return report.status == FileStatus::undelivered; };
+    if (destination_.is_claimed() && !source_.bookmark().empty() && std::ranges::none_of(summary.problems, is_owed))
+      destination_.discard(bookmark_name());
     if (destination_.is_claimed() && receipt.verdict == Verdict::complete) {
       if (listing.header().phase == WatchPhase::last_round) Ledger::remove(destination_);
       mention_leftovers();

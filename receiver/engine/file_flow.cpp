@@ -6,6 +6,7 @@
 #include "common/base/binary.hpp"
 #include "common/base/retry.hpp"
 #include "common/fs/path.hpp"
+#include "receiver/reuse/base_index.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -105,7 +106,7 @@ void FileFlow::begin_file(EntryIndex entry) {
   if (!target.existing) {
     build(entry);
   } else if (whole != nullptr && target.has_file() && (whole->is_packed() || target.has_file_of(size))) {
-    queue_whole_file_task({entry, false});
+    queue_whole_file_task({entry, Whole::existing});
   } else if (!target.has_file() || target.existing->size > size) {
     replace_or_refuse(entry);
   } else if (target.existing->size < size) {
@@ -188,6 +189,14 @@ void FileFlow::build(EntryIndex entry, std::optional<ChunkIndex> gate) {
   if (const auto obstacle = preflight_.obstacle(entry)) return drop(entry, FileOutcome::unwritable, *obstacle);
   if (!gate) preflight_.reserve(entry);
   if (job_.listing[entry].size == 0) return submit(entry, false);
+  if (!job_.pin_of(entry).empty()) job_.destination.write_note(job_.pin_note(entry), job_.pin_of(entry));
+  const WholeFileCheck* whole = job_.source.whole_file_check(entry);
+  if (whole != nullptr && whole->digest() && job_.base_index.has_file_of(job_.listing[entry].size))
+    return queue_whole_file_task({entry, Whole::base, gate});
+  fetch(entry, gate);
+}
+
+void FileFlow::fetch(EntryIndex entry, std::optional<ChunkIndex> gate) {
   const Target& target = inventory_[entry];
   BuildPlan plan{.local_bytes = std::max(target.partial_bytes, target.has_file() ? target.existing->size : 0),
                  .hashed = job_.source.whole_file_check(entry) == nullptr,
@@ -241,7 +250,7 @@ void FileFlow::apply(EntryIndex entry, Planner::Effect effect) {
     case Planner::Effect::built:
       return job_.source.whole_file_check(entry) == nullptr && job_.destination.is_exclusive()
                  ? submit(entry, false)
-                 : queue_whole_file_task({entry, true});
+                 : queue_whole_file_task({entry, Whole::built});
     case Planner::Effect::hopeless:
       return drop(entry, FileOutcome::corrupt, kKeepsFailing);
   }
@@ -298,7 +307,10 @@ void FileFlow::check_whole_files(const Stop& stop) {
     const WholeFileCheck* check = job_.source.whole_file_check(task.entry);
     guarded(task.entry, [&] {
       if (check == nullptr) return check_built_again(task.entry, stop);
-      task.built ? check_built_whole(task.entry, *check, stop) : check_existing_whole(task.entry, *check, stop);
+      if (task.file == Whole::existing) return check_existing_whole(task.entry, *check, stop);
+      if (task.file == Whole::base && !copy_from_base(task.entry, check->digest(), stop))
+        return fetch(task.entry, task.gate);
+      check_built_whole(task.entry, *check, stop);
     });
     job_.session.meter().note_progress();
   }
@@ -312,6 +324,26 @@ void FileFlow::check_existing_whole(EntryIndex entry, const WholeFileCheck& chec
                                       : check.matches(*file, WholeFileCheck::Doubt::other_bytes, stop));
   });
   same ? keep(entry) : replace_or_refuse(entry);
+}
+
+/// The copy is checked like any other, so a base that changes meanwhile does no harm.
+bool FileFlow::copy_from_base(EntryIndex entry, const crypto::FileDigest& digest, const Stop& stop) {
+  job_.session.meter().set_file(job_.listing[entry].path);
+  const std::optional<std::size_t> base = job_.base_index.find_file(job_.listing[entry].size, digest, stop);
+  if (!base) return false;
+  preflight_.reserve(entry);
+  ChunkStore store(job_, inventory_, chooser_);
+  Bytes bytes;
+  for_each_index({job_.listing.chunks_of(entry)}, [&](ChunkIndex chunk) {
+    stop.check();
+    const ChunkPlace place = job_.listing.place_of(chunk);
+    bytes.resize(place.size);
+    job_.base_index.read_file(*base, place.offset, bytes);
+    store.write(place, bytes);
+    job_.session.meter().note_progress();
+  });
+  store.close_files();
+  return true;
 }
 
 void FileFlow::check_built_again(EntryIndex entry, const Stop& stop) {
@@ -345,7 +377,9 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
   file.truncate(listed.size);
   // What an earlier run left may be all of another version. A mixture of two fails the checksum.
   const bool was_all_here = whole_file_failures_[entry] == 0 && inventory_[entry].partial_bytes >= listed.size;
-  const auto doubt = was_all_here ? WholeFileCheck::Doubt::other_bytes : WholeFileCheck::Doubt::damage;
+  // Under a pin, only a second receiver could have written another version.
+  const bool may_be_other = check.pin().empty() ? was_all_here : !destination.is_exclusive();
+  const auto doubt = may_be_other ? WholeFileCheck::Doubt::other_bytes : WholeFileCheck::Doubt::damage;
   bool same = false;
   Retrier(job_.session, stop).persist([&] { same = check.matches(file, doubt, stop); });
   if (!same) {

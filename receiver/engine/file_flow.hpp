@@ -32,9 +32,12 @@ class FileFlow {
   [[noreturn]] void check_whole_files(const Stop& stop);
 
  private:
+  /// Which file may be the entry's: the one under its name, its partial file, or one of --base.
+  enum class Whole : std::uint8_t { existing, built, base };
   struct WholeFileTask {
     EntryIndex entry = 0;
-    bool built = false;  ///< Check the partial file, and not the one with the final name.
+    Whole file = Whole::existing;
+    std::optional<ChunkIndex> gate;  ///< For the build that follows if no base fits.
   };
 
   template <typename Action>
@@ -49,6 +52,7 @@ class FileFlow {
   void complete_existing(EntryIndex entry);
   [[nodiscard]] std::string explain_shorter(EntryIndex entry, bool is_proven_start);
   void build(EntryIndex entry, std::optional<ChunkIndex> gate = std::nullopt);
+  void fetch(EntryIndex entry, std::optional<ChunkIndex> gate);
   void replace_or_refuse(EntryIndex entry);
   void refuse_partly_built(EntryIndex entry);
   void keep(EntryIndex entry);
@@ -58,6 +62,7 @@ class FileFlow {
   void apply(EntryIndex entry, Planner::Effect effect);
   void queue_whole_file_task(WholeFileTask task);
   void check_existing_whole(EntryIndex entry, const WholeFileCheck& check, const Stop& stop);
+  bool copy_from_base(EntryIndex entry, const crypto::FileDigest& digest, const Stop& stop);
   void check_built_again(EntryIndex entry, const Stop& stop);
   void check_built_whole(EntryIndex entry, const WholeFileCheck& check, const Stop& stop);
 

@@ -146,6 +146,13 @@ void Inventory::look_at_partial(EntryIndex entry, const std::set<std::string>& n
     job_.destination.take_out(*sealed);
     partials.rename(*sealed, partials, name, fs::IfPresent::replace);
   }
+  const std::string note = job_.pin_note(entry);
+  const std::string_view pin = job_.pin_of(entry);
+  if (pin != (names.contains(note) ? job_.destination.read_note(note) : "")) {
+    // No hash could tell these bytes from the version that is wanted now.
+    if (!pin.empty()) job_.destination.discard(name);
+    job_.destination.discard(note);
+  }
   const std::optional<fs::Status> status = partials.status(name);
   if (status && status->kind == fs::Kind::file) {
     targets_[entry].partial_bytes = status->size;

@@ -27,6 +27,15 @@ struct Job {
   BaseIndex& base_index;
 
   [[nodiscard]] bool writes() const { return mode == Mode::receive || mode == Mode::receive_once; }
+  /// See WholeFileCheck::pin().
+  [[nodiscard]] std::string_view pin_of(EntryIndex entry) const {
+    const WholeFileCheck* check = source.whole_file_check(entry);
+    return check == nullptr ? "" : check->pin();
+  }
+  /// The note that says under which pin the entry's partial file was fetched.
+  [[nodiscard]] std::string pin_note(EntryIndex entry) const {
+    return Destination::partial_name(listing[entry].path, "pin");
+  }
   [[nodiscard]] const EarlierOutcome* earlier(EntryIndex entry) const {
     if (history.empty()) return nullptr;
     const auto found = history.find(hash_of(bytes_of(listing[entry].path)));

@@ -10,6 +10,14 @@ namespace {
 
 constexpr std::size_t kLongestName = 255;
 
+Place place_of(const std::string& name, const Destination& destination, const Options& options) {
+  fs::Confined tree(*destination.root());
+  Aliases aliases(*destination.root());
+  return Place::at(name, tree, aliases, options);
+}
+
+}  // namespace
+
 std::optional<std::string> fault_in_name(std::string_view name) {
   if (name.size() > kLongestName) return cat("it is longer than ", kLongestName, " bytes");
   if (auto fault = fault_in_path(name)) return fault;
@@ -17,9 +25,7 @@ std::optional<std::string> fault_in_name(std::string_view name) {
   return std::nullopt;
 }
 
-std::string name_of(const http::Response& response, const std::string& url_name, const Destination& destination,
-                    const ReceiveOptions& options) {
-  std::string name = name_of_stream(response, url_name);
+std::string safe_name(const std::string& name, const Destination& destination, const ReceiveOptions& options) {
   if (const auto fault = fault_in_name(name)) {
     throw Error(ErrorKind::remote, cat("refused the name ", quote(name.substr(0, kLongestName)), ": ", *fault,
                                        ". Send it under a simple name, or end the URL with one"));
@@ -32,20 +38,13 @@ std::string name_of(const http::Response& response, const std::string& url_name,
   return steps_aside ? cat(name, kAsideEnding) : name;
 }
 
-Place place_of(const std::string& name, const Destination& destination, const Options& options) {
-  fs::Confined tree(*destination.root());
-  Aliases aliases(*destination.root());
-  return Place::at(name, tree, aliases, options);
-}
+std::uint16_t mode_of_new_file(const Scratch& scratch) { return scratch.folder().handle().status().mode & 0666U; }
 
-}  // namespace
-
-Download::Download(const http::Response& response, const std::string& url_name, const Destination& destination,
-                   const ReceiveOptions& options, Session& session)
-    : StreamBody(response, name_of(response, url_name, destination, options), options, session),
+Download::Download(const Opening& opening, const Destination& destination, Session& session)
+    : StreamBody(opening, session),
       destination_(destination),
       session_(session),
-      place_(place_of(name(), destination, options)),
+      place_(place_of(name(), destination, session.options())),
       scratch_(destination, name(), "stream"),
       staging_(scratch_.folder().open_file(name(), fs::Access::write_or_create)),
       incoming_(staging_, declared_size().value_or(0), destination, session) {
@@ -57,8 +56,7 @@ Download::Download(const http::Response& response, const std::string& url_name, 
 }
 
 bool Download::publish() {
-  // A stream has no mode, so the file gets what the umask allows, which the new folder around it shows.
-  if (!staging_.set_mode(scratch_.folder().handle().status().mode & 0666U)) destination_.warn_of_plain_disk();
+  if (!staging_.set_mode(mode_of_new_file(scratch_))) destination_.warn_of_plain_disk();
   Committer committer(*destination_.root(), session_);
   committer.sync(incoming_.holder());
   staging_.close();

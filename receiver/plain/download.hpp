@@ -9,10 +9,8 @@ namespace ptx::receiver {
 /// One response on its way to becoming a file. Unless finish() publishes it, it leaves nothing behind.
 class Download final : public StreamBody {
  public:
-  /// Takes the file's name from `response`, or else `url_name`. Throws ErrorKind::remote if the name is unsafe.
-  /// `destination` must be claimed.
-  Download(const http::Response& response, const std::string& url_name, const Destination& destination,
-           const ReceiveOptions& options, Session& session);
+  /// The opening's name must come from safe_name(). `destination` must be claimed.
+  Download(const Opening& opening, const Destination& destination, Session& session);
 
   [[nodiscard]] bool has_clashed() const override { return incoming_.arrival() == Arrival::different; }
   Result finish() override;
@@ -28,5 +26,12 @@ class Download final : public StreamBody {
   fs::File staging_;
   IncomingFile incoming_;
 };
+
+/// Why a file may not be called so, if it may not.
+std::optional<std::string> fault_in_name(std::string_view name);
+/// The name that a download arrives under. Throws ErrorKind::remote if `name` is unsafe.
+std::string safe_name(const std::string& name, const Destination& destination, const ReceiveOptions& options);
+/// A download has no mode, so it gets what the umask allows, which a new folder shows.
+std::uint16_t mode_of_new_file(const Scratch& scratch);
 
 }  // namespace ptx::receiver

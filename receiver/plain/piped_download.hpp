@@ -10,9 +10,8 @@ namespace ptx::receiver {
 /// start again, and its digest covers only the whole.
 class PipedDownload final : public StreamBody {
  public:
-  PipedDownload(const http::Response& response, const std::string& url_name, StandardOutput& output,
-                const ReceiveOptions& options, Session& session)
-      : StreamBody(response, name_of_stream(response, url_name), options, session), output_(output), session_(session) {
+  PipedDownload(const Opening& opening, StandardOutput& output, Session& session)
+      : StreamBody(opening, session), output_(output), session_(session) {
     announce_spool(session, "a plain stream can only be checked at its end");
   }
 

@@ -21,6 +21,7 @@ void BaseIndex::prepare(Source& source, std::uint32_t chunk_size) {
   if (!files_) {
     files_ = fs::search_files(session_.options().bases, session_.stop(),
                               [&](const std::string& text) { warn(session_, text); });
+    for (std::size_t file = 0; file < files_->size(); ++file) by_size_.emplace((*files_)[file].status.size, file);
   }
   std::set<std::size_t> shared_tops;
   for (const std::size_t file : source.find_base(*files_)) shared_tops.insert((*files_)[file].top);
@@ -78,6 +79,35 @@ bool BaseIndex::find(const Hash& hash, MutableByteView chunk) {
   const bool found = read(places_.at(key), chunk) == chunk.size() && hash_of(chunk) == hash;
   was_of_use_ = was_of_use_ || found;
   return found;
+}
+
+std::size_t BaseIndex::read_file(std::size_t file, std::uint64_t offset, MutableByteView into) {
+  const std::lock_guard lock(mutex_);
+  return read({file, offset}, into);
+}
+
+crypto::FileDigest BaseIndex::hash_file(std::size_t file, crypto::FileDigest::Kind kind, const Stop& stop) {
+  crypto::FileHasher hasher(kind, files_.value()[file].status.size);
+  Bytes block(kDefaultChunk);
+  for (std::uint64_t offset = 0;; offset += block.size()) {
+    stop.check();
+    const std::size_t size = read_file(file, offset, block);
+    hasher.update({block.data(), size});
+    session_.meter().note_progress();
+    if (size < block.size()) return hasher.finish();
+  }
+}
+
+std::optional<std::size_t> BaseIndex::find_file(std::uint64_t size, const crypto::FileDigest& digest,
+                                                const Stop& stop) {
+  for (auto [next, end] = by_size_.equal_range(size); next != end; ++next) {
+    const std::pair key(next->second, digest.kind);
+    if (!digests_.contains(key)) digests_[key] = hash_file(next->second, digest.kind, stop);
+    if (digests_[key] != digest) continue;
+    was_of_use_ = true;
+    return next->second;
+  }
+  return std::nullopt;
 }
 
 void BaseIndex::report() {

@@ -108,7 +108,7 @@ bool ChunkStore::look_without_hash(const ChunkPlace& place) {
   // The last chunk of a shorter file is fetched, to show early whether that file is a start of this one.
   const Target& target = inventory_[place.entry];
   const bool may_be_start = target.has_file() && target.existing->size < job_.listing[place.entry].size &&
-                            !job_.source.whole_file_check(place.entry)->is_packed();
+                            !job_.source.whole_file_check(place.entry)->is_packed() && job_.pin_of(place.entry).empty();
   if (!may_be_start || place.offset + place.size >= target.existing->size) return false;
   const ByteView published = read(Side::published, path, place.offset, place.size);
   if (published.size() == place.size) write(place, published);

@@ -1,15 +1,12 @@
 #include "receiver/sources/store_check.hpp"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <algorithm>
-#include <new>
 
 #include "common/base/binary.hpp"
 #include "common/checkpoint/file_contents.hpp"
 #include "common/store/compare.hpp"
 #include "common/store/crc32c.hpp"
+#include "receiver/sources/gunzip.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -31,55 +28,6 @@ std::uint64_t for_each_block(const fs::File& file, Meter& meter, const Stop& sto
   }
 }
 
-/// Unpacks one gzip stream after another.
-class Gunzip {
- public:
-  using Sink = std::function<void(std::uint64_t offset, ByteView)>;
-
-  Gunzip(Sink sink, const Stop& stop) : sink_(std::move(sink)), stop_(stop) {
-    constexpr int kGzipOnly = 16 + MAX_WBITS;
-    if (inflateInit2(&stream_, kGzipOnly) != Z_OK) throw std::bad_alloc();
-  }
-  ~Gunzip() { inflateEnd(&stream_); }
-  Gunzip(const Gunzip&) = delete;
-  Gunzip& operator=(const Gunzip&) = delete;
-
-  void feed(ByteView packed) {
-    stream_.next_in = packed.data();
-    stream_.avail_in = static_cast<uInt>(packed.size());
-    do {
-      stop_.check();
-      if (ended_) inflateReset(&stream_);
-      stream_.next_out = buffer_.data();
-      stream_.avail_out = static_cast<uInt>(buffer_.size());
-      const int status = inflate(&stream_, Z_NO_FLUSH);
-      if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) refuse();
-      ended_ = status == Z_STREAM_END;
-      const std::size_t size = buffer_.size() - stream_.avail_out;
-      sink_(written_, {buffer_.data(), size});
-      written_ += size;
-    } while (stream_.avail_in != 0 || (stream_.avail_out == 0 && !ended_));
-  }
-
-  /// Returns the unpacked size.
-  [[nodiscard]] std::uint64_t finish() const {
-    if (!ended_) refuse();
-    return written_;
-  }
-
- private:
-  [[noreturn]] static void refuse() {
-    throw Malformed("its object is labelled as gzip but cannot be unpacked; clear its Content-Encoding");
-  }
-
-  Sink sink_;
-  const Stop& stop_;
-  z_stream stream_{};
-  Bytes buffer_ = Bytes(kBlockBytes);
-  std::uint64_t written_ = 0;
-  bool ended_ = false;
-};
-
 }  // namespace
 
 bool ObjectCheck::matches(const fs::File& file, Doubt doubt, const Stop& stop) const {
@@ -93,9 +41,27 @@ bool ObjectCheck::matches(const fs::File& file, Doubt doubt, const Stop& stop) c
   }
   const checkpoint::Contents contents{object_.size, checkpoint::contents_of(file).read};
   Bytes block;
-  return store::has_same_bytes(
-      store_, object_, [&](std::uint64_t offset) { return ByteView(block = contents.slice(offset, kBlockBytes)); },
-      stop);
+  const store::ReadAt read = [&](std::uint64_t offset) {
+    stop.check();
+    store_.session().meter().note_progress();
+    return ByteView(block = contents.slice(offset, kBlockBytes));
+  };
+  if (doubt == Doubt::other_bytes || pin().empty()) return store::has_same_bytes(store_, object_, read, stop);
+  return is_still_served(stop) && store_.compare_digest(object_, read).value_or(true);
+}
+
+/// A file that is rewritten in the middle of the last reply arrives under its old version.
+bool ObjectCheck::is_still_served(const Stop& stop) const {
+  bool has_changed = false;
+  const store::Read first_byte{
+      &object_, 0, 1, [](ByteView) {},
+      [&](const store::Refusal& refusal) { has_changed = refusal.cause() == store::Refusal::Cause::gone; }};
+  if (object_.size != 0) store_.read({&first_byte, 1}, stop);
+  return !has_changed;
+}
+
+std::string_view ObjectCheck::pin() const {
+  return store_.versions_vouch() && !object_.digest ? object_.version : std::string_view();
 }
 
 void ObjectCheck::unpack(const fs::File& packed, const fs::File& into, const Stop& stop) const {

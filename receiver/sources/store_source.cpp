@@ -42,6 +42,9 @@ class StoreSource final : public Source {
   }
 
   [[nodiscard]] Hash identity() const override { return hash_of(bytes_of(location_.url())); }
+  void resume_at(std::string_view bookmark) override { store_.resume_at(bookmark); }
+  [[nodiscard]] std::string bookmark() const override { return store_.bookmark(); }
+  [[nodiscard]] bool takes_filters() const override { return location_.kind != store::Kind::web; }
 
   void confirm(const Receipt& /*receipt*/) override {}
 

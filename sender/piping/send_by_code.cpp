@@ -15,10 +15,10 @@ namespace {
 /// this much silence after a request is still progress.
 constexpr Duration kRequestAllowance = 30s;
 
-std::string receive_command(const crypto::Code& code, const Options& options) {
+std::string receive_command(const crypto::Code& code, const Options& options, const std::vector<std::string>& bases) {
   const bool usual_relay = options.server == Options().server;
   return cat("ptx receive ", code.text(), usual_relay ? "" : " --server " + shell_word(options.server),
-             base_flags(options.bases, platform::home_folder()));
+             base_flags(bases, platform::home_folder()));
 }
 
 /// Works out what the sender is doing from the replies that are under way. Thread-safe.
@@ -80,7 +80,8 @@ class Attendance {
 
 }  // namespace
 
-Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compression compression, Session& session) {
+Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compression compression, Session& session,
+                    const std::vector<std::string>& given_bases) {
   piping::Relay relay(session, code);
   session.meter().set_activity(Activity::waiting, {Reason::awaiting_relay, "for the relay"});
   relay.probe();
@@ -91,7 +92,7 @@ Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compressio
     run = first->listing.header().run;
     std::ignore = first->listing.encode();  // A listing over the limit is refused now, and not when it is asked for.
     const Tally tally = Tally::of(first->listing.entries());
-    session.overview({tally.files, tally.bytes, code.text(), receive_command(code, session.options())});
+    session.overview({tally.files, tally.bytes, code.text(), receive_command(code, session.options(), given_bases)});
     session.meter().set_position(0, tally.bytes);
   }
 

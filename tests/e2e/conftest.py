@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.fault_proxy import FaultProxy, Faults
 from tests.support.gcs_mock import GcsMock
+from tests.support.hub_mock import HubMock
 from tests.support.piping_server import PipingServer
 from tests.support.ptx import Ptx
 from tests.support.stores import KINDS, open_store
@@ -67,6 +68,13 @@ def user(tmp_path, gcs):
         yield runner
     for process in runner.processes:
         print(process)
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """The mock of the Hugging Face Hub, with no repositories."""
+    with HubMock(tmp_path / "hub") as mock:
+        yield mock
 
 
 @pytest.fixture(params=KINDS)

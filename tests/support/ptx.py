@@ -56,7 +56,7 @@ def sealed_environment(home: Path, overrides: Environment | None = None) -> dict
         "STORAGE_EMULATOR_HOST": nowhere,
         "AWS_ENDPOINT_URL": nowhere,
         "HF_ENDPOINT": nowhere,
-        "HF_HOME": home / "huggingface",
+        "HF_HOME": f"{home}/huggingface",
         **closed_sign_in(),
         # These are the spellings that libcurl looks at last, so a test's own setting wins.
         "ALL_PROXY": nowhere,

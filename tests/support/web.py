@@ -15,10 +15,10 @@ from tests.support.ports import LOOPBACK
 
 LOGIN_PAGE = b"<!DOCTYPE html><html><body>Sign in to use the guest Wi-Fi</body></html>\n"
 
-_Self = TypeVar("_Self", bound="_Server")
+_Self = TypeVar("_Self", bound="LoopbackServer")
 
 
-class _Server(ThreadingHTTPServer):
+class LoopbackServer(ThreadingHTTPServer):
     """Serves `url` inside a `with` block, and notes each request line in `requests`."""
 
     request_queue_size = 64
@@ -37,7 +37,7 @@ class _Server(ThreadingHTTPServer):
         self.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class QuietHandler(BaseHTTPRequestHandler):
     def handle(self) -> None:
         with contextlib.suppress(ConnectionError):
             super().handle()
@@ -46,13 +46,13 @@ class _Handler(BaseHTTPRequestHandler):
         """Prints nothing."""
 
 
-class LoginPage(_Server):
+class LoginPage(LoopbackServer):
     """Answers every request with LOGIN_PAGE and `status`. A redirect leads back to this server."""
 
     def __init__(self, status: int = 200) -> None:
         portal = self
 
-        class Handler(_Handler):
+        class Handler(QuietHandler):
             def answer(self) -> None:
                 portal.requests.append(self.requestline)
                 self.send_response(status)
@@ -67,14 +67,14 @@ class LoginPage(_Server):
         super().__init__(Handler)
 
 
-class Refuser(_Server):
+class Refuser(LoopbackServer):
     """Answers every request, CONNECT included, with `status` and no body. `times` has the moment of each."""
 
     def __init__(self, status: int, retry_after: int | None = None) -> None:
         times: list[float] = []
         self.times = times
 
-        class Handler(_Handler):
+        class Handler(QuietHandler):
             def answer(self) -> None:
                 times.append(time.monotonic())
                 self.send_response(status)
@@ -88,14 +88,14 @@ class Refuser(_Server):
         super().__init__(Handler)
 
 
-class RustRelay(_Server):
+class RustRelay(LoopbackServer):
     """Takes a PUT with a length into `bodies`, and ends it with the words that the Rust Piping Server has for that."""
 
     def __init__(self) -> None:
         bodies: list[bytes] = []
         self.bodies = bodies
 
-        class Handler(_Handler):
+        class Handler(QuietHandler):
             def do_GET(self) -> None:
                 self.send_response(200)
                 self.end_headers()
@@ -109,13 +109,13 @@ class RustRelay(_Server):
         super().__init__(Handler)
 
 
-class ConnectProxy(_Server):
+class ConnectProxy(LoopbackServer):
     """Tunnels every CONNECT to the loopback server at `target`, whichever host it names."""
 
     def __init__(self, target: str, tls: Certificates | None = None) -> None:
         proxy = self
 
-        class Handler(_Handler):
+        class Handler(QuietHandler):
             def do_CONNECT(self) -> None:
                 proxy.requests.append(self.requestline)
                 with socket.create_connection((LOOPBACK, urlsplit(target).port)) as server:

@@ -31,6 +31,7 @@ class Native(unittest.TestCase):
         self.addCleanup(relay.communicate)
         self.addCleanup(relay.kill)
         os.environ["PTX_SERVER"] = relay.stdout.readline().strip()
+        os.environ.update(HF_ENDPOINT=os.environ["PTX_SERVER"], HF_HOME=str(self.folder / "huggingface"))
 
     def assert_copied(self):
         assert self.copy.read_bytes() == self.model.read_bytes()
