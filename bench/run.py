@@ -35,6 +35,7 @@ BENCHMARKS = [
     "trainer",
     "runs",
     "plain",
+    "sources",
 ]
 RESULTS = ROOT / "build/bench"
 DOCUMENT = ROOT / "docs/performance.md"

@@ -8,8 +8,8 @@
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/http/message.hpp"
-#include "common/store/location.hpp"
 #include "common/store/hub/address.hpp"
+#include "common/store/location.hpp"
 
 namespace ptx::cli {
 namespace {
