@@ -138,6 +138,8 @@ enum class NoticeCode {
   base_differs,
   unpacked,
   not_unpacked,
+  stray_bytes,
+  unknown_encoding,
   stream_unprotected,
   stream_cut,
   stream_unconfirmed,

@@ -16,6 +16,8 @@ namespace ptx::receiver {
 namespace {
 
 constexpr std::size_t kBufferBytes = 256 * kKiB;
+constexpr std::string_view kGzipStart = "\x1F\x8B";
+constexpr std::string_view kBzip2Start = "BZh";
 
 /// The file as it is.
 class Stored : public ArchiveBytes {
@@ -24,6 +26,7 @@ class Stored : public ArchiveBytes {
 
   ByteView next() override { return fill() ? std::exchange(unread_, {}) : MutableByteView(); }
   [[nodiscard]] std::uint64_t offset() const override { return offset_; }
+  [[nodiscard]] std::uint64_t stray_bytes() const override { return file_.size() - offset_ + unread_.size(); }
 
  protected:
   /// Returns false at the end of the file.
@@ -34,13 +37,13 @@ class Stored : public ArchiveBytes {
     }
     return !unread_.empty();
   }
-  /// bsdtar pads what it writes to a pipe. Returns false at the end of the file.
-  bool skip_padding() {
+  /// Returns whether what is left of the file begins as `start` does, after the zeros that bsdtar writes to a pipe.
+  bool find_stream(std::string_view start) {
     while (fill() && unread_.front() == 0) {
       const auto end = std::find_if(unread_.begin(), unread_.end(), [](std::uint8_t byte) { return byte != 0; });
       unread_ = unread_.subspan(end - unread_.begin());
     }
-    return !unread_.empty();
+    return !unread_.empty() && start.starts_with(text_of(unread_).substr(0, start.size()));
   }
   void seek(std::uint64_t offset) {
     offset_ = offset;
@@ -58,10 +61,11 @@ class Stored : public ArchiveBytes {
 /// A row of compressed frames, for a library that reads a frame's last byte only after all of its bytes are out.
 class Frames : public Stored {
  public:
-  using Stored::Stored;
+  /// Whatever does not begin with `start` is no frame.
+  Frames(JoinedFile& file, std::string_view start) : Stored(file), start_(start) {}
 
   ByteView next() final {
-    while (in_frame_ ? fill() : skip_padding()) {
+    while (in_frame_ ? fill() : find_stream(start_)) {
       MutableByteView room(output_);
       in_frame_ = !decode_some(unread(), room);
       if (room.size() != output_.size()) return {output_.data(), output_.size() - room.size()};
@@ -74,14 +78,15 @@ class Frames : public Stored {
   /// Takes from the front of both. Returns whether a frame has ended.
   virtual bool decode_some(MutableByteView& input, MutableByteView& room) = 0;
 
+  std::string_view start_;
   Bytes output_ = Bytes(kBufferBytes);
   bool in_frame_ = false;
 };
 
-/// libarchive's own gzip filter checks neither CRC nor length, and ignores whatever follows a member.
+/// libarchive's own gzip filter checks neither CRC nor length.
 class Gzip final : public Frames {
  public:
-  explicit Gzip(JoinedFile& file) : Frames(file) {
+  explicit Gzip(JoinedFile& file) : Frames(file, kGzipStart) {
     constexpr int kGzipOnly = 16 + MAX_WBITS;
     if (inflateInit2(&stream_, kGzipOnly) != Z_OK) throw std::bad_alloc();
   }
@@ -112,7 +117,7 @@ class Gzip final : public Frames {
 /// libarchive's own zstd filter refuses bsdtar's padding, and the windows of `zstd --long=31`.
 class Zstd final : public Frames {
  public:
-  explicit Zstd(JoinedFile& file) : Frames(file), context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
+  explicit Zstd(JoinedFile& file) : Frames(file, ""), context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
     if (!context_) throw std::bad_alloc();
     ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   }
@@ -135,9 +140,7 @@ class Zstd final : public Frames {
 class Filtered final : public Stored {
  public:
   Filtered(JoinedFile& file, std::string_view name, int (*support_filter)(archive*))
-      : Stored(file),
-        name_(name),
-        input_(cat("its ", name, " data is cut short or corrupt"), [this] { return Stored::next(); }) {
+      : Stored(file), input_(cat("its ", name, " data is cut short or corrupt"), [this] { return Stored::next(); }) {
     // Anything else means that it would start another program.
     if (support_filter(input_.get()) != ARCHIVE_OK) {
       throw Malformed(cat("this ptx was built with a libarchive that lacks ", name, ". Unpack it with tar"));
@@ -158,14 +161,13 @@ class Filtered final : public Stored {
       return {static_cast<const std::uint8_t*>(bytes), size};
     }
     input_.rethrow();
-    // The bzip2 filter stops in silence at anything that starts no further stream.
+    // The bzip2 filter stops in silence at a stream that is cut in its first bytes.
     seek(archive_filter_bytes(input_.get(), -1));
-    if (skip_padding()) throw Malformed(cat("its ", name_, " data is cut short or corrupt near its end"));
+    if (find_stream(kBzip2Start)) throw CutShort();
     return {};
   }
 
  private:
-  std::string_view name_;
   LibarchiveInput input_;
 };
 
@@ -189,12 +191,15 @@ Signature signature_of(JoinedFile& file) {
       {"\x80\x04", Signature::pickle},
       {"\x80\x05", Signature::pickle},
   });
-  std::array<std::uint8_t, 10> bytes{};
+  std::array<std::uint8_t, kTarSignatureEnd> bytes{};
   const std::string_view head = text_of({bytes.data(), file.read_at(0, bytes)});
-  if (head.starts_with("BZh") && head.ends_with("1AY&SY")) return Signature::bzip2;
+  if (head.starts_with(kBzip2Start) && head.substr(0, 10).ends_with("1AY&SY")) return Signature::bzip2;
   const auto* found = std::find_if(kSignatures.begin(), kSignatures.end(),
                                    [&](const auto& signature) { return head.starts_with(signature.first); });
-  return found == kSignatures.end() ? Signature::none : found->second;
+  if (found != kSignatures.end()) return found->second;
+  // A zip is read from its end, so anything may come before it.
+  const bool is_tar = head.ends_with(kTarSignature);
+  return !is_tar && ascii_lower(file.paths().front()).ends_with(".zip") ? Signature::late_zip : Signature::none;
 }
 
 std::unique_ptr<ArchiveBytes> ArchiveBytes::open(JoinedFile& file) {

@@ -12,16 +12,14 @@ namespace {
 constexpr std::string_view kSendAgain = ". Send it, and receive with --extract again";
 
 bool starts_as_tar(JoinedFile& file) {
-  constexpr std::size_t kMagicAt = 257;
-  constexpr std::string_view kMagic = "ustar";
   const std::unique_ptr<ArchiveBytes> bytes = ArchiveBytes::open(file);
   std::string head;
-  while (head.size() < kMagicAt + kMagic.size()) {
+  while (head.size() < kTarSignatureEnd) {
     const ByteView more = bytes->next();
     if (more.empty()) return false;
-    head += text_of(more).substr(0, kMagicAt + kMagic.size());
+    head += text_of(more).substr(0, kTarSignatureEnd - head.size());
   }
-  return head.compare(kMagicAt, kMagic.size(), kMagic) == 0;
+  return head.ends_with(kTarSignature);
 }
 
 /// All of a zip's, and of a tar those that are quick to reach. Damage ends the list, and is left for the unpacking.
@@ -72,6 +70,13 @@ std::vector<std::string> ArchiveFinder::paths_of(std::span<const std::string> na
   std::vector<std::string> paths;
   for (const std::string& name : names) paths.push_back(fs::join(folder_, name));
   return paths;
+}
+
+std::vector<std::string> ArchiveFinder::find_left_out(std::string_view name) const {
+  std::vector<std::string> names;
+  if (is_zip_from_drive(name))
+    std::copy_if(names_.begin(), names_.end(), std::back_inserter(names), is_left_out_by_drive);
+  return paths_of(names);
 }
 
 ArchiveFinder::Content ArchiveFinder::read_content(JoinedFile& file, NameKind kind) {

@@ -26,6 +26,8 @@ class ArchiveFinder {
   /// Nothing for a file that an earlier call has covered. If it `is_alone` in its transfer, then it was meant to be
   /// unpacked, and a start that is too damaged to be recognised counts as an archive's.
   std::optional<Finding> examine(const std::string& name, bool is_alone);
+  /// The files that belong in the archive `name`, and that lie beside it.
+  [[nodiscard]] std::vector<std::string> find_left_out(std::string_view name) const;
 
  private:
   enum class Content { unknown, undecodable, bare_tar, checked_archive, model, other_archive };

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/name_patterns.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::receiver {
@@ -39,6 +40,25 @@ NameKind kind_of_name(std::string_view name) {
   if (lower.ends_with(".pth.tar")) return NameKind::other;
   if (ends_with_any(lower, kArchiveEndings)) return NameKind::archive;
   return ends_with_any(lower, kEmptyEndings) || !has_extension(lower) ? NameKind::says_nothing : NameKind::other;
+}
+
+std::string with_slashes(std::string path) {
+  if (path.find('/') != std::string::npos) return path;
+  for (std::size_t at = 0; at < path.size(); at += static_cast<std::uint8_t>(path[at]) > 0x80 ? 2 : 1) {
+    if (path[at] == '\\') path[at] = '/';
+  }
+  return path;
+}
+
+bool is_zip_from_drive(std::string_view name) {
+  static const checkpoint::NamePatterns zips = "*-#T#Z-#.zip *-#T#Z-#-#.zip";
+  return zips.match(name);
+}
+
+bool is_left_out_by_drive(std::string_view name) {
+  static const checkpoint::NamePatterns numbered = "*-#";
+  const std::string_view stem = name.substr(0, name.rfind('.'));
+  return numbered.match(stem) && stem.size() - stem.rfind('-') == std::size("000") && !is_zip_from_drive(name);
 }
 
 bool is_model_or_document(std::span<const std::string> member_paths, NameKind kind) {

@@ -22,4 +22,12 @@ inline constexpr std::string_view kAsideEnding = ".archive";
 /// only those count that their frameworks save under such names.
 bool is_model_or_document(std::span<const std::string> member_paths, NameKind kind);
 
+/// Turns the backslashes of a path in a Windows code page into slashes. In East Asian ones a letter has two bytes, and
+/// the second may be that of a backslash.
+std::string with_slashes(std::string path);
+
+/// Google Drive zips a folder for download, but puts each large file beside the zip, with a number added to its name.
+bool is_zip_from_drive(std::string_view name);
+bool is_left_out_by_drive(std::string_view name);
+
 }  // namespace ptx::receiver

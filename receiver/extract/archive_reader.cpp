@@ -11,6 +11,7 @@
 #include "common/base/binary.hpp"
 #include "common/base/text.hpp"
 #include "common/platform/archive_headers.hpp"
+#include "receiver/extract/archive_names.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -18,6 +19,8 @@ namespace {
 constexpr std::int64_t kRecordBytes = 512;
 constexpr std::uint64_t kEmptyZipBytes = 22;
 constexpr std::size_t kZipBufferBytes = 64 * kKiB;
+/// Far more than the padding and the headers between two members of a tar.
+constexpr std::uint64_t kLongestGap = 64 * kMiB;
 constexpr std::uint64_t kDiskBlock = 4 * kKiB;
 /// What archive_errno() gives for a fault that has no errno. A name that cannot be converted has one.
 constexpr int kMiscellaneous = -1;
@@ -67,10 +70,13 @@ Member member_of(archive_entry* header, const platform::ArchivedNames& names) {
 ArchiveReader::ArchiveReader(JoinedFile& file, Session& session)
     : file_(file),
       session_(session),
-      is_zip_(signature_of(file) == Signature::zip),
+      signature_(signature_of(file)),
+      is_zip_(signature_ == Signature::zip || signature_ == Signature::late_zip),
       input_(
-          is_zip_ ? "its zip data is corrupt, or packed in a way that ptx cannot read"
-                  : "it is cut short, corrupt or no tar archive",
+          is_zip_
+              ? "its zip data is corrupt, or needs another tool: 7-Zip for Windows' Deflate64, or `ditto -xk` for a "
+                "zip of over 4 GiB from macOS"
+              : "it is cut short, corrupt or no tar archive",
           [this] { return read_more(); },
           is_zip_ ? [this](std::int64_t offset, int whence) { return seek(offset, whence); }
                   : LibarchiveInput::Seek()) {
@@ -101,7 +107,13 @@ ByteView ArchiveReader::read_more() {
   session_.stop().check();
   session_.meter().set_position(is_zip_ ? std::min(offset_, file_.size()) : tar_bytes_->offset(), file_.size());
   session_.meter().note_progress();
-  if (!is_zip_) return tar_bytes_->next();
+  if (!is_zip_) {
+    const ByteView bytes = tar_bytes_->next();
+    offset_ += bytes.size();
+    if (offset_ > give_up_at_)
+      throw Malformed(cat("it has over ", kLongestGap / kMiB, " MiB that belong to no member"));
+    return bytes;
+  }
   const std::size_t size = file_.read_at(offset_, zip_bytes_);
   offset_ += size;
   return {zip_bytes_.data(), size};
@@ -113,9 +125,15 @@ std::int64_t ArchiveReader::seek(std::int64_t offset, int whence) {
   return static_cast<std::int64_t>(offset_);
 }
 
+void ArchiveReader::note_stray_bytes(std::string_view where) {
+  session_.notice_once(Severity::note, NoticeCode::stray_bytes,
+                       cat(quote(file_.paths().front()), " has bytes ", where, " the archive, which are ignored"));
+}
+
 /// A zip that is cut just after a stored zip, such as a torch.save file, ends with the list of that one. libarchive
 /// takes it for the archive's own, and all before it for a self-extractor's code.
 void ArchiveReader::require_first_in_file(const Member& member) {
+  if (signature_ == Signature::late_zip) return note_stray_bytes("before");
   std::array<std::uint8_t, 30> header{};
   std::ignore = file_.read_at(0, header);
   const auto length_at = [&](std::size_t offset) { return header.at(offset) + 256 * header.at(offset + 1); };
@@ -127,12 +145,16 @@ void ArchiveReader::require_first_in_file(const Member& member) {
 std::optional<Member> ArchiveReader::next_member() {
   archive* reader = input_.get();
   archive_entry* header = nullptr;
+  if (has_begun_ && !is_zip_) input_.check(archive_read_data_skip(reader));
+  give_up_at_ = offset_ + kLongestGap;
   const int code = platform::read_next_header(reader, is_zip_, &header);
+  give_up_at_ = UINT64_MAX;
   input_.rethrow();
   if (code == ARCHIVE_EOF) {
     // libarchive is content with a tar that stops between two members, without the zeros that end it.
     const std::int64_t zeros = archive_filter_bytes(reader, 0) - archive_read_header_position(reader);
     if (is_zip_ ? !has_begun_ && file_.size() > kEmptyZipBytes : zeros < kRecordBytes) throw CutShort();
+    if (!is_zip_ && tar_bytes_->stray_bytes() != 0) note_stray_bytes("after");
     return std::nullopt;
   }
   if (code != ARCHIVE_OK && (code != ARCHIVE_WARN || archive_errno(reader) == kMiscellaneous)) input_.fail();
@@ -142,6 +164,14 @@ std::optional<Member> ArchiveReader::next_member() {
   Member member = member_of(header, names);
   // Some programs claim Unix modes in a zip, and then store none.
   if (is_zip_ && member.entry.mode == 0) member.entry.mode = member.entry.is_folder() ? 0755 : 0644;
+  if (is_zip_ && !is_utf8(member.entry.path)) {
+    member.entry.path = with_slashes(std::move(member.entry.path));
+    session_.notice_once(
+        Severity::warning, NoticeCode::unknown_encoding,
+        cat("names in ", quote(file_.paths().front()), " are in a Windows code page, not in UTF-8, and ",
+            "keep their bytes. To convert them, unpack it with `bsdtar --options hdrcharset=CP932` ",
+            "for Japanese, CP949 for Korean or GBK for Chinese"));
+  }
   if (!std::exchange(has_begun_, true) && is_zip_) require_first_in_file(member);
   return member;
 }

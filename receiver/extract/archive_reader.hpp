@@ -31,6 +31,7 @@ class ArchiveReader {
   /// `file` must outlive it.
   ArchiveReader(JoinedFile& file, Session& session);
 
+  [[nodiscard]] bool is_zip() const { return is_zip_; }
   /// Nothing at the archive's end. By then all of a tar has been checked, and of a zip the members that were read.
   std::optional<Member> next_member();
   /// The current member's next extent, in ascending order. It lasts until the next call.
@@ -41,14 +42,17 @@ class ArchiveReader {
   void open_zip();
   ByteView read_more();
   std::int64_t seek(std::int64_t offset, int whence);
+  void note_stray_bytes(std::string_view where);
   void require_first_in_file(const Member& member);
 
   JoinedFile& file_;
   Session& session_;
+  const Signature signature_;
   const bool is_zip_;
   std::unique_ptr<ArchiveBytes> tar_bytes_;
   Bytes zip_bytes_;
-  std::uint64_t offset_ = 0;
+  std::uint64_t offset_ = 0;  ///< In a zip, or in a tar once it is decompressed.
+  std::uint64_t give_up_at_ = UINT64_MAX;
   bool has_begun_ = false;
   LibarchiveInput input_;
 };

@@ -33,6 +33,9 @@ std::vector<FileReport> Extractor::operator()(Destination& destination, const st
     }
     for (const auto& [path, finding] : archives) {
       for (FileReport& problem : unpack(finding, path, destination, is_last)) problems.push_back(std::move(problem));
+      for (const std::string& loose : finder.find_left_out(fs::name_of(path))) {
+        if (left_out_.insert(loose).second) problems.push_back(report_left_out(loose));
+      }
     }
   }
   if (is_last && !found_archive_) warn_of_no_archive();
@@ -71,6 +74,16 @@ std::vector<FileReport> Extractor::unpack(const Finding& finding, const std::str
                            cat("nothing was unpacked from it: ", fault), Reason::not_unpacked};
   session_.report(problem);
   return {problem};
+}
+
+FileReport Extractor::report_left_out(const std::string& path) {
+  FileReport problem{
+      path, 0, FileStatus::undelivered,
+      "Google Drive left it out of the zip, and does not say where it belongs. This puts it in its place "
+      "without fetching it again: ptx receive gdrive://FOLDER --base THIS-FOLDER",
+      Reason::not_unpacked};
+  session_.report(problem);
+  return problem;
 }
 
 void Extractor::warn_of_no_archive() {

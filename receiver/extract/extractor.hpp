@@ -22,11 +22,13 @@ class Extractor {
  private:
   std::vector<FileReport> unpack(const Finding& finding, const std::string& path, Destination& destination,
                                  bool is_last);
+  FileReport report_left_out(const std::string& path);
   void warn_of_no_archive();
 
   Session& session_;
   std::set<std::string> arrived_;  ///< Less the parts that have been unpacked, which another version must not use.
   std::set<std::string> waiting_;  ///< A path in each archive that may get more parts.
+  std::set<std::string> left_out_;
   bool found_archive_ = false;
   std::string why_left_;
 };

@@ -11,16 +11,16 @@ namespace {
 constexpr std::uint64_t kReadBytes = 256 * kKiB;
 constexpr std::uint64_t kWritebackBytes = 8 * kMiB;
 
-bool is_zeros(ByteView bytes) {
-  return bytes.empty() || (bytes.front() == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
-}
-
 [[noreturn]] void refuse_changed(const fs::File& file) {
   throw Error(ErrorKind::storage,
               cat(quote(file.name()), " changed while it was being read. Stop whatever writes to it, and try again"));
 }
 
 }  // namespace
+
+bool is_zeros(ByteView bytes) {
+  return bytes.empty() || (bytes.front() == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+}
 
 void read_extents(const fs::File& file, std::uint64_t size, Session& session,
                   const std::function<void(std::uint64_t, ByteView)>& take) {

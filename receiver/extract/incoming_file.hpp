@@ -50,6 +50,7 @@ class IncomingFile {
   Bytes buffer_;
 };
 
+bool is_zeros(ByteView bytes);
 /// Hands `take` the first `size` bytes of `file`, as offsets and bytes, without the stretches that are all zeros.
 void read_extents(const fs::File& file, std::uint64_t size, Session& session,
                   const std::function<void(std::uint64_t, ByteView)>& take);

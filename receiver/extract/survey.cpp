@@ -39,6 +39,15 @@ std::string normalise(std::string_view stored) {
   return path;
 }
 
+/// macOS writes only the low 32 bits of a size into a zip, so the data must tell the rest.
+void measure(Member& member, ArchiveReader& reader, const Destination& destination) {
+  while (const std::optional<Extent> extent = reader.next_extent()) {
+    if (extent->offset + extent->bytes.size() <= member.entry.size) continue;
+    member.disk_bytes = member.entry.size += 4 * kGiB;
+    destination.require_space(member.disk_bytes);
+  }
+}
+
 class Surveyor {
  public:
   Surveyor(std::string_view archive_path, const Destination& destination, Session& session)
@@ -160,7 +169,10 @@ class Surveyor {
 ArchiveSurvey survey_archive(JoinedFile& archive, const Destination& destination, Session& session) {
   Surveyor surveyor(archive.paths().front(), destination, session);
   ArchiveReader reader(archive, session);
-  while (std::optional<Member> member = reader.next_member()) surveyor.add(*std::move(member));
+  while (std::optional<Member> member = reader.next_member()) {
+    if (reader.is_zip() && member->entry.kind == EntryKind::file) measure(*member, reader, destination);
+    surveyor.add(*std::move(member));
+  }
   return std::move(surveyor).finish();
 }
 

@@ -41,13 +41,14 @@ class Unpacking {
   void advance_to(std::uint32_t wanted, std::uint64_t size) {
     std::optional<Member> member;
     for (; members_read_ <= wanted; ++members_read_) member = reader_.next_member();
-    if (!member || member->entry.size != size) refuse_changed_archive();
+    // The survey may have found more than the low 32 bits that a zip states.
+    if (!member || (size - member->entry.size) % (4 * kGiB) != 0) refuse_changed_archive();
   }
 
   void copy_member(std::uint64_t size, IncomingFile& file) {
     std::uint64_t end = 0;
     while (const std::optional<Extent> extent = reader_.next_extent()) {
-      if (extent->bytes.empty()) continue;
+      if (is_zeros(extent->bytes)) continue;
       if (extent->offset < end || extent->offset > size || extent->bytes.size() > size - extent->offset) {
         throw Malformed("it is corrupt: a member has data outside its own size");
       }

@@ -22,6 +22,9 @@ class TarStream final : public Stream {
   bool next(Piece& piece) override;
 
  private:
+  using Writer = std::unique_ptr<archive, int (*)(archive*)>;
+
+  Writer open_writer(int (*set_format)(archive*));
   void advance();
   void write_header(const Entry& entry);
   void check(bool succeeded) const;
@@ -29,7 +32,9 @@ class TarStream final : public Stream {
   StreamFiles& files_;
   Piece pending_;
   bool abandoned_ = false;
-  std::unique_ptr<archive, int (*)(archive*)> archive_;
+  archive* archive_ = nullptr;  ///< The one of these two that wrote the last header.
+  Writer gnu_;
+  Writer pax_;
   EntryIndex next_entry_ = 0;
   bool in_file_ = false;
   bool ended_ = false;

@@ -4,9 +4,11 @@ import io
 import os
 import pickle
 import shutil
+import struct
 import subprocess
 import uuid
 import zipfile
+import zlib
 
 import pytest
 
@@ -46,7 +48,7 @@ def by_code(ptx, tmp_path, out):
         folder = make_tree(tmp_path / uuid.uuid4().hex, files)
         sender = ptx.send(*(folder / name for name in files))
         receiver = ptx.receive(sender.code, "-o", out, "--extract")
-        receiver.finish(exit_code)
+        receiver.finish(exit_code, timeout=300)
         return receiver
 
     return transfer
@@ -150,11 +152,58 @@ def test_a_zip_from_windows_gets_folders_and_readable_files(by_code, out):
     }
 
 
+def test_a_zip_in_a_windows_code_page_keeps_its_folders(by_code, out):
+    # The second byte of the first Japanese letter is that of a backslash.
+    japanese, korean = "\u8868\u793a".encode("cp932"), "\uc2e4\ud5d8".encode("cp949")
+    archive = zip_of({"JJJJ\\a": b"1", "KKKK\\b": b"2"}).replace(b"JJJJ", japanese).replace(b"KKKK", korean)
+    [warning] = by_code({"a.zip": archive}).events_of("notice", code="unknown_encoding")
+    assert "CP932" in warning["text"]
+    assert (out / os.fsdecode(japanese) / "a").read_bytes() == b"1"
+    assert (out / os.fsdecode(korean) / "b").read_bytes() == b"2"
+
+
+@pytest.mark.parametrize("kind", ["tgz", "tar.bz2", "zip"])
+def test_stray_bytes_around_an_archive_are_noted(by_code, pack, run, out, kind):
+    archive = b"<html>" + pack(kind) if kind == "zip" else pack(kind) + b"<html>"
+    assert len(by_code({f"a.{kind}": archive}).events_of("notice", code="stray_bytes")) == 1
+    assert_same(run, out / "run")
+
+
+def test_endless_zeros_after_a_tar_are_refused(by_code, pack, out):
+    gibibyte = subprocess.check_output(["zstd"], input=bytes(2**24)) * 64
+    assert "no member" in only_reason(by_code({"a.tar.zst": pack("tar.zst") + gibibyte * 100}, exit_code=4))
+    assert os.listdir(out) == ["a.tar.zst"]
+
+
+def test_the_files_that_drive_leaves_beside_its_zips_are_named(by_code, out):
+    zips = {f"run-20261226T143100Z-1-00{part}.zip": zip_of({f"run/{part}.json": b"{}"}) for part in (1, 3)}
+    receiver = by_code({**zips, "optimizer-002.pt": TORCH, "step-1000.pt": TORCH}, exit_code=4)
+    assert problems(receiver) == {"optimizer-002.pt": "undelivered"}
+    assert "--base" in only_reason(receiver)
+    assert sorted(os.listdir(out / "run")) == ["1.json", "3.json"]
+
+
+def test_a_member_over_4_gib_in_a_zip_without_zip64_keeps_its_size(by_code, out):
+    """As macOS writes it: each size is the low 32 bits of the true one."""
+    piece, packer, checksum = bytes(2**24), zlib.compressobj(wbits=-15), 0
+    data = (packer.compress(piece) + packer.flush(zlib.Z_FULL_FLUSH)) * 257 + packer.flush()
+    for _ in range(257):
+        checksum = zlib.crc32(piece, checksum)
+    sizes = struct.pack("<3I", checksum, len(data), len(piece))
+    common = struct.pack("<5H", 20, 8, 8, 0, 33)
+    member = b"PK\3\4" + common + bytes(12) + b"\3\0\0\0big" + data + b"PK\7\x08" + sizes
+    listed = b"PK\1\2\x15\3" + common + sizes + struct.pack("<5H2I", 3, 0, 0, 0, 0, 0o100644 << 16, 0) + b"big"
+    by_code({"a.zip": member + listed + struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, 1, 1, len(listed), len(member), 0)})
+    assert (out / "big").stat().st_size == 257 * len(piece)
+    (out / "big").unlink()
+
+
 SOUND_ZIP = zip_of({"first": b"1" * 100, "model.pt": TORCH, "last": b"3"})
 BAD_ZIPS = {
     "flipped bit": (SOUND_ZIP.replace(b"1111", b"1101", 1), "corrupt"),
     "cut after a zip inside it": (SOUND_ZIP[: SOUND_ZIP.index(TORCH) + len(TORCH)], "cut short"),
     "path that leads out": (zip_of({"first": b"1", "../out": b"2"}), "refused the path"),
+    "Deflate64": (zip_of({"a": b"1"}).replace(b"\x14\0\0\0\0\0", b"\x14\0\0\0\x09\0"), "7-Zip"),
     "another format": (b"7z\xbc\xaf\x27\x1c" + bytes(100), "does not unpack"),
 }
 

@@ -72,6 +72,7 @@ def test_both_tars_restore_names_modes_and_times(ptx, url, tmp_path, out, tar):
     source = make_tree(tmp_path / "run", AWKWARD_TREE)
     (source / "--help").chmod(0o751)
     os.utime(source / "--help", (0, 1_500_000_000))
+    os.utime(source / "data.bin", (0, -86_400))
     sender = ptx.send(source, url, env={"LC_ALL": "C.UTF-8"})
     shell(f"curl -sSf {url} | {tar} -xzpf -", out)
     sender.finish()
