@@ -18,7 +18,7 @@ constexpr const char* kExamples = R"(Examples:
   ptx send runs/gpt2                     print a command to run on the other machine
   ptx receive CODE -o ~/models           fetch it; run it again to resume
   ptx receive CODE --latest              fetch only the newest checkpoint
-  ptx send runs/gpt2 s3://bucket/runs    upload to a store: s3://, gs:// or file:///
+  ptx send runs/gpt2 s3://bucket/runs    upload to a store: s3://, gs://, gdrive:// or file:///
   ptx send --watch runs/gpt2             send each checkpoint as it is written
 
 Exit status: 0 all verified, 1 failed, 2 usage, 3 gave up (run again to resume),
@@ -29,7 +29,7 @@ constexpr const char* kSendExamples = R"(Examples:
   ptx send run --exclude optimizer.pt            leave files out
   ptx send tuned --base hf://OWNER/NAME          only what differs from a model that both hold
   ptx send run gs://bucket/prefix                arrives as gs://bucket/prefix/run
-  ptx send run file:///mnt/usb/backup            to a disk, a NAS or a mounted Drive
+  ptx send run file:///mnt/usb/backup            to a disk or a NAS
   ptx send run s3://bucket/prefix --seal         compressed, and encrypted under PTX_CODE
   ptx send run https://ppng.io/SECRET-PATH       a plain tar.gz, for curl or a browser
   tar c run | ptx send - --name run.tar          one file from a pipe
@@ -41,6 +41,7 @@ constexpr const char* kReceiveExamples = R"(Examples:
   ptx receive gs://bucket/prefix/run -o models   from a store
   ptx receive hf://OWNER/NAME -o models          a model from the Hugging Face Hub
   ptx receive https://HOST/model.pt              a download that resumes
+  ptx receive gdrive://runs/gpt2                 from Google Drive, or paste the folder's link
   ptx receive CODE -o - | tar x                  one file into a pipe
   ptx receive https://ppng.io/PATH --extract     from curl -T or a browser)";
 
@@ -103,7 +104,7 @@ class Parser {
     app_.allow_windows_style_options(false);
     declare_send(command("send", Command::send, "Send files and folders", kSendExamples));
     CLI::App* receive = command("receive", Command::receive, "Receive them, or resume", kReceiveExamples);
-    declare_source(receive, "A code, a store (s3://, gs://, file:///), hf://OWNER/NAME or a URL");
+    declare_source(receive, "A code, a store (s3://, gs://, gdrive://, file:///), hf://OWNER/NAME or a URL");
     declare_writing(receive, arguments_.receive, "Replace files that differ; only their differing chunks move");
     declare_output(receive);
     receive->add_flag_callback(
@@ -113,10 +114,10 @@ class Parser {
         ->type_name("HEX");
     CLI::App* verify =
         command("verify", Command::verify, "Compare a copy with its source; write nothing", kVerifyExamples);
-    declare_source(verify, "A code, a store (s3://, gs://, file:///) or hf://OWNER/NAME");
+    declare_source(verify, "A code, a store (s3://, gs://, gdrive://, file:///) or hf://OWNER/NAME");
     declare_output(verify);
     CLI::App* ls = command("ls", Command::ls, "List the runs and checkpoints at a source", kLsExamples);
-    declare_source(ls, "A code, a store (s3://, gs://, file:///) or hf://OWNER/NAME");
+    declare_source(ls, "A code, a store (s3://, gs://, gdrive://, file:///) or hf://OWNER/NAME");
     ls->add_flag("--files", arguments_.shows_files, "List files");
     declare_prune(command("prune", Command::prune, "Delete a run's older checkpoints from a store", kPruneExamples));
     command("code", Command::code, "Print a fresh code, for --code or PTX_CODE");
@@ -278,7 +279,7 @@ class Parser {
   void declare_send(CLI::App* app) {
     SendOptions& send = arguments_.send;
     listed(app, "PATH", "", arguments_.paths,
-           "Files and folders, then perhaps a store (s3://, gs://, file:///) or a relay's URL");
+           "Files and folders, then perhaps a store (s3://, gs://, gdrive://, file:///) or a relay's URL");
     declare_shared(app, send);
     declare_writing(app, send, "Replace objects in a store that differ");
     const auto parse_chunk_size = [](std::string_view text, std::string_view flag) {
@@ -316,7 +317,8 @@ class Parser {
   }
 
   void declare_prune(CLI::App* app) {
-    listed(app, "STORE", "", source_words_, "A run or a folder of runs, at s3://, gs:// or file:///")->required();
+    listed(app, "STORE", "", source_words_, "A run or a folder of runs, at s3://, gs://, gdrive:// or file:///")
+        ->required();
     app->add_option("--keep-last", arguments_.keep_last, "Keep this many of the newest; the best stays too")
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000).description(""))

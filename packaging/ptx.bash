@@ -20,6 +20,9 @@ _ptx_transfer() {
     choices='send receive verify ls prune code relay --help --version'
   elif [ "$previous" = --compress ]; then
     choices='auto always never'
+  elif [[ $COMP_CWORD == 2 && ${COMP_WORDS[1]} =~ ^(receive|verify|ls|prune)$ && $word != -* ]]; then
+    choices='gdrive:// gs:// s3:// file:///'
+    compopt -o nospace 2>/dev/null # bash 3 lacks it.
   elif [[ $word == -* ]]; then
     case ${COMP_WORDS[1]} in
       send)

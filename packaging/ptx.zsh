@@ -38,9 +38,10 @@ local -a writing=(
   '*--base=[a model that both ends hold, by its path or hf address, or other files to reuse]:file:_files'
   '(-n --dry-run)'{-n,--dry-run}'[list what would move]'
 )
+local stores='{compadd -S "" gdrive:// gs:// s3:// file:///}'
 local -a fetching=(
   '(-o --output)'{-o+,--output=}'[the destination]:folder:_directories'
-  '*:code or URL: '
+  "*:code or address:$stores"
 )
 
 if (( CURRENT == 2 )); then
@@ -73,12 +74,12 @@ case $words[1] in
       '--sha256=[the digest that a download must have]:hex digest: '
     ;;
   verify) _arguments -S $help $transfer $fetching ;;
-  ls) _arguments -S $help $transfer '--files[list files]' '*:code or URL: ' ;;
+  ls) _arguments -S $help $transfer '--files[list files]' "*:code or address:$stores" ;;
   prune)
     _arguments -S $help $access \
       '--keep-last=[keep this many of the newest]:number: ' \
       '(-n --dry-run)'{-n,--dry-run}'[list what would go]' \
-      ':store: '
+      ":store:$stores"
     ;;
   code) _arguments $help ;;
   relay)

@@ -171,7 +171,7 @@ def prune(
     It returns those that it deleted, or with `dry_run` those that it would.
     """
     if not is_address(address(store)):
-        forms = "gs://BUCKET/NAME, s3://BUCKET/NAME or file:///FOLDER"
+        forms = "gs://BUCKET/NAME, s3://BUCKET/NAME, gdrive://PATH or file:///FOLDER"
         raise UsageError(f"only a store can be pruned. Give {forms}{folder_advice(store)}")
     words = ["prune", "--keep-last", str(keep_last), *(["--dry-run"] if dry_run else [])]
     words += flags(options, PruneOptions, prune)

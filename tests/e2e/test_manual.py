@@ -59,6 +59,7 @@ def test_bash_completes_every_long_flag(command):
 
 def test_bash_completes_prefixes_and_values_and_leaves_paths_to_the_shell():
     assert bash_offers("re") == {"receive", "relay"}
+    assert bash_offers("receive", "gd") == {"gdrive://"}
     assert bash_offers("send", "--compress", "a") == {"auto", "always"}
     assert bash_offers("send", "--compress", "=", "n") == bash_offers("send", "--compress=n") == {"never"}
     assert bash_offers("send", "--compress", "=") == {"auto", "always", "never"}
