@@ -37,5 +37,6 @@ def store(tmp_path):
 def test_a_run_goes_up_and_comes_back(owner, store, tmp_path, out):
     run = make_tree(tmp_path / "run", {"large.bin": 20 * MB, "sub/small": b"1", "empty": b""})
     owner.send(run, store.url).finish()
+    assert owner.send(run, store.url).finish()["bytes_moved"] == 0
     owner.receive(f"{store.url}/run", "-o", out).finish()
     assert_same(run, out / "run")

@@ -102,8 +102,10 @@ std::optional<PartPage> parse_parts(std::string_view text) {
 
 std::optional<std::string> parse_upload_id(std::string_view text) {
   const Document document(text);
-  const std::string id = document.root("InitiateMultipartUploadResult").child_value("UploadId");
-  return id.empty() ? std::nullopt : std::optional(id);
+  for (const char* kind : {"InitiateMultipartUploadResult", "InitiateMultipartUpload"}) {  // The second is rclone's.
+    if (std::string id = document.root(kind).child_value("UploadId"); !id.empty()) return id;
+  }
+  return std::nullopt;
 }
 
 std::optional<Version> parse_new_version(std::string_view text) {
