@@ -43,7 +43,7 @@ def address(given: str | os.PathLike[str]) -> str:
     if re.match(r"\W*ptx receive\s", text):
         raise UsageError("that is a whole command. Give only its code or address, and its --server as `server`")
     # pathlib makes one slash of several.
-    return re.sub(r"^file:/(?!/)", "file:///", re.sub(r"^(gs|s3|hf|https?):/(?!/)", r"\1://", text))
+    return re.sub(r"^file:/(?!/)", "file:///", re.sub(r"^(gs|gdrive|s3|hf|https?):/(?!/)", r"\1://", text))
 
 
 def arriving_name(url: str) -> str:

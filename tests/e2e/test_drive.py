@@ -75,6 +75,18 @@ def test_the_loose_files_of_drives_own_download_are_put_in_place_unfetched(owner
     assert contents(downloads) == loose
 
 
+def test_the_loose_files_of_drives_own_download_are_put_in_place(owner, drive, tmp_path, out):
+    files = {**trainer_checkpoint(500, MB), **trainer_checkpoint(1000, MB)}
+    drive.put_tree(make_tree(tmp_path / "run", files), "run")
+    loose = {"checkpoint-1000/optimizer.pt": "optimizer-002.pt", "checkpoint-500/optimizer.pt": "optimizer-005.pt"}
+    downloads = make_tree(tmp_path / "dl", {loose.get(name, f"run/{name}"): data for name, data in files.items()})
+    assert owner.receive("gdrive://run", "-o", out, "--base", downloads).finish()["bytes_moved"] < 10 * KB
+    assert_same(tmp_path / "run", out / "run")
+    # The same folder serves as the destination too.
+    assert owner.receive("gdrive://run", "-o", downloads, "--base", downloads).finish()["bytes_moved"] < 10 * KB
+    assert_same(tmp_path / "run", downloads / "run")
+
+
 @pytest.mark.parametrize("digest", ["sha256Checksum", "md5Checksum"])
 def test_a_file_is_held_to_drives_own_hash(owner, store, drive, out, digest):
     item = drive.put("run/a", bytes(KB))
