@@ -81,7 +81,7 @@ std::vector<EntryIndex> arrival_order(std::span<const Entry> entries) {
   for (const Run& run : table.runs) {
     for (const RankedSave& save : run.saves) order.add(save);
   }
-  return put_markers_last(std::move(order).finish(), find_markers(entries));
+  return plan_naming(find_markers(entries), std::move(order).finish()).order;
 }
 
 }  // namespace ptx::checkpoint

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "common/base/text.hpp"
@@ -93,17 +94,34 @@ class MarkerSearch {
 
 std::vector<Marker> find_markers(std::span<const Entry> entries) { return MarkerSearch(entries).run(); }
 
-std::vector<EntryIndex> put_markers_last(std::vector<EntryIndex> order, std::span<const Marker> markers) {
-  if (markers.empty()) return order;
-  std::vector<std::pair<std::size_t, std::size_t>> places(order.size());
-  for (std::size_t place = 0; place < order.size(); ++place) places[order[place]] = {place, 0};
+Naming plan_naming(std::span<const Marker> markers, std::vector<EntryIndex> batch,
+                   const std::function<Change(EntryIndex)>& change_of) {
+  Naming naming{.order = std::move(batch)};
+  if (markers.empty()) return naming;
+  // Each entry's place in the batch, and how many steps after the entry of that place it comes.
+  std::unordered_map<EntryIndex, std::pair<std::size_t, std::size_t>> places;
+  for (const EntryIndex entry : naming.order) places.emplace(entry, std::pair(places.size(), 0));
+  const auto change = [&](EntryIndex entry) { return change_of ? change_of(entry) : Change::added; };
   for (const Marker& marker : markers) {
+    const auto own = places.find(marker.entry);
+    if (own == places.end()) continue;
+    Change most = Change::none;
     for (const EntryIndex file : marker.vouches_for) {
-      places[marker.entry] = std::max(places[marker.entry], {places[file].first, places[file].second + 1});
+      const auto place = places.find(file);
+      if (place == places.end()) continue;
+      own->second = std::max(own->second, {place->second.first, place->second.second + 1});
+      most = std::max(most, change(file));
     }
+    // A marker that is right already may stay while files that it lacked are filled in.
+    const Change its_own = change(marker.entry);
+    if (its_own == Change::replaced ? most != Change::none : its_own == Change::none && most == Change::replaced)
+      naming.withdrawn.push_back(marker.entry);
   }
-  std::stable_sort(order.begin(), order.end(), [&](EntryIndex a, EntryIndex b) { return places[a] < places[b]; });
-  return order;
+  // The greater marker goes first, since it vouches for the lesser.
+  std::reverse(naming.withdrawn.begin(), naming.withdrawn.end());
+  std::stable_sort(naming.order.begin(), naming.order.end(),
+                   [&](EntryIndex a, EntryIndex b) { return places.at(a) < places.at(b); });
+  return naming;
 }
 
 Problem explain_held_back(std::string_view failed_path) {

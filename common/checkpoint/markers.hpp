@@ -1,5 +1,7 @@
-// The markers among a list of entries that have their rows.
+// The markers among a list of entries that have their rows, and the order of names that they call for.
 #pragma once
+
+#include <functional>
 
 #include "common/checkpoint/layout.hpp"
 #include "common/model/listing.hpp"
@@ -16,8 +18,21 @@ struct Marker {
 /// In a checkpoint folder the marker vouches for everything. Anywhere else it vouches for the tensors beside it.
 /// Each marker comes after those that it vouches for.
 std::vector<Marker> find_markers(std::span<const Entry> entries);
-/// `order` with each marker moved to just after the last of its files, if it came earlier.
-std::vector<EntryIndex> put_markers_last(std::vector<EntryIndex> order, std::span<const Marker> markers);
+
+/// What getting its name means for an entry.
+enum class Change : std::uint8_t { none, added, replaced };
+
+struct Naming {
+  std::vector<EntryIndex> withdrawn;  ///< Markers whose old versions must lose their names first, in this order.
+  std::vector<EntryIndex> order;      ///< The batch. Before a marker gets its name, all earlier ones must be durable.
+};
+
+/// In what order a batch of entries get their names, so that no crash leaves a marker without its files or over a
+/// mixture of two saves. A marker moves to just after the last of its files, and the rest keep their order. Without
+/// `change_of`, no name is taken yet.
+Naming plan_naming(std::span<const Marker> markers, std::vector<EntryIndex> batch,
+                   const std::function<Change(EntryIndex)>& change_of = nullptr);
+
 /// The reason to report for a file that does not get its name because the one at `failed_path` has not.
 Problem explain_held_back(std::string_view failed_path);
 

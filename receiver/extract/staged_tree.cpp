@@ -136,24 +136,18 @@ void StagedTree::hold_back_files_of(const checkpoint::Marker& marker) {
   }
 }
 
-/// Takes an old marker off its name while its files change. One that has the right bytes waits on the stage.
-void StagedTree::withdraw(const checkpoint::Marker& marker) {
-  const std::optional<fs::Status>& old = places_[marker.entry].occupant;
-  const std::string& path = listing_[marker.entry].path;
-  const auto changes = [&](EntryIndex file) { return outcomes_[file].status == FileStatus::delivered; };
-  if (!old || is_problem(outcomes_[marker.entry].status) || find_failure(marker)) return;
-  guarded(marker.entry, [&] {
-    if (changes(marker.entry)) {
-      // If it has changed, placing the new one meets the same refusal.
-      std::ignore = committer_.vacate(path, *old, Replacement::replace);
-    } else if (std::any_of(marker.vouches_for.begin(), marker.vouches_for.end(), changes)) {
-      const std::string_view folder = fs::parent_of(path);
-      tree_.open(folder).rename(fs::name_of(path), stage_.open(folder), fs::name_of(path), fs::IfPresent::replace);
-      committer_.note_name(path);
-      outcomes_[marker.entry].status = FileStatus::delivered;
-    }
-  });
-  committer_.sync_names();
+/// Takes an old marker off its name. One that has the right bytes waits on the stage.
+void StagedTree::withdraw(EntryIndex marker) {
+  const std::string& path = listing_[marker].path;
+  if (outcomes_[marker].status == FileStatus::delivered) {
+    // If it has changed, placing the new one meets the same refusal.
+    std::ignore = committer_.vacate(path, places_[marker].occupant.value(), Replacement::replace);
+    return;
+  }
+  const std::string_view folder = fs::parent_of(path);
+  tree_.open(folder).rename(fs::name_of(path), stage_.open(folder), fs::name_of(path), fs::IfPresent::replace);
+  committer_.note_name(path);
+  outcomes_[marker].status = FileStatus::delivered;
 }
 
 std::optional<EntryIndex> StagedTree::find_failure(const checkpoint::Marker& marker) const {
@@ -172,30 +166,44 @@ void StagedTree::place_last(const checkpoint::Marker& marker) {
 }
 
 void StagedTree::place_all() {
-  std::vector<checkpoint::Marker> markers = checkpoint::find_markers(listing_.entries());
-  for (const checkpoint::Marker& marker : markers) hold_back_files_of(marker);
-  // The greater marker goes first, since it vouches for the lesser.
-  std::for_each(markers.rbegin(), markers.rend(), [&](const checkpoint::Marker& marker) { withdraw(marker); });
-  // By path, whatever order the archive has, so that a private folder is private before anything goes into it.
-  std::map<std::string_view, EntryIndex> staged;
-  for (EntryIndex i = 0; i < listing_.size(); ++i) {
-    if (outcomes_[i].status == FileStatus::delivered) staged.emplace(listing_[i].path, i);
-    if (!is_problem(outcomes_[i].status)) committer_.note_name(listing_[i].path);
-  }
-  std::erase_if(markers,
-                [&](const checkpoint::Marker& marker) { return staged.erase(listing_[marker.entry].path) == 0; });
-  for (const auto& item : staged) guarded(item.second, [&] { place(item.second); });
+  const std::vector<checkpoint::Marker> markers = checkpoint::find_markers(listing_.entries());
+  std::map<EntryIndex, const checkpoint::Marker*> marker_at;
   for (const checkpoint::Marker& marker : markers) {
+    hold_back_files_of(marker);
+    marker_at.emplace(marker.entry, &marker);
+  }
+  std::vector<EntryIndex> batch;
+  for (EntryIndex i = 0; i < listing_.size(); ++i) {
+    if (is_problem(outcomes_[i].status)) continue;
+    batch.push_back(i);
+    committer_.note_name(listing_[i].path);
+  }
+  // By path, whatever order the archive has, so that a private folder is private before anything goes into it.
+  std::sort(batch.begin(), batch.end(),
+            [&](EntryIndex a, EntryIndex b) { return listing_[a].path < listing_[b].path; });
+  const auto [withdrawn, order] = checkpoint::plan_naming(markers, std::move(batch), [&](EntryIndex index) {
+    using enum checkpoint::Change;
+    if (outcomes_[index].status == FileStatus::identical) return none;
+    return places_[index].occupant ? replaced : added;
+  });
+  for (const EntryIndex marker : withdrawn) {
+    if (find_failure(*marker_at.at(marker))) continue;  // Nothing could take its place.
+    guarded(marker, [&] { withdraw(marker); });
     committer_.sync_names();
-    guarded(marker.entry, [&] { place_last(marker); });
+  }
+  for (const EntryIndex index : order) {
+    if (outcomes_[index].status != FileStatus::delivered) continue;
+    const auto marker = marker_at.find(index);
+    if (marker != marker_at.end()) committer_.sync_names();
+    guarded(index, [&] { marker != marker_at.end() ? place_last(*marker->second) : place(index); });
   }
   committer_.sync_names();
 
   // Backwards, since a folder that loses its owner's rights hides those below it.
-  for (auto item = staged.rbegin(); item != staged.rend(); ++item) {  // NOLINT(modernize-loop-convert): needs ranges
-    const Entry& entry = listing_[item->second];
-    if (!entry.is_folder() || outcomes_[item->second].status != FileStatus::delivered) continue;
-    guarded(item->second, [&] {
+  for (std::size_t i = order.size(); i-- > 0;) {
+    const Entry& entry = listing_[order[i]];
+    if (!entry.is_folder() || outcomes_[order[i]].status != FileStatus::delivered) continue;
+    guarded(order[i], [&] {
       const fs::Directory& folder = tree_.open(entry.path);
       const bool mode_kept = folder.set_mode(entry.mode);
       if (!folder.handle().set_mtime(entry.mtime_ns) || !mode_kept) destination_.warn_of_plain_disk();

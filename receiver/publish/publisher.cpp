@@ -22,10 +22,11 @@ Publisher::Publisher(const Job& job, Outcomes& outcomes, Inventory& inventory, L
     : job_(job), outcomes_(outcomes), inventory_(inventory), ledger_(ledger), links_(job.listing) {
   if (!job.writes() || job.destination.root() == nullptr) return;
   committer_.emplace(*job.destination.root(), job.session);
-  form_groups(checkpoint::find_markers(job.listing.entries()));
+  markers_ = checkpoint::find_markers(job.listing.entries());
+  form_groups();
 }
 
-void Publisher::form_groups(std::vector<checkpoint::Marker> markers) {
+void Publisher::form_groups() {
   const auto join = [this](Group& group, EntryIndex entry) {
     if (group_of_.emplace(entry, &group).second) group.members.push_back(entry);
   };
@@ -35,15 +36,15 @@ void Publisher::form_groups(std::vector<checkpoint::Marker> markers) {
     for_each_index({job_.listing.subtree_of(entry)}, [&](EntryIndex member) { join(group, member); });
   }
   // A marker that is here already would vouch for a mixture of two saves, if their files changed one by one.
-  std::reverse(markers.begin(), markers.end());
-  for (checkpoint::Marker& marker : markers) {
+  for (std::size_t i = markers_.size(); i-- > 0;) {
+    const checkpoint::Marker& marker = markers_[i];
     if (!marker.is_pointer && inventory_[marker.entry].existing && !group_of_.contains(marker.entry)) {
       const auto shared = group_of_.find(marker.vouches_for.front());
       Group& group = shared != group_of_.end() ? *shared->second : groups_.emplace_back();
       for (const EntryIndex member : marker.vouches_for) join(group, member);
       join(group, marker.entry);
     }
-    vouched_by_.emplace(marker.entry, std::move(marker.vouches_for));
+    vouched_by_.emplace(marker.entry, marker.vouches_for);
   }
 }
 
@@ -123,7 +124,7 @@ void Publisher::publish_if_complete(Group& group) {
 
 void Publisher::publish_markers() {
   const auto is_waiting = [&](const Item& marker) {
-    const std::vector<EntryIndex>& files = vouched_by_.at(marker.entry);
+    const std::span<const EntryIndex> files = vouched_by_.at(marker.entry);
     return std::any_of(files.rbegin(), files.rend(), [&](EntryIndex file) { return outcomes_.is_pending(file); });
   };
   const auto due = std::partition(waiting_markers_.begin(), waiting_markers_.end(), is_waiting);
@@ -193,6 +194,7 @@ void Publisher::prepare_link(EntryIndex entry) {
   }
 }
 
+/// Also sorts them by entry.
 void Publisher::make_durable(std::vector<Item>& items) {
   std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.entry < b.entry; });
   committer_->begin(items.size());
@@ -271,28 +273,25 @@ void Publisher::withdraw(Item& marker) {
 void Publisher::publish(std::vector<Item> items) {
   if (items.empty()) return;
   make_durable(items);
-  const auto first_marker = std::stable_partition(items.begin(), items.end(),
-                                                  [&](const Item& item) { return !vouched_by_.contains(item.entry); });
-  const std::span<Item> files(items.begin(), first_marker);
-  const std::span<Item> markers(first_marker, items.end());
-  for (Item& marker : markers) {
-    const std::vector<EntryIndex>& vouched = vouched_by_.at(marker.entry);
-    const bool its_files_change = std::any_of(files.begin(), files.end(), [&](const Item& file) {
-      return !file.in_place && inventory_[file.entry].existing &&
-             std::binary_search(vouched.begin(), vouched.end(), file.entry);
-    });
-    if (its_files_change) outcomes_.guard(marker.entry, [&] { withdraw(marker); });
-  }
-  committer_->sync_names();
-  place_and_settle(files);
-  // A marker may vouch for a lesser one.
-  std::sort(markers.begin(), markers.end(), [&](const Item& a, const Item& b) {
-    return std::pair(!a.in_place, vouched_by_.at(a.entry).size()) <
-           std::pair(!b.in_place, vouched_by_.at(b.entry).size());
+  std::vector<EntryIndex> batch(items.size());
+  std::transform(items.begin(), items.end(), batch.begin(), std::mem_fn(&Item::entry));
+  const auto item_of = [&](EntryIndex entry) -> Item& {
+    return *std::partition_point(items.begin(), items.end(), [&](const Item& item) { return item.entry < entry; });
+  };
+  const checkpoint::Naming naming = checkpoint::plan_naming(markers_, std::move(batch), [&](EntryIndex entry) {
+    using enum checkpoint::Change;
+    if (item_of(entry).in_place) return none;
+    return inventory_[entry].existing ? replaced : added;
   });
-  for (const Item& marker : markers) {
-    if (outcomes_.is_pending(marker.entry) && may_follow(marker)) place_and_settle({&marker, 1});
+  for (const EntryIndex marker : naming.withdrawn) outcomes_.guard(marker, [&] { withdraw(item_of(marker)); });
+  committer_->sync_names();
+  std::vector<Item> together;
+  for (const EntryIndex entry : naming.order) {
+    const bool is_marker = vouched_by_.contains(entry);
+    if (is_marker) place_and_settle(std::exchange(together, {}));
+    if (!is_marker || (outcomes_.is_pending(entry) && may_follow(item_of(entry)))) together.push_back(item_of(entry));
   }
+  place_and_settle(together);
 }
 
 void Publisher::publish_staged(std::vector<Item> items, EntryIndex checkpoint) {

@@ -45,7 +45,7 @@ class Publisher {
     std::vector<Item> ready;
   };
 
-  void form_groups(std::vector<checkpoint::Marker> markers);
+  void form_groups();
   std::vector<Item> take_items(const Stop& stop);
   [[nodiscard]] std::optional<EntryIndex> find_failure(std::span<const EntryIndex> entries, bool counts_skipped) const;
   void hold_back(EntryIndex entry, EntryIndex failed);
@@ -71,7 +71,8 @@ class Publisher {
   std::optional<Committer> committer_;  ///< Unless the destination does not exist.
   std::deque<Group> groups_;
   std::map<EntryIndex, Group*> group_of_;
-  std::map<EntryIndex, std::vector<EntryIndex>> vouched_by_;  ///< For each marker.
+  std::vector<checkpoint::Marker> markers_;
+  std::map<EntryIndex, std::span<const EntryIndex>> vouched_by_;  ///< For each of those.
   std::vector<Item> waiting_markers_;
   std::mutex mutex_;
   std::condition_variable submitted_;

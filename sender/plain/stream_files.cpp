@@ -23,7 +23,7 @@ void StreamFiles::refresh() {
   markers_ = checkpoint::find_markers(listing().entries());
   order_.resize(listing().size());
   std::iota(order_.begin(), order_.end(), 0);
-  order_ = checkpoint::put_markers_last(std::move(order_), markers_);
+  order_ = checkpoint::plan_naming(markers_, std::move(order_)).order;
   sent_.assign(listing().size(), std::nullopt);
   // The old reader may hold a file that has been replaced since.
   reader_.emplace(session_.clock(), session_.stop(), listing().chunk_size());

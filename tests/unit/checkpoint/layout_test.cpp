@@ -108,8 +108,36 @@ TEST(Markers, EachVouchesForItsOwnFiles) {
   EXPECT_EQ(markers[0].vouches_for, (std::vector<EntryIndex>{2}));
   EXPECT_EQ(markers[1].vouches_for, (std::vector<EntryIndex>{5}));
   EXPECT_EQ(markers[2].vouches_for, (std::vector<EntryIndex>{4, 5, 6, 8}));
-  EXPECT_EQ(put_markers_last({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, markers),
+  EXPECT_EQ(plan_naming(markers, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}).order,
             (std::vector<EntryIndex>{0, 2, 1, 3, 5, 4, 6, 8, 7, 9, 10, 11}));
+}
+
+/// Marker 0 vouches for all the others, and marker 1 for file 2.
+const std::vector<Marker> kNested{{1, {2}}, {0, {1, 2, 3}}};
+using Indices = std::vector<EntryIndex>;
+
+TEST(Naming, AMarkerFollowsThoseOfItsFilesThatAreInTheBatch) {
+  EXPECT_EQ(plan_naming(kNested, {0, 1, 2, 3, 4}).order, (Indices{2, 1, 3, 0, 4}));
+  EXPECT_EQ(plan_naming(kNested, {3, 0, 1, 2}).order, (Indices{3, 2, 1, 0}));
+  EXPECT_EQ(plan_naming(kNested, {0, 4, 1}).order, (Indices{4, 1, 0}));
+  EXPECT_EQ(plan_naming(kNested, {3, 2}).order, (Indices{3, 2}));
+}
+
+TEST(Naming, AnOldMarkerNeverStandsOverAMixture) {
+  using enum Change;
+  for (const auto& [changes, withdrawn] : std::vector<std::pair<std::vector<Change>, Indices>>{
+           {{added, added, replaced, replaced}, {}},
+           {{none, none, none, none}, {}},
+           {{none, none, added, added}, {}},
+           {{replaced, none, none, none}, {}},
+           {{none, none, none, replaced}, {0}},
+           {{none, replaced, none, none}, {0}},
+           {{replaced, none, none, added}, {0}},
+           {{none, none, replaced, none}, {0, 1}},
+       }) {
+    const auto change_of = [&of = changes](EntryIndex entry) { return of[entry]; };
+    EXPECT_EQ(plan_naming(kNested, {0, 1, 2, 3}, change_of).withdrawn, withdrawn) << testing::PrintToString(changes);
+  }
 }
 
 TEST(ReplacePolicy, NeverDestroysTheOnlyCopyUnasked) {
