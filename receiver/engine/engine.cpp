@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/base/retry.hpp"
 #include "common/base/text.hpp"
+#include "common/checkpoint/file_contents.hpp"
+#include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
+#include "receiver/engine/dialogue.hpp"
 #include "receiver/engine/round.hpp"
-#include "receiver/engine/unconfirmed.hpp"
 #include "receiver/publish/folders.hpp"
 #include "receiver/reuse/base_index.hpp"
 #include "receiver/select/selection.hpp"
@@ -15,8 +16,6 @@
 namespace ptx::receiver {
 namespace {
 
-/// How often a file that keeps changing is tried, outside a watch.
-constexpr unsigned kMostRounds = 3;
 /// How long an idle watch waits before it looks whether a clash has been cleared.
 constexpr Duration kClashPatience = 5min;
 
@@ -37,7 +36,7 @@ class Engine {
         unpacker_(unpacker),
         destination_(directory, session),
         base_index_(session),
-        retrier_(session, session.stop()) {}
+        dialogue_(source, session) {}
 
   Result run() {
     try {
@@ -48,27 +47,15 @@ class Engine {
                           cat(error.what(), full ? ". Free some space" : ". Check the disk and its permissions",
                               ", then run the same command: nothing received is lost"),
                           full ? ErrorCode::no_space : ErrorCode::none);
-      tell_of_failure(failure);
+      dialogue_.tell_of_failure(failure.what());
       throw Error(failure);
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::cancelled) tell_of_failure(error);
+      if (error.kind() != ErrorKind::cancelled) dialogue_.tell_of_failure(error.what());
       throw;
     }
   }
 
  private:
-  void tell_of_failure(const Error& error) {
-    try {
-      tell_source({.verdict = Verdict::failed, .message = error.what()}, session_.stall_timeout());
-    } catch (const Error& unsent) {
-      session_.notice(Severity::detail, NoticeCode::sender_not_told, cat("could not tell the sender: ", unsent.what()));
-    }
-  }
-
-  bool tell_source(const Receipt& receipt, std::optional<Duration> patience) {
-    return retrier_.persist([&] { source_.confirm(receipt); }, patience);
-  }
-
   [[nodiscard]] std::string bookmark_name() const { return cat(to_hex(source_.identity()), ".bookmark1"); }
 
   Result run_rounds() {
@@ -81,8 +68,7 @@ class Engine {
       const auto pause = [&, began = session_.clock().now()] {
         session_.clock().sleep(fruitless.next() - (session_.clock().now() - began), session_.stop());
       };
-      std::shared_ptr<const Listing> listing;
-      retrier_.persist([&] { listing = source_.list(finished != nullptr); });
+      std::shared_ptr<const Listing> listing = dialogue_.list(finished != nullptr);
       if (listing == finished && session_.clock().now() < look_again_at) {
         session_.meter().note_progress();
         pause();
@@ -94,7 +80,7 @@ class Engine {
         Summary summary = run_round(*listing);
         session_.meter().note_progress();
         if (listing->header().phase == WatchPhase::watching && mode_ == Mode::receive) {
-          tell_source(summary.receipt, std::nullopt);
+          dialogue_.end_round(summary.receipt);
           fruitless.reset();
           unpack(false);
           look_again_at = summary.receipt.message.empty() ? Instant::max() : session_.clock().now() + kClashPatience;
@@ -278,18 +264,13 @@ class Engine {
 
   Result conclude(const Listing& listing, Summary summary) {
     const Receipt& receipt = summary.receipt;
-    session_.meter().set_activity(Activity::waiting,
-                                  {Reason::awaiting_sender, "for the sender to take the confirmation"});
-    // Everything is safe by now, so --timeout must not turn a silent sender into a failure.
-    session_.meter().suspend_timeout();
-    if (!tell_source(receipt, 2 * session_.stall_timeout()) && receipt.verdict != Verdict::looked) {
-      session_.meter().clear_hold_up();
-      session_.notice(Severity::warning, NoticeCode::sender_not_told,
-                      "the sender could not be told how this ended; if it is still waiting, stop it");
-      for (FileReport& report : find_unconfirmed(listing, receipt.held, source_.listed_at_ns(), destination_)) {
-        summary.changed.push_back(std::move(report));
-      }
-    }
+    const auto format = [this](const Entry& entry) {
+      const std::optional<fs::File> file = fs::Confined(*destination_.root()).find_file(entry.path);
+      return file ? checkpoint::wholeness_of(fs::name_of(entry.path), checkpoint::contents_of(*file))
+                  : checkpoint::Wholeness::unknown;
+    };
+    for (FileReport& report : dialogue_.end_transfer(listing, receipt, format))
+      summary.changed.push_back(std::move(report));
     unpack(true);
     const auto is_owed = [](const FileReport& report) { return report.status == FileStatus::undelivered; };
     if (destination_.is_claimed() && !source_.bookmark().empty() && std::ranges::none_of(summary.problems, is_owed))
@@ -321,7 +302,7 @@ class Engine {
   const Unpacker& unpacker_;
   Destination destination_;
   BaseIndex base_index_;
-  Retrier retrier_;
+  Dialogue dialogue_;
   History history_;
   std::optional<Ledger> ledger_;
   std::optional<Tally> announced_;
@@ -335,7 +316,6 @@ class Engine {
 }  // namespace
 
 Result run_engine(Source& source, const std::string& directory, Mode mode, Session& session, const Unpacker& unpacker) {
-  session.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
   return Engine(source, directory, mode, session, unpacker).run();
 }
 

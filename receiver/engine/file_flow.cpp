@@ -6,14 +6,13 @@
 #include "common/base/binary.hpp"
 #include "common/base/retry.hpp"
 #include "common/fs/path.hpp"
+#include "receiver/engine/lanes.hpp"
 #include "receiver/reuse/base_index.hpp"
 
 namespace ptx::receiver {
 namespace {
 
 constexpr unsigned kMostWholeFileFailures = 3;
-const Problem kKeepsFailing{Reason::damaged,
-                            "it fails its checksum however often it is fetched; check the source's copy"};
 const Problem kCutOverWhole{
     Reason::cut_short, "the source's version is cut short, so the whole one stays; to replace that, delete it first"};
 const Problem kDisturbed{Reason::disturbed,
@@ -251,8 +250,6 @@ void FileFlow::apply(EntryIndex entry, Planner::Effect effect) {
       return job_.source.whole_file_check(entry) == nullptr && job_.destination.is_exclusive()
                  ? submit(entry, false)
                  : queue_whole_file_task({entry, Whole::built});
-    case Planner::Effect::hopeless:
-      return drop(entry, FileOutcome::corrupt, kKeepsFailing);
   }
 }
 
@@ -268,18 +265,8 @@ void FileFlow::check(const Check& check, bool leaves_file, ChunkStore& store) {
   });
 }
 
-bool FileFlow::accept(ChunkIndex chunk, ByteView bytes, bool was_difference, bool leaves_file, ChunkStore& store) {
+void FileFlow::take(ChunkIndex chunk, ByteView bytes, bool leaves_file, ChunkStore& store) {
   const ChunkPlace place = job_.listing.place_of(chunk);
-  const std::optional<Hash> expected = shared_.with([&](Planner& planner) {
-    return planner.is_fetching(chunk) ? std::optional(planner.hash_of_chunk(chunk)) : std::nullopt;
-  });
-  if (!expected) return false;
-  const bool hashed = job_.source.whole_file_check(place.entry) == nullptr;
-  if (bytes.size() != place.size || (hashed && hash_of(bytes) != *expected)) {
-    if (!was_difference) job_.session.meter().count_repaired(place.size);
-    apply(place.entry, shared_.with([&](Planner& planner) { return planner.on_damaged(chunk, was_difference); }));
-    return false;
-  }
   guarded(place.entry, [&] {
     store.write(place, bytes);
     if (leaves_file) store.close_written();
@@ -287,7 +274,6 @@ bool FileFlow::accept(ChunkIndex chunk, ByteView bytes, bool was_difference, boo
     if (!passes_gate(place, store)) return;
     apply(place.entry, shared_.with([&](Planner& planner) { return planner.on_fetched(chunk); }));
   });
-  return true;
 }
 
 void FileFlow::queue_whole_file_task(WholeFileTask task) {

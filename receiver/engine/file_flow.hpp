@@ -22,8 +22,8 @@ class FileFlow {
   void begin(EntryIndex entry);
   /// Looks for a chunk on the local disk. With `leaves_file`, no more of its file follows in the batch.
   void check(const Check& check, bool leaves_file, ChunkStore& store);
-  /// Takes a chunk that is being fetched, and returns whether it was good.
-  bool accept(ChunkIndex chunk, ByteView bytes, bool was_difference, bool leaves_file, ChunkStore& store);
+  /// Takes a chunk that was fetched and found good.
+  void take(ChunkIndex chunk, ByteView bytes, bool leaves_file, ChunkStore& store);
   /// Settles an entry, and stops work on it.
   void drop(EntryIndex entry, FileOutcome outcome, Problem problem);
 

@@ -1,19 +1,17 @@
 #include "receiver/pipe/receive_to_output.hpp"
 
 #include "common/base/binary.hpp"
-#include "common/base/retry.hpp"
 #include "common/base/text.hpp"
-#include "common/checkpoint/layout.hpp"
 #include "common/fs/path.hpp"
 #include "common/fs/spool.hpp"
+#include "receiver/engine/dialogue.hpp"
+#include "receiver/engine/lanes.hpp"
+#include "receiver/pipe/file_ends.hpp"
 #include "receiver/pipe/ordered_fetch.hpp"
 #include "receiver/select/selection.hpp"
 
 namespace ptx::receiver {
 namespace {
-
-/// For a file that keeps changing, and for one that keeps failing a checksum of the whole.
-constexpr unsigned kMostTries = 3;
 
 EntryIndex only_file_of(const Listing& listing, Session& session) {
   const std::vector<bool> selected = select_from(listing, session).selected;
@@ -34,7 +32,7 @@ EntryIndex only_file_of(const Listing& listing, Session& session) {
 class OutputReceiver {
  public:
   OutputReceiver(Source& source, StandardOutput& output, Session& session)
-      : source_(source), output_(output), session_(session), retrier_(session, session.stop()) {}
+      : source_(source), output_(output), session_(session), dialogue_(source, session) {}
 
   Result run() {
     try {
@@ -46,9 +44,9 @@ class OutputReceiver {
       if (output_.written() != 0) {
         report_.reason += cat(". Do not use the ", format_size(output_.written()), " that went to stdout");
       }
-      tell_of_failure(cat(quote(report_.path), ": ", failure.what()));
+      dialogue_.tell_of_failure(cat(quote(report_.path), ": ", failure.what()));
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::cancelled) tell_of_failure(error.what());
+      if (error.kind() != ErrorKind::cancelled) dialogue_.tell_of_failure(error.what());
       throw;
     }
     session_.report(report_);
@@ -67,9 +65,7 @@ class OutputReceiver {
   void deliver() {
     Backoff backoff;
     for (unsigned tries = 1;; session_.clock().sleep(backoff.next(), session_.stop())) {
-      session_.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
-      std::shared_ptr<const Listing> listing;
-      retrier_.persist([&] { listing = source_.list(false); });
+      const std::shared_ptr<const Listing> listing = dialogue_.list();
       if (!listing->problems().empty()) {
         report_ = listing->problems().front().report();
         throw Undeliverable(listing->problems().front().problem, false);
@@ -82,7 +78,7 @@ class OutputReceiver {
       } catch (const StaleListing&) {
         session_.meter().resume_timeout();
       } catch (const Undeliverable& failure) {
-        if (!failure.relist || tries++ == kMostTries) throw;
+        if (!failure.relist || tries++ == kMostRounds) throw;
       }
     }
   }
@@ -96,28 +92,28 @@ class OutputReceiver {
     if (const WholeFileCheck* check = source_.whole_file_check(entry)) {
       write_checked_whole(listing, entry, *check);
     } else {
-      fetch(listing, entry, [this](ByteView bytes) { output_.write(bytes); });
+      const bool has_format = checkpoint::may_have_known_format(fs::name_of(file.path));
+      fetch_in_order(source_, listing, entry, session_, written_, [&](Bytes chunk) {
+        output_.write(chunk);
+        if (has_format) ends_.append(std::move(chunk));
+      });
     }
     output_.finish();
   }
 
-  void fetch(const Listing& listing, EntryIndex entry, const std::function<void(ByteView)>& take) {
-    if (!OrderedFetch(source_, listing, entry, session_).run(written_, take)) {
-      throw Undeliverable({Reason::changing, "it changed at the source after some of it was written"}, false);
-    }
-  }
-
   void write_checked_whole(const Listing& listing, EntryIndex entry, const WholeFileCheck& check) {
     announce_spool(session_, "this object has only one checksum");
-    for (unsigned tries = 0; tries < kMostTries; ++tries) {
+    for (unsigned tries = 0; tries < kMostRounds; ++tries) {
       fs::Spool spool;
-      fetch(listing, entry, [&](ByteView bytes) { spool.append(bytes); });
+      fetch_in_order(source_, listing, entry, session_, written_, [&](const Bytes& chunk) { spool.append(chunk); });
       bool matches = false;
-      retrier_.persist([&] { matches = check.matches(spool.file(), WholeFileCheck::Doubt::damage, session_.stop()); });
+      Retrier(session_, session_.stop()).persist([&] {
+        matches = check.matches(spool.file(), WholeFileCheck::Doubt::damage, session_.stop());
+      });
       if (matches) return check.is_packed() ? write_unpacked(spool.file(), check) : output_.write(spool.file());
       session_.meter().count_repaired(spool.size());
     }
-    throw Undeliverable(kFailsItsChecksum, false);
+    throw Undeliverable(kKeepsFailing, false);
   }
 
   void write_unpacked(const fs::File& packed, const WholeFileCheck& check) {
@@ -138,32 +134,16 @@ class OutputReceiver {
                     .tally = {1, output_.written()},
                     .bytes_repaired = session_.meter().repaired()};
     std::erase_if(receipt.declined, [](Range range) { return range.size() == 0; });
-    session_.meter().set_activity(Activity::waiting,
-                                  {Reason::awaiting_sender, "for the sender to take the confirmation"});
-    session_.meter().suspend_timeout();
-    if (retrier_.persist([&] { source_.confirm(receipt); }, 2 * session_.stall_timeout())) return;
-    session_.meter().clear_hold_up();
-    session_.notice(Severity::warning, NoticeCode::sender_not_told,
-                    "the sender could not be told how this ended; if it is still waiting, stop it");
-    if (is_fresh(listing[entry], source_.listed_at_ns()) && !checkpoint::is_log(fs::name_of(report_.path))) {
-      throw Undeliverable({Reason::unconfirmed, "it is unconfirmed: it may still have been growing at the source"},
-                          false);
-    }
-  }
-
-  void tell_of_failure(const std::string& message) {
-    try {
-      retrier_.persist([&] { source_.confirm({.verdict = Verdict::failed, .message = message}); },
-                       session_.stall_timeout());
-    } catch (const Error& unsent) {
-      session_.notice(Severity::detail, NoticeCode::sender_not_told, cat("could not tell the sender: ", unsent.what()));
-    }
+    const auto format = [this](const Entry& file) { return ends_.wholeness(fs::name_of(file.path)); };
+    const std::vector<FileReport> doubts = dialogue_.end_transfer(listing, receipt, format);
+    if (!doubts.empty()) throw Undeliverable({doubts.front().code, doubts.front().reason}, false);
   }
 
   Source& source_;
   StandardOutput& output_;
   Session& session_;
-  Retrier retrier_;
+  Dialogue dialogue_;
+  FileEnds ends_;
   FileReport report_;
   std::vector<Hash> written_;  ///< The hashes of the chunks that have gone to the output.
 };

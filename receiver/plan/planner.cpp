@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace ptx::receiver {
 namespace {
@@ -11,6 +12,10 @@ constexpr std::uint64_t kMostBytesToHash = 256 * kMiB;
 constexpr std::uint64_t kMostBytesToCheck = 4 * kMiB;
 constexpr std::size_t kMostChecks = 256;
 constexpr unsigned kMostFailures = 8;
+/// A window moves, and is asked for, in this many steps. So several requests run at once, and none is tiny.
+constexpr std::uint32_t kWindowSteps = 8;
+
+std::uint32_t step_of(std::uint32_t window) { return std::max(window / kWindowSteps, 1U); }
 
 std::size_t slot(Track track) { return static_cast<std::size_t>(track); }
 
@@ -134,7 +139,7 @@ void Planner::route(ChunkIndex chunk) {
 
 /// A chunk with the same hash that is here or on its way. One that is itself waiting would not do: that could loop.
 std::optional<ChunkIndex> Planner::usable_twin(ChunkIndex chunk) const {
-  if (!chunks_[chunk].hash_known || chunks_[chunk].twin_failed) return std::nullopt;
+  if (!chunks_[chunk].hash_known || chunks_[chunk].twin_failed || limits_.window) return std::nullopt;
   const std::optional<ChunkIndex> twin = twins_.find(chunk);
   if (!twin || *twin == chunk) return std::nullopt;
   const State state = chunks_[*twin].state;
@@ -291,12 +296,19 @@ std::uint64_t Planner::bytes_to_fetch() const {
   return std::min(all, std::uint64_t{hurried_end_ - wanted_.front()} * listing_.chunk_size() + fetching_bytes_);
 }
 
+void Planner::move_window(ChunkIndex next) {
+  const std::uint32_t window = limits_.window.value();
+  const ChunkIndex end = next - next % step_of(window) + window;
+  if (std::exchange(window_end_, end) != end) ++queueings_;
+}
+
 Fetch Planner::take_fetch(std::uint64_t budget) {
+  if (limits_.window) budget = std::min(budget, std::uint64_t{step_of(*limits_.window)} * listing_.chunk_size());
   Fetch fetch;
   std::uint64_t bytes = 0;
   for (std::size_t count = 0; !wanted_.empty() && (count == 0 || bytes < budget) && count < kMostChunksInBatch;) {
     const ChunkIndex chunk = wanted_.front();
-    if (chunk >= hurried_end_ && hurried_fetching_ != 0) break;
+    if (chunk >= window_end_ || (chunk >= hurried_end_ && hurried_fetching_ != 0)) break;
     const ChunkPlace place = listing_.place_of(chunk);
     const std::optional<EntryIndex> base = files_[place.entry].plan.base;
     const bool new_basis = base && (fetch.bases.empty() || fetch.bases.back().entry != place.entry);
@@ -332,15 +344,15 @@ Planner::Effect Planner::on_fetched(ChunkIndex chunk) {
   return end_fetch(chunk) ? hold(chunk, State::held) : Effect::none;
 }
 
-Planner::Effect Planner::on_damaged(ChunkIndex chunk, bool was_difference) {
-  if (!is_fetching(chunk)) return Effect::none;
+bool Planner::on_damaged(ChunkIndex chunk, bool was_difference) {
+  if (!is_fetching(chunk)) return true;
   if (was_difference) {
     files_[listing_.place_of(chunk).entry].plan.base.reset();
-    return Effect::none;
+    return true;
   }
-  if (chunks_[chunk].failures == kMostFailures) return Effect::hopeless;
+  if (chunks_[chunk].failures == kMostFailures) return false;
   ++chunks_[chunk].failures;
-  return Effect::none;
+  return true;
 }
 
 void Planner::return_fetch(const Ranges& chunks) {

@@ -50,10 +50,12 @@ class Planner {
   struct Limits {
     std::size_t ranges = 192;
     std::size_t bases = 64;
+    /// Set for output that takes chunks in order and keeps none: so many may be fetched ahead of it.
+    std::optional<std::uint32_t> window;
   };
 
   /// What a result did to the chunk's file.
-  enum class Effect : std::uint8_t { none, matches, differs, built, hopeless };
+  enum class Effect : std::uint8_t { none, matches, differs, built };
 
   Planner(const Listing& listing, Limits limits);
 
@@ -74,12 +76,14 @@ class Planner {
 
   /// No later chunk is fetched while one before `end` is, so that these have the link to themselves.
   void hurry(ChunkIndex end) { hurried_end_ = end; }
+  /// With Limits::window, says which chunk the output needs next.
+  void move_window(ChunkIndex next);
   /// About `budget` bytes, and at least one chunk if any is wanted.
   Fetch take_fetch(std::uint64_t budget);
   [[nodiscard]] bool is_fetching(ChunkIndex chunk) const { return chunks_[chunk].state == State::fetching; }
   Effect on_fetched(ChunkIndex chunk);
-  /// A difference that fails is next fetched as plain data. Plain data that keeps failing is `hopeless`.
-  Effect on_damaged(ChunkIndex chunk, bool was_difference);
+  /// A difference that fails is next fetched as plain data. Returns false once plain data has failed too often.
+  [[nodiscard]] bool on_damaged(ChunkIndex chunk, bool was_difference);
   void return_fetch(const Ranges& chunks);
 
   /// The chunks of these bases that are still being gathered.
@@ -159,6 +163,7 @@ class Planner {
   std::uint64_t wanted_bytes_ = 0;
   std::uint64_t fetching_bytes_ = 0;
   std::uint64_t bytes_left_ = 0;
+  ChunkIndex window_end_ = UINT32_MAX;
   ChunkIndex hurried_end_ = 0;
   std::size_t hurried_fetching_ = 0;
   std::uint64_t queueings_ = 0;

@@ -6,12 +6,14 @@ import json
 import os
 import pty
 import signal
+import time
 import uuid
 
 import pytest
 
 from tests.e2e.fixtures import SMALL_CHUNKS, notices, relay  # noqa: F401
 from tests.support.buckets import URL, flip_a_bit
+from tests.support.models import safetensors_file, torch_file
 from tests.support.ptx import dead_port
 from tests.support.trees import KB, MB, make_tree, write_random
 
@@ -176,6 +178,32 @@ def test_the_output_outlasts_a_sender_only_if_the_next_has_the_same_start(ptx, h
     copy = (home / "copy").read_bytes()
     assert model.startswith(copy)
     assert (copy != model) == changed == ("Do not use" in receiver.stderr)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "age", "exit_code"),
+    [
+        ("model.pt", lambda: torch_file(100 * KB)[:-100], 3600, 4),
+        ("model.pt", lambda: torch_file(20 * MB)[:-100], 3600, 4),
+        ("model.safetensors", lambda: safetensors_file(20 * MB)[:-100], 3600, 4),
+        ("model.pt", lambda: torch_file(20 * MB), 0, 0),
+        ("model.pt", lambda: bytes(100 * KB), 0, 4),
+        ("model.pt", lambda: bytes(100 * KB), 3600, 0),
+    ],
+    ids=["cut", "cut and large", "cut safetensors", "whole", "fresh", "at rest"],
+)
+def test_without_a_confirmation_what_may_have_grown_is_named(ptx, home, link, name, make, age, exit_code):
+    content = make()
+    model = make_tree(home, {name: content}) / name
+    os.utime(model, (0, time.time() - age))
+    copy = home / "copy"
+    bad = link()
+    bad.silence_when = lambda _: copy.exists() and copy.stat().st_size == len(content)
+    receiver = to_stdout(ptx, ptx.send(model).code, "--server", bad.url, under=shell('exec "$@" --json > copy'))
+    receiver.finish(exit_code)
+    problems = json.loads(receiver.stderr.splitlines()[-1])["problems"]
+    assert [problem["code"] for problem in problems] == (["unconfirmed"] if exit_code else [])
+    assert copy.read_bytes() == content
 
 
 def test_events_go_to_stderr_when_stdout_has_the_file(ptx, home, model):

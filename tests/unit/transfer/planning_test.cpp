@@ -82,7 +82,6 @@ class Simulation {
     const EntryIndex entry = listing_.place_of(chunk).entry;
     if (effect == Planner::Effect::none) return;
     if (effect == Planner::Effect::differs) return dice_.one_in(4) ? abandon(entry) : build(entry);
-    if (effect == Planner::Effect::hopeless) return abandon(entry);
     EXPECT_TRUE(ended_.insert(entry).second) << "a file ended twice";
     if (effect != Planner::Effect::built) return;
     for_each_index({listing_.chunks_of(entry)}, [&](ChunkIndex each) { EXPECT_TRUE(written_.contains(each)); });
@@ -146,7 +145,10 @@ class Simulation {
     in_flight_.erase(chunk);
     if (dice_.one_in(3)) return;
     if (rough_ && dice_.one_in(30)) return abandon(listing_.place_of(chunk).entry);
-    if (rough_ && dice_.one_in(5)) return apply(chunk, planner_.on_damaged(chunk, dice_.one_in(2)));
+    if (rough_ && dice_.one_in(5)) {
+      if (!planner_.on_damaged(chunk, dice_.one_in(2))) abandon(listing_.place_of(chunk).entry);
+      return;
+    }
     written_.insert(chunk);
     ++fetched_[hashes_[chunk]];
     apply(chunk, planner_.on_fetched(chunk));
@@ -205,6 +207,21 @@ TEST(Planner, HashesNoFurtherAheadThanItsWindow) {
   EXPECT_TRUE(planner.take_hashes(Track::missing, 10 * kSmallestChunk).empty());
   planner.take_fetch(1);
   EXPECT_EQ(planner.take_hashes(Track::missing, 10 * kSmallestChunk), Ranges({{10, 20}}));
+}
+
+TEST(Planner, FetchesOnlyWithinTheWindowOfAnOutputThatKeepsNothing) {
+  const Listing listing({.chunk_size = kSmallestChunk}, {{.path = "a", .size = 40 * std::uint64_t{kSmallestChunk}}});
+  Planner planner(listing, {.window = 16});
+  planner.move_window(0);
+  planner.build(0, {});
+  // They are all alike, and yet none can be copied from another.
+  for_each_index(planner.take_hashes(Track::missing, kGiB), [&](ChunkIndex chunk) { planner.on_hash(chunk, {}); });
+  for (ChunkIndex first = 0; first < 16; first += 2)
+    EXPECT_EQ(planner.take_fetch(kGiB).chunks, (Ranges{{first, first + 2}}));
+  planner.move_window(1);
+  EXPECT_TRUE(planner.take_fetch(kGiB).chunks.empty());
+  planner.move_window(2);
+  EXPECT_EQ(planner.take_fetch(kGiB).chunks, (Ranges{{16, 18}}));
 }
 
 TEST(IndexQueue, YieldsWhatAnOrderedSetWould) {

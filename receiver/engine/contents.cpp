@@ -1,17 +1,15 @@
-#include "receiver/select/contents.hpp"
+#include "receiver/engine/contents.hpp"
 
 #include <algorithm>
 
-#include "common/base/retry.hpp"
 #include "common/base/text.hpp"
+#include "receiver/engine/dialogue.hpp"
 #include "receiver/select/selection.hpp"
 
 namespace ptx::receiver {
 
 Contents list_contents(Source& source, Session& session) {
-  session.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
-  std::shared_ptr<const Listing> listing;
-  Retrier(session, session.stop()).persist([&] { listing = source.list(false); });
+  const std::shared_ptr<const Listing> listing = Dialogue(source, session).list();
   const std::span<const Entry> entries = listing->entries();
   const Selection selection = select_from(*listing, session);
   const std::vector<bool>& selected = selection.selected;
