@@ -1,4 +1,4 @@
-ptx_layer(codec SOURCES codec.cpp estimate.cpp groups.cpp kernels.cpp planes.cpp survey.cpp zstd.cpp
+ptx_layer(codec SOURCES choice.cpp codec.cpp estimate.cpp groups.cpp kernels.cpp planes.cpp zstd.cpp
           USES PkgConfig::zstd)
 
 # These are plain loops, which GCC vectorises and unrolls only at -O3.

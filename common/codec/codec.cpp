@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/codec/choice.hpp"
 #include "common/codec/planes.hpp"
-#include "common/codec/survey.hpp"
 #include "common/codec/zstd.hpp"
 
 namespace ptx::codec {
@@ -38,7 +38,7 @@ Encoder::~Encoder() = default;
 Encoded Encoder::encode(ByteView chunk, ByteView base) {
   Encoded best{Coding::raw, chunk};
   if (chunk.empty()) return best;
-  const Plan plan = survey(chunk, base.size() == chunk.size() ? base : ByteView{});
+  const Plan plan = choose_coding(chunk, base.size() == chunk.size() ? base : ByteView{});
 
   // Each attempt gets one byte less room than the best so far, so whatever fits has won.
   if (plan.planes) {

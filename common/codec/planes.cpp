@@ -8,7 +8,7 @@
 namespace ptx::codec {
 namespace {
 
-// The layout byte.
+// The form byte.
 constexpr unsigned kOffsetMask = 0x03;
 constexpr unsigned kWideFlag = 0x04;
 constexpr unsigned kRotateFlag = 0x08;
@@ -29,15 +29,15 @@ void put(MutableByteView& rest, ByteView bytes) {
 }
 
 /// Takes as many bytes as there are groups.
-void write_layout(const Layout& layout, MutableByteView& rest) {
-  const std::size_t bounds = layout.groups.count - 1;
-  take(rest, 1)[0] = static_cast<std::uint8_t>(layout.offset | (layout.width == 4 ? kWideFlag : 0) |
-                                               (layout.transform == Transform::rotate ? kRotateFlag : 0) |
-                                               (bounds << kBoundCountShift));
-  put(rest, {layout.groups.bounds.data(), bounds});
+void write_form(const WordForm& form, MutableByteView& rest) {
+  const std::size_t bounds = form.groups.count - 1;
+  take(rest, 1)[0] =
+      static_cast<std::uint8_t>(form.offset | (form.width == 4 ? kWideFlag : 0) |
+                                (form.transform == Transform::rotate ? kRotateFlag : 0) | (bounds << kBoundCountShift));
+  put(rest, {form.groups.bounds.data(), bounds});
 }
 
-std::optional<Layout> read_layout(ByteView& rest, bool difference) {
+std::optional<WordForm> read_form(ByteView& rest, bool difference) {
   if (rest.empty()) return std::nullopt;
   const unsigned byte = take(rest, 1)[0];
   const bool rotate = (byte & kRotateFlag) != 0;
@@ -47,24 +47,24 @@ std::optional<Layout> read_layout(ByteView& rest, bool difference) {
   const ByteView bounds = take(rest, bound_count);
   if (std::adjacent_find(bounds.begin(), bounds.end(), std::greater_equal()) != bounds.end()) return std::nullopt;
 
-  Layout layout{.width = (byte & kWideFlag) != 0 ? 4U : 2U, .offset = byte & kOffsetMask};
-  if (layout.offset >= layout.width) return std::nullopt;
-  if (rotate) layout.transform = Transform::rotate;
-  if (difference) layout.transform = Transform::subtract;
-  layout.groups.count = bound_count + 1;
-  std::copy(bounds.begin(), bounds.end(), layout.groups.bounds.begin());
-  return layout;
+  WordForm form{.width = (byte & kWideFlag) != 0 ? 4U : 2U, .offset = byte & kOffsetMask};
+  if (form.offset >= form.width) return std::nullopt;
+  if (rotate) form.transform = Transform::rotate;
+  if (difference) form.transform = Transform::subtract;
+  form.groups.count = bound_count + 1;
+  std::copy(bounds.begin(), bounds.end(), form.groups.bounds.begin());
+  return form;
 }
 
 /// Where a chunk's numbers lie, and where their pieces lie in the scratch space. A piece is one group's part of a
 /// plane.
 struct Cut {
-  Cut(const Layout& layout, std::size_t size, ByteView base, MutableByteView scratch)
-      : numbers{layout.width, (size - layout.offset) / layout.width, layout.transform,
-                layout.transform == Transform::subtract ? base.data() + layout.offset : nullptr},
-        tail((size - layout.offset) % layout.width),
-        starts(group_starts(numbers, layout.groups)) {
-    for (std::size_t i = 0; i < layout.width; ++i) planes[i] = take(scratch, numbers.count).data();
+  Cut(const WordForm& form, std::size_t size, ByteView base, MutableByteView scratch)
+      : numbers{form.width, (size - form.offset) / form.width, form.transform,
+                form.transform == Transform::subtract ? base.data() + form.offset : nullptr},
+        tail((size - form.offset) % form.width),
+        starts(group_starts(numbers, form.groups)) {
+    for (std::size_t i = 0; i < form.width; ++i) planes[i] = take(scratch, numbers.count).data();
     grouped = scratch.data();
   }
 
@@ -118,23 +118,23 @@ std::optional<ByteView> read_piece(ByteView& rest, MutableByteView room, Decompr
 
 }  // namespace
 
-std::optional<std::size_t> write_planes(const Layout& layout, ByteView chunk, ByteView base, MutableByteView to,
+std::optional<std::size_t> write_planes(const WordForm& form, ByteView chunk, ByteView base, MutableByteView to,
                                         MutableByteView scratch, Compressor& compressor) {
-  const Cut cut(layout, chunk.size(), base, scratch);
+  const Cut cut(form, chunk.size(), base, scratch);
   MutableByteView rest = to;
-  if (rest.size() < layout.groups.count + layout.offset + cut.tail) return std::nullopt;
-  write_layout(layout, rest);
-  put(rest, take(chunk, layout.offset));
+  if (rest.size() < form.groups.count + form.offset + cut.tail) return std::nullopt;
+  write_form(form, rest);
+  put(rest, take(chunk, form.offset));
   put(rest, chunk.last(cut.tail));
 
-  if (layout.groups.count == 1) {
+  if (form.groups.count == 1) {
     best_kernels().split(cut.numbers, chunk.data(), cut.planes);
   } else {
-    group_differences(cut.numbers, layout.groups, cut.starts, chunk.data(), cut.grouped);
-    best_kernels().split({layout.width, cut.numbers.count}, cut.grouped, cut.planes);
+    group_differences(cut.numbers, form.groups, cut.starts, chunk.data(), cut.grouped);
+    best_kernels().split({form.width, cut.numbers.count}, cut.grouped, cut.planes);
   }
-  for (std::size_t plane = 0; plane < layout.width; ++plane) {
-    for (std::size_t group = 0; group < layout.groups.count; ++group) {
+  for (std::size_t plane = 0; plane < form.width; ++plane) {
+    for (std::size_t group = 0; group < form.groups.count; ++group) {
       if (!write_piece(cut.piece(plane, group), rest, compressor)) return std::nullopt;
     }
   }
@@ -143,21 +143,21 @@ std::optional<std::size_t> write_planes(const Layout& layout, ByteView chunk, By
 
 bool read_planes(ByteView payload, std::optional<ByteView> base, MutableByteView chunk, MutableByteView scratch,
                  Decompressor& decompressor) {
-  const std::optional<Layout> layout = read_layout(payload, base.has_value());
-  if (!layout || chunk.size() < layout->offset + layout->width) return false;
-  const Cut cut(*layout, chunk.size(), base.value_or(ByteView{}), scratch);
-  if (payload.size() < layout->offset + cut.tail) return false;
-  put(chunk, take(payload, layout->offset));
+  const std::optional<WordForm> form = read_form(payload, base.has_value());
+  if (!form || chunk.size() < form->offset + form->width) return false;
+  const Cut cut(*form, chunk.size(), base.value_or(ByteView{}), scratch);
+  if (payload.size() < form->offset + cut.tail) return false;
+  put(chunk, take(payload, form->offset));
   MutableByteView tail = chunk.last(cut.tail);
   put(tail, take(payload, cut.tail));
 
   ConstPlanes planes{cut.planes[0], cut.planes[1], cut.planes[2], cut.planes[3]};
-  for (std::size_t plane = 0; plane < layout->width; ++plane) {
-    for (std::size_t group = 0; group < layout->groups.count; ++group) {
+  for (std::size_t plane = 0; plane < form->width; ++plane) {
+    for (std::size_t group = 0; group < form->groups.count; ++group) {
       MutableByteView room = cut.piece(plane, group);
       const std::optional<ByteView> piece = read_piece(payload, room, decompressor);
       if (!piece) return false;
-      if (layout->groups.count == 1) {
+      if (form->groups.count == 1) {
         planes[plane] = piece->data();  // a whole stored plane needs no copy
       } else if (piece->data() != room.data()) {
         put(room, *piece);
@@ -166,11 +166,11 @@ bool read_planes(ByteView payload, std::optional<ByteView> base, MutableByteView
   }
   if (!payload.empty()) return false;
 
-  if (layout->groups.count == 1) {
+  if (form->groups.count == 1) {
     best_kernels().join(cut.numbers, planes, chunk.data());
   } else {
-    best_kernels().join({layout->width, cut.numbers.count}, planes, cut.grouped);
-    ungroup_differences(cut.numbers, layout->groups, cut.starts, cut.grouped, chunk.data());
+    best_kernels().join({form->width, cut.numbers.count}, planes, cut.grouped);
+    ungroup_differences(cut.numbers, form->groups, cut.starts, cut.grouped, chunk.data());
   }
   return true;
 }

@@ -10,7 +10,6 @@ std::string environment(const char* name);
 
 /// Empty if it is not known.
 std::string home_folder();
-std::string working_folder();
 /// Where a program keeps files of its own: `in_home` within the home folder, or on Windows the folder that the variable
 /// `on_windows` names. Empty if it is not known.
 std::string application_folder(const char* in_home, const char* on_windows);

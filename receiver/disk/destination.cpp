@@ -121,7 +121,7 @@ bool Destination::try_to_lock() {
     // A receiver that is leaving removes the file, and a lock on a removed file keeps nobody out.
     if (lock == fs::Lock::busy || file.status().links == 0) return false;
     lock_ = std::move(file);
-    seal_ = lock == fs::Lock::taken && folder_lock == fs::Lock::taken ? "" : new_seal();
+    private_suffix_ = lock == fs::Lock::taken && folder_lock == fs::Lock::taken ? "" : new_seal();
     return true;
   } catch (const fs::SystemError& error) {
     if (error.code() != ENOENT) throw;
@@ -133,16 +133,16 @@ std::string Destination::partial_name(std::string_view path, std::string_view us
   return cat(to_hex(hash_of(bytes_of(path))), '.', use, '1');
 }
 
-std::string Destination::sealed_name(std::string_view path, std::string_view use) const {
-  return partial_name(path, use) + seal_;
+std::string Destination::private_name(std::string_view path, std::string_view use) const {
+  return partial_name(path, use) + private_suffix_;
 }
 
-void Destination::seal(std::string_view path) const {
-  if (!is_exclusive()) downloads().rename(partial_name(path), downloads(), sealed_name(path), fs::IfPresent::replace);
+void Destination::make_private(std::string_view path) const {
+  if (!is_exclusive()) downloads().rename(partial_name(path), downloads(), private_name(path), fs::IfPresent::replace);
 }
 
-void Destination::unseal(std::string_view path) const {
-  if (!is_exclusive()) downloads().rename(sealed_name(path), downloads(), partial_name(path), fs::IfPresent::replace);
+void Destination::give_back(std::string_view path) const {
+  if (!is_exclusive()) downloads().rename(private_name(path), downloads(), partial_name(path), fs::IfPresent::replace);
 }
 
 fs::File Destination::open_partial(const std::string& name, fs::Access access) const {

@@ -29,8 +29,8 @@ class Destination {
   /// What the disk said when claim() last failed.
   [[nodiscard]] const std::string& claim_failure() const { return claim_failure_; }
   /// Whether the claim keeps other receivers out. On a disk without locks it does not, and another may write to a
-  /// partial file. Such a file must be sealed, and then checked once more, before it gets its name.
-  [[nodiscard]] bool is_exclusive() const { return seal_.empty(); }
+  /// partial file. Such a file must be made private, and then checked once more, before it gets its name.
+  [[nodiscard]] bool is_exclusive() const { return private_suffix_.empty(); }
 
   /// Null while the folder does not exist.
   [[nodiscard]] const fs::Directory* root() const { return root_ ? &*root_ : nullptr; }
@@ -43,10 +43,10 @@ class Destination {
   /// The name in partials() of something unfinished that belongs at `path`. `use` tells several of them apart.
   static std::string partial_name(std::string_view path, std::string_view use = "data");
   /// The same, but one that no other receiver writes to. It is partial_name() if the claim is exclusive.
-  [[nodiscard]] std::string sealed_name(std::string_view path, std::string_view use = "data") const;
-  /// Moves the partial file of `path` to its sealed name, or back.
-  void seal(std::string_view path) const;
-  void unseal(std::string_view path) const;
+  [[nodiscard]] std::string private_name(std::string_view path, std::string_view use = "data") const;
+  /// Moves the partial file of `path` to its private name, or back.
+  void make_private(std::string_view path) const;
+  void give_back(std::string_view path) const;
   /// Opens a file in downloads() to write, making it if `access` allows.
   [[nodiscard]] fs::File open_partial(const std::string& name, fs::Access access = fs::Access::write_or_create) const;
   /// Makes a finished download a file of partials(), and opens that to set its attributes and sync it.
@@ -94,7 +94,7 @@ class Destination {
   fs::DiskLimits limits_;
   mutable std::atomic<bool> mentioned_substitutes_ = false;
   std::string claim_failure_;
-  std::string seal_;  ///< Ends this receiver's sealed names.
+  std::string private_suffix_;  ///< Ends this receiver's private names.
 };
 
 }  // namespace ptx::receiver

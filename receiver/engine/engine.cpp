@@ -198,14 +198,14 @@ class Engine {
         destination_.discard(job.pin_note(index));
       const Target& target = inventory[index];
       EarlierOutcome& earlier = history_[hash_of(bytes_of(entry.path))];
-      const std::optional<Stamp> stamp = target.published ? target.published : Stamp::of(target.existing);
+      const std::optional<SizeAndTime> seen = target.published ? target.published : SizeAndTime::of(target.existing);
       if (unpacker_ && entry.kind == EntryKind::file && job.writes() &&
           (outcome == FileOutcome::delivered || (outcome == FileOutcome::identical && !is_held(earlier.outcome)))) {
         to_unpack_.push_back(entry.path);
       }
-      if (earlier.stamp != stamp) earlier.had_by.reset();
+      if (earlier.seen != seen) earlier.had_by.reset();
       if (is_held(outcome)) earlier.had_by = job.listing.header().run;
-      earlier.stamp = stamp;
+      earlier.seen = seen;
       earlier.run = job.listing.header().run;
       earlier.revision = entry.revision;
       earlier.outcome = outcome;

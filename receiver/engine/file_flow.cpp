@@ -335,8 +335,8 @@ bool FileFlow::copy_from_base(EntryIndex entry, const crypto::FileDigest& digest
 void FileFlow::check_built_again(EntryIndex entry, const Stop& stop) {
   const Entry& listed = job_.listing[entry];
   const Destination& destination = job_.destination;
-  destination.seal(listed.path);
-  const fs::File file = destination.open_partial(destination.sealed_name(listed.path), fs::Access::write);
+  destination.make_private(listed.path);
+  const fs::File file = destination.open_partial(destination.private_name(listed.path), fs::Access::write);
   if (file.status().size > listed.size) file.truncate(listed.size);
   const Range chunks = job_.listing.chunks_of(entry);
   Bytes bytes;
@@ -346,7 +346,7 @@ void FileFlow::check_built_again(EntryIndex entry, const Stop& stop) {
     const Hash expected = shared_.with([&](Planner& planner) { return planner.hash_of_chunk(chunk); });
     bytes.resize(place.size);
     if (file.read_at(place.offset, bytes) != place.size || hash_of(bytes) != expected) {
-      destination.unseal(listed.path);
+      destination.give_back(listed.path);
       return drop(entry, FileOutcome::unwritable, kDisturbed);
     }
     job_.session.meter().note_progress();
@@ -357,8 +357,8 @@ void FileFlow::check_built_again(EntryIndex entry, const Stop& stop) {
 void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, const Stop& stop) {
   const Entry& listed = job_.listing[entry];
   const Destination& destination = job_.destination;
-  destination.seal(listed.path);
-  const std::string name = destination.sealed_name(listed.path);
+  destination.make_private(listed.path);
+  const std::string name = destination.private_name(listed.path);
   const fs::File file = destination.open_partial(name, fs::Access::write);
   file.truncate(listed.size);
   // What an earlier run left may be all of another version. A mixture of two fails the checksum.
@@ -376,15 +376,15 @@ void FileFlow::check_built_whole(EntryIndex entry, const WholeFileCheck& check, 
     // With nothing to say which part is wrong, all of it is fetched again.
     job_.session.meter().count_repaired(listed.size);
     file.truncate(0);
-    destination.unseal(listed.path);
+    destination.give_back(listed.path);
     return start_build(entry, {.hashed = false});
   }
   if (on_probation_[entry] && !occupants_.is_start_of(entry, file)) {
-    destination.unseal(listed.path);
+    destination.give_back(listed.path);
     return refuse_partly_built(entry);
   }
   if (check.is_packed()) {
-    const std::string unpacked_name = destination.sealed_name(listed.path, "unpacked");
+    const std::string unpacked_name = destination.private_name(listed.path, "unpacked");
     destination.discard(unpacked_name);
     try {
       check.unpack(file, destination.open_partial(unpacked_name), stop);

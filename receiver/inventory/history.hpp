@@ -31,14 +31,14 @@ inline bool is_held(FileOutcome outcome) {
 }
 
 /// Enough of a local file's status to notice an edit.
-struct Stamp {
+struct SizeAndTime {
   std::uint64_t size = 0;
   std::int64_t mtime_ns = 0;
 
-  static std::optional<Stamp> of(const std::optional<fs::Status>& status) {
-    return status ? std::optional(Stamp{status->size, status->mtime_ns}) : std::nullopt;
+  static std::optional<SizeAndTime> of(const std::optional<fs::Status>& status) {
+    return status ? std::optional(SizeAndTime{status->size, status->mtime_ns}) : std::nullopt;
   }
-  bool operator==(const Stamp&) const = default;
+  bool operator==(const SizeAndTime&) const = default;
 };
 
 /// What an earlier round of this run did with a path, so that the next need not read the file again.
@@ -46,8 +46,8 @@ struct EarlierOutcome {
   RunId run{};
   std::uint32_t revision = 0;
   FileOutcome outcome = FileOutcome::pending;
-  std::optional<RunId> had_by;  ///< The run of the source that had the very version that has the name.
-  std::optional<Stamp> stamp;   ///< Of what had the name when the round ended.
+  std::optional<RunId> had_by;      ///< The run of the source that had the very version that has the name.
+  std::optional<SizeAndTime> seen;  ///< Of what had the name when the round ended.
   std::uint64_t size = 0;
 };
 

@@ -105,7 +105,7 @@ void Inventory::refuse_twins() {
 
 void Inventory::apply_earlier_outcome(EntryIndex entry) {
   const EarlierOutcome* earlier = job_.earlier(entry);
-  if (earlier == nullptr || !earlier->stamp || earlier->stamp != Stamp::of(targets_[entry].existing)) return;
+  if (earlier == nullptr || !earlier->seen || earlier->seen != SizeAndTime::of(targets_[entry].existing)) return;
   // A file that left the source after it arrived is no loss, unless the source had moved on to another version.
   const bool left_after_arriving = job_.listing[entry].reason() == Reason::vanished && is_held(earlier->outcome) &&
                                    job_.listing.header().phase == WatchPhase::single;
@@ -141,10 +141,10 @@ void Inventory::look_at_partial(EntryIndex entry, const std::set<std::string>& n
   const fs::Directory& partials = job_.destination.downloads();
   const std::string name = Destination::partial_name(listed.path);
   job_.destination.take_out(name);
-  // A sealed name is the plain one and more, so it sorts right after it.
-  if (const auto sealed = names.upper_bound(name); sealed != names.end() && sealed->starts_with(name)) {
-    job_.destination.take_out(*sealed);
-    partials.rename(*sealed, partials, name, fs::IfPresent::replace);
+  // A private name is the plain one and more, so it sorts right after it.
+  if (const auto own = names.upper_bound(name); own != names.end() && own->starts_with(name)) {
+    job_.destination.take_out(*own);
+    partials.rename(*own, partials, name, fs::IfPresent::replace);
   }
   const std::string note = job_.pin_note(entry);
   const std::string_view pin = job_.pin_of(entry);

@@ -23,8 +23,8 @@ struct Orphan {
 
 /// What the destination had for one entry when the round began.
 struct Target {
-  std::optional<fs::Status> existing;  ///< What has the entry's name.
-  std::optional<Stamp> published;      ///< Set by the publisher.
+  std::optional<fs::Status> existing;    ///< What has the entry's name.
+  std::optional<SizeAndTime> published;  ///< Set by the publisher.
   std::uint64_t partial_bytes = 0;
   std::uint64_t partial_allocated = 0;
   /// Once its partial file has been used it is never made anew: if someone deleted it, that would leave holes.

@@ -24,7 +24,7 @@ Origin Occupants::find_origin(EntryIndex entry) const {
   const RunId& run = job_.listing.header().run;
   const EarlierOutcome* earlier = job_.earlier(entry);
   const bool arrived_earlier =
-      earlier != nullptr && earlier->had_by && earlier->stamp == Stamp::of(inventory_[entry].existing);
+      earlier != nullptr && earlier->had_by && earlier->seen == SizeAndTime::of(inventory_[entry].existing);
   if (arrived_earlier && earlier->had_by == run) return Origin::this_sender;
   const Origin otherwise = arrived_earlier ? Origin::earlier_watch : Origin::unknown;
   const std::optional<Hash>& first_version = listed.extras->first_version;

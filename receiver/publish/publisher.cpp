@@ -135,9 +135,9 @@ void Publisher::publish_markers() {
 
 std::string Publisher::finished_name(EntryIndex entry) const {
   const Entry& listed = job_.listing[entry];
-  if (listed.kind == EntryKind::link) return job_.destination.sealed_name(listed.path, "link");
+  if (listed.kind == EntryKind::link) return job_.destination.private_name(listed.path, "link");
   const WholeFileCheck* check = job_.source.whole_file_check(entry);
-  return job_.destination.sealed_name(listed.path, check != nullptr && check->is_packed() ? "unpacked" : "data");
+  return job_.destination.private_name(listed.path, check != nullptr && check->is_packed() ? "unpacked" : "data");
 }
 
 void Publisher::prepare(const Item& item) {
@@ -151,7 +151,7 @@ void Publisher::prepare(const Item& item) {
     const Target& target = inventory_[item.entry];
     const std::string name = finished_name(item.entry);
     fs::File file = destination.open_partial(name, entry.size == 0 ? fs::Access::write_or_create : fs::Access::write);
-    if (target.partial_bytes > entry.size && name == destination.sealed_name(entry.path)) file.truncate(entry.size);
+    if (target.partial_bytes > entry.size && name == destination.private_name(entry.path)) file.truncate(entry.size);
     file = destination.take_in(name, std::move(file));
     destination.set_attributes(file, entry.mode, entry.mtime_ns);
     committer_->sync(file);
@@ -171,7 +171,7 @@ void Publisher::prepare_kept_file(EntryIndex entry) {
   if (!file) return;
   if (takes_attributes && file->status().unchanged_since(found)) {
     job_.destination.set_attributes(*file, listed.mode, listed.mtime_ns);
-    target.published = Stamp::of(file->status());
+    target.published = SizeAndTime::of(file->status());
   }
   // A run that was stopped, or another program, may have left it in memory only.
   committer_->sync(*file);
@@ -230,7 +230,7 @@ FileOutcome Publisher::place(const Item& item, const std::string& path) {
   }
 
   const std::string source = finished_name(item.entry);
-  const std::string download = entry.size != 0 ? destination.sealed_name(entry.path) : "";
+  const std::string download = entry.size != 0 ? destination.private_name(entry.path) : "";
   if (!committer_->move(destination.partials(), source, path, target.existing, item.replacement)) {
     // The download stays, for a run with --overwrite.
     if (source != download) destination.discard(source);
@@ -239,7 +239,7 @@ FileOutcome Publisher::place(const Item& item, const std::string& path) {
   // A packed download has served its purpose.
   if (!download.empty() && download != source) destination.discard(download);
   if (destination.downloads_elsewhere()) destination.downloads().remove(source);
-  target.published = Stamp::of(committer_->tree().status(path));
+  target.published = SizeAndTime::of(committer_->tree().status(path));
   return FileOutcome::delivered;
 }
 

@@ -29,7 +29,7 @@ std::optional<fs::File> ChunkStore::find_partial(const std::string& path) const 
   const Destination& destination = job_.destination;
   std::optional<fs::File> file = destination.downloads().find_file(Destination::partial_name(path));
   if (file || destination.is_exclusive()) return file;
-  return destination.downloads().find_file(destination.sealed_name(path));
+  return destination.downloads().find_file(destination.private_name(path));
 }
 
 ByteView ChunkStore::read(Side side, const std::string& path, std::uint64_t offset, std::size_t size) {
@@ -118,7 +118,7 @@ bool ChunkStore::look_without_hash(const ChunkPlace& place) {
 bool ChunkStore::has_open(EntryIndex entry) const {
   if (!written_ || written_entry_ != entry) return false;
   if (job_.destination.is_exclusive()) return true;
-  // Another receiver may have sealed the file, and then it must not change.
+  // Another receiver may have made the file private, and then it must not change.
   const auto named = job_.destination.downloads().status(Destination::partial_name(job_.listing[entry].path));
   return named && named->inode == written_->status().inode;
 }

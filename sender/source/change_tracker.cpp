@@ -11,10 +11,10 @@ namespace {
 
 using State = Unit::State;
 
-/// A deleted file that is held open still takes its space, so few are.
-constexpr std::size_t kMostUnitsHeld = 2;
-constexpr std::size_t kMostFilesHeld = 512;
-constexpr std::uint64_t kSmallestFileHeld = kMiB;
+/// A deleted file that is left open still takes its space, so few are.
+constexpr std::size_t kMostUnitsOpen = 2;
+constexpr std::size_t kMostFilesOpen = 512;
+constexpr std::uint64_t kSmallestFileOpen = kMiB;
 constexpr unsigned kMostChangesAfterArrival = 3;
 /// A writer may set the length first, so a whole format counts only in a file that has rested this long.
 constexpr Duration kShortestRest = 500ms;
@@ -396,15 +396,15 @@ Unit* ChangeTracker::begin_sending(const Entry& entry) {
   const auto is_entry = [&](const Member& member) { return member.entry.revision == entry.revision; };
   if (std::none_of(unit->members.begin(), unit->members.end(), is_entry)) return nullptr;
   if (!unit->needs_pin) {
-    if (unit->members.size() > kMostFilesHeld || (!unit->is_checkpoint() && entry.size < kSmallestFileHeld))
+    if (unit->members.size() > kMostFilesOpen || (!unit->is_checkpoint() && entry.size < kSmallestFileOpen))
       return nullptr;
-    std::deque<std::string>& held = unit->is_checkpoint() ? held_checkpoints_ : held_files_;
-    std::erase(held, unit->top().path);
-    held.push_back(unit->top().path);
-    if (held.size() > kMostUnitsHeld) {
-      const auto oldest = units_.find(held.front());
+    std::deque<std::string>& open = unit->is_checkpoint() ? open_checkpoints_ : open_files_;
+    std::erase(open, unit->top().path);
+    open.push_back(unit->top().path);
+    if (open.size() > kMostUnitsOpen) {
+      const auto oldest = units_.find(open.front());
       if (oldest != units_.end() && !oldest->second.needs_pin) release(oldest->second);
-      held.pop_front();
+      open.pop_front();
     }
   }
   unit->state = State::sending;

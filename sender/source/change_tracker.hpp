@@ -70,7 +70,7 @@ class ChangeTracker {
   /// Decides which of the units that are still waiting must arrive or be named. The others stay behind.
   void begin_last_round();
 
-  /// Returns the unit of a file that is about to be read, if its files should now be held open.
+  /// Returns the unit of a file that is about to be read, if its files should now be left open.
   Unit* begin_sending(const Entry& entry);
   /// Lets go of a unit's files.
   static void release(Unit& unit);
@@ -118,8 +118,8 @@ class ChangeTracker {
   const Rules rules_;
   Units units_;
   News news_;
-  std::deque<std::string> held_checkpoints_;
-  std::deque<std::string> held_files_;
+  std::deque<std::string> open_checkpoints_;
+  std::deque<std::string> open_files_;
   std::map<std::string, unsigned, std::less<>> changes_after_arrival_;
   std::uint64_t scans_ = 0;
   std::uint32_t revisions_ = 0;

@@ -180,7 +180,7 @@ void FixedSource::offer_units(const Stop& stop) {
 void FixedSource::will_send(const Snapshot& snapshot, EntryIndex entry) {
   format_of(snapshot, entry);  // Once it has changed, nothing shows whether this version was whole.
   const std::lock_guard lock(mutex_);
-  if (tracker_) LocalDisk::hold(*tracker_, snapshot.listing[entry]);
+  if (tracker_) LocalDisk::leave_open(*tracker_, snapshot.listing[entry]);
 }
 
 void FixedSource::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {

@@ -106,12 +106,12 @@ bool LocalDisk::pin(const Unit& unit, std::uint32_t chunk_size, const Stop& stop
   return true;
 }
 
-void LocalDisk::hold(ChangeTracker& tracker, const Entry& entry) {
+void LocalDisk::leave_open(ChangeTracker& tracker, const Entry& entry) {
   Unit* unit = tracker.begin_sending(entry);
   if (unit == nullptr) return;
   try {
     for (const Member& member : unit->members) {
-      if (member.file) member.file->hold();
+      if (member.file) member.file->leave_open();
     }
   } catch (const fs::SystemError&) {
     ChangeTracker::release(*unit);

@@ -21,7 +21,7 @@ class LocalDisk final : public SourceDisk {
   /// that. A file that changes meanwhile remembers its trouble, and the next scan takes it up.
   void prepare(Unit& unit, Duration settle, std::uint32_t chunk_size, const Stop& stop);
   /// Opens the files of the entry's unit, so that they outlast a trainer that rotates or replaces them.
-  static void hold(ChangeTracker& tracker, const Entry& entry);
+  static void leave_open(ChangeTracker& tracker, const Entry& entry);
 
  private:
   /// Returns false if the temporary folder cannot take the copies.

@@ -46,25 +46,25 @@ void SourceFile::set_trouble(const Trouble& trouble) {
 std::shared_ptr<const fs::File> SourceFile::open() const {
   {
     const std::lock_guard lock(mutex_);
-    if (held_ || kept_) return held_ ? held_ : kept_;
+    if (open_ || kept_) return open_ ? open_ : kept_;
   }
   return std::make_shared<const fs::File>(fs::File::open_to_read(disk_path_));
 }
 
-void SourceFile::hold() {
+void SourceFile::leave_open() {
   std::shared_ptr<const fs::File> file = open();
   const std::lock_guard lock(mutex_);
-  held_ = std::move(file);
+  open_ = std::move(file);
 }
 
 void SourceFile::pin(fs::File copy) {
   const std::lock_guard lock(mutex_);
-  held_ = std::make_shared<const fs::File>(std::move(copy));
+  open_ = std::make_shared<const fs::File>(std::move(copy));
 }
 
 void SourceFile::release() {
   const std::lock_guard lock(mutex_);
-  held_.reset();
+  open_.reset();
 }
 
 void SourceFile::keep(const std::string& folder, const Stop& stop) {

@@ -50,14 +50,14 @@ class SourceFile {
   [[nodiscard]] std::optional<Trouble> trouble() const;
   void set_trouble(const Trouble& trouble);
 
-  /// The held descriptor, or else a new one. Throws fs::SystemError.
+  /// The descriptor that was left open, or else a new one. Throws fs::SystemError.
   [[nodiscard]] std::shared_ptr<const fs::File> open() const;
-  /// Keeps the file open, unless it is pinned, so that it can still be read after it is deleted. Throws
+  /// Leaves the file open, unless it is pinned, so that it can still be read after it is deleted. Throws
   /// fs::SystemError.
-  void hold();
+  void leave_open();
   /// From now on `copy` is read in its place. All of its hashes must be known.
   void pin(fs::File copy);
-  /// Lets go of the held descriptor or the copy.
+  /// Lets go of that descriptor or the copy.
   void release();
 
   /// Until let_go(), this version stays readable whatever release() does. It is kept open, which outlasts a deletion.
@@ -74,7 +74,7 @@ class SourceFile {
   mutable std::mutex mutex_;
   std::vector<std::optional<Hash>> hashes_;
   std::unique_ptr<Trouble> trouble_;
-  std::shared_ptr<const fs::File> held_;
+  std::shared_ptr<const fs::File> open_;
   std::shared_ptr<const fs::File> kept_;
   std::weak_ptr<const fs::File> copy_;
   std::optional<checkpoint::Wholeness> wholeness_;

@@ -10,7 +10,7 @@ namespace ptx::sender {
 bool Unit::is_owed() const { return std::any_of(members.begin(), members.end(), std::mem_fn(&Member::is_owed)); }
 
 bool Unit::is_in_flight() const {
-  return is_held() && is_owed() && std::none_of(members.begin(), members.end(), [](const Member& member) {
+  return is_left_open() && is_owed() && std::none_of(members.begin(), members.end(), [](const Member& member) {
            return member.trouble().has_value();
          });
 }

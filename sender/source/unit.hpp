@@ -59,7 +59,7 @@ struct Unit {
     unfinished,  ///< It is quiet, and the evidence says that its save has not ended.
     withheld,    ///< It is quiet and counts as a failure, as when part of it cannot be read.
     ready,
-    sending,   ///< Its files are held open or pinned, so it stays on offer whatever the trainer does.
+    sending,   ///< Its files are left open or pinned, so it stays on offer whatever the trainer does.
     outdated,  ///< The same, and the source has moved on.
     lost       ///< Deleted before it arrived.
   };
@@ -67,11 +67,11 @@ struct Unit {
   [[nodiscard]] const Entry& top() const { return members.front().entry; }
   [[nodiscard]] bool is_checkpoint() const { return save && top().is_folder(); }
   [[nodiscard]] bool is_waiting() const { return state == State::changing || state == State::unfinished; }
-  [[nodiscard]] bool is_held() const { return state == State::sending || state == State::outdated; }
-  [[nodiscard]] bool is_offered() const { return state == State::ready || is_held(); }
+  [[nodiscard]] bool is_left_open() const { return state == State::sending || state == State::outdated; }
+  [[nodiscard]] bool is_offered() const { return state == State::ready || is_left_open(); }
   /// Whether some file or link of it still has to go.
   [[nodiscard]] bool is_owed() const;
-  /// Whether it is held, still has to go, and can be read as it was listed.
+  /// Whether it is left open, still has to go, and can be read as it was listed.
   [[nodiscard]] bool is_in_flight() const;
   /// Whether it is in a declared save, and has gained nothing since.
   [[nodiscard]] bool is_as_declared() const;

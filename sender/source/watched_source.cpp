@@ -286,7 +286,7 @@ bool WatchedSource::disowns(const Snapshot& snapshot, const Receipt& receipt, co
 
 void WatchedSource::will_send(const Snapshot& snapshot, EntryIndex entry) {
   const std::lock_guard lock(tracker_mutex_);
-  LocalDisk::hold(tracker_, snapshot.listing[entry]);
+  LocalDisk::leave_open(tracker_, snapshot.listing[entry]);
 }
 
 void WatchedSource::acknowledge(const Snapshot& snapshot, const Receipt& receipt) {

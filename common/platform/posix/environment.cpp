@@ -1,7 +1,6 @@
 #include "common/platform/environment.hpp"
 
 #include <cstdlib>
-#include <filesystem>
 
 namespace ptx::platform {
 
@@ -11,11 +10,6 @@ std::string environment(const char* name) {
 }
 
 std::string home_folder() { return environment("HOME"); }
-
-std::string working_folder() {
-  std::error_code deleted;
-  return std::filesystem::current_path(deleted).string();
-}
 
 std::string application_folder(const char* in_home, const char* /*on_windows*/) {
   return home_folder().empty() ? "" : home_folder() + '/' + in_home;

@@ -13,11 +13,6 @@ std::string environment(const char* name) {
 
 std::string home_folder() { return path_from_user(environment("USERPROFILE")); }
 
-std::string working_folder() {
-  return path_from_user(
-      to_utf8(text_from([](wchar_t* buffer, DWORD size) { return ::GetCurrentDirectoryW(size, buffer); })));
-}
-
 std::string application_folder(const char* /*in_home*/, const char* on_windows) {
   return path_from_user(environment(on_windows));
 }

@@ -74,7 +74,7 @@ TEST(Format, RefusesEveryOtherLength) {
   }
 }
 
-TEST(Format, RefusesUndefinedLayouts) {
+TEST(Format, RefusesUndefinedWordForms) {
   const std::string planes = "01000000 00 01000000 00";
   ASSERT_TRUE(decode(Coding::difference, hex("00" + planes), 2, Bytes(2)));
   EXPECT_FALSE(decode(Coding{4}, hex("00" + planes), 2, Bytes(2)));

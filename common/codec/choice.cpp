@@ -1,4 +1,4 @@
-#include "common/codec/survey.hpp"
+#include "common/codec/choice.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -24,12 +24,12 @@ constexpr double kGroupOverheadBits = 8 * 120;   // the lengths, frame headers a
 /// A sample, split as its chunk would be.
 class Trial {
  public:
-  Trial(const Layout& layout, const Sample& chunk, const Sample* base = nullptr)
-      : numbers_{layout.width, chunk.bytes().size() / layout.width, layout.transform,
-                 base != nullptr ? base->bytes().data() + layout.offset : nullptr} {
+  Trial(const WordForm& form, const Sample& chunk, const Sample* base = nullptr)
+      : numbers_{form.width, chunk.bytes().size() / form.width, form.transform,
+                 base != nullptr ? base->bytes().data() + form.offset : nullptr} {
     Planes planes{};
-    for (std::size_t i = 0; i < layout.width; ++i) planes[i] = &bytes_[i * numbers_.count];
-    best_kernels().split(numbers_, chunk.bytes().data() + layout.offset, planes);
+    for (std::size_t i = 0; i < form.width; ++i) planes[i] = &bytes_[i * numbers_.count];
+    best_kernels().split(numbers_, chunk.bytes().data() + form.offset, planes);
   }
 
   std::size_t width() const { return numbers_.width; }
@@ -62,7 +62,7 @@ class Trial {
 };
 
 struct Candidate {
-  Layout layout;
+  WordForm form;
   double bits = 0;  ///< for each byte of the chunk
 };
 
@@ -70,7 +70,7 @@ Candidate better(const Candidate& first, const Candidate& second) { return secon
 
 /// A number ends with its sign and exponent, which are far cheaper than the mantissa byte before them. So the steepest
 /// drop in cost gives the offset, and a like drop two bytes on means that numbers are two bytes wide.
-Layout guess_width_and_offset(const Sample& sample) {
+WordForm guess_width_and_offset(const Sample& sample) {
   const Trial trial({}, sample);
   std::array<double, kMaxWidth> bits{};
   for (std::size_t i = 0; i < kMaxWidth; ++i) bits[i] = trial.plane_bits(i);
@@ -86,8 +86,8 @@ Layout guess_width_and_offset(const Sample& sample) {
 }
 
 Candidate best_without_base(const Sample& sample) {
-  const Layout plain = guess_width_and_offset(sample);
-  const Layout rotated{plain.width, plain.offset, Transform::rotate};
+  const WordForm plain = guess_width_and_offset(sample);
+  const WordForm rotated{plain.width, plain.offset, Transform::rotate};
   return better({plain, Trial(plain, sample).bits()}, {rotated, Trial(rotated, sample).bits()});
 }
 
@@ -133,31 +133,31 @@ double gain_from(const Groups& groups, const Trial& trial) {
   return entropy(overall) - remaining / static_cast<double>(trial.count());
 }
 
-Candidate best_difference(Layout layout, const Sample& sample, ByteView base) {
+Candidate best_difference(WordForm form, const Sample& sample, ByteView base) {
   const Sample base_sample(base, kStretchSize);
-  layout.transform = Transform::subtract;
-  const Trial trial(layout, sample, &base_sample);
-  const Candidate ungrouped{layout, trial.bits()};
+  form.transform = Transform::subtract;
+  const Trial trial(form, sample, &base_sample);
+  const Candidate ungrouped{form, trial.bits()};
 
-  layout.groups = choose_groups(trial);
-  const double gain = gain_from(layout.groups, trial) / static_cast<double>(layout.width);
+  form.groups = choose_groups(trial);
+  const double gain = gain_from(form.groups, trial) / static_cast<double>(form.width);
   const double overhead =
-      kGroupOverheadBits * static_cast<double>(layout.groups.count) / static_cast<double>(base.size());
-  return better(ungrouped, {layout, ungrouped.bits - gain + overhead});
+      kGroupOverheadBits * static_cast<double>(form.groups.count) / static_cast<double>(base.size());
+  return better(ungrouped, {form, ungrouped.bits - gain + overhead});
 }
 
 }  // namespace
 
-Plan survey(ByteView chunk, ByteView base) {
+Plan choose_coding(ByteView chunk, ByteView base) {
   if (chunk.size() < kSmallestForPlanes) return {.zstd = true};
   const Sample sample(chunk, kStretchSize);
   const Estimate whole = estimate(sample.bytes());
   Candidate best = best_without_base(sample);
   const bool like_text = whole.huffman_bits && best.bits > whole.bits - kClearlyNumbers;
-  if (!base.empty()) best = better(best, best_difference(best.layout, sample, base));
+  if (!base.empty()) best = better(best, best_difference(best.form, sample, base));
 
   Plan plan{.zstd = like_text || whole.has_runs || has_repeats(chunk, sample.bytes())};
-  if (best.bits < whole.bits - kWorthSplitting) plan.planes = best.layout;
+  if (best.bits < whole.bits - kWorthSplitting) plan.planes = best.form;
   return plan;
 }
 

@@ -9,11 +9,11 @@ namespace ptx::codec {
 
 /// With neither, the chunk goes raw; with both, the shorter result wins.
 struct Plan {
-  std::optional<Layout> planes;
+  std::optional<WordForm> planes;
   bool zstd = false;
 };
 
 /// `base` is empty or as long as `chunk`.
-Plan survey(ByteView chunk, ByteView base);
+Plan choose_coding(ByteView chunk, ByteView base);
 
 }  // namespace ptx::codec
