@@ -56,6 +56,34 @@ Problem find_read_error(const Unit& unit) {
   return {};
 }
 
+/// A snapshot, as the destination has it.
+class Delivery {
+ public:
+  Delivery(const Snapshot& snapshot, const Receipt& receipt)
+      : snapshot_(snapshot), receipt_(receipt), listed_(snapshot.by_path()) {}
+
+  [[nodiscard]] bool lists(std::string_view path) const { return listed_.contains(path); }
+
+  /// Whether the destination has been told that it lacks this, which then needs no other round.
+  [[nodiscard]] bool is_named(const Member& member) const {
+    if (!lists(member.entry.path)) return false;
+    const EntryIndex index = listed_.at(member.entry.path);
+    const std::shared_ptr<SourceFile>& file = snapshot_.files[index];
+    return snapshot_.listing[index].lacks_data() || (file && file->trouble() && !contains(receipt_.held, index));
+  }
+
+  [[nodiscard]] bool is_older_than(const Member& member) const {
+    const Entry& entry = member.entry;
+    if (entry.is_folder() || (member.file && member.file->is_log()) || is_named(member)) return false;
+    return !lists(entry.path) || snapshot_.listing[listed_.at(entry.path)].revision != entry.revision;
+  }
+
+ private:
+  const Snapshot& snapshot_;
+  const Receipt& receipt_;
+  const std::unordered_map<std::string_view, EntryIndex> listed_;
+};
+
 }  // namespace
 
 void ChangeTracker::adopt(Scan scan, const Moment& moment) {
@@ -463,20 +491,9 @@ bool ChangeTracker::is_restless(std::string_view path) const {
 }
 
 bool ChangeTracker::has_moved_past(const Snapshot& snapshot, const Receipt& receipt) {
-  const Listing& listing = snapshot.listing;
-  const auto listed = snapshot.by_path();
-  // What the destination has been told that it lacks needs no other round.
-  const auto is_named = [&](std::string_view path) {
-    const auto place = listed.find(path);
-    if (place == listed.end()) return false;
-    const std::shared_ptr<SourceFile>& file = snapshot.files[place->second];
-    return listing[place->second].lacks_data() || (file && file->trouble() && !contains(receipt.held, place->second));
-  };
-  const auto is_newer = [&](const Member& member) {
-    if (member.entry.is_folder() || (member.file && member.file->is_log()) || is_named(member.entry.path)) return false;
-    const auto place = listed.find(member.entry.path);
-    return place == listed.end() || listing[place->second].revision != member.entry.revision;
-  };
+  const Delivery delivery(snapshot, receipt);
+  const auto is_named = [&](const Member& member) { return delivery.is_named(member); };
+  const auto is_newer = [&](const Member& member) { return delivery.is_older_than(member); };
   bool moved = false;
   for (auto& [path, unit] : units_) {
     if (unit.hidden || unit.state == State::lost) continue;
@@ -484,15 +501,13 @@ bool ChangeTracker::has_moved_past(const Snapshot& snapshot, const Receipt& rece
       moved = moved || unit.state == State::unfinished;
       for (const Member& member : unit.members) {
         if (!is_newer(member)) continue;
-        if (listed.contains(member.entry.path)) ++changes_after_arrival_[member.entry.path];
+        if (delivery.lists(member.entry.path)) ++changes_after_arrival_[member.entry.path];
         moved = true;
       }
       continue;
     }
     const auto& members = unit.members;
-    if (!listed.contains(path) ||
-        std::any_of(members.begin(), members.end(), [&](const Member& member) { return is_named(member.entry.path); }))
-      continue;
+    if (!delivery.lists(path) || std::any_of(members.begin(), members.end(), is_named)) continue;
     const bool behind = unit.state == State::outdated && !unit.is_owed();
     if (!behind && std::none_of(members.begin(), members.end(), is_newer)) continue;
     if (++changes_after_arrival_[path] >= kMostChangesAfterArrival)

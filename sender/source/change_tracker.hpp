@@ -47,7 +47,7 @@ class ChangeTracker {
     std::vector<Notice> warnings;
   };
 
-  explicit ChangeTracker(Rules rules) : rules_(std::move(rules)), finishing_(!is_watch()) {}
+  explicit ChangeTracker(Rules rules) : rules_(rules), finishing_(!is_watch()) {}
 
   /// Starts from a scan that is on offer already, with no verdicts.
   void adopt(Scan scan, const Moment& moment);
