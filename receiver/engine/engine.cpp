@@ -194,7 +194,8 @@ class Engine {
       const Entry& entry = job.listing[index];
       const FileOutcome outcome = outcomes.outcome(index);
       if (outcome <= FileOutcome::pending || (entry.is_folder() && is_held(outcome))) continue;
-      if (is_held(outcome) && destination_.is_claimed() && !job.pin_of(index).empty())
+      const bool may_have_pin = destination_.is_claimed() && !job.pin_of(index).empty();
+      if (may_have_pin && !destination_.downloads().status(Destination::partial_name(entry.path)))
         destination_.discard(job.pin_note(index));
       const Target& target = inventory[index];
       EarlierOutcome& earlier = history_[hash_of(bytes_of(entry.path))];

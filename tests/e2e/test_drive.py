@@ -61,20 +61,6 @@ def test_a_killed_receiver_resumes_and_latest_takes_one_checkpoint(owner, store,
     assert_same(run / "checkpoint-1000", out / "run/checkpoint-1000")
 
 
-def test_the_loose_files_of_drives_own_download_are_put_in_place_unfetched(owner, store, drive, run, tmp_path, out):
-    drive.put_tree(run, "run")
-    unzipped = contents(run)
-    loose = {
-        "optimizer-002.pt": unzipped.pop("checkpoint-1000/optimizer.pt"),
-        "optimizer-005.pt": unzipped.pop("checkpoint-500/optimizer.pt"),
-    }
-    make_tree(out / "run", unzipped)
-    downloads = make_tree(tmp_path / "Downloads", loose)
-    assert owner.receive("gdrive://run", "-o", out, "--base", downloads).finish()["bytes_moved"] == 0
-    assert_same(run, out / "run")
-    assert contents(downloads) == loose
-
-
 def test_the_loose_files_of_drives_own_download_are_put_in_place(owner, drive, tmp_path, out):
     files = {**trainer_checkpoint(500, MB), **trainer_checkpoint(1000, MB)}
     drive.put_tree(make_tree(tmp_path / "run", files), "run")

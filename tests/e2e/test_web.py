@@ -243,6 +243,7 @@ def test_an_older_and_shorter_file_is_not_taken_for_the_start(ptx, url, model, o
     old = flip_a_bit(model.read_bytes()[: 3 * MB], 5)
     make_tree(out, {"model.pt": old})
     ptx.receive(url, "-o", out).finish(4)
+    assert os.listdir(out) == ["model.pt"]
     assert (out / "model.pt").read_bytes() == old
     ptx.receive(url, "-o", out, "--overwrite").finish()
     assert_arrived(model, out)

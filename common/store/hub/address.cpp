@@ -67,7 +67,7 @@ std::optional<std::string> address_of_page(std::string_view host, std::string_vi
   std::string_view name = fs::take_component(path);
   if (name.ends_with(".git")) name.remove_suffix(4);
   if (!is_name(owner) || !is_name(name) || is_section(owner)) return "";
-  const std::string address = cat(kScheme, is_dataset ? "datasets/" : "", owner, '/', name);
+  std::string address = cat(kScheme, is_dataset ? "datasets/" : "", owner, '/', name);
   const std::string_view view = fs::take_component(path);
   if (view.empty()) return address;
   if (view != "tree" && view != "blob" && view != "resolve" && view != "raw" && view != "commit") return "";

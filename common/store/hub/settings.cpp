@@ -19,10 +19,10 @@ std::string trimmed(std::string_view text) {
   return std::string(text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
 }
 
-std::string path_in(const char* variable, std::string otherwise) {
+std::string path_in(const char* variable, const std::string& otherwise) {
   const std::string path = platform::path_from_user(environment(variable));
   if (path.starts_with("~/")) return platform::home_folder() + path.substr(1);
-  return path.empty() ? std::move(otherwise) : path;
+  return path.empty() ? otherwise : path;
 }
 
 std::string hub_home() {

@@ -117,7 +117,8 @@ http::Response peek(http::Client& client, http::Request request) {
   std::size_t taken = 0;
   // A short body is read to its end, which keeps the connection.
   request.on_body = [&](const http::Response&, ByteView bytes) {
-    if ((taken += bytes.size()) > 4 * kKiB) throw Enough();
+    taken += bytes.size();
+    if (taken > 4 * kKiB) throw Enough();
   };
   http::Call call(client, std::move(request));
   try {
