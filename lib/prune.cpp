@@ -1,6 +1,7 @@
 #include "sender/store/prune.hpp"
 
 #include "common/base/text.hpp"
+#include "common/crypto/primitives.hpp"
 #include "common/store/open.hpp"
 #include "lib/options.hpp"
 
@@ -21,7 +22,8 @@ std::vector<Checkpoint> prune(const std::string& store, unsigned keep_last, cons
   std::vector<Checkpoint> gone;
   session.run([&] {
     session.meter().set_activity(Activity::checking);
-    gone = sender::prune_store(*store::open(store, store::Action::remove, session), keep_last);
+    gone = sender::prune_store(*store::open(store, store::Action::remove, session), keep_last,
+                               {crypto::random<store::Tag>(), crypto::random<RunId>()});
     return Result();
   });
   return gone;

@@ -6,6 +6,7 @@
 #include "common/platform/paths.hpp"
 #include "common/store/names.hpp"
 #include "common/store/open.hpp"
+#include "common/store/saved_upload.hpp"
 #include "lib/options.hpp"
 #include "sender/piping/send_by_code.hpp"
 #include "sender/plain/send_plain.hpp"
@@ -68,6 +69,13 @@ void check_store(const std::vector<sender::Root>& roots, const store::Location& 
   }
 }
 
+Result send_to(const std::string& url, sender::SnapshotSource& source, const SendOptions& options, Session& session) {
+  const std::unique_ptr<store::ObjectStore> store = store::open(url, store::Action::write, session);
+  if (!options.dry_run) store::sweep_saved_uploads(session);
+  const store::Seat seat(session, store->location().url());
+  return sender::send_to_store(source, *store, options, seat.tag());
+}
+
 }  // namespace
 
 Result send(const std::vector<std::string>& paths, const SendOptions& given) {
@@ -86,8 +94,7 @@ Result send(const std::vector<std::string>& paths, const SendOptions& given) {
     if (route == Route::plain && !options.dry_run) return sender::send_plain(roots, options, session);
     if (route == Route::store) check_store(roots, store::Location::parse(options.destination));
     const std::unique_ptr<sender::SnapshotSource> source = open_source(roots, options, session);
-    if (route == Route::store)
-      return sender::send_to_store(*source, *store::open(options.destination, store::Action::write, session), options);
+    if (route == Route::store) return send_to(options.destination, *source, options, session);
     if (options.dry_run) return preview(*source->latest(session.stop()), session);
     return sender::send_by_code(*source, code, options.compression, session, given.bases);
   });

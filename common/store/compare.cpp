@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/binary.hpp"
+#include "common/base/text.hpp"
 #include "common/crypto/primitives.hpp"
 #include "common/store/crc32c.hpp"
 
@@ -73,17 +74,23 @@ std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& st
   return crc;
 }
 
-void read_and_decode(ObjectStore& store, const Object& object, const std::function<void(Bytes&)>& decode,
-                     const Stop& stop) {
+bool read_own(ObjectStore& store, const Object& object, const std::function<void(Bytes&)>& decode, const Stop& stop) {
   constexpr int kMostTries = 8;
+  if (object.size > kMostOwnBytes) throw Malformed(cat("it is over ", kMostOwnBytes / kMiB, " MiB"));
   std::optional<std::uint32_t> last_crc;
   for (int tries = 1;; ++tries) {
     Bytes bytes;
-    read_range(store, {&object, 0, object.size, [&](ByteView more) { append(bytes, more); }}, stop);
+    try {
+      read_range(store, {&object, 0, object.size, [&](ByteView more) { append(bytes, more); }}, stop);
+    } catch (const Refusal& refusal) {
+      if (refusal.cause() != Refusal::Cause::gone) throw;
+      return false;
+    }
     const std::uint32_t crc = crc32c(bytes);
     try {
       if (object.crc32c && crc != object.crc32c) throw Malformed("it does not match its checksum");
-      return decode(bytes);
+      decode(bytes);
+      return true;
     } catch (const Malformed&) {
       // The same bytes twice are what the store has.
       if (tries == kMostTries || crc == object.crc32c || (!object.crc32c && crc == last_crc)) throw;

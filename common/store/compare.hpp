@@ -7,6 +7,8 @@
 
 namespace ptx::store {
 
+inline constexpr std::uint64_t kMostOwnBytes = 256 * kMiB;
+
 std::array<std::uint8_t, 16> md5_of(const ReadAt& read, std::uint64_t begin, std::uint64_t end);
 /// Of the first `size` bytes.
 FileDigest digest_of(FileDigest::Kind kind, const ReadAt& read, std::uint64_t size);
@@ -21,8 +23,8 @@ bool holds_body(ObjectStore& store, const Object& object, Body& body, const Stop
 /// Reads the object.
 std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& stop);
 
-/// Reads a whole object into memory, again if `decode` throws Malformed, since the link may have damaged it.
-void read_and_decode(ObjectStore& store, const Object& object, const std::function<void(Bytes&)>& decode,
-                     const Stop& stop);
+/// Reads one of ptx's own objects into memory, again if `decode` throws Malformed, since the link may have damaged it.
+/// Returns false if it has gone.
+bool read_own(ObjectStore& store, const Object& object, const std::function<void(Bytes&)>& decode, const Stop& stop);
 
 }  // namespace ptx::store

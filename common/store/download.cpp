@@ -144,6 +144,28 @@ std::optional<std::int64_t> parse_time(const std::string& text, const char* form
   return to_nanoseconds(platform::parse_utc_time(text, format));
 }
 
+void PageCount::add(bool has_advanced) {
+  constexpr std::uint64_t kMostPages = 10'000;
+  constexpr std::uint64_t kMostIdlePages = 200;  // A bucket that keeps old versions gives empty pages for those.
+  idle_pages_ = has_advanced ? 0 : idle_pages_ + 1;
+  if (++pages_ <= kMostPages && idle_pages_ <= kMostIdlePages) return;
+  throw Refusal(
+      Refusal::Cause::other,
+      cat("the list of ", quote(location_.url()), " does not end: ptx reads at most ", kMostPages, " pages, and ",
+          kMostIdlePages, " in a row with nothing new. Check the server and any proxy, or name a smaller folder"));
+}
+
+http::Response write_once(Session& session, const std::function<http::Response()>& request) {
+  try {
+    http::Response response = request();
+    if (response.status == 502 || response.status == 504) ++session.unanswered_writes();  // A proxy has given up.
+    return response;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::link) ++session.unanswered_writes();
+    throw;
+  }
+}
+
 void download(http::Client& client, DownloadApi& api, std::span<const Read> reads) {
   std::list<Download> running;
   const auto has_room = [&] {

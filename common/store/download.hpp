@@ -20,6 +20,24 @@ std::string explain_refusal(long status, std::string text, std::initializer_list
 /// The nanoseconds since 1970 of a UTC time in `strptime`'s format.
 std::optional<std::int64_t> parse_time(const std::string& text, const char* format);
 
+/// Ends a list that never would.
+class PageCount {
+ public:
+  explicit PageCount(const Location& location) : location_(location) {}
+
+  /// Throws Refusal after too many pages, or too many in a row that have brought no later name.
+  void add(bool has_advanced);
+
+ private:
+  const Location& location_;
+  std::uint64_t pages_ = 0;
+  std::uint64_t idle_pages_ = 0;
+};
+
+/// Makes a request that creates or deletes an object. Unless the server itself answers, the request may yet be carried
+/// out, and so counts in Session::unanswered_writes().
+http::Response write_once(Session& session, const std::function<http::Response()>& request);
+
 /// What is particular to one API about reading an object.
 class DownloadApi {
  public:

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/crypto/file_digest.hpp"
 
@@ -13,11 +14,11 @@ using crypto::FileDigest;
 /// Tells the versions of an object apart, and has no order. Empty stands for no object.
 using Version = std::string;
 
-/// What a store may keep beside an object's bytes. Nothing depends on it that the index does not also say.
+/// What a store may keep beside an object's bytes. Nothing depends on it that a commit does not also say.
 struct Attributes {
   std::optional<std::int64_t> mtime_ns;
   std::optional<std::uint16_t> mode;
-  std::optional<std::string> watch_mark;  ///< See Manifest::watch_mark(). Nothing if the store cannot keep one.
+  std::vector<std::uint16_t> folder_modes;  ///< Of the file's folder and those above it, as far as its root.
 
   bool operator==(const Attributes&) const = default;
 };

@@ -66,6 +66,10 @@ std::optional<bool> ObjectStore::compare_digest(const Object& object, const Read
 void run_in_lanes(Session& session, const Stop& stop, std::size_t count,
                   const std::function<void(std::size_t, const Stop&)>& work) {
   const unsigned streams = session.options().streams;
+  if (count <= 1 || streams == 1) {
+    for (std::size_t index = 0; index < count; ++index) work(index, stop);
+    return stop.check();
+  }
   std::atomic<std::size_t> next = 0;
   ThreadGroup lanes(stop);
   for (std::size_t lane = 0; lane < std::min<std::size_t>(count, streams == 0 ? kDefaultLanes : streams); ++lane) {
@@ -78,13 +82,6 @@ void run_in_lanes(Session& session, const Stop& stop, std::size_t count,
   }
   lanes.join();
   stop.check();
-}
-
-std::vector<std::optional<Object>> stat_all(ObjectStore& store, std::span<const std::string> names, const Stop& stop) {
-  std::vector<std::optional<Object>> objects(names.size());
-  run_in_lanes(store.session(), stop, names.size(),
-               [&](std::size_t i, const Stop& lane) { objects[i] = store.stat(names[i], lane); });
-  return objects;
 }
 
 void read_range(ObjectStore& store, const Read& read, const Stop& stop) {
@@ -101,12 +98,14 @@ void read_range(ObjectStore& store, const Read& read, const Stop& stop) {
   });
 }
 
-Object put_own(ObjectStore& store, const std::string& name, Body& body, const Stop& stop) {
+Object put_own(ObjectStore& store, const std::string& name, Body& body, bool may_be_there, const Stop& stop,
+               const Attributes& attributes) {
   constexpr int kMostRaces = 4;
   for (int races = 0; races < kMostRaces; ++races) {
-    const std::optional<Object> existing = store.stat(name, stop);
+    const std::optional<Object> existing = may_be_there || races > 0 ? store.stat(name, stop) : std::nullopt;
     if (existing && holds_body(store, *existing, body, stop)) return *existing;
-    if (auto object = store.put({name, existing ? existing->version : ""}, body, stop)) return *std::move(object);
+    if (auto object = store.put({name, existing ? existing->version : "", attributes}, body, stop))
+      return *std::move(object);
   }
   throw Error(ErrorKind::remote,
               cat("cannot write ", quote(store.location().url_of(name)),

@@ -93,7 +93,11 @@ class ObjectStore {
   [[nodiscard]] virtual std::optional<bool> compare_digest(const Object& object, const ReadAt& read) const;
   /// Whether an object cannot change and keep its version.
   [[nodiscard]] virtual bool versions_follow_content() const { return true; }
-  /// What to tell a user who is about to delete sources on the strength of put(), if anything.
+  /// Whether a list may lack what another machine has written before it began.
+  [[nodiscard]] virtual bool lists_lag() const { return false; }
+  /// Whether copy() spares the link.
+  [[nodiscard]] virtual bool copies_by_itself() const { return false; }
+  /// Why put() may return before an object would outlive this machine, and what to use instead. Empty if it never does.
   [[nodiscard]] virtual std::string doubt_about_durability() const { return {}; }
   /// Whether bytes that were read under one version count as right where the object has no hash. Otherwise they are
   /// read twice.
@@ -116,13 +120,12 @@ class ObjectStore {
 void run_in_lanes(Session& session, const Stop& stop, std::size_t count,
                   const std::function<void(std::size_t, const Stop&)>& work);
 
-/// Looks up each name. An empty one has no object.
-std::vector<std::optional<Object>> stat_all(ObjectStore& store, std::span<const std::string> names, const Stop& stop);
-
 /// Hands `sink` a range of an object, in order and over however bad a link.
 void read_range(ObjectStore& store, const Read& read, const Stop& stop);
 
 /// Makes the object of this name hold `body`. Only for names in ptx's own folder, whose content they stand for.
-Object put_own(ObjectStore& store, const std::string& name, Body& body, const Stop& stop);
+/// It asks first only if the object `may_be_there`.
+Object put_own(ObjectStore& store, const std::string& name, Body& body, bool may_be_there, const Stop& stop,
+               const Attributes& attributes = {});
 
 }  // namespace ptx::store

@@ -2,6 +2,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
+#include "common/crypto/primitives.hpp"
 #include "common/model/hash.hpp"
 
 namespace ptx::store {
@@ -11,18 +12,18 @@ constexpr std::string_view kFirstLine = "ptx upload 1\n";
 constexpr std::size_t kMostSavedUploadBytes = 64 * kKiB;
 constexpr std::chrono::hours kUploadLifetime{7 * 24};
 
-std::string folder_path() {
+std::string folder_path(std::string_view name = "uploads") {
   const std::string state = user_folder("XDG_STATE_HOME", ".local/state");
   if (state.empty()) throw Error(ErrorKind::storage, "HOME is not set");
-  return state + "/uploads";
+  return fs::join(state, name);
 }
 
 }  // namespace
 
-SavedUpload::SavedUpload(Session& session, std::string_view object, std::string version)
+SavedUpload::SavedUpload(Session& session, std::string_view object, std::string version, std::string_view folder)
     : session_(session), name_(to_hex(hash_of(bytes_of(object)))), version_(std::move(version)) {
   try {
-    folder_ = fs::Directory::create(folder_path(), 0700);
+    folder_ = fs::Directory::create(folder_path(folder), 0700);
     fs::File file = folder_->open_file(name_, fs::Access::write_or_create);
     if (file.try_lock() == fs::Lock::busy) return;  // Two processes must not feed one upload.
     file_ = std::move(file);
@@ -60,6 +61,21 @@ void SavedUpload::warn(const Error& error) {
   session_.notice_once(Severity::warning, NoticeCode::no_scratch_space,
                        "unfinished uploads cannot be noted on this disk, so a file that is under way will start again "
                        "if ptx is restarted. Set XDG_STATE_HOME to a folder that can be written");
+}
+
+Seat::Seat(Session& session, std::string_view url) : tag_(crypto::random<Tag>()) {
+  if (session.options().dry_run) return;
+  saved_.emplace(session, url, "seat", "stores");
+  if (saved_->upload().empty()) saved_->save('/' + to_hex(tag_));
+  tag_ = tag_of(saved_->upload());
+}
+
+bool Seat::is_known(std::string_view url) {
+  try {
+    return fs::status_of(fs::join(folder_path("stores"), to_hex(hash_of(bytes_of(url))))).has_value();
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 void sweep_saved_uploads(Session& session) {

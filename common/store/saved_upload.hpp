@@ -6,6 +6,7 @@
 
 #include "common/base/session.hpp"
 #include "common/fs/directory.hpp"
+#include "common/store/record.hpp"
 
 namespace ptx::store {
 
@@ -14,7 +15,7 @@ namespace ptx::store {
 class SavedUpload {
  public:
   /// `object` names the server, the bucket and the object. `version` describes the bytes and how they are to be stored.
-  SavedUpload(Session& session, std::string_view object, std::string version);
+  SavedUpload(Session& session, std::string_view object, std::string version, std::string_view folder = "uploads");
   /// Leaves the file only if it holds a URI.
   ~SavedUpload();
 
@@ -32,6 +33,21 @@ class SavedUpload {
   std::string upload_;
   std::optional<fs::Directory> folder_;
   std::optional<fs::File> file_;
+};
+
+/// What a run of a sender has in common with the runs before it on this machine, for one place in a store. It is kept
+/// as an upload is, so while one run holds it any other gets a new one.
+class Seat {
+ public:
+  Seat(Session& session, std::string_view url);
+
+  /// Whether this machine has sent there.
+  static bool is_known(std::string_view url);
+  [[nodiscard]] const Tag& tag() const { return tag_; }
+
+ private:
+  std::optional<SavedUpload> saved_;
+  Tag tag_;
 };
 
 /// Deletes the saved uploads of uploads that have expired.

@@ -8,7 +8,6 @@
 #include "common/checkpoint/table.hpp"
 #include "common/checkpoint/wholeness.hpp"
 #include "common/fs/path.hpp"
-#include "common/store/entry_text.hpp"
 
 namespace ptx::store {
 
@@ -20,26 +19,6 @@ checkpoint::Contents contents_of(ObjectStore& store, const Object& object) {
             };
             read_range(store, {&object, offset, offset + into.size(), take}, store.session().stop());
           }};
-}
-
-void complete_table(std::span<Entry> entries, const std::vector<std::string>& checkpoints) {
-  checkpoint::Rules rules{.checkpoints = checkpoints};
-  std::map<EntryIndex, SharedSave> notes;
-  for (EntryIndex index = 0; index < entries.size(); ++index) {
-    if (!has_only_notes(entries[index])) continue;
-    if (entries[index].save->is_deletable) rules.declared.insert(entries[index].path);
-    notes[index] = std::exchange(entries[index].save, {});
-  }
-  checkpoint::find_saves(entries, rules);
-  if (notes.empty()) return;
-  checkpoint::revise_rows(entries, [&](Save& row, std::span<const EntryIndex> members) {
-    for (const EntryIndex index : members) {
-      const auto noted = notes.find(index);
-      if (noted == notes.end()) continue;
-      if (!noted->second->best.empty()) row.best = noted->second->best;
-      if (row.fault == Save::Fault::none) row.fault = noted->second->fault;
-    }
-  });
 }
 
 void read_missing_rows(ObjectStore& store, std::span<Entry> entries, std::size_t newest,

@@ -10,9 +10,6 @@ namespace ptx::store {
 /// Reads a plain object on demand. The references must outlive the result.
 checkpoint::Contents contents_of(ObjectStore& store, const Object& object);
 
-/// Builds those rows from names, and from what the records note.
-void complete_table(std::span<Entry> entries, const std::vector<std::string>& checkpoints = {});
-
 /// Adds to them what their files say: which save a pointer names, and which is the best according to each of the
 /// `newest` saves of a run. `object_of` gives null for a file that cannot be read as it is.
 void read_missing_rows(ObjectStore& store, std::span<Entry> entries, std::size_t newest,

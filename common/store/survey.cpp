@@ -1,18 +1,19 @@
 #include "common/store/survey.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/table.hpp"
+#include "common/checkpoint/layout.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
 
 namespace ptx::store {
 namespace {
 
-/// Beyond this many sealed files, one list is cheaper than asking for each.
-constexpr std::size_t kMostLookUps = 64;
+/// More than one, since the newest may be unfinished.
+constexpr std::size_t kNewestPerSeries = 3;
+/// How often to look again when objects have gone, as they do when their commit is replaced or pruned just then.
+constexpr int kMostLooks = 8;
 
 /// Runs `request`, and returns the refusal if access was denied.
 std::exception_ptr denial_of(const std::function<void()>& request) {
@@ -25,234 +26,324 @@ std::exception_ptr denial_of(const std::function<void()>& request) {
   }
 }
 
-/// The path of `name` below the prefix, or "" if it lies elsewhere.
-std::string_view path_in(const Layout& layout, std::string_view name) {
-  if (layout.prefix.empty()) return name;
-  return fs::is_beneath(name, layout.prefix) ? name.substr(layout.prefix.size() + 1) : "";
+/// The newest few of each series, and those that they name as the best.
+std::vector<const Known*> select_newest(const View& view, std::vector<const Known*> commits) {
+  std::sort(commits.begin(), commits.end(), [](auto* a, auto* b) { return a->label.sequence > b->label.sequence; });
+  std::map<Tag, std::size_t> counts;
+  std::set<Tag> names;
+  for (const Known* commit : commits) {
+    if (commit->label.series != Tag() && ++counts[commit->label.series] > kNewestPerSeries) continue;
+    names.insert(commit->label.name);
+    for (const std::string& best : commit->row ? commit->row->best : std::vector<std::string>()) {
+      for (std::string_view end = best; !end.empty(); fs::take_component(end))
+        names.insert(tag_of(fs::join(commit->row->run, end)));
+    }
+  }
+  // A link may lead to any of them.
+  for (const auto& [id, record] : view.records()) {
+    for (const StoredFile& file : record->files) {
+      if (!file.entry.target().empty())
+        names.insert(tag_of(fs::normalised(fs::join(fs::parent_of(file.entry.path), file.entry.target()))));
+    }
+  }
+  std::erase_if(commits, [&](const Known* commit) { return !names.contains(commit->label.name); });
+  return commits;
 }
 
 }  // namespace
 
-const Object* Holdings::object_for(const Manifest& manifest, const Record& record) const {
-  const auto found = objects.find(manifest.object_name(record));
-  return found == objects.end() ? nullptr : &found->second;
+const Object* Holdings::object_for(const Root& root, const StoredFile& file) const {
+  const auto home = recorded.find(root.home_of(file));
+  const auto copy = root.seal ? recorded.end() : recorded.find(root.layout.plain_name(file.entry.path));
+  const auto fits = [&](auto found) { return found != recorded.end() && file.content->may_fit(found->second); };
+  if (!fits(home) && fits(copy)) return &copy->second;
+  return home == recorded.end() ? nullptr : &home->second;
 }
 
-Survey::Survey(ObjectStore& store, bool newest_only)
-    : store_(store), stop_(store.session().stop()), scope_(store.location().name), newest_only_(newest_only) {
-  for (std::string_view above = scope_; !above.empty(); above = fs::parent_of(above)) {
-    const Layout layout = Layout::of_root(store.location().kind, fs::parent_of(above), fs::name_of(above));
-    indexes_.try_emplace(layout.head(), store, layout);
-  }
+Survey::Survey(ObjectStore& store, Scope scope)
+    : store_(store), stop_(store.session().stop()), name_(store.location().name), scope_(scope) {
+  for (const Layout& layout : Layout::above(store.location())) journals_.try_emplace(layout.head(), store, layout);
 }
 
 void Survey::take() {
-  const auto refresh_all = [this] {
-    std::vector<std::string> heads;
-    heads.reserve(indexes_.size());
-    for (const auto& [head, index] : indexes_) heads.push_back(head);
-    refresh(heads);
-  };
-  holdings_.objects.clear();
-  heads_in_scope_.clear();
-  shallow_folders_.clear();
-  if (newest_only_) {
-    refresh_all();
-    find_shallow_folders();
-  }
-  const std::exception_ptr denial = find_objects();
-  // The indexes are read after the objects are listed, so that each object of an upload is known for one.
-  refresh_all();
+  heads_read_.clear();
+  if (scope_.newest_only) look(Journal::Depth::all);
+  Objects listed;
+  const std::exception_ptr denial = list_objects(listed);
+  // The records are read after the objects are listed, so that each object of an upload is known for one.
+  look(Journal::Depth::all);
   // Where objects may be read but not listed, one object or an upload of ptx 1.0.0 can still be fetched.
-  if (denial && holdings_.objects.empty() && holdings_.manifests.empty()) std::rethrow_exception(denial);
-  std::erase_if(holdings_.objects, [this](const auto& named) { return is_unread(named.first); });
-  look_up_recorded_objects();
-  if (!newest_only_ || has_each_latest()) return;
-  newest_only_ = false;
-  take();
+  const auto has_commits = [](const Root* root) { return !root->view.records().empty(); };
+  if (denial && listed.empty() && std::none_of(holdings_.roots.begin(), holdings_.roots.end(), has_commits))
+    std::rethrow_exception(denial);
+  holdings_.foreign.clear();
+  for (const auto& [name, object] : listed) {
+    if (!is_accounted_for(object)) holdings_.foreign.emplace(name, object);
+  }
+  if (!holdings_.foreign.empty() && !holdings_.roots.empty()) {
+    // What a deleter has finished with meanwhile has no record either.
+    Objects again;
+    std::ignore = list_objects(again);
+    std::erase_if(holdings_.foreign, [&](const auto& named) {
+      return !again.contains(named.first) || again.at(named.first).version != named.second.version;
+    });
+  }
+  holdings_.recorded.clear();
+  for (int looks = 1; !find_recorded(listed) && looks < kMostLooks && !denial && look(Journal::Depth::all); ++looks)
+    listed.clear();
+  if (scope_.newest_only && !has_each_latest()) {
+    scope_.newest_only = false;
+    take();
+  }
 }
 
-void Survey::refresh(const std::vector<std::string>& heads) {
-  std::vector<std::atomic<bool>> denied(heads.size());
-  run_in_lanes(store_.session(), stop_, heads.size(), [&](std::size_t i, const Stop& lane) {
-    Index& index = indexes_.at(heads[i]);
-    const Selection selection{std::string(path_in(index.layout(), scope_)), newest_only_};
-    const bool is_in_scope = heads_in_scope_.contains(heads[i]);
-    const std::exception_ptr denial = denial_of([&] { index.refresh(selection, is_in_scope, lane); });
-    // Access may have been granted to the scope alone. One object needs no index to say that it is whole.
-    if (denial && (is_in_scope || (index.exists() && !holdings_.objects.contains(scope_))))
-      std::rethrow_exception(denial);
-    denied[i] = denial != nullptr;
+bool Survey::follow() {
+  for (auto& [head, journal] : journals_) {
+    if (journal.view().phase() != Phase::watching || !journal.is_old_format()) continue;
+    if (journal.read_head(stop_) && !journal.is_old_format()) continue;
+    throw Error(ErrorKind::remote,
+                "an older ptx left this watch unfinished, and it cannot be followed. Add --no-follow to take what is "
+                "there, or run the watch again with this ptx",
+                ErrorCode::other_version);
+  }
+  if (!look(Journal::Depth::news)) return false;
+  for (int looks = 1; !find_recorded({}) && looks < kMostLooks && look(Journal::Depth::all);) ++looks;
+  std::erase_if(holdings_.foreign, [&](const auto& named) { return is_accounted_for(named.second); });
+  return true;
+}
+
+bool Survey::look(Journal::Depth depth) {
+  std::vector<std::pair<const std::string, Journal>*> journals;
+  for (auto& named : journals_) {
+    if (depth == Journal::Depth::all || named.second.exists()) journals.push_back(&named);
+  }
+  std::vector<std::exception_ptr> denials(journals.size());
+  std::vector<std::string> refusals(journals.size());
+  std::atomic<bool> has_changed = false;
+  run_in_lanes(store_.session(), stop_, journals.size(), [&](std::size_t i, const Stop& lane) {
+    const std::string& head = journals[i]->first;
+    Journal& journal = journals[i]->second;
+    const Layout& layout = journal.root().layout;
+    const auto look_at_one = [&] {
+      if (!heads_read_.contains(head)) journal.read_head(lane);
+      if (!journal.exists() && !heads_found_.contains(head)) return;
+      if (journal.look(depth, lane, [&](const View& view) { return select(view, layout); })) has_changed = true;
+    };
+    try {
+      denials[i] = denial_of(look_at_one);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::wrong_seal || !scope_.passes_sealed || !heads_found_.contains(head) ||
+          heads_found_.size() == 1)
+        throw;
+      refusals[i] = error.what();
+    }
   });
-  for (std::size_t i = 0; i < heads.size(); ++i) {
-    const Index& index = indexes_.at(heads[i]);
-    holdings_.manifests.erase(heads[i]);
-    if (index.exists() && !denied[i])
-      holdings_.manifests.emplace(heads[i], StoredManifest{index.manifest(), index.fault()});
-  }
-  if (holdings_.manifests.empty() && std::find(denied.begin(), denied.end(), true) != denied.end()) {
-    store_.session().notice_once(Severity::warning, NoticeCode::index_denied,
-                                 "access to the .ptx folder above these objects is denied, so if ptx "
-                                 "uploaded them it cannot tell whether that upload finished");
-  }
-}
-
-void Survey::find_shallow_folders() {
-  for (const auto& [head, stored] : holdings_.manifests) {
-    const std::set<GroupId> runs = indexes_.at(head).state().runs_with_unread();
-    for (const auto& [path, record] : stored.manifest.records) {
-      for (auto folder = fs::parent_of(path); !folder.empty(); folder = fs::parent_of(folder)) {
-        if (!runs.contains(group_id_of(folder))) continue;
-        std::string name = fs::join(stored.manifest.layout.prefix, folder);
-        while (!name.empty() && shallow_folders_.insert(name).second) name.resize(fs::parent_of(name).size());
-      }
+  holdings_.roots.clear();
+  holdings_.faults.clear();
+  unread_.clear();
+  for (std::size_t i = 0; i < journals.size(); ++i) {
+    const auto& [head, journal] = *journals[i];
+    // Access may have been granted to the name alone. One object needs no record to say that it is whole.
+    if (denials[i] && (heads_found_.contains(head) || (journal.exists() && !store_.stat(name_, stop_))))
+      std::rethrow_exception(denials[i]);
+    if (!refusals[i].empty()) holdings_.faults.push_back({Reason::not_sealed, refusals[i], true});
+    if (denials[i] || !refusals[i].empty() || !journal.exists()) continue;
+    heads_read_.insert(head);
+    holdings_.roots.push_back(&journal.root());
+    if (const std::string fault = journal.fault(); !fault.empty())
+      holdings_.faults.push_back(
+          {Reason::unreadable_index, "its files cannot be listed for certain, since " + fault, true});
+    for (const auto& [id, record] : journal.view().records()) {
+      if (!record->is_read && record->fault.empty()) unread_.emplace(&journal.root(), record->label.name);
     }
   }
-}
-
-/// Returns the refusal, if listing or reading was denied. Requests that do not depend on each other go out together.
-std::exception_ptr Survey::find_objects() {
-  std::exception_ptr list_denial;
-  std::exception_ptr read_denial;
-  std::optional<Object> at_scope;
-  std::vector<std::function<void(const Stop&)>> requests{
-      [&](const Stop& lane) { list_denial = denial_of([&] { list_beneath(scope_, lane); }); },
-      [&](const Stop& lane) { read_denial = denial_of([&] { at_scope = store_.stat(scope_, lane); }); }};
-  for (auto& named : indexes_) {
-    // A denial is for refresh() to judge.
-    requests.emplace_back([&index = named.second](const Stop& lane) { denial_of([&] { index.read_ahead(lane); }); });
+  if (holdings_.roots.empty() && std::any_of(denials.begin(), denials.end(), [](auto& denial) { return denial; })) {
+    store_.session().notice_once(Severity::warning, NoticeCode::index_denied,
+                                 "access to the .ptx folder above these objects is denied, so if ptx uploaded them it "
+                                 "cannot tell whether that upload finished");
   }
-  run_in_lanes(store_.session(), stop_, requests.size(), [&](std::size_t i, const Stop& lane) { requests[i](lane); });
-  if (at_scope) add(*std::move(at_scope));
-  return list_denial ? list_denial : read_denial;
+  return has_changed;
 }
 
-void Survey::list_beneath(const std::string& folder, const Stop& stop) {
-  const bool is_shallow = shallow_folders_.contains(folder);
+std::vector<const Known*> Survey::select(const View& view, const Layout& layout) const {
+  std::set<Tag> names;
+  for (std::string_view path = layout.path_of(name_); !path.empty(); path = fs::parent_of(path))
+    names.insert(tag_of(path));
+  std::vector<const Known*> commits;
+  bool is_in_save = false;
+  for (const auto& [id, record] : view.records()) {
+    if (!record->is(RecordKind::commit)) continue;
+    commits.push_back(record.get());
+    is_in_save = is_in_save || (record->label.series != Tag() && names.contains(record->label.name));
+  }
+  if (!is_in_save) return scope_.newest_only ? select_newest(view, std::move(commits)) : commits;
+  std::erase_if(commits,
+                [&](auto* commit) { return commit->label.series != Tag() && !names.contains(commit->label.name); });
+  return commits;
+}
+
+/// Returns the refusal, if listing or reading was denied.
+std::exception_ptr Survey::list_objects(Objects& objects) {
+  std::array<std::exception_ptr, 2> denials;
+  std::optional<Object> at_name;
+  run_in_lanes(store_.session(), stop_, denials.size(), [&](std::size_t i, const Stop& lane) {
+    denials.at(i) =
+        denial_of([&] { i == 0 ? list_beneath(name_, objects) : void(at_name = store_.stat(name_, lane)); });
+  });
+  if (at_name) objects[name_] = *std::move(at_name);
+  return denials[0] ? denials[0] : denials[1];
+}
+
+/// It goes folder by folder where that lets it pass over the saves that are left unread.
+void Survey::list_beneath(const std::string& folder, Objects& objects) {
+  bool is_shallow = false;
+  for (const Root* root : unread_.empty() ? std::vector<const Root*>() : holdings_.roots) {
+    for (const auto& [run, saves] : root->view.runs())
+      is_shallow = is_shallow || is_in_scope(fs::join(root->layout.prefix, run), folder);
+  }
   std::set<std::string> inner;
   const auto visit = [&](Object object) {
-    if (!object.version.empty()) return add(std::move(object));
-    object.name.pop_back();
-    if (!is_unread(object.name)) inner.insert(std::move(object.name));
+    if (objects.size() + journals_.size() >= kMostEntries)
+      throw Error(ErrorKind::remote, cat("there are over ", kMostEntries, " objects there. Receive them in parts"));
+    if (object.version.empty()) {
+      object.name.pop_back();
+      if (!is_unread(object.name)) inner.insert(std::move(object.name));
+      return;
+    }
+    const std::optional<Layout> layout = Layout::of_own_name(store_.location().kind, object.name);
+    if (layout && is_in_scope(layout->prefix, name_)) {
+      journals_.try_emplace(layout->head(), store_, *layout);
+      heads_found_.insert(layout->head());
+    }
+    objects[object.name] = std::move(object);
   };
-  store_.list({folder, is_shallow}, visit, stop);
-  for (const std::string& name : inner) list_beneath(name, stop);
-}
-
-void Survey::add(Object object) {
-  if (holdings_.objects.size() + indexes_.size() >= kMostEntries) {
-    throw Error(ErrorKind::remote, cat("there are over ", kMostEntries, " objects there. Receive them in parts"));
-  }
-  const std::optional<Layout> layout = Layout::of_own_name(store_.location().kind, object.name);
-  if (layout && is_in_scope(layout->prefix, scope_)) {
-    indexes_.try_emplace(layout->head(), store_, *layout);
-    heads_in_scope_.insert(layout->head());
-    if (!fs::is_beneath(object.name, layout->data_folder())) return;
-  }
-  std::string name = object.name;
-  holdings_.objects.emplace(std::move(name), std::move(object));
+  store_.list({folder, is_shallow}, visit, stop_);
+  for (const std::string& name : inner) list_beneath(name, objects);
 }
 
 bool Survey::is_unread(std::string_view name) const {
-  for (std::string_view above = name; !above.empty(); above = fs::parent_of(above)) {
-    const auto index =
-        indexes_.find(Layout::of_root(store_.location().kind, fs::parent_of(above), fs::name_of(above)).head());
-    if (index != indexes_.end() && index->second.state().is_unread(path_in(index->second.layout(), name))) return true;
+  for (const Root* root : unread_.empty() ? std::vector<const Root*>() : holdings_.roots) {
+    for (std::string_view path = root->layout.path_of(name); !path.empty(); path = fs::parent_of(path)) {
+      if (unread_.contains({root, tag_of(path)})) return true;
+    }
   }
   return false;
 }
 
-/// Asks about the recorded objects that the list was too early for, or did not cover.
-void Survey::look_up_recorded_objects() {
-  std::vector<std::string> names;
-  for (const auto& [head, stored] : holdings_.manifests) {
-    const Manifest& manifest = stored.manifest;
-    const auto find_unknown = [&] {
-      std::vector<std::string> unknown;
-      for (const auto& [path, record] : manifest.records) {
-        if (!record.content || !is_in_scope(fs::join(manifest.layout.prefix, path), scope_)) continue;
-        const Object* listed = holdings_.object_for(manifest, record);
-        if (listed == nullptr || listed->version != record.content->version)
-          unknown.push_back(manifest.object_name(record));
-      }
-      return unknown;
-    };
-    if (manifest.seal && find_unknown().size() > kMostLookUps) {
-      store_.list(
-          {manifest.layout.data_folder()}, [&](const Object& object) { holdings_.objects[object.name] = object; },
-          stop_);
+bool Survey::is_accounted_for(const Object& object) const {
+  const bool is_own =
+      Layout::of_own_name(store_.location().kind, object.name) || is_substitute_name(object.name) ||
+      (fs::name_of(fs::parent_of(object.name)) == kOwnFolder && checkpoint::is_apple_double(fs::name_of(object.name)));
+  if ((is_own && object.name.find(kOwnFolder, name_.size()) != std::string::npos && !heads_found_.empty()) ||
+      is_unread(object.name))
+    return true;
+  for (std::string_view above = object.name; !above.empty(); above = fs::parent_of(above)) {
+    const auto found =
+        journals_.find(Layout::of_root(store_.location().kind, fs::parent_of(above), fs::name_of(above)).head());
+    if (found == journals_.end() || found->second.root().seal) continue;
+    const Root& root = found->second.root();
+    for (const auto& [record, file] : root.view.at(root.layout.path_of(object.name))) {
+      // What lingers of an upload or a deletion hides only what it may have left.
+      const bool is_users = record->is(RecordKind::claim) && file->content && !file->content->version.empty();
+      if (file->entry.kind == EntryKind::file &&
+          (record->is_visible() || (file->entry.size == object.size && !is_users)))
+        return true;
     }
-    for (std::string& name : find_unknown()) names.push_back(std::move(name));
   }
-  std::vector<std::optional<Object>> objects = stat_all(store_, names, stop_);
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    holdings_.objects.erase(names[i]);
-    if (objects[i]) holdings_.objects.emplace(names[i], *std::move(objects[i]));
+  return false;
+}
+
+void Survey::for_each_file(const std::function<void(const Root&, const StoredFile&)>& visit) const {
+  for (const Root* root : holdings_.roots) {
+    const bool has_all = is_in_scope(fs::join(root->layout.prefix, root->layout.stem), name_);
+    for (const auto& [id, record] : root->view.records()) {
+      for (const StoredFile& file : record->is_visible() ? std::span(record->files) : std::span<StoredFile>()) {
+        if (file.content && (has_all || may_be_in_scope(fs::join(root->layout.prefix, file.entry.path), name_)))
+          visit(*root, file);
+      }
+    }
   }
 }
 
-/// Whether each run that has checkpoints left out also has a finished one, which is newer than all of those.
-bool Survey::has_each_latest() const {
-  for (const auto& [head, stored] : holdings_.manifests) {
-    const Manifest& manifest = stored.manifest;
-    const IndexState& state = indexes_.at(head).state();
-    std::set<GroupId> runs = state.runs_with_unread();
-    const auto is_there = [&](const Record& record) {
-      const Object* object = holdings_.object_for(manifest, record);
-      return object != nullptr && record.fit_of(*object) != Fit::no;
-    };
-    for (const checkpoint::Run& run : checkpoint::read_table(manifest.entries(is_there)).runs) {
-      for (const checkpoint::RankedSave& save : run.saves) {
-        const Checkpoint& found = save.summary;
-        if (save.is_finished() && found.step && state.is_above_unread(found.path, *found.step))
-          runs.erase(group_id_of(fs::parent_of(found.path)));
+/// Asks about the homes that `listed` was too early for, or did not cover. Returns whether each is there.
+bool Survey::find_recorded(const Objects& listed) {
+  Objects found;
+  const auto find_all = [&](const std::function<std::string(const Root&, const StoredFile&)>& name_of) {
+    std::map<const Root*, std::vector<std::string>> unknown;
+    for_each_file([&](const Root& root, const StoredFile& file) {
+      std::string name = name_of(root, file);
+      const Objects& known = listed.contains(name) ? listed : holdings_.recorded;
+      const auto object = known.find(name);
+      if (object != known.end() && object->second.version == file.content->version) {
+        found.insert(*object);
+      } else if (!name.empty()) {
+        unknown[&root].push_back(std::move(name));
       }
-    }
-    if (!runs.empty() && !state.is_in_group(path_in(manifest.layout, scope_))) return false;
-  }
-  return true;
-}
-
-bool Survey::follow_watches() {
-  std::vector<std::string> heads;
-  for (const auto& [head, stored] : holdings_.manifests) {
-    if (stored.manifest.phase == WatchPhase::watching && indexes_.at(head).has_news(stop_)) heads.push_back(head);
-  }
-  if (heads.empty()) return false;
-  std::set<std::string> recorded;
-  const auto for_each_name = [&](auto visit) {
-    for (const std::string& head : heads) {
-      const auto stored = holdings_.manifests.find(head);
-      if (stored == holdings_.manifests.end()) continue;
-      for (const auto& [path, record] : stored->second.manifest.records)
-        visit(stored->second.manifest.object_name(record));
+    });
+    for (auto& [root, names] : unknown) {
+      const Journal& journal = journals_.at(root->layout.head());
+      found.merge(journal.find(std::move(names), stop_));
     }
   };
-  for_each_name([&](std::string name) { recorded.insert(std::move(name)); });
-  refresh(heads);
-  for_each_name([&](const std::string& name) { recorded.erase(name); });
-  // What has been pruned must not come back as another tool's objects.
-  for (const std::string& name : recorded) holdings_.objects.erase(name);
-  look_up_recorded_objects();
+  find_all([](const Root& root, const StoredFile& file) { return root.home_of(file); });
+  bool has_all = true;
+  find_all([&](const Root& root, const StoredFile& file) {
+    const auto home = found.find(root.home_of(file));
+    if (home != found.end() && file.content->may_fit(home->second)) return std::string();
+    has_all = false;
+    return file.content->is_hidden && !root.seal ? root.layout.plain_name(file.entry.path) : "";
+  });
+  holdings_.recorded = std::move(found);
+  return has_all;
+}
+
+/// Whether each series that has saves left unread also has a whole one that was read.
+bool Survey::has_each_latest() const {
+  for (const Root* root : holdings_.roots) {
+    const auto is_there = [&](const StoredFile& file) {
+      const Object* object = file.content ? holdings_.object_for(*root, file) : nullptr;
+      return !file.content || (object != nullptr && file.content->may_fit(*object));
+    };
+    std::map<Tag, std::uint64_t> newest;
+    for (const auto& [id, record] : root->view.records()) {
+      if (record->row && record->is_visible() && record->is_whole() &&
+          std::all_of(record->files.begin(), record->files.end(), is_there))
+        newest[record->label.series] = std::max(newest[record->label.series], record->label.sequence);
+    }
+    for (const auto& [id, record] : root->view.records()) {
+      if (!record->is_read && record->fault.empty() && record->label.sequence >= newest[record->label.series])
+        return false;
+    }
+  }
   return true;
 }
 
 void Survey::prove_objects() {
-  std::vector<Object*> objects;
-  for (const auto& [head, stored] : holdings_.manifests) {
-    for (const auto& [path, record] : stored.manifest.records) {
-      const auto found = holdings_.objects.find(stored.manifest.object_name(record));
-      if (found == holdings_.objects.end() || !is_in_scope(fs::join(stored.manifest.layout.prefix, path), scope_))
-        continue;
-      const Fit fit = record.fit_of(found->second);
-      if (fit == Fit::unproven || (fit == Fit::yes && !store_.versions_follow_content()))
-        objects.push_back(&found->second);
-    }
-  }
-  std::sort(objects.begin(), objects.end());
-  objects.erase(std::unique(objects.begin(), objects.end()), objects.end());
-  run_in_lanes(store_.session(), stop_, objects.size(),
-               [&](std::size_t i, const Stop& lane) { objects[i]->crc32c = crc32c_of(store_, *objects[i], lane); });
+  std::set<std::string> names;
+  for_each_file([&](const Root& root, const StoredFile& file) {
+    const Object* object = holdings_.object_for(root, file);
+    if (object == nullptr || object->crc32c || !file.content->may_fit(*object)) return;
+    if (object->version != file.content->version || !store_.versions_follow_content()) names.insert(object->name);
+  });
+  const std::vector<std::string> list(names.begin(), names.end());
+  run_in_lanes(store_.session(), stop_, list.size(), [&](std::size_t i, const Stop& lane) {
+    Object& object = holdings_.recorded.at(list[i]);
+    object.crc32c = crc32c_of(store_, object, lane);
+  });
+}
+
+std::vector<Layout> find_roots(ObjectStore& store) {
+  const Location& location = store.location();
+  std::map<std::string, Layout> by_head;
+  for (const Layout& layout : Layout::above(location)) by_head.emplace(layout.head(), layout);
+  const auto add = [&](const Object& object) {
+    const std::optional<Layout> layout = Layout::of_own_name(location.kind, object.name);
+    if (layout && is_in_scope(layout->prefix, location.name)) by_head.emplace(layout->head(), *layout);
+  };
+  store.list({location.name}, add, store.session().stop());
+  std::vector<Layout> layouts;
+  for (auto& [head, layout] : by_head) layouts.push_back(std::move(layout));
+  return layouts;
 }
 
 }  // namespace ptx::store

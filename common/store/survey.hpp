@@ -1,58 +1,64 @@
 // Finding out what a store holds under a name.
 #pragma once
 
-#include "common/store/index.hpp"
+#include <set>
+
+#include "common/store/journal.hpp"
 
 namespace ptx::store {
 
-struct StoredManifest {
-  Manifest manifest;
-  std::string fault;  ///< See Index::fault().
-};
-
-/// The objects at or beneath one name, and the manifests that speak of them.
+/// The roots that speak of the names at or beneath one name, and the objects there.
 struct Holdings {
-  std::map<std::string, Object, std::less<>> objects;  ///< By name.
-  std::map<std::string, StoredManifest> manifests;     ///< By the name of their head.
+  std::vector<const Root*> roots;
+  std::vector<Problem> faults;  ///< Why there may be more.
+  Objects recorded;             ///< The homes of the roots' files, and the plain copies of those whose home is lost.
+  Objects foreign;              ///< What no record speaks of.
 
-  /// Null if there is none.
-  [[nodiscard]] const Object* object_for(const Manifest& manifest, const Record& record) const;
+  /// The object to read a file from, which may not fit it. Null if there is none.
+  [[nodiscard]] const Object* object_for(const Root& root, const StoredFile& file) const;
 };
 
 /// Looks at the store's location. One thread at a time. Methods outlast a bad link, and throw Refusal.
 class Survey {
  public:
-  /// With `newest_only`, it may leave out the checkpoints that are older than a finished one, and are not the best.
-  Survey(ObjectStore& store, bool newest_only);
+  struct Scope {
+    bool newest_only = false;    ///< It may leave out the saves that are older than a whole one, and are not the best.
+    bool passes_sealed = false;  ///< A root that it cannot open is a fault and no error, if there is more than that.
+  };
+
+  Survey(ObjectStore& store, Scope scope);
 
   void take();
-  /// Takes in what running watches have recorded, with the objects that this adds. Returns whether there was anything.
-  bool follow_watches();
+  /// Takes in what has been committed since. Returns whether there was anything.
+  bool follow();
   /// Reads each recorded object that the store cannot vouch for, and gives it the checksum that it has.
   void prove_objects();
 
-  [[nodiscard]] Holdings& holdings() { return holdings_; }
-  /// The index behind one of the manifests.
-  [[nodiscard]] Index& index(const std::string& head) { return indexes_.at(head); }
+  [[nodiscard]] const Holdings& holdings() const { return holdings_; }
 
  private:
-  void refresh(const std::vector<std::string>& heads);
-  void find_shallow_folders();
-  [[nodiscard]] std::exception_ptr find_objects();
-  void list_beneath(const std::string& folder, const Stop& stop);
-  void add(Object object);
-  void look_up_recorded_objects();
+  bool look(Journal::Depth depth);
+  [[nodiscard]] std::vector<const Known*> select(const View& view, const Layout& layout) const;
+  [[nodiscard]] std::exception_ptr list_objects(Objects& objects);
+  void list_beneath(const std::string& folder, Objects& objects);
+  [[nodiscard]] bool is_accounted_for(const Object& object) const;
   [[nodiscard]] bool is_unread(std::string_view name) const;
+  [[nodiscard]] bool find_recorded(const Objects& listed);
   [[nodiscard]] bool has_each_latest() const;
+  void for_each_file(const std::function<void(const Root&, const StoredFile&)>& visit) const;
 
   ObjectStore& store_;
   const Stop& stop_;
-  const std::string& scope_;
-  bool newest_only_;
-  std::map<std::string, Index> indexes_;  ///< By head: those that may lie above the scope, and those found in it.
-  std::set<std::string> heads_in_scope_;
-  std::set<std::string, std::less<>> shallow_folders_;  ///< Those above a checkpoint that is left out.
+  const std::string& name_;
+  Scope scope_;
+  std::map<std::string, Journal> journals_;  ///< By head: those that may lie above the name, and those found under it.
+  std::set<std::string> heads_found_;        ///< The latter, which count even if the head is missing.
+  std::set<std::string> heads_read_;
+  std::set<std::pair<const Root*, Tag>> unread_;  ///< By Label::name.
   Holdings holdings_;
 };
+
+/// The roots that may lie above the store's location, and those that are found under it.
+std::vector<Layout> find_roots(ObjectStore& store);
 
 }  // namespace ptx::store

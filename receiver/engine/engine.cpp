@@ -146,6 +146,7 @@ class Engine {
     }
 
     const std::exception_ptr unwritable = job.writes() ? claim_destination(listing) : nullptr;
+    if (destination_.is_claimed()) discard_what_is_gone(listing);
     if (job.writes()) base_index_.prepare(source_, listing.chunk_size());
     Outcomes outcomes(job, selected);
     Inventory inventory(job, outcomes);
@@ -189,10 +190,25 @@ class Engine {
     return nullptr;
   }
 
+  /// The rest of a save that the source has deleted will never come.
+  void discard_what_is_gone(const Listing& listing) {
+    for (const Entry& entry : listing.entries()) {
+      if (entry.reason() != Reason::deleted_unsent) continue;
+      std::erase_if(unfinished_, [&](const std::string& path) {
+        if (path != entry.path && !fs::is_beneath(path, entry.path)) return false;
+        destination_.discard(Destination::partial_name(path));
+        destination_.discard(destination_.sealed_name(path));
+        return true;
+      });
+    }
+  }
+
   void remember(const Job& job, const Outcomes& outcomes, const Inventory& inventory) {
     for (EntryIndex index = 0; index < job.listing.size(); ++index) {
       const Entry& entry = job.listing[index];
       const FileOutcome outcome = outcomes.outcome(index);
+      if (is_held(outcome)) unfinished_.erase(entry.path);
+      if (!is_held(outcome) && entry.save && entry.kind == EntryKind::file) unfinished_.insert(entry.path);
       if (outcome <= FileOutcome::pending || (entry.is_folder() && is_held(outcome))) continue;
       const bool may_have_pin = destination_.is_claimed() && !job.pin_of(index).empty();
       if (may_have_pin && !destination_.downloads().status(Destination::partial_name(entry.path)))
@@ -305,6 +321,7 @@ class Engine {
   BaseIndex base_index_;
   Dialogue dialogue_;
   History history_;
+  std::set<std::string> unfinished_;  ///< The files of saves that have been listed and have not arrived.
   std::optional<Ledger> ledger_;
   std::optional<Tally> announced_;
   std::vector<SourceProblem> source_problems_;  ///< As last reported.

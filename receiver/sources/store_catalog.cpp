@@ -2,63 +2,32 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_set>
 #include <utility>
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/arrival_order.hpp"
 #include "common/checkpoint/find_saves.hpp"
 #include "common/fs/path.hpp"
-#include "common/store/entry_text.hpp"
-#include "common/store/stored_saves.hpp"
+#include "common/model/filter.hpp"
+#include "common/model/replace_policy.hpp"
 #include "receiver/sources/store_paths.hpp"
 
 namespace ptx::receiver {
 namespace {
 
+using store::Known;
+using store::Naming;
+using store::Root;
+using store::StoredFile;
+
 /// Something under the scope, by its full name in the bucket.
 struct Item {
   Entry entry;
   const store::Object* object = nullptr;
-  const store::Record* record = nullptr;  ///< If that describes the object.
-  const store::Manifest* manifest = nullptr;
-  bool pending = false;   ///< Its upload is not through.
-  bool absent = false;    ///< A recorded file whose bytes are not there.
-  bool followed = false;  ///< A running watch will say more about it.
+  const StoredFile* file = nullptr;  ///< If that describes the object.
+  const Root* root = nullptr;
+  bool is_to_come = false;  ///< A claim has announced it.
 };
-
-/// Whether `object` is the one that an upload announced, and died before it could record.
-bool is_announced_version(const store::Object& object, const Entry& entry) {
-  const auto mtime = std::chrono::floor<std::chrono::seconds>(std::chrono::nanoseconds(entry.mtime_ns));
-  return !entry.problem() && !object.gzipped && object.fault.empty() && object.size == entry.size &&
-         object.attributes.mtime_ns &&
-         std::chrono::floor<std::chrono::seconds>(std::chrono::nanoseconds(*object.attributes.mtime_ns)) == mtime;
-}
-
-Problem why_unavailable(const store::Record& record, const store::Object* object) {
-  if (record.pending) return {Reason::not_uploaded, "it has not been uploaded yet"};
-  if (!record.content && record.entry.problem()) return record.entry.problem();
-  if (!record.content) return {Reason::not_uploaded, "it was never uploaded"};
-  if (object == nullptr) return {Reason::object_changed, "its object was deleted after the upload"};
-  return {Reason::object_changed,
-          "its object was replaced after the upload; send it again, or fetch the new one with the store's own tool"};
-}
-
-Item recorded_item(std::string name, const store::Manifest& manifest, const store::Record& record,
-                   const store::Object* object) {
-  Item item{.entry = record.entry, .manifest = &manifest, .pending = record.pending};
-  item.entry.path = std::move(name);
-  if (record.entry.kind != EntryKind::file) return item;
-  if (object != nullptr &&
-      (record.content ? record.fit_of(*object) != store::Fit::no : is_announced_version(*object, record.entry))) {
-    item.object = object;
-    item.record = record.content ? &record : nullptr;
-  } else {
-    item.entry = skipped_entry(item.entry, why_unavailable(record, object));
-    item.absent = true;
-  }
-  return item;
-}
 
 Item foreign_item(const store::Object& object) {
   Entry entry{.path = object.name,
@@ -75,22 +44,45 @@ Item foreign_item(const store::Object& object) {
   return {entry, &object};
 }
 
-/// Of two uploads that speak of one name, the one whose record fits the object wins.
-int rank(const Item& item) {
-  if (item.entry.kind == EntryKind::skipped) return 0;
-  return item.object != nullptr && item.record == nullptr ? 1 : 2;
+/// Whether the scope is a file or lies in a save, which a watch will not add to.
+bool is_closed_scope(std::string_view scope, const Root& root) {
+  const std::string_view path = root.layout.path_of(scope);
+  for (std::string_view above = path; !above.empty(); above = fs::parent_of(above)) {
+    for (const auto& [record, file] : root.view.versions_of(above)) {
+      const bool is_inner_file = above == path && !file->entry.is_folder() && path.find('/') != std::string_view::npos;
+      if (is_inner_file || file->entry.kind == EntryKind::checkpoint) return true;
+    }
+  }
+  return false;
 }
 
-/// Whether the scope is a file or lies in a checkpoint, which a watch will not add to.
-bool is_closed_scope(std::string_view scope, std::string_view prefix, const store::Manifest& manifest) {
-  if (!store::is_in_scope(scope, prefix) || scope == prefix) return false;
-  const std::string_view path = scope.substr(prefix.empty() ? 0 : prefix.size() + 1);
-  for (std::string_view above = path; !above.empty(); above = fs::parent_of(above)) {
-    const store::Record* record = manifest.find(above);
-    if (record != nullptr && record->entry.kind == EntryKind::checkpoint) return true;
-  }
-  const store::Record* record = manifest.find(path);
-  return record != nullptr && !record->entry.is_folder() && path.find('/') != std::string_view::npos;
+bool is_checkpoint(const Known& save) { return save.is_whole() && save.row->kind >= Save::Kind::rolling; }
+
+/// The file or folder of a save that has a name of its own.
+std::string top_of(const Save& row, const Entry& member) {
+  return row.is_folder && store::is_in_scope(member.path, row.path()) ? row.path() : member.path;
+}
+
+/// What --latest and --best choose from, each under its own name: the line of descent of `last`, and what is no rival.
+std::vector<const Known*> find_contenders(const store::View& view, std::vector<const Known*> run, const Known& last) {
+  const auto is_in_line = [&](const Known* save) { return save->branch == last.branch || last.descends_from(*save); };
+  const auto rank = [&](const Known* save) { return std::tuple(is_in_line(save), save->is_whole(), save->age()); };
+  std::sort(run.begin(), run.end(), [&](const Known* a, const Known* b) { return rank(a) > rank(b); });
+  const std::vector<const Known*> line(run.begin(), std::partition_point(run.begin(), run.end(), is_in_line));
+  std::set<std::string> taken;
+  std::erase_if(run, [&](const Known* save) {
+    const auto is_taken = [&](const StoredFile& file) { return taken.contains(top_of(*save->row, file.entry)); };
+    const auto is_rival = [&](const Known* other) { return store::share_a_series(*other->row, *save->row); };
+    const auto is_best = [&](const std::string& path) { return fs::name_of(path) == fs::name_of(save->row->name); };
+    if (std::any_of(save->files.begin(), save->files.end(), is_taken)) return true;
+    if (!is_in_line(save) && view.naming_of(*save) != Naming::own) return true;
+    if (!is_in_line(save) && std::any_of(line.begin(), line.end(), is_rival) &&
+        std::none_of(last.row->best.begin(), last.row->best.end(), is_best))
+      return true;
+    for (const StoredFile& file : save->files) taken.insert(top_of(*save->row, file.entry));
+    return false;
+  });
+  return run;
 }
 
 class Cataloguer {
@@ -102,21 +94,25 @@ class Cataloguer {
         options_(options),
         filter_(options.include, options.exclude) {}
 
-  Catalog run();
+  Catalog run(bool is_following) &&;
 
  private:
-  void add_recorded(const store::StoredManifest& stored);
-  [[nodiscard]] bool is_own(std::string_view name) const;
+  [[nodiscard]] bool picks() const { return options_.latest || options_.best; }
+  [[nodiscard]] WatchPhase phase_of(const Root& root, bool is_following);
+  void add_run(const Root& root, std::vector<const Known*> run);
+  void add_save(const Root& root, const Known& save, Save row, bool is_displaced);
+  void add_others(const Root& root);
+  void add_claimed(const Root& root, const Known& claim, bool is_awaited);
+  [[nodiscard]] std::string choose_ending(const Root& root, const std::string& path, std::int64_t time_ns);
+  [[nodiscard]] Item make_item(const Root& root, const StoredFile& file, const std::string& path) const;
+  [[nodiscard]] SharedSave local_row(const Root& root, Save row) const;
+  void add(Item item);
   [[nodiscard]] bool is_folder_mark(const store::Object& object) const;
   [[nodiscard]] bool must_be_sealed(std::string_view name) const;
   void add_foreign();
-  void withhold_what_is_not_whole();
   [[nodiscard]] std::vector<Entry> entries() const;
-  void note_unfinished_checkpoints(bool excuses_them);
-  void note_awaited(const Entry& entry);
-  void note_problem(Reason code, std::string text);
-  [[nodiscard]] Item* checkpoint_above(std::string_view name);
-  [[nodiscard]] SharedSave local_row(const Item& item) const;
+  void complete_table();
+  void note_problem(Problem problem);
   void make_paths_local();
   void rename_clashes();
   void put_in_order();
@@ -127,160 +123,241 @@ class Cataloguer {
   OnWatch on_watch_;
   const Options& options_;
   const Filter filter_;
-  WatchPhase phase_ = WatchPhase::single;
+  Catalog catalog_;
   std::vector<Item> items_;
-  std::vector<std::string> awaited_;
-  std::vector<SourceProblem> problems_;
   std::map<std::string, std::size_t, std::less<>> recorded_;  ///< From a name to its item.
-  std::unordered_set<const store::Object*> accounted_for_;
+  std::set<std::string> displaced_;                           ///< The paths that have been made up.
+  bool is_unfinished_ = false;
 };
 
-Catalog Cataloguer::run() {
-  for (const auto& [name, stored] : holdings_.manifests) add_recorded(stored);
-  add_foreign();
-  withhold_what_is_not_whole();
-  make_paths_local();
-  note_unfinished_checkpoints(options_.latest || options_.best);
-  const bool unfinished = std::any_of(items_.begin(), items_.end(), [](const Item& item) { return item.pending; });
-  if (unfinished) {
-    note_problem(Reason::unfinished_upload,
-                 "its upload has not finished; wait for that, or run the same `ptx send` again");
+Catalog Cataloguer::run(bool is_following) && {
+  for (const Problem& fault : holdings_.faults) note_problem(fault);
+  for (const Root* root : holdings_.roots) {
+    const std::size_t before = items_.size() + catalog_.awaited.size();
+    for (auto& [folder, run] : root->view.runs()) add_run(*root, std::move(run));
+    add_others(*root);
+    const WatchPhase phase = phase_of(*root, is_following);
+    for (const auto& [id, record] : root->view.records()) {
+      if (record->is(store::RecordKind::claim) && record->protects())
+        add_claimed(*root, *record, phase == WatchPhase::watching);
+    }
+    const bool is_in_scope = items_.size() + catalog_.awaited.size() > before;
+    if (is_in_scope && phase != WatchPhase::single && catalog_.phase != WatchPhase::watching) catalog_.phase = phase;
   }
+  add_foreign();
+  make_paths_local();
+  complete_table();
+  if (is_unfinished_)
+    note_problem({Reason::unfinished_upload,
+                  "its upload has not finished; wait for that, or run the same `ptx send` again", true});
   rename_clashes();
   put_in_order();
 
-  Catalog catalog{phase_, choose_chunk_size()};
-  catalog.awaited = std::move(awaited_);
-  catalog.problems = std::move(problems_);
-  catalog.entries.reserve(items_.size());
+  catalog_.chunk_size = choose_chunk_size();
+  catalog_.entries.reserve(items_.size());
   for (Item& item : items_) {
     // A sealed file cannot be checked as a whole, so its channel has to say when the chunks do not fit.
-    const bool hashed =
-        item.record != nullptr && (item.manifest->seal || item.record->has_chunks_of(catalog.chunk_size));
-    catalog.places.push_back({item.object, hashed ? item.record : nullptr, item.manifest});
-    catalog.entries.push_back(std::move(item.entry));
+    const bool hashed = item.file != nullptr && (item.root->seal || item.file->has_chunks_of(catalog_.chunk_size));
+    catalog_.places.push_back({item.object, hashed ? item.file : nullptr, item.root});
+    catalog_.entries.push_back(std::move(item.entry));
   }
-  return catalog;
+  return std::move(catalog_);
 }
 
-void Cataloguer::add_recorded(const store::StoredManifest& stored) {
-  if (!stored.fault.empty()) {
-    note_problem(Reason::unreadable_index, "its files cannot be listed for certain, since " + stored.fault);
+/// A send that interrupts a watch ends it for newcomers. But the watch may be alive, so its followers stay.
+WatchPhase Cataloguer::phase_of(const Root& root, bool is_following) {
+  if (on_watch_ == OnWatch::look_once || is_closed_scope(location_.name, root)) return WatchPhase::single;
+  const store::Phase phase = root.view.phase();
+  if (phase == store::Phase::interrupted && is_following) catalog_.is_interrupted = true;
+  if (phase == store::Phase::watching || (phase == store::Phase::interrupted && is_following))
+    return WatchPhase::watching;
+  return phase == store::Phase::finished ? WatchPhase::last_round : WatchPhase::single;
+}
+
+void Cataloguer::add_run(const Root& root, std::vector<const Known*> run) {
+  std::map<const Known*, Save> rows = store::order_rows(run);
+  const auto rank = [](const Known* save) { return std::pair(is_checkpoint(*save), save->label.sequence); };
+  const Known& last = **std::max_element(run.begin(), run.end(), [&](auto* a, auto* b) { return rank(a) < rank(b); });
+  if (!picks()) {
+    for (const Known* save : run) {
+      const Naming naming = root.view.naming_of(*save);
+      if (naming != Naming::duplicate) add_save(root, *save, std::move(rows[save]), naming == Naming::displaced);
+    }
+    return;
   }
-  const store::Manifest& manifest = stored.manifest;
-  const std::string& prefix = manifest.layout.prefix;
-  for (const auto& [path, record] : manifest.pruned) {
-    const store::Object* object = holdings_.object_for(manifest, record);
-    if (object != nullptr && record.fit_of(*object) != store::Fit::no) accounted_for_.insert(object);
+  const auto ties = [&](const Known* save) {
+    return rank(save) == rank(&last) && save->branch != last.branch && is_checkpoint(last) &&
+           root.view.naming_of(*save) != Naming::duplicate && root.view.naming_of(last) != Naming::duplicate;
+  };
+  const auto is_current = [&](const Known* piece) {
+    return piece->branch == last.branch && piece->age() >= last.age();
+  };
+  const std::vector<const Known*> pieces = store::find_pieces(run);
+  const bool is_in_doubt =
+      std::any_of(run.begin(), run.end(), ties) || std::any_of(pieces.begin(), pieces.end(), is_current);
+  if (is_in_doubt && store::is_in_scope(fs::join(root.layout.prefix, last.row->run), location_.name)) {
+    note_problem({Reason::ambiguous_latest,
+                  cat("several senders wrote to ", quote(last.row->run), " at once, so ptx cannot tell whether ",
+                      quote(last.row->name),
+                      " is its latest save, or all of one. See `ptx ls`, and receive the right one by its name"),
+                  true});
   }
-  const bool follow = on_watch_ != OnWatch::look_once && !is_closed_scope(location_.name, prefix, manifest);
-  const WatchPhase phase = follow ? manifest.phase : WatchPhase::single;
-  for (const auto& [path, record] : manifest.records) {
-    std::string name = fs::join(prefix, path);
+  for (const Known* save : find_contenders(root.view, std::move(run), last))
+    add_save(root, *save, std::move(rows[save]), false);
+}
+
+/// The same in each listing, since it goes by the file's own time.
+std::string Cataloguer::choose_ending(const Root& root, const std::string& path, std::int64_t time_ns) {
+  for (auto time = time_of({.mtime_ns = std::clamp<std::int64_t>(time_ns, 0, INT64_MAX / 2)});; time += 1s) {
+    const std::string name = replaced_name(path, time);
+    if (root.view.at(name).empty() && displaced_.insert(name).second) return name.substr(path.size());
+  }
+}
+
+void Cataloguer::add_save(const Root& root, const Known& save, Save row, bool is_displaced) {
+  const std::string ending = is_displaced ? choose_ending(root, row.path(), row.time_ns) : "";
+  if (!row.name.empty()) row.name += ending;
+  const SharedSave local = local_row(root, std::move(row));
+  std::vector<Item> items;
+  for (const StoredFile& file : save.files) {
+    const std::size_t top = top_of(*save.row, file.entry).size();
+    items.push_back(make_item(root, file, cat(file.entry.path.substr(0, top), ending, file.entry.path.substr(top))));
+    items.back().entry.save = local;
+  }
+  // A folder that must appear whole is named as one if it cannot, unless it is the very thing that was asked for.
+  const auto top = std::find_if(items.begin(), items.end(),
+                                [](const Item& item) { return item.entry.kind == EntryKind::checkpoint; });
+  const auto lacking = std::find_if(items.begin(), items.end(), [&](const Item& item) {
+    return item.entry.lacks_data() && store::is_in_scope(item.entry.path, location_.name) &&
+           filter_.wants(location_.local_path(item.entry.path));
+  });
+  if (on_watch_ != OnWatch::look_once && top != items.end() && lacking != items.end() &&
+      top->entry.path.size() > location_.name.size()) {
+    const std::string text =
+        cat("it is not whole (", quote(fs::name_of(lacking->entry.path)), ": ", lacking->entry.problem().text,
+            "); to get the rest of this checkpoint, receive ", quote(location_.url_of(top->entry.path)));
+    return add({.entry = skipped_entry(top->entry, {lacking->entry.reason(), text, true}), .root = &root});
+  }
+  for (Item& item : items) add(std::move(item));
+}
+
+void Cataloguer::add_others(const Root& root) {
+  for (const auto& [id, record] : root.view.records()) {
+    for (const StoredFile& file :
+         record->is_visible() && !record->row ? std::span(record->files) : std::span<StoredFile>()) {
+      const std::string& path = file.entry.path;
+      const Naming naming = root.view.naming_of({record.get(), &file});
+      if (naming == Naming::own) add(make_item(root, file, path));
+      if (naming == Naming::displaced && !picks())
+        add(make_item(root, file, path + choose_ending(root, path, file.entry.mtime_ns)));
+    }
+  }
+}
+
+void Cataloguer::add_claimed(const Root& root, const Known& claim, bool is_awaited) {
+  const store::View& view = root.view;
+  const bool is_of_watch = claim.label.phase == store::Phase::watching;
+  // A training that has gone on elsewhere will never send what its last machine was at.
+  const bool is_moot =
+      is_of_watch && (picks() || std::any_of(view.records().begin(), view.records().end(), [&](const auto& named) {
+                        return named.second->row && named.second->seat != claim.seat &&
+                               named.second->age() > claim.label.number;
+                      }));
+  for (const StoredFile& file : claim.files) {
+    const std::string name = fs::join(root.layout.prefix, file.entry.path);
     if (!store::is_in_scope(name, location_.name)) continue;
-    if (phase != WatchPhase::single && phase_ != WatchPhase::watching) phase_ = phase;
-
-    const store::Object* object = holdings_.object_for(manifest, record);
-    if (!record.entry.is_folder() && record.entry.kind != EntryKind::link) accounted_for_.insert(object);
-    Item item = recorded_item(name, manifest, record, object);
-    item.followed = phase == WatchPhase::watching;
-    // The watch has gone on to a version that its next manifest will record.
-    const bool overtaken = item.followed && record.content && item.object == nullptr && object != nullptr &&
-                           !manifest.seal && manifest.is_unrecorded_watch_write(path, *object);
-    item.pending = item.pending || overtaken;
-    // One who does not wait may never see that record, and the object is a whole version.
-    if (overtaken && on_watch_ == OnWatch::take_finished) {
-      item = foreign_item(*object);
-      item.entry.path = name;
-      item.pending = item.followed = true;
+    const std::vector<store::Use> versions = view.versions_of(file.entry.path);
+    const auto has_it = [&](const store::Use& use) { return use.file->has_data_of(file); };
+    if (file.content && std::none_of(versions.begin(), versions.end(), has_it))
+      catalog_.claimed_bytes += file.content->size;
+    if (is_moot || view.is_overtaken({&claim, &file})) continue;
+    if (is_awaited && is_of_watch) {
+      if (filter_.wants(location_.local_path(name))) catalog_.awaited.push_back(location_.local_path(name));
+      continue;
     }
-    const auto [place, added] = recorded_.try_emplace(std::move(name), items_.size());
-    if (added) {
-      items_.push_back(std::move(item));
-    } else if (rank(item) > rank(items_[place->second])) {
-      items_[place->second] = std::move(item);
+    bool is_in_stored = false;
+    for (std::string_view above = name; !above.empty(); above = fs::parent_of(above)) {
+      const auto found = recorded_.find(above);
+      is_in_stored = is_in_stored || (found != recorded_.end() && (above == name || items_[found->second].entry.save));
     }
+    if (is_in_stored && !items_[recorded_.contains(name) ? recorded_.at(name) : 0].is_to_come)
+      is_unfinished_ = is_unfinished_ || !picks();
+    if (!is_in_stored)
+      add({.entry = skipped_entry(name, {Reason::not_uploaded, "it has not been uploaded yet"}),
+           .root = &root,
+           .is_to_come = true});
   }
 }
 
-bool Cataloguer::is_own(std::string_view name) const {
-  const std::optional<store::Layout> layout = store::Layout::of_own_name(location_.kind, name);
-  return layout && holdings_.manifests.contains(layout->head()) && store::is_in_scope(layout->prefix, location_.name);
+Item Cataloguer::make_item(const Root& root, const StoredFile& file, const std::string& path) const {
+  Item item{.entry = file.entry, .root = &root};
+  item.entry.path = fs::join(root.layout.prefix, path);
+  if (!file.content) return item;
+  const store::Object* object = holdings_.object_for(root, file);
+  if (object != nullptr && file.content->may_fit(*object)) return {std::move(item.entry), object, &file, &root};
+  item.entry = skipped_entry(item.entry, {Reason::object_changed,
+                                          object == nullptr ? "its object was deleted after the upload"
+                                                            : "its object was replaced after the upload; send it "
+                                                              "again, or fetch the new one with the store's own tool"});
+  return item;
+}
+
+/// A row stays only if all of its save lies in the scope.
+SharedSave Cataloguer::local_row(const Root& root, Save row) const {
+  row.run = row.run.empty() ? root.layout.prefix : fs::join(root.layout.prefix, row.run);
+  const bool is_scope = row.is_folder && row.path() == location_.name;
+  if (!is_scope && !store::is_in_scope(row.run, location_.name)) return {};
+  if (is_scope) row.name = fs::name_of(row.name);
+  row.run = is_scope ? "" : location_.local_path(row.run);
+  if (row.run.ends_with('/')) row.run.pop_back();
+  return fault_in_path(row.path()) ? SharedSave() : SharedSave(std::move(row));
+}
+
+/// Of two that have one name, which nested roots can, the one that is there wins.
+void Cataloguer::add(Item item) {
+  if (!store::is_in_scope(item.entry.path, location_.name)) return;
+  const auto [place, is_new] = recorded_.try_emplace(item.entry.path, items_.size());
+  if (is_new) {
+    items_.push_back(std::move(item));
+  } else if (items_[place->second].entry.kind == EntryKind::skipped && items_[place->second].root != item.root) {
+    items_[place->second] = std::move(item);
+  }
 }
 
 /// Some tools mark a folder with an empty object of its name.
 bool Cataloguer::is_folder_mark(const store::Object& object) const {
-  const auto next = holdings_.objects.lower_bound(object.name + '/');
-  return object.size == 0 && next != holdings_.objects.end() && fs::is_beneath(next->first, object.name);
+  const auto has_beneath = [&](const auto& by_name) {
+    const auto next = by_name.lower_bound(object.name + '/');
+    return next != by_name.end() && fs::is_beneath(next->first, object.name);
+  };
+  return object.size == 0 && (has_beneath(holdings_.foreign) || has_beneath(recorded_));
 }
 
 bool Cataloguer::must_be_sealed(std::string_view name) const {
-  return options_.seal || std::any_of(holdings_.manifests.begin(), holdings_.manifests.end(), [&](const auto& named) {
-           const store::Manifest& manifest = named.second.manifest;
-           return manifest.seal && store::is_in_scope(name, fs::join(manifest.layout.prefix, manifest.layout.stem));
+  return options_.seal || std::any_of(holdings_.roots.begin(), holdings_.roots.end(), [&](const Root* root) {
+           return root->seal && store::is_in_scope(name, fs::join(root->layout.prefix, root->layout.stem));
          });
 }
 
 void Cataloguer::add_foreign() {
-  for (const auto& [name, object] : holdings_.objects) {
-    if (accounted_for_.contains(&object) || !store::is_in_scope(name, location_.name)) continue;
-    if (is_own(name) || is_folder_mark(object)) continue;
+  for (const auto& [name, object] : holdings_.foreign) {
+    if (is_folder_mark(object) && !name.ends_with('/')) continue;
     Item item = foreign_item(object);
-    if (must_be_sealed(name))
+    if (must_be_sealed(name)) {
       item = {skipped_entry(item.entry.path, {Reason::not_sealed,
                                               "it is not part of the sealed upload, so anyone may have put it there"})};
+    }
+    // What lies in the folder of a save has to arrive with it.
+    for (auto above = fs::parent_of(item.entry.path); !above.empty() && !item.entry.save;
+         above = fs::parent_of(above)) {
+      if (const auto folder = recorded_.find(above); folder != recorded_.end())
+        item.entry.save = items_[folder->second].entry.save;
+    }
     const auto recorded = recorded_.find(item.entry.path);
     const bool known_folder =
         item.entry.is_folder() && recorded != recorded_.end() && items_[recorded->second].entry.is_folder();
     if (!known_folder) items_.push_back(std::move(item));
   }
-}
-
-/// Null if there is none, or it is the very thing that was asked for.
-Item* Cataloguer::checkpoint_above(std::string_view name) {
-  for (auto above = fs::parent_of(name); above.size() > location_.name.size(); above = fs::parent_of(above)) {
-    const auto folder = recorded_.find(above);
-    if (folder != recorded_.end() && items_[folder->second].entry.kind == EntryKind::checkpoint)
-      return &items_[folder->second];
-  }
-  return nullptr;
-}
-
-/// Hides what a watch is still uploading, and turns a checkpoint that lacks a file into one skipped entry.
-void Cataloguer::withhold_what_is_not_whole() {
-  std::set<std::string, std::less<>> hidden;
-  std::map<std::string, Problem, std::less<>> broken;  // From a checkpoint to its fault.
-  for (Item& item : items_) {
-    if (on_watch_ == OnWatch::look_once || !(item.pending || item.absent)) continue;
-    const Item* checkpoint = checkpoint_above(item.entry.path);
-    if (item.followed && std::exchange(item.pending, false)) {
-      // A loose file's last version stays on offer, and one that is committed need not wait for its record.
-      if (checkpoint != nullptr || item.object == nullptr)
-        hidden.insert((checkpoint != nullptr ? *checkpoint : item).entry.path);
-    } else if (checkpoint != nullptr && filter_.wants(location_.local_path(item.entry.path))) {
-      const Problem fault =
-          item.absent ? item.entry.problem() : Problem{Reason::not_uploaded, "its upload has not finished"};
-      const std::string& name = checkpoint->entry.path;
-      broken.try_emplace(name,
-                         Problem{fault.code,
-                                 cat("it is not whole (", quote(fs::name_of(item.entry.path)), ": ", fault.text,
-                                     "); to get the rest of this checkpoint, receive ", quote(location_.url_of(name))),
-                                 true});
-    }
-  }
-  for (const auto& [name, fault] : broken) {
-    Item& item = items_[recorded_.at(name)];
-    item = {.entry = skipped_entry(item.entry, fault), .manifest = item.manifest};
-  }
-  for (const std::string& name : hidden) note_awaited(items_[recorded_.at(name)].entry);
-  recorded_.clear();
-  if (hidden.empty() && broken.empty()) return;
-  std::erase_if(items_, [&](const Item& item) {
-    for (std::string_view path = item.entry.path; !path.empty(); path = fs::parent_of(path)) {
-      if (hidden.contains(path) || broken.contains(fs::parent_of(path))) return true;
-    }
-    return false;
-  });
 }
 
 std::vector<Entry> Cataloguer::entries() const {
@@ -290,49 +367,28 @@ std::vector<Entry> Cataloguer::entries() const {
   return entries;
 }
 
-void Cataloguer::note_unfinished_checkpoints(bool excuses_them) {
+/// For what was stored without a row.
+void Cataloguer::complete_table() {
   std::vector<Entry> all = entries();
-  store::complete_table(all);
-  checkpoint::revise_rows(all, [&](Save& row, std::span<const EntryIndex> members) {
-    for (const EntryIndex index : row.kind >= Save::Kind::rolling ? members : std::span<const EntryIndex>()) {
-      // The last version of a checkpoint that is one file stays whole while the next goes up.
-      if (items_[index].pending && members.size() > 1 && row.fault == Save::Fault::none) {
-        row.fault = Save::Fault::incomplete;
-        row.culprit = fs::name_of(all[index].path);
-      }
-      items_[index].pending = items_[index].pending && !excuses_them;
-    }
-  });
-  for (std::size_t index = 0; index < all.size(); ++index) items_[index].entry = std::move(all[index]);
+  checkpoint::find_saves(all);
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    const bool is_passed_over = picks() && all[index].save && all[index].save->kind >= Save::Kind::rolling;
+    is_unfinished_ = is_unfinished_ || (items_[index].is_to_come && !is_passed_over);
+    items_[index].entry = std::move(all[index]);
+  }
 }
 
-/// A row stays only if all of its save lies in the scope.
-SharedSave Cataloguer::local_row(const Item& item) const {
-  if (!item.entry.save || store::has_only_notes(item.entry)) return item.entry.save;
-  Save row = *item.entry.save;
-  row.run = row.run.empty() ? item.manifest->layout.prefix : fs::join(item.manifest->layout.prefix, row.run);
-  const bool is_scope = row.is_folder && row.path() == location_.name;
-  if (!is_scope && !store::is_in_scope(row.run, location_.name)) return {};
-  row.run = is_scope ? "" : location_.local_path(row.run);
-  if (row.run.ends_with('/')) row.run.pop_back();
-  return row.run.empty() || fs::is_beneath(item.entry.path, row.run) ? SharedSave(std::move(row)) : SharedSave();
-}
-
-void Cataloguer::note_awaited(const Entry& entry) {
-  std::string path = location_.local_path(entry.path);
-  if (entry.is_folder() ? !filter_.excludes(path) : filter_.wants(path)) awaited_.push_back(std::move(path));
-}
-
-void Cataloguer::note_problem(Reason code, std::string text) {
+void Cataloguer::note_problem(Problem problem) {
   const std::string_view path =
       location_.name.empty() ? std::string_view(location_.bucket) : fs::name_of(location_.name);
-  problems_.push_back({std::string(path), {code, std::move(text), true}});
+  catalog_.problems.push_back({std::string(path), std::move(problem)});
 }
 
 void Cataloguer::make_paths_local() {
   for (Item& item : items_) {
     const std::string name = std::exchange(item.entry.path, location_.local_path(item.entry.path));
-    item.entry.save = local_row(item);
+    if (item.entry.save && !item.entry.save->run.empty() && !fs::is_beneath(item.entry.path, item.entry.save->run))
+      item.entry.save = {};
     if (const std::optional<std::string> fault = fault_in_path(item.entry.path)) {
       item = {skipped_entry(stand_in_for(item.entry.path),
                             {Reason::bad_name, cat("the name ", quote(name), " is not safe to write: ", *fault)})};
@@ -372,7 +428,7 @@ std::uint32_t Cataloguer::choose_chunk_size() const {
   std::uint64_t total = 0;
   for (const Item& item : items_) {
     total += item.entry.size;
-    if (item.record != nullptr) bytes_by_size[item.record->content->chunk_size] += item.entry.size;
+    if (item.file != nullptr) bytes_by_size[item.file->content->chunk_size] += item.entry.size;
   }
   std::erase_if(bytes_by_size, [&](const auto& pair) { return total / pair.first + items_.size() > kMostChunks; });
   const auto best = std::max_element(bytes_by_size.begin(), bytes_by_size.end(),
@@ -383,8 +439,8 @@ std::uint32_t Cataloguer::choose_chunk_size() const {
 }  // namespace
 
 Catalog make_catalog(const store::Location& location, const store::Holdings& holdings, OnWatch on_watch,
-                     const Options& options) {
-  return Cataloguer(location, holdings, on_watch, options).run();
+                     const Options& options, bool is_following) {
+  return Cataloguer(location, holdings, on_watch, options).run(is_following);
 }
 
 }  // namespace ptx::receiver

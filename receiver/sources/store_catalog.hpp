@@ -1,8 +1,6 @@
 // Turning what a store holds into what a receiver is offered. No I/O.
 #pragma once
 
-#include "common/model/filter.hpp"
-#include "common/store/names.hpp"
 #include "common/store/survey.hpp"
 #include "receiver/sources/store_source.hpp"
 
@@ -11,24 +9,26 @@ namespace ptx::receiver {
 /// Entries that are fit for a Listing, and where their bytes are. It points into its store::Holdings.
 struct Catalog {
   struct Place {
-    const store::Object* object = nullptr;      ///< Null for all but files.
-    const store::Record* record = nullptr;      ///< Null where the file has to be checked as a whole.
-    const store::Manifest* manifest = nullptr;  ///< The record's.
+    const store::Object* object = nullptr;    ///< Null for all but files.
+    const store::StoredFile* file = nullptr;  ///< Null where the file has to be checked as a whole.
+    const store::Root* root = nullptr;        ///< Null for another tool's object.
   };
 
   WatchPhase phase = WatchPhase::single;
   std::uint32_t chunk_size = kDefaultChunk;
-  std::vector<Entry> entries;        ///< Their paths start with the last component of the location.
-  std::vector<Place> places;         ///< Beside `entries`.
-  std::vector<std::string> awaited;  ///< The files and checkpoints that are left out until a watch has finished them.
+  std::vector<Entry> entries;  ///< Their paths start with the last component of the location.
+  std::vector<Place> places;   ///< Beside `entries`.
   std::vector<SourceProblem> problems;
+  std::vector<std::string> awaited;  ///< The files that are left out until a watch has finished them.
+  std::uint64_t claimed_bytes = 0;   ///< The most that unfinished uploads may take up.
+  bool is_interrupted = false;       ///< An ordinary send has written since the watch that is being followed.
 };
 
-/// What is not uploaded, was replaced or cannot be written safely becomes a `skipped` entry that says so, and an
-/// unfinished upload is a problem. What a followed watch has yet to finish is left out instead. A checkpoint is
-/// offered only if it has every file that the options' globs want. --latest and --best pass over those that are
-/// unfinished, so they do not make the whole upload so. Nothing plain is offered where a seal is expected.
+/// What is not uploaded, was replaced or cannot be written safely becomes a `skipped` entry that says so. What a
+/// followed watch has yet to finish is left out instead. --latest and --best see only the branch that was written to
+/// last, and pass over unfinished uploads of saves. Nothing plain is offered where a seal is expected.
+/// `is_following` says that the last catalog was that of a running watch.
 Catalog make_catalog(const store::Location& location, const store::Holdings& holdings, OnWatch on_watch,
-                     const Options& options);
+                     const Options& options, bool is_following = false);
 
 }  // namespace ptx::receiver

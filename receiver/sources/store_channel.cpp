@@ -2,34 +2,43 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "common/base/text.hpp"
 
 namespace ptx::receiver {
-namespace {
 
-void pass_on(const store::Refusal& refusal, EntryIndex entry, Answers& answers) {
+void SharedReads::pass_on(const store::Refusal& refusal, EntryIndex entry, Answers& answers) {
   if (refusal.cause() == store::Refusal::Cause::signed_out) throw store::Refusal(refusal);
   const bool gone = refusal.cause() == store::Refusal::Cause::gone;
+  if (gone) note_gone(entry);
   answers.unavailable(entry,
                       gone ? Problem{Reason::object_changed, "its object was replaced or deleted meanwhile"}
                            : Problem{Reason::unreadable, refusal.what()},
                       gone);
 }
 
-}  // namespace
-
-std::shared_ptr<const store::ChunkTable> ChunkTables::of(const Catalog::Place& place, const Stop& stop) {
-  if (place.record->content->table) return place.record->content->table;
-  std::unique_lock lock(mutex_);
-  if (const auto found = fetched_.find(place.record); found != fetched_.end()) return found->second;
-  lock.unlock();
-  const auto table = store::fetch_table(store_, *place.manifest, *place.record, stop);
-  lock.lock();
-  return fetched_[place.record] = table;
+void SharedReads::note_gone(EntryIndex entry) {
+  const std::lock_guard lock(mutex_);
+  gone_.push_back(entry);
 }
 
-void ChunkTables::clear() {
+std::vector<EntryIndex> SharedReads::take_gone() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(gone_, {});
+}
+
+std::shared_ptr<const store::ChunkTable> SharedReads::table_of(const Catalog::Place& place, const Stop& stop) {
+  if (place.file->content->table) return place.file->content->table;
+  std::unique_lock lock(mutex_);
+  if (const auto found = fetched_.find(place.file); found != fetched_.end()) return found->second;
+  lock.unlock();
+  const auto table = store::fetch_table(store_, *place.root, *place.file, stop);
+  lock.lock();
+  return fetched_[place.file] = table;
+}
+
+void SharedReads::clear() {
   const std::lock_guard lock(mutex_);
   fetched_.clear();
 }
@@ -44,7 +53,7 @@ class StoreChannel::Assembler {
   store::Read read() {
     return {place().object, end_before(span_.chunks.begin), end_before(span_.chunks.end),
             [this](ByteView bytes) { take(bytes); },
-            [this](const store::Refusal& refusal) { pass_on(refusal, span_.entry, answers_); }};
+            [this](const store::Refusal& refusal) { channel_.reads_.pass_on(refusal, span_.entry, answers_); }};
   }
 
  private:
@@ -81,7 +90,7 @@ class StoreChannel::Assembler {
 
   /// Empty if it is not authentic.
   ByteView open_frame() {
-    if (!frames_) frames_.emplace(*place().manifest->seal, place().record->content->id);
+    if (!frames_) frames_.emplace(*place().root->seal, place().file->content->id);
     const std::optional<codec::Encoded> encoded = frames_->open(index_in_file(next_), stored_);
     Bytes& chunk = channel_.decoded_;
     chunk.resize(channel_.listing_.place_of(next_).size);
@@ -111,18 +120,19 @@ std::vector<StoreChannel::Span> StoreChannel::split_by_entry(const Ranges& chunk
 }
 
 std::shared_ptr<const store::ChunkTable> StoreChannel::table_of(EntryIndex entry, Answers& answers) {
-  if (!places_[entry].record->has_chunks_of(listing_.chunk_size())) {
+  if (!places_[entry].file->has_chunks_of(listing_.chunk_size())) {
     answers.unavailable(
         entry, {Reason::other, "one transfer cannot take so much, or such a mix of uploads; receive a smaller folder"},
         false);
     return nullptr;
   }
   try {
-    return tables_.of(places_[entry], stop_);
+    return reads_.table_of(places_[entry], stop_);
   } catch (const store::Refusal& refusal) {
-    pass_on(refusal, entry, answers);
+    reads_.pass_on(refusal, entry, answers);
   } catch (const Malformed& error) {
     // A new version of the file takes the old one's table away.
+    reads_.note_gone(entry);
     answers.unavailable(entry,
                         {Reason::damaged,
                          cat("the object with its chunk hashes is unusable (", error.what(), "); send the file again")},
@@ -134,7 +144,7 @@ std::shared_ptr<const store::ChunkTable> StoreChannel::table_of(EntryIndex entry
 void StoreChannel::request_hashes(const Ranges& chunks, Answers& answers) {
   stop_.check();
   for (const auto& [entry, range] : split_by_entry(chunks)) {
-    const auto table = places_[entry].record != nullptr ? table_of(entry, answers) : nullptr;
+    const auto table = places_[entry].file != nullptr ? table_of(entry, answers) : nullptr;
     if (table)
       answers.hashes(range.begin,
                      std::span(table->hashes).subspan(range.begin - listing_.chunks_of(entry).begin, range.size()));
@@ -146,7 +156,7 @@ void StoreChannel::request_data(const Ranges& chunks, std::span<const Basis> /*b
   std::vector<store::Read> reads;
   for (const Span& span : split_by_entry(chunks)) {
     const Catalog::Place& place = places_[span.entry];
-    const bool is_sealed = place.record != nullptr && place.manifest->seal;
+    const bool is_sealed = place.file != nullptr && place.root->seal;
     const auto table = is_sealed ? table_of(span.entry, answers) : nullptr;
     if (table || !is_sealed) reads.push_back(assemblers.emplace_back(*this, span, table, answers).read());
   }

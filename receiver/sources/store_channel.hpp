@@ -5,28 +5,34 @@
 
 namespace ptx::receiver {
 
-/// Fetches the tables of large files as they are needed, and each once. Thread-safe.
-class ChunkTables {
+/// What the channels of one listing have found out. Thread-safe.
+class SharedReads {
  public:
-  explicit ChunkTables(store::ObjectStore& store) : store_(store) {}
+  explicit SharedReads(store::ObjectStore& store) : store_(store) {}
 
-  /// For a place that has a record. Throws Malformed and store::Refusal.
-  std::shared_ptr<const store::ChunkTable> of(const Catalog::Place& place, const Stop& stop);
+  /// Fetches each table once. For a place that has a file. Throws Malformed and store::Refusal.
+  std::shared_ptr<const store::ChunkTable> table_of(const Catalog::Place& place, const Stop& stop);
   void clear();
+  /// Tells `answers` that an entry cannot be had.
+  void pass_on(const store::Refusal& refusal, EntryIndex entry, Answers& answers);
+  void note_gone(EntryIndex entry);
+  /// The entries whose objects were found to have gone since the last call.
+  std::vector<EntryIndex> take_gone();
 
  private:
   store::ObjectStore& store_;
   std::mutex mutex_;
-  std::map<const store::Record*, std::shared_ptr<const store::ChunkTable>> fetched_;
+  std::map<const store::StoredFile*, std::shared_ptr<const store::ChunkTable>> fetched_;
+  std::vector<EntryIndex> gone_;
 };
 
 /// Answers from the index's hashes and from ranged reads of pinned versions.
 class StoreChannel final : public Channel {
  public:
   /// `places` lie beside the listing's entries. The arguments must outlive the channel.
-  StoreChannel(store::ObjectStore& store, ChunkTables& tables, const Stop& stop, const Listing& listing,
+  StoreChannel(store::ObjectStore& store, SharedReads& reads, const Stop& stop, const Listing& listing,
                std::span<const Catalog::Place> places)
-      : store_(store), tables_(tables), stop_(stop), listing_(listing), places_(places) {}
+      : store_(store), reads_(reads), stop_(stop), listing_(listing), places_(places) {}
 
   void request_hashes(const Ranges& chunks, Answers& answers) override;
   void request_data(const Ranges& chunks, std::span<const Basis> bases, Answers& answers) override;
@@ -44,7 +50,7 @@ class StoreChannel final : public Channel {
   std::shared_ptr<const store::ChunkTable> table_of(EntryIndex entry, Answers& answers);
 
   store::ObjectStore& store_;
-  ChunkTables& tables_;
+  SharedReads& reads_;
   const Stop& stop_;
   const Listing& listing_;
   std::span<const Catalog::Place> places_;

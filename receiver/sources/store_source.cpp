@@ -6,7 +6,6 @@
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
-#include "common/store/entry_text.hpp"
 #include "common/store/stored_saves.hpp"
 #include "receiver/sources/store_channel.hpp"
 #include "receiver/sources/store_check.hpp"
@@ -15,9 +14,12 @@ namespace ptx::receiver {
 namespace {
 
 constexpr Duration kLongestWait = 60s;
-/// Each look at an index is a request that may be charged for, so a quiet watch is looked at less and less.
+/// Each look is two requests that may be charged for, so a quiet watch is looked at less and less.
 constexpr Duration kFirstPollInterval = 250ms;
-constexpr Duration kLongestPollInterval = 15s;
+constexpr Duration kLongestPollInterval = 90s;
+constexpr int kQuietPerPoll = 16;
+/// While a follower works off a backlog, it looks for something newer only so often.
+constexpr Duration kBacklogInterval = 5s;
 
 class StoreSource final : public Source {
  public:
@@ -27,13 +29,14 @@ class StoreSource final : public Source {
         location_(store.location()),
         on_watch_(on_watch),
         verifies_(verifies),
-        survey_(store, picks_checkpoints() && session_.options().checkpoints.empty()),
-        tables_(store) {}
+        survey_(store, {.newest_only = picks_checkpoints() && session_.options().checkpoints.empty(),
+                        .passes_sealed = on_watch == OnWatch::look_once && !verifies}),
+        reads_(store) {}
 
   std::shared_ptr<const Listing> list(bool await_change) override;
 
   std::unique_ptr<Channel> open_channel(const Stop& stop) override {
-    return std::make_unique<StoreChannel>(store_, tables_, stop, *listing_, places_);
+    return std::make_unique<StoreChannel>(store_, reads_, stop, *listing_, places_);
   }
 
   [[nodiscard]] const WholeFileCheck* whole_file_check(EntryIndex entry) const override {
@@ -46,7 +49,7 @@ class StoreSource final : public Source {
   [[nodiscard]] std::string bookmark() const override { return store_.bookmark(); }
   [[nodiscard]] bool takes_filters() const override { return location_.kind != store::Kind::web; }
 
-  void confirm(const Receipt& /*receipt*/) override {}
+  void confirm(const Receipt& receipt) override;
 
  private:
   struct Version {
@@ -55,12 +58,19 @@ class StoreSource final : public Source {
   };
 
   [[nodiscard]] bool picks_checkpoints() const { return session_.options().latest || session_.options().best; }
-  [[nodiscard]] auto& manifests() { return survey_.holdings().manifests; }
+  [[nodiscard]] bool is_following() const {
+    return listing_ && listing_->header().phase == WatchPhase::watching && on_watch_ == OnWatch::follow;
+  }
   void survey_afresh();
-  void await_new_manifest();
-  void notice_awaited();
-  void hold_on_to_watches();
-  void publish();
+  void follow();
+  void await_news();
+  void note_owed(EntryIndex entry);
+  void add_missed(Catalog& catalog);
+  void give_notices(const Catalog& catalog);
+  void publish(Catalog catalog);
+  [[nodiscard]] Catalog take_catalog() const {
+    return make_catalog(location_, survey_.holdings(), on_watch_, session_.options(), is_following());
+  }
 
   store::ObjectStore& store_;
   Session& session_;
@@ -68,12 +78,13 @@ class StoreSource final : public Source {
   OnWatch on_watch_;
   bool verifies_;
   std::unordered_map<std::string, Version> versions_;  ///< By path, for everything that has been listed.
-  Duration poll_interval_ = kFirstPollInterval;
-  std::set<std::string> watched_manifests_;  ///< Those of the watches that are being followed.
+  Instant looked_at_;
+  Instant news_at_;
   std::vector<std::string> awaited_;
+  std::set<std::string> owed_;  ///< The saves that the receiver wants and does not have.
 
   store::Survey survey_;
-  ChunkTables tables_;
+  SharedReads reads_;
   // These three describe survey_, and the last two point into it.
   std::shared_ptr<const Listing> listing_;
   std::vector<Catalog::Place> places_;
@@ -81,78 +92,101 @@ class StoreSource final : public Source {
 };
 
 std::shared_ptr<const Listing> StoreSource::list(bool await_change) {
-  if (await_change && listing_ && listing_->header().phase == WatchPhase::watching) {
-    await_new_manifest();
-  } else {
-    const bool first = !listing_;
+  const std::vector<EntryIndex> gone = reads_.take_gone();
+  for (const EntryIndex entry : gone) note_owed(entry);
+  if (!is_following() || !gone.empty()) {
     survey_afresh();
-    publish();
-    if (first) notice_awaited();
+  } else if (await_change) {
+    await_news();
+  } else if (session_.clock().now() - looked_at_ >= kBacklogInterval) {
+    follow();
   }
   return listing_;
 }
 
 void StoreSource::survey_afresh() {
+  const bool is_first = !listing_;
   survey_.take();
   if (verifies_) survey_.prove_objects();
-  hold_on_to_watches();
+  looked_at_ = news_at_ = session_.clock().now();
+  publish(take_catalog());
+  if (!is_first || awaited_.empty()) return;
+  session_.notice(Severity::note, NoticeCode::upload_awaited,
+                  cat("left out until the watch has finished uploading them: ", store::quote_some(awaited_)));
 }
 
-void StoreSource::await_new_manifest() {
+void StoreSource::follow() {
+  const bool has_news = survey_.follow();
+  looked_at_ = session_.clock().now();
+  if (!has_news) return;
+  news_at_ = looked_at_;
+  Catalog catalog = take_catalog();
+  // The last listing must not rest on old sightings.
+  catalog.phase == WatchPhase::watching ? publish(std::move(catalog)) : survey_afresh();
+}
+
+void StoreSource::await_news() {
+  Clock& clock = session_.clock();
   const std::shared_ptr<const Listing> before = listing_;
-  const Instant began = session_.clock().now();
-  while (listing_ == before && session_.clock().now() - began < kLongestWait) {
-    session_.clock().sleep(poll_interval_, session_.stop());
-    poll_interval_ = std::min(poll_interval_ * 5 / 4, kLongestPollInterval);
-    if (!survey_.follow_watches()) continue;
-    hold_on_to_watches();
-    poll_interval_ = kFirstPollInterval;
-    const auto is_watching = [](const auto& named) { return named.second.manifest.phase == WatchPhase::watching; };
-    if (std::none_of(manifests().begin(), manifests().end(), is_watching)) {
-      survey_afresh();  // The last listing must not rest on old sightings.
-    }
-    publish();
+  for (const Instant began = clock.now(); listing_ == before && clock.now() - began < kLongestWait;) {
+    clock.sleep(kFirstPollInterval, session_.stop());
+    session_.meter().note_progress();
+    if (clock.now() - looked_at_ >= std::min((looked_at_ - news_at_) / kQuietPerPoll, kLongestPollInterval)) follow();
   }
-  if (listing_ != before || awaited_.empty()) return;
-  // The watch may have died after committing files that it will never record.
-  survey_afresh();
-  publish();
-  notice_awaited();
 }
 
-void StoreSource::notice_awaited() {
-  if (awaited_.empty()) return;
-  session_.notice_once(Severity::note, NoticeCode::upload_awaited,
-                       cat("left out until the watch has finished uploading them: ", store::quote_some(awaited_)));
+void StoreSource::note_owed(EntryIndex entry) {
+  const Entry& member = (*listing_)[entry];
+  if (member.save && member.kind == EntryKind::file && !picks_checkpoints()) owed_.emplace(member.top_of_save());
 }
 
-/// A plain send marks a manifest as its own, though the watch may still be running and will then take it back. The
-/// records tell: a plain send that comes after a finished watch leaves none that is marked as watched.
-void StoreSource::hold_on_to_watches() {
-  const auto is_watched = [](const auto& named) { return named.second.watched; };
-  for (auto& [name, stored] : manifests()) {
-    store::Manifest& manifest = stored.manifest;
-    if (manifest.phase != WatchPhase::single || !watched_manifests_.contains(name)) continue;
-    if (std::none_of(manifest.records.begin(), manifest.records.end(), is_watched)) continue;
-    manifest.phase = WatchPhase::watching;
+void StoreSource::confirm(const Receipt& receipt) {
+  for (EntryIndex entry = 0; is_following() && entry < listing_->size(); ++entry) {
+    if ((*listing_)[entry].save && (*listing_)[entry].kind != EntryKind::skipped) owed_.erase((*listing_)[entry].path);
+  }
+  for (EntryIndex entry = 0; is_following() && entry < listing_->size(); ++entry) {
+    if (!contains(receipt.held, entry) && !contains(receipt.declined, entry)) note_owed(entry);
+  }
+}
+
+/// A save that is pruned before it has arrived would otherwise drop out of the listing without a word.
+void StoreSource::add_missed(Catalog& catalog) {
+  std::set<std::string> missed = owed_;
+  for (const Entry& entry : catalog.entries) {
+    for (std::string_view path = entry.path; !missed.empty() && !path.empty(); path = fs::parent_of(path))
+      missed.erase(std::string(path));
+  }
+  for (const std::string& path : missed) {
+    catalog.entries.push_back(
+        skipped_entry(path, {Reason::deleted_unsent, "it was deleted from the store before it had arrived", true}));
+    catalog.places.emplace_back();
+  }
+}
+
+void StoreSource::give_notices(const Catalog& catalog) {
+  if (catalog.phase == WatchPhase::watching && on_watch_ == OnWatch::follow) {
+    session_.notice_once(Severity::note, NoticeCode::following_watch,
+                         "a watch is writing to this store, and ptx will follow it until it finishes. "
+                         "If its machine is gone, use --no-follow or --latest");
+  }
+  if (catalog.is_interrupted) {
     session_.notice_once(Severity::warning, NoticeCode::rival_sender,
                          "another send has written here, but the watch has not finished, so ptx goes on following it. "
                          "If its machine is gone, press Ctrl-C and run this again");
   }
+  if (on_watch_ == OnWatch::look_once && !verifies_ && catalog.claimed_bytes != 0) {
+    session_.notice_once(Severity::note, NoticeCode::leftovers,
+                         cat("unfinished uploads take up to ", format_size(catalog.claimed_bytes),
+                             " here. `ptx prune` frees what has had no sender for a day"));
+  }
 }
 
-void StoreSource::publish() {
-  Catalog catalog = make_catalog(location_, survey_.holdings(), on_watch_, session_.options());
+void StoreSource::publish(Catalog catalog) {
+  give_notices(catalog);
+  add_missed(catalog);
   awaited_ = std::move(catalog.awaited);
-  watched_manifests_.clear();
-  if (catalog.phase == WatchPhase::watching && on_watch_ == OnWatch::follow) {
-    for (const auto& [name, stored] : manifests()) {
-      if (stored.manifest.phase == WatchPhase::watching) watched_manifests_.insert(name);
-    }
-    session_.notice_once(Severity::note, NoticeCode::following_watch,
-                         "a watch is writing to this store, and ptx will follow it until it finishes. "
-                         "If its machine is gone, use --no-follow or --latest");
-  } else if (catalog.entries.empty() && catalog.problems.empty()) {
+  const bool may_grow = catalog.phase == WatchPhase::watching && on_watch_ == OnWatch::follow;
+  if (!may_grow && catalog.entries.empty() && catalog.problems.empty()) {
     throw NotFound(cat("there is nothing at ", quote(location_.url()), ". See what is there with `",
                        printable(location_.listing_command()), "`; names are taken literally, without wildcards"));
   }
@@ -160,18 +194,18 @@ void StoreSource::publish() {
   if (wants_best || session_.options().latest) {
     store::read_missing_rows(store_, catalog.entries, wants_best ? 1 : 0, [&](EntryIndex index) {
       const Catalog::Place& place = catalog.places[index];
-      const bool is_plain = place.object != nullptr && (place.manifest == nullptr || !place.manifest->seal);
+      const bool is_plain = place.object != nullptr && (place.root == nullptr || !place.root->seal);
       return is_plain ? std::optional(*place.object) : std::nullopt;
     });
   }
   places_ = std::move(catalog.places);
   checks_.clear();
-  tables_.clear();
+  reads_.clear();
   for (EntryIndex index = 0; index < places_.size(); ++index) {
     const Catalog::Place& place = places_[index];
-    if (place.object != nullptr && place.record == nullptr) checks_.try_emplace(index, store_, *place.object);
+    if (place.object != nullptr && place.file == nullptr) checks_.try_emplace(index, store_, *place.object);
     Entry& entry = catalog.entries[index];
-    const Hash fingerprint = place.record != nullptr ? place.record->content->fingerprint : Hash();
+    const Hash fingerprint = place.file != nullptr ? place.file->content->fingerprint : Hash();
     const Hash mark = hash_of(bytes_of(cat(text_of(fingerprint), place.object != nullptr ? place.object->version : "",
                                            ' ', entry.target(), entry.problem().text)));
     Version& version = versions_.try_emplace(entry.path, Version{mark}).first->second;
@@ -179,9 +213,9 @@ void StoreSource::publish() {
     entry.revision = version.revision;
   }
   // A store keeps what a new sender replaces, so all of them count as one run until the prefix is emptied.
-  Bytes manifest_ids;
-  for (const auto& [name, stored] : manifests()) append(manifest_ids, stored.manifest.id);
-  const ListingHeader header{hash_of(manifest_ids), catalog.chunk_size, catalog.phase};
+  Bytes ids;
+  for (const store::Root* root : survey_.holdings().roots) append(ids, root->id);
+  const ListingHeader header{hash_of(ids), catalog.chunk_size, catalog.phase};
   const bool same = listing_ && listing_->header() == header && listing_->problems() == catalog.problems &&
                     std::equal(catalog.entries.begin(), catalog.entries.end(), listing_->entries().begin(),
                                listing_->entries().end());

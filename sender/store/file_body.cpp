@@ -17,16 +17,20 @@ void RoundProgress::move(std::uint64_t from, std::uint64_t to) {
 }
 
 FileBody::FileBody(std::shared_ptr<SourceFile> file, std::uint32_t chunk_size, Clock& clock, const Stop& stop,
-                   RoundProgress& progress)
+                   RoundProgress& progress, bool is_counted)
     : Body(file->listed().size),
       file_(std::move(file)),
       chunk_size_(chunk_size),
       reader_(clock, stop, chunk_size),
-      progress_(progress) {}
+      progress_(progress),
+      is_counted_(is_counted) {}
 
 FileBody::~FileBody() { move_to(size()); }
 
-void FileBody::move_to(std::uint64_t position) { progress_.move(std::exchange(position_, position), position); }
+void FileBody::move_to(std::uint64_t position) {
+  if (is_counted_) progress_.move(position_, position);
+  position_ = position;
+}
 
 store::Body::Block FileBody::load(std::uint64_t offset) {
   const std::uint64_t start = offset - offset % chunk_size_;

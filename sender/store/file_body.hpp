@@ -30,8 +30,8 @@ class RoundProgress {
 class FileBody final : public store::Body {
  public:
   FileBody(std::shared_ptr<SourceFile> file, std::uint32_t chunk_size, Clock& clock, const Stop& stop,
-           RoundProgress& progress);
-  /// Counts the file as done.
+           RoundProgress& progress, bool is_counted);
+  /// Counts the file as done, if it `is_counted`.
   ~FileBody() override;
 
   [[nodiscard]] std::uint32_t chunk_size() const { return chunk_size_; }
@@ -56,6 +56,7 @@ class FileBody final : public store::Body {
   std::uint32_t chunk_size_;
   ChunkReader reader_;
   RoundProgress& progress_;
+  bool is_counted_;
 
   std::uint64_t position_ = 0;
   std::uint64_t furthest_ = 0;

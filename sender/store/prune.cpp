@@ -1,12 +1,13 @@
 #include "sender/store/prune.hpp"
 
 #include <algorithm>
+#include <list>
+#include <utility>
 
 #include "common/base/text.hpp"
-#include "common/checkpoint/markers.hpp"
+#include "common/checkpoint/find_saves.hpp"
 #include "common/checkpoint/retention.hpp"
 #include "common/fs/path.hpp"
-#include "common/store/compare.hpp"
 #include "common/store/stored_saves.hpp"
 #include "common/store/survey.hpp"
 
@@ -14,134 +15,247 @@ namespace ptx::sender {
 namespace {
 
 using checkpoint::RankedSave;
+using store::Known;
+using store::KnownPtr;
+using store::StoredFile;
+using store::Use;
 
+/// So that the drop fits into the room that a full store's reserve makes.
+constexpr std::size_t kMostFilesPerDrop = 200;
+
+/// The last save of each branch, unless another branch goes on from it.
+std::vector<const Known*> find_tips(std::span<const Known* const> run) {
+  std::map<store::Tag, const Known*> last;
+  for (const Known* save : run) {
+    const Known*& tip = last[save->branch];
+    if (tip == nullptr || save->label.sequence > tip->label.sequence) tip = save;
+  }
+  std::vector<const Known*> tips;
+  for (const auto& [branch, tip] : last) {
+    const auto goes_on_from_it = [&, own = branch](const auto& other) {
+      return other.first != own &&
+             std::all_of(run.begin(), run.end(),
+                         [&](const Known* save) {
+                           return save->branch != own || save->row->kind < Save::Kind::numbered || !save->is_whole() ||
+                                  other.second->descends_from(*save);
+                         }) &&
+             other.second->label.sequence > tip->label.sequence;
+    };
+    if (std::none_of(last.begin(), last.end(), goes_on_from_it)) tips.push_back(tip);
+  }
+  return tips;
+}
+
+/// Asks decide_retention() about each line of descent. A file goes if all those that have it agree.
 class Pruner {
  public:
-  Pruner(store::ObjectStore& store, store::Index& index, store::Manifest& manifest)
-      : store_(store), session_(store.session()), index_(index), manifest_(manifest) {}
+  Pruner(store::Journal& journal, unsigned keep_last)
+      : journal_(journal), view_(journal.view()), session_(journal.store().session()), keep_last_(keep_last) {}
 
-  std::vector<Checkpoint> run(unsigned keep_last);
+  std::vector<Checkpoint> choose();
+  /// Those of the checkpoints that were chosen, by their commits.
+  [[nodiscard]] const std::map<KnownPtr, std::set<const StoredFile*>>& files() const { return files_; }
 
  private:
-  [[nodiscard]] bool is_in_scope(std::string_view path) const {
-    return store::is_in_scope(fs::join(manifest_.layout.prefix, path), store_.location().name);
-  }
-  std::optional<store::Object> find_proven(const store::Record& record, const Stop& stop);
-  bool is_confirmed(const RankedSave& save);
-  void delete_pruned();
+  struct Line {
+    std::vector<Entry> entries;
+    std::vector<Use> uses;          ///< Beside those.
+    std::set<const Known*> guests;  ///< Saves of other lines, which it needs.
+  };
 
-  store::ObjectStore& store_;
+  void add_save(const Known& save, const Save& row, Line& line) const;
+  void judge(Line line, std::optional<std::string_view> folder);
+  bool is_confirmed(const RankedSave& save, const Line& line);
+
+  store::Journal& journal_;
+  const store::View& view_;
   Session& session_;
-  store::Index& index_;
-  store::Manifest& manifest_;
-  std::vector<Entry> entries_;
+  unsigned keep_last_;
+  std::map<const StoredFile*, bool> confirmed_;  ///< By each save's first file, as are the candidates.
+  std::map<const StoredFile*, std::pair<Checkpoint, std::vector<Use>>> candidates_;
+  std::set<const StoredFile*> kept_;
+  std::map<KnownPtr, std::set<const StoredFile*>> files_;
 };
 
-std::vector<Checkpoint> Pruner::run(unsigned keep_last) {
-  const Options& options = session_.options();
-  entries_ = manifest_.entries([](const store::Record&) { return true; }, options.checkpoints);
-  store::read_missing_rows(store_, entries_, keep_last + 1, [&](EntryIndex index) {
-    return manifest_.seal ? std::nullopt : find_proven(*manifest_.find(entries_[index].path), session_.stop());
-  });
-  std::vector<Checkpoint> gone;
-  for (const checkpoint::Run& run : checkpoint::read_table(entries_).runs) {
-    if (!is_in_scope(run.folder)) continue;
-    const std::vector<checkpoint::Keep> answers = checkpoint::decide_retention(
-        run, entries_, keep_last, [this](const RankedSave& save) { return is_confirmed(save); });
-    if (const std::optional<Notice> warning = checkpoint::explain_retention(run, entries_, answers))
-      session_.notice_once(warning->severity, warning->code, warning->text);
-    for (std::size_t place = 0; place < answers.size(); ++place) {
-      if (answers[place] != checkpoint::Keep::no) continue;
-      gone.push_back(run.saves[place].summary);
-      for (const EntryIndex entry : run.saves[place].members) {
-        manifest_.pruned.erase(entries_[entry].path);
-        manifest_.pruned.insert(manifest_.records.extract(entries_[entry].path));
-      }
+std::vector<Checkpoint> Pruner::choose() {
+  Line others;
+  for (const auto& [id, record] : view_.records()) {
+    for (const StoredFile& file :
+         record->is_visible() && !record->row ? std::span(record->files) : std::span<StoredFile>()) {
+      if (view_.naming_of({record.get(), &file}) != store::Naming::own) continue;
+      others.entries.push_back(file.entry);
+      others.uses.push_back({record.get(), &file});
     }
   }
-  if (options.dry_run || manifest_.pruned.empty()) return gone;
-  // Readers leave a checkpoint out from this write on, so none ever sees part of one.
-  index_.save(manifest_, false, session_.stop());
-  delete_pruned();
-  index_.save(manifest_, false, session_.stop());
+  judge(others, std::nullopt);
+  std::erase_if(others.uses, [](const Use& use) { return use.file->entry.target().empty(); });
+  std::erase_if(others.entries, [](const Entry& entry) { return entry.target().empty(); });
+
+  const auto runs = view_.runs();
+  for (const auto& [folder, run] : runs) {
+    if (const std::vector<const Known*> pieces = store::find_pieces(run); !pieces.empty()) {
+      session_.notice_once(Severity::warning, NoticeCode::not_pruned,
+                           cat("nothing is pruned from ", quote(folder),
+                               ", since senders that ran at once have each sent other files as ",
+                               quote(pieces.front()->row->name), ". They may be the pieces of one save"));
+      continue;
+    }
+    const std::map<const Known*, Save> rows = store::order_rows(run);
+    for (const Known* tip : find_tips(run)) {
+      Line line = others;
+      std::set<std::string> names;
+      std::set<std::string_view> best;
+      for (const Known* save : run) {
+        if (!tip->descends_from(*save)) continue;
+        add_save(*save, rows.at(save), line);
+        names.insert(save->row->name);
+        for (const std::string& path : save->row->best) best.insert(fs::name_of(path));
+      }
+      // Its best may be from before it branched off, or lie in another folder.
+      for (const auto& [other_folder, saves] : runs) {
+        for (const Known* save : saves) {
+          const bool is_here = other_folder == folder;
+          if (!best.contains(fs::name_of(save->row->name)) || (is_here && names.contains(save->row->name))) continue;
+          Save row = is_here ? rows.at(save) : *save->row;
+          row.seen_at = 0;
+          add_save(*save, row, line);
+          if (is_here) line.guests.insert(save);
+        }
+      }
+      judge(std::move(line), folder);
+    }
+  }
+
+  std::vector<Checkpoint> gone;
+  for (const auto& [first, candidate] : candidates_) {
+    if (kept_.contains(first)) continue;
+    gone.push_back(candidate.first);
+    for (const Use& use : candidate.second) files_[use.record->shared_from_this()].insert(use.file);
+  }
+  std::sort(gone.begin(), gone.end(),
+            [](const Checkpoint& a, const Checkpoint& b) { return path_less(b.path, a.path); });
   return gone;
 }
 
-/// The record's object, if it is the one that was recorded.
-std::optional<store::Object> Pruner::find_proven(const store::Record& record, const Stop& stop) {
-  std::optional<store::Object> object = store_.stat(manifest_.object_name(record), stop);
-  if (object && record.fit_of(*object) == store::Fit::unproven)
-    object->crc32c = store::crc32c_of(store_, *object, stop);
-  return object && record.fit_of(*object) == store::Fit::yes ? object : std::nullopt;
+void Pruner::add_save(const Known& save, const Save& row, Line& line) const {
+  const SharedSave shared(row);
+  for (const StoredFile& file : save.files) {
+    line.entries.emplace_back(file.entry).save = shared;
+    line.uses.push_back({&save, &file});
+  }
 }
 
-bool Pruner::is_confirmed(const RankedSave& save) {
-  std::atomic<bool> is_whole = true;
-  store::run_in_lanes(session_, session_.stop(), save.members.size(), [&](std::size_t i, const Stop& stop) {
-    const store::Record& record = *manifest_.find(entries_[save.members[i]].path);
-    if (!record.content) return;
-    const bool lacks_table = record.has_table_apart() && !record.content->table &&
-                             !store_.stat(manifest_.layout.table_name(record.content->id), stop);
-    if (lacks_table || !find_proven(record, stop)) is_whole = false;
-  });
-  if (!is_whole) {
+/// Without a folder, the line has only files that were sent as no save, which --checkpoints may now call one.
+void Pruner::judge(Line line, std::optional<std::string_view> folder) {
+  const store::Root& root = journal_.root();
+  const std::vector<std::string>& declared = session_.options().checkpoints;
+  if (!folder && declared.empty()) return;
+  if (!declared.empty()) checkpoint::find_saves(line.entries, {.checkpoints = declared});
+  if (!folder) {
+    store::read_missing_rows(journal_.store(), line.entries, keep_last_ + 1, [&](EntryIndex index) {
+      return root.seal ? std::nullopt : journal_.store().stat(root.home_of(*line.uses[index].file), session_.stop());
+    });
+  }
+  for (const checkpoint::Run& run : checkpoint::read_table(line.entries).runs) {
+    if (folder.value_or(run.folder) != run.folder ||
+        !store::is_in_scope(fs::join(root.layout.prefix, run.folder), journal_.store().location().name))
+      continue;
+    const std::vector<checkpoint::Keep> answers = checkpoint::decide_retention(
+        run, line.entries, keep_last_, [&](const RankedSave& save) { return is_confirmed(save, line); });
+    if (const std::optional<Notice> warning = checkpoint::explain_retention(run, line.entries, answers))
+      session_.notice_once(warning->severity, warning->code, warning->text);
+    for (std::size_t place = 0; place < answers.size(); ++place) {
+      const RankedSave& save = run.saves[place];
+      const Use& first = line.uses[save.members.front()];
+      if (answers[place] != checkpoint::Keep::no) kept_.insert(first.file);
+      if (answers[place] != checkpoint::Keep::no || line.guests.contains(first.record)) continue;
+      std::vector<Use> uses;
+      for (const EntryIndex index : save.members) uses.push_back(line.uses[index]);
+      candidates_.try_emplace(first.file, save.summary, std::move(uses));
+    }
+  }
+}
+
+bool Pruner::is_confirmed(const RankedSave& save, const Line& line) {
+  if (line.guests.contains(line.uses[save.members.front()].record)) return false;
+  const auto [known, is_new] = confirmed_.try_emplace(line.uses[save.members.front()].file, false);
+  if (!is_new) return known->second;
+  std::vector<StoredFile> files;
+  for (const EntryIndex index : save.members) {
+    if (!line.uses[index].record->is_firm()) return false;
+    files.push_back(*line.uses[index].file);
+  }
+  known->second = journal_.has_objects_of(files, session_.stop());
+  if (!known->second) {
     session_.notice_once(
         Severity::warning, NoticeCode::object_changed,
         cat(quote(save.summary.path), " is not in the store as ptx recorded it, so it is neither counted nor deleted"));
   }
-  return is_whole;
-}
-
-/// Markers go first, for those who read the store without its index.
-void Pruner::delete_pruned() {
-  std::vector<Entry> entries;
-  for (const auto& [path, record] : manifest_.pruned) entries.push_back(record.entry);
-  store::complete_table(entries);
-  std::vector<bool> is_marker(entries.size());
-  for (const checkpoint::Marker& marker : checkpoint::find_markers(entries)) is_marker[marker.entry] = true;
-  // A kept version of a sealed file shares its object.
-  std::set<std::string> in_use;
-  for (const auto& [path, record] : manifest_.records) in_use.insert(manifest_.object_name(record));
-  for (const bool markers : {true, false}) {
-    store::run_in_lanes(session_, session_.stop(), entries.size(), [&](std::size_t i, const Stop& stop) {
-      const store::Record& record = manifest_.pruned.at(entries[i].path);
-      if (is_marker[i] != markers || !record.content || in_use.contains(manifest_.object_name(record))) return;
-      if (const std::optional<store::Object> object = find_proven(record, stop)) store_.remove(*object, stop);
-    });
-  }
-  manifest_.pruned.clear();
+  return known->second;
 }
 
 }  // namespace
 
-std::vector<Checkpoint> prune_root(store::ObjectStore& store, store::Index& index, store::Manifest& manifest,
-                                   unsigned keep_last) {
-  return Pruner(store, index, manifest).run(keep_last);
+std::vector<Checkpoint> prune_root(store::Journal& journal, Sweeper& sweeper, unsigned keep_last,
+                                   std::set<std::string>& paths) {
+  if (const std::string fault = journal.fault(); !fault.empty())
+    throw Error(ErrorKind::remote, cat("nothing was pruned, since ", fault, ". Send again to mend that"),
+                ErrorCode::unreadable_index);
+  Pruner pruner(journal, keep_last);
+  std::vector<Checkpoint> gone = pruner.choose();
+  if (journal.store().session().options().dry_run) return gone;
+  std::vector<KnownPtr> commits;
+  std::size_t files = 0;
+  for (const auto& [commit, doomed] : pruner.files()) {
+    std::vector<StoredFile> rest;
+    for (const StoredFile& file : commit->files) {
+      if (doomed.contains(&file))
+        paths.insert(file.entry.path);
+      else
+        rest.push_back(file);
+    }
+    if (!commit->row || !rest.empty()) {
+      if (!sweeper.rewrite(commit, std::move(rest)))
+        throw Error(ErrorKind::remote, "a sender has changed what was to be pruned. Run this again");
+      continue;
+    }
+    if (!commits.empty() && files + doomed.size() > kMostFilesPerDrop) {
+      sweeper.drop(std::exchange(commits, {}));
+      files = 0;
+    }
+    commits.push_back(commit);
+    files += doomed.size();
+  }
+  sweeper.drop(std::move(commits));
+  return gone;
 }
 
-std::vector<Checkpoint> prune_store(store::ObjectStore& store, unsigned keep_last) {
+std::vector<Checkpoint> prune_store(store::ObjectStore& store, unsigned keep_last, const store::Writer& writer) {
   const store::Location& location = store.location();
-  store::Survey survey(store, false);
-  survey.take();
-  if (survey.holdings().manifests.empty()) {
+  const Stop& stop = store.session().stop();
+  const bool writes = !store.session().options().dry_run;
+  std::vector<Checkpoint> gone;
+  std::list<store::Journal> journals;
+  for (const store::Layout& layout : store::find_roots(store)) {
+    journals.emplace_back(store, layout, writer).read_head(stop);
+    journals.back().look_closely(store::Journal::Depth::all, stop);
+  }
+  std::erase_if(journals, [](const store::Journal& journal) { return !journal.exists(); });
+  if (journals.empty()) {
     throw NotFound(cat("ptx has recorded nothing at ", quote(location.url()),
                        ", and prunes only what it has sent. See what is there with `ptx ls`"));
   }
-  for (const auto& [head, stored] : survey.holdings().manifests) {
-    if (!stored.fault.empty())
-      throw Error(ErrorKind::remote,
-                  cat("nothing was pruned, since ", stored.fault, ". Send again with --overwrite to mend that"),
-                  ErrorCode::unreadable_index);
-  }
-  std::vector<Checkpoint> gone;
-  for (const auto& [head, stored] : survey.holdings().manifests) {
-    store::Index& index = survey.index(head);
-    index.refresh({}, true, store.session().stop());
-    store::Manifest manifest = index.manifest();
-    for (Checkpoint& checkpoint : prune_root(store, index, manifest, keep_last)) {
-      checkpoint.path = location.local_path(fs::join(manifest.layout.prefix, checkpoint.path));
+  for (store::Journal& journal : journals) {
+    Sweeper sweeper(journal);
+    if (writes && journal.fault().empty()) sweeper.read_clock();
+    std::set<std::string> paths;
+    for (Checkpoint& checkpoint : prune_root(journal, sweeper, keep_last, paths)) {
+      checkpoint.path = location.local_path(fs::join(journal.root().layout.prefix, checkpoint.path));
       gone.push_back(std::move(checkpoint));
     }
+    if (!writes) continue;
+    sweeper.drop({}, [&](const Known& claim) { return journal.age_of(claim) > kClaimLifetime && !store.lists_lag(); });
+    if (!journal.is_old_format()) journal.keep_reserve(stop);
   }
   return gone;
 }

@@ -9,13 +9,18 @@ codec::Encoded encode(codec::Encoder& encoder, Compression compression, ByteView
 
 }  // namespace
 
-store::ChunkTable SealedBody::measure(FileBody& file, Compression compression) {
+store::ChunkTable SealedBody::measure(FileBody& file, Compression compression, Hash& coded) {
   codec::Encoder encoder;
+  Bytes codings;
   store::ChunkTable table;
   std::uint64_t size = 0;
   file.check([&](ByteView chunk) {
-    table.frame_ends.push_back(size += encode(encoder, compression, chunk).bytes.size() + store::Frames::kOverhead);
+    const codec::Encoded encoded = encode(encoder, compression, chunk);
+    codings.push_back(static_cast<std::uint8_t>(encoded.coding));
+    append(codings, hash_of(encoded.bytes));
+    table.frame_ends.push_back(size += encoded.bytes.size() + store::Frames::kOverhead);
   });
+  coded = hash_of(codings);
   table.hashes = file.hashes();
   return table;
 }

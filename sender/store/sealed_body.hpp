@@ -1,6 +1,7 @@
 #pragma once
 
-#include "common/store/manifest.hpp"
+#include "common/store/record.hpp"
+#include "common/store/seal.hpp"
 #include "sender/store/file_body.hpp"
 
 namespace ptx::sender {
@@ -9,8 +10,8 @@ namespace ptx::sender {
 /// is coded twice: once to measure it, and once as it goes.
 class SealedBody final : public store::Body {
  public:
-  /// The first pass.
-  static store::ChunkTable measure(FileBody& file, Compression compression);
+  /// The first pass. It sets `coded` to a hash of the coded chunks.
+  static store::ChunkTable measure(FileBody& file, Compression compression, Hash& coded);
 
   /// `table` is what measure() gave. It and `file` must outlive this.
   SealedBody(FileBody& file, Compression compression, const store::ChunkTable& table, store::Frames frames);

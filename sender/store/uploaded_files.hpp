@@ -1,43 +1,41 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <unordered_map>
 
+#include "common/fs/path.hpp"
 #include "common/model/receipt.hpp"
-#include "sender/store/bookkeeping.hpp"
+#include "sender/store/parcel.hpp"
 
 namespace ptx::sender {
 
-/// What one run has done about each path, so that a later round takes up only what is new. The const methods may run on
-/// several threads at once.
+/// The first component of a path, which decides the root that it belongs to.
+inline std::string_view root_name(std::string_view path) { return fs::take_component(path); }
+
+/// What one run has done about each path, so that a later round takes up only what is new. Thread-safe.
 class UploadedFiles {
  public:
-  /// The latest version of a file that this run found in the bucket, put there or saved a copy of.
-  struct OwnVersion {
-    store::Version version;
-  };
-
   void add(const Entry& entry, const Outcome& outcome);
 
-  /// Nothing if the entry still has to be dealt with as it is listed.
+  /// Nothing if the entry has not been dealt with in this version.
   [[nodiscard]] std::optional<FileStatus> status_of(const Entry& entry) const;
-  [[nodiscard]] OwnVersion own_version_of(const std::string& path) const;
+  /// Whether it has, and nothing new is known of its save either.
+  [[nodiscard]] bool is_done(const Entry& entry) const;
 
   /// What is in `doubtful` counts as dealt with, but never as held.
-  [[nodiscard]] Receipt receipt_for(const Listing& listing, const Ranges& doubtful) const;
+  [[nodiscard]] Receipt receipt_for(const Listing& listing, const std::vector<bool>& doubtful) const;
   /// Covers every path of every round. It leaves out what a Meter counts.
   [[nodiscard]] Result result() const;
 
  private:
   struct Latest {
-    std::uint32_t revision = 0;
-    EntryKind kind = EntryKind::file;
+    Entry entry;  ///< Without its path.
     FileStatus status = FileStatus::delivered;
     bool relist = false;
-    std::uint64_t size = 0;
-    OwnVersion own;
   };
 
+  mutable std::recursive_mutex mutex_;
   std::unordered_map<std::string, Latest> latest_;
   std::map<std::string, FileReport> problems_;
   std::uint64_t bytes_reused_ = 0;

@@ -9,6 +9,7 @@ import time
 from tests.chaos.contents import CHUNK
 from tests.shim.model import DiskModel, read_tree
 from tests.shim.shim import CHANGES, SYNCS, Shim, kill
+from tests.support.buckets import has_a_record
 from tests.support.fault_proxy import FaultProxy, Faults
 from tests.support.ptx import Ptx
 from tests.support.stores import open_store
@@ -78,7 +79,7 @@ class Rig(contextlib.ExitStack):
         self._receiving = [*self.dice.choice([[], ["--streams", 1], ["--streams", 4]]), *self._sealing, *receiving]
         self.start_sender()
         if self._store:  # A name with nothing under it yet is an error.
-            wait_until(lambda: ".ptx/run.manifest" in self._store.names(), "the first manifest", timeout=_PATIENCE)
+            wait_until(lambda: has_a_record(self._store.names()), "the first record", timeout=_PATIENCE)
         self.start_receiver()
 
     def _through(self, link):

@@ -86,7 +86,8 @@ class StoreRig final : public Rig {
   void refresh() override {
     Sending sending(folder_, receiving_);
     sending.options.overwrite = true;
-    sender::send_to_store(sending.source, *open_store(prefix_, store::Action::write, sending.session), sending.options);
+    sender::send_to_store(sending.source, *open_store(prefix_, store::Action::write, sending.session), sending.options,
+                          {1});
   }
 
  private:

@@ -8,7 +8,7 @@ import stat
 
 import pytest
 
-from tests.support.buckets import INDEX, MANIFEST, URL, flip_a_bit, on_nth, problem_codes, problems, through
+from tests.support.buckets import COMMITS, MANIFEST, URL, flip_a_bit, on_nth, problem_codes, problems, through
 from tests.support.gcs_mock import Response, error_response
 from tests.support.trees import KB, MB, Link, assert_same, make_tree, snapshot
 from tests.support.web import LOGIN_PAGE
@@ -137,7 +137,7 @@ def test_a_damaged_manifest_is_fetched_again(user, gcs, run, out):
         return Response(response.status, flip_a_bit(response.body, 100), response.headers)
 
     user.send(run, URL).finish()
-    gcs.intercept = on_nth("media", [0], damage, INDEX)
+    gcs.intercept = on_nth("media", [0], damage, COMMITS)
     assert user.receive(RUN, "-o", out).finish()["bytes_repaired"] == 0
     assert_same(run, out / "run")
 
@@ -197,15 +197,14 @@ def test_begun_from_a_bucket_and_finished_over_a_relay(ptx, user, gcs, link, sto
     assert_same(stored, out / "run")
 
 
-def test_an_unfinished_upload_gives_what_it_has_and_never_exit_0(user, gcs, run, out):
+def test_an_unfinished_upload_is_named_and_never_exit_0(user, gcs, run, out):
     gcs.intercept = on_nth("start", [0], lambda _: error_response(403))
     (run / "big.bin").rename(run / "weights.bin")
     user.send(run, URL, "--streams", 1).finish(1)
     named = problems(user.receive(RUN, "-o", out).finish(4))
-    assert set(named) == {"run/weights.bin", "run"}
+    assert set(named) == {"run/weights.bin", "run/sub/small.txt", "run"}
     assert "not been uploaded yet" in named["run/weights.bin"]
-    assert (out / "run/sub/small.txt").read_bytes() == b"hello"
-    assert problem_codes(user.receive(RUN, "-o", out, "--include", "small.txt").finish(4)) == [("run", UNFINISHED)]
+    assert ("run", UNFINISHED) in problem_codes(user.receive(RUN, "-o", out, "--include", "small.txt").finish(4))
     user.verify(RUN, "-o", out).finish(4)
 
     user.send(run, URL).finish()
@@ -213,11 +212,11 @@ def test_an_unfinished_upload_gives_what_it_has_and_never_exit_0(user, gcs, run,
     assert_same(run, out / "run", metadata=True)
 
 
-def test_an_upload_that_lacks_only_its_last_manifest_is_unfinished(user, gcs, run, out):
-    gcs.intercept = on_nth("small", [1], lambda _: error_response(403), INDEX)
+def test_an_upload_that_lacks_only_its_commit_is_unfinished(user, gcs, run, out):
+    gcs.intercept = on_nth("small", [0], lambda _: error_response(403), COMMITS)
     user.send(run, URL).finish(1)
     for url in (RUN, URL, RUN + "/big.bin"):
-        assert problem_codes(user.receive(url, "-o", out).finish(4)) == [(url.rpartition("/")[2], UNFINISHED)]
+        assert (url.rpartition("/")[2], UNFINISHED) in problem_codes(user.receive(url, "-o", out).finish(4))
 
 
 def test_half_of_a_folder_that_the_source_lost_stays_named(user, gcs, tmp_path, out):
@@ -226,8 +225,8 @@ def test_half_of_a_folder_that_the_source_lost_stays_named(user, gcs, tmp_path, 
     user.send(run, URL, "--streams", 1).finish(1)
     shutil.rmtree(run / "step-1")
     user.send(make_tree(run, {"step-2/a": b"c"}), URL).finish()
-    assert problems(user.receive(RUN, "-o", out).finish(4)) == {"run/step-1/b": "it was never uploaded"}
-    assert (out / "run/step-1/a").read_bytes() == b"a"
+    assert "run/step-1/b" in problems(user.receive(RUN, "-o", out).finish(4))
+    assert (out / "run/step-2/a").read_bytes() == b"c"
 
 
 def test_objects_replaced_or_deleted_after_the_upload_are_named(user, gcs, tmp_path, out):

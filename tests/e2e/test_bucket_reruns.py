@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support.buckets import INDEX, URL, on_nth, problems
+from tests.support.buckets import COMMITS, URL, on_nth, problems
 from tests.support.gcs_mock import error_response, json_response
 from tests.support.trees import KB, assert_same, make_tree
 from tests.support.waiting import wait_until
@@ -18,9 +18,13 @@ RUN = URL + "/run"
 ALWAYS = range(9999)
 
 
-def watch_until(user, run, path):
+def watch(user, run):
     time.sleep(0.15)
-    sender = user.send(run, URL, "--watch", "--settle", 0.1)
+    return user.send(run, URL, "--watch", "--settle", 0.1)
+
+
+def watch_until(user, run, path):
+    sender = watch(user, run)
     sender.wait_for("file", path=path)
     return sender
 
@@ -46,6 +50,16 @@ def kill(sender, gcs):
     gcs.lift_intercept()
 
 
+def kill_when_blocked(sender, gcs):
+    wait_until(lambda: gcs.count("small", 503) + gcs.count("start", 503), "the blocked upload")
+    kill(sender, gcs)
+
+
+def kept_in(folder):
+    """What has had to give up its name, by that name."""
+    return {path.name.partition(".replaced-")[0]: path for path in folder.glob("*.replaced-*")}
+
+
 def warnings(process):
     return "\n".join(event["text"] for event in process.events_of("notice", severity="warning"))
 
@@ -54,28 +68,27 @@ def test_a_failed_replacement_does_not_pass_for_a_whole_upload(user, gcs, tmp_pa
     run = make_tree(tmp_path / "run", {"a": b"a1", "b": b"b1"})
     user.send(run, URL).finish()
     make_tree(run, {"a": b"a, again", "b": b"b, again"})
-    gcs.intercept = on_nth("small", [0], lambda _: (run / "b").unlink(), "run/a")
+    gcs.intercept = on_nth("small", [0], lambda _: (run / "b").unlink(), "/claim-")
     user.send(run, URL, "--overwrite", "--streams", 1).finish(4)
     problems = user.receive(RUN, "-o", out).finish(4)["problems"]
     assert [(problem["path"], problem["code"]) for problem in problems] == [("run", "unfinished_upload")]
 
 
-def test_a_finished_watchs_model_is_not_replaced_by_the_next_watch(user, gcs, tmp_path):
-    for experiment, exit_code in ((1, 0), (2, 4)):
+def test_a_finished_watchs_model_is_kept_beside_the_next_watchs(user, gcs, tmp_path, out):
+    for experiment in 1, 2:
         run = make_tree(tmp_path / f"vm{experiment}/run", {"model.safetensors": b"experiment %d" % experiment})
-        sender = watch_until(user, run, "run/model.safetensors")
-        sender.signal(signal.SIGINT)
-        sender.finish(exit_code)
-    assert gcs.store.objects["backup/run/model.safetensors"].data == b"experiment 1"
+        finish(watch_until(user, run, "run/model.safetensors"))
+    assert gcs.store.objects["backup/run/model.safetensors"].data == b"experiment 2"
+    user.receive(RUN, "-o", out).finish()
+    assert kept_in(out / "run")["model.safetensors"].read_bytes() == b"experiment 1"
 
 
 def test_a_checkpoint_that_died_half_way_up_makes_way_for_its_successor(user, gcs, tmp_path, out):
     entries = {"model.bin": 300 * KB, "optimizer.pt": 1200 * KB, "trainer_state.json": b"{}"}
     make_tree(tmp_path / "vm1/run/checkpoint-1", entries, seed=1)
     gcs.intercept = on_nth("start", ALWAYS, lambda _: error_response(503), "optimizer.pt")
-    watch_until(user, tmp_path / "vm1/run", "run/checkpoint-1/model.bin").kill()
+    kill_when_blocked(watch(user, tmp_path / "vm1/run"), gcs)
 
-    gcs.lift_intercept()
     second = make_tree(tmp_path / "vm2/run/checkpoint-1", entries, seed=2)
     sender = watch_until(user, tmp_path / "vm2/run", "run/checkpoint-1/optimizer.pt")
     sender.signal(signal.SIGINT)
@@ -84,59 +97,54 @@ def test_a_checkpoint_that_died_half_way_up_makes_way_for_its_successor(user, gc
     assert_same(second, out / "run/checkpoint-1")
 
 
-def test_a_moved_prefix_keeps_its_results(user, gcs, tmp_path):
+def test_a_moved_prefix_keeps_its_results(user, gcs, tmp_path, out):
     finish(watch_until_sent(user, make_tree(tmp_path / "vm1/run", {**checkpoint(b"A"), "final.pt": b"A"})))
     for name in list(gcs.store.objects):
         old = gcs.store.objects.pop(name)
         gcs.store.put(name.replace("backup/", "moved/"), old.data, old.metadata)
     second = make_tree(tmp_path / "vm2/run", {**checkpoint(b"BB"), "final.pt": b"BB"})
-    finish(watch_until_sent(user, second, url="gs://bkt/moved"), 4)
-    assert gcs.store.objects["moved/run/checkpoint-1/model.bin"].data == b"model A"
-    assert gcs.store.objects["moved/run/final.pt"].data == b"A"
+    finish(watch_until_sent(user, second, url="gs://bkt/moved"))
+    user.receive("gs://bkt/moved/run", "-o", out).finish()
+    kept = kept_in(out / "run")
+    assert (kept["checkpoint-1"] / "model.bin").read_bytes() == b"model A"
+    assert kept["final.pt"].read_bytes() == b"A"
 
 
-def test_a_finished_watchs_log_may_only_grow(user, gcs, tmp_path, out):
+def test_a_finished_watchs_log_is_kept_unless_it_has_only_grown(user, tmp_path, out):
     start = b"a line\n" * KB
     first = make_tree(tmp_path / "vm1/run", {"train.log": start, "scores.csv": b"first"})
     finish(watch_until_sent(user, first))
     second = make_tree(tmp_path / "vm2/run", {"train.log": start + b"more", "scores.csv": b"the second"})
-    assert list(problems(finish(watch_until_sent(user, second, "--chunk-size", "4KiB"), 4))) == ["run/scores.csv"]
+    finish(watch_until_sent(user, second, "--chunk-size", "4KiB"))
     user.receive(RUN, "-o", out).finish()
-    assert_same(make_tree(first, {"train.log": start + b"more"}), out / "run")
+    kept = kept_in(out / "run").pop("scores.csv")
+    assert_same(make_tree(second, {kept.name: b"first"}), out / "run")
 
 
 @pytest.mark.parametrize("watching", [True, False])
-def test_a_half_replaced_checkpoint_stays_unfinished_until_it_is_overwritten(user, gcs, tmp_path, out, watching):
+def test_a_checkpoint_stays_whole_until_its_replacement_is(user, gcs, tmp_path, out, watching):
     run = make_tree(tmp_path / "run", checkpoint(b"1"))
     sender = watch_until_sent(user, run) if watching else user.send(run, URL).finish()
-    block(gcs, "optimizer.pt")
+    block(gcs, ".plain")
     make_tree(run, checkpoint(b"2"))
-    sender = sender if watching else user.send(run, URL, "--overwrite")
-    wait_until(lambda: gcs.store.objects["backup/run/checkpoint-1/model.bin"].data == b"model 2", "the new model")
-    kill(sender, gcs)
-    if watching:
-        finish(watch_until_sent(user, run), 4)
-    else:
-        user.send(run, URL).finish(4)
-    user.receive(RUN, "-o", out / "early").finish(4)
+    kill_when_blocked(sender if watching else user.send(run, URL, "--overwrite"), gcs)
+    user.receive(RUN, "--latest", "-o", out / "early").finish()
+    assert_same(make_tree(tmp_path / "first", checkpoint(b"1")), out / "early/run")
 
     user.send(run, URL, "--overwrite").finish()
     user.receive(RUN, "-o", out).finish()
     assert_same(run, out / "run")
 
 
-@pytest.mark.parametrize("ending", ["watch", "plain", "killed"])
+@pytest.mark.parametrize("ending", ["plain", "killed"])
 def test_another_experiment_adds_nothing_to_a_checkpoint(user, gcs, tmp_path, out, ending):
     first = make_tree(tmp_path / "vm1/run", {"checkpoint-1/adapter.bin": b"A", "checkpoint-1/trainer_state.json": b"1"})
     finish(watch_until_sent(user, first))
     second = make_tree(tmp_path / "vm2/run", checkpoint(b"B"))
-    if ending == "watch":
-        finish(watch_until_sent(user, second), 4)
-    elif ending == "killed":
+    if ending == "killed":
         block(gcs, "checkpoint-2/trainer_state.json")
         sender = user.send(make_tree(second, {"checkpoint-2/trainer_state.json": b"2"}), URL)
-        wait_until(lambda: gcs.count("small", 503), "an upload")
-        kill(sender, gcs)
+        kill_when_blocked(sender, gcs)
     else:
         user.send(second, URL).finish(4)
     user.receive(RUN + "/checkpoint-1", "-o", out).finish()
@@ -149,10 +157,8 @@ def test_a_file_that_was_cut_off_is_forgotten_only_on_request(user, gcs, tmp_pat
     if replacing:
         user.send(run, URL).finish()
         make_tree(run, {"a": b"a, again", "b": b"b, again"})
-    block(gcs, "run/b")
-    sender = user.send(run, URL, "--overwrite")
-    sender.wait_for("file", path="run/a")
-    kill(sender, gcs)
+    block(gcs, ".plain" if replacing else "run/b")
+    kill_when_blocked(user.send(run, URL, "--overwrite"), gcs)
     (run / "b").unlink()
     for flags, exit_code in ((["--overwrite"], 4), (["--exclude", "b"], 4), (["--overwrite", "--exclude", "b"], 0)):
         sender = user.send(run, URL, *flags)
@@ -163,31 +169,33 @@ def test_a_file_that_was_cut_off_is_forgotten_only_on_request(user, gcs, tmp_pat
 
 def test_a_watch_on_a_new_machine_keeps_what_the_last_one_lost(user, gcs, tmp_path, out):
     block(gcs, "shard-2")
-    kill(watch_until(user, make_tree(tmp_path / "vm1/run", {"shard-1": b"1", "shard-2": b"2"}), "run/shard-1"), gcs)
+    kill_when_blocked(watch(user, make_tree(tmp_path / "vm1/run", {"shard-2": b"2"})), gcs)
+    shutil.rmtree(user.home / ".local")
     sender = watch_until_sent(user, make_tree(tmp_path / "vm2/run", {"train.log": b"again"}))
     finish(sender)
     assert "'run/shard-2'" in warnings(sender)
-    assert list(problems(user.receive(RUN, "-o", out).finish(4))) == ["run/shard-2"]
+    assert "run/shard-2" in problems(user.receive(RUN, "-o", out).finish(4))
 
 
 def test_a_checkpoint_that_was_rotated_away_stays_named_until_it_is_given_up(user, gcs, tmp_path, out):
     run = make_tree(tmp_path / "run", {**checkpoint(b"1"), "train.log": b"step 1"})
     block(gcs, "optimizer.pt")
-    kill(watch_until(user, run, "run/checkpoint-1/model.bin"), gcs)
+    kill_when_blocked(watch(user, run), gcs)
     shutil.rmtree(run / "checkpoint-1")
     user.send(run, URL, "--exclude", "checkpoint-*").finish()
-    assert list(problems(user.receive(RUN, "-o", out).finish(4))) == ["run/checkpoint-1"]
+    assert "run/checkpoint-1/optimizer.pt" in problems(user.receive(RUN, "-o", out).finish(4))
 
     user.send(run, URL, "--overwrite", "--exclude", "checkpoint-1").finish()
-    for stored in gcs.store.starting_with("backup/run/checkpoint-1/"):
-        del gcs.store.objects[stored.name]
+    assert gcs.store.starting_with("backup/run/checkpoint-1/") == []
     user.receive(RUN, "-o", out).finish()
     assert_same(run, out / "run")
 
 
 def test_a_dead_watchs_committed_files_arrive_and_the_rest_are_named(user, gcs, tmp_path, out):
     block(gcs, "shard-2")
-    kill(watch_until(user, make_tree(tmp_path / "run", {"shard-1": b"1", "shard-2": b"2"}), "run/shard-1"), gcs)
+    sender = watch_until(user, make_tree(tmp_path / "run", {"shard-1": b"1"}), "run/shard-1")
+    make_tree(tmp_path / "run", {"shard-2": b"2"})
+    kill_when_blocked(sender, gcs)
     receiver = user.receive(RUN, "-o", out)
     receiver.wait_for("notice", lambda event: event["text"].endswith(": 'run/shard-2'"))
     receiver.wait_for("file", path="run/shard-1", status="delivered")
@@ -218,7 +226,7 @@ def test_only_the_end_of_the_watch_ends_its_follower(user, gcs, tmp_path, out, w
 def test_a_manifest_that_is_refused_for_no_reason_is_an_error(user, gcs, tmp_path, kind, status):
     run = make_tree(tmp_path / "run", {"a": b"a"})
     user.send(run, URL).finish()
-    gcs.intercept = on_nth(kind, ALWAYS, lambda _: error_response(status), INDEX)
+    gcs.intercept = on_nth(kind, ALWAYS, lambda _: error_response(status), COMMITS)
     assert "run this again" in user.send(make_tree(run, {"b": b"b"}), URL).finish(1)["message"]
 
 

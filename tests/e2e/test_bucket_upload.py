@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.buckets import INDEX, MANIFEST, URL, flip_a_bit, on_nth, problems, through
+from tests.support.buckets import COMMITS, MANIFEST, URL, flip_a_bit, on_nth, problems, through
 from tests.support.gcs_mock import HANG_UP, Response, error_response
 from tests.support.gcs_store import GRANULE
 from tests.support.trees import KB, MB, MIB, Link, assert_same, make_tree, write_random
@@ -47,7 +47,7 @@ def test_files_become_plain_objects_with_gsutils_keys(user, gcs, run):
     sender = user.send(run, URL + "/")
     result = sender.finish()
     assert_stored(gcs, run)
-    assert {name for name in gcs.store.objects if not name.startswith(INDEX)} == {BIG, "backup/run/small.txt", MANIFEST}
+    assert {name for name in gcs.store.objects if "/.ptx/" not in name} == {BIG, "backup/run/small.txt"}
     assert gcs.store.objects["backup/run/small.txt"].metadata == {
         "goog-reserved-file-mtime": "1600000000",
         "goog-reserved-posix-mode": "640",
@@ -185,7 +185,6 @@ def test_it_starts_anew_when_the_upload_cannot_go_on(user, gcs, link, run, chang
     user.send(run, URL, env=through(bad)).finish()
     assert_stored(gcs, run)
     assert gcs.count("start") == 2
-    assert gcs.count("piece", 400) == (change == "same time")
 
 
 def test_a_finished_upload_whose_object_is_gone_is_not_believed(user, gcs, link, run):
@@ -244,7 +243,14 @@ def test_each_request_is_retried(user, gcs, run, kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "nth", "name"), [("small", 0, "small.txt"), ("piece", 1, ""), ("small", 0, MANIFEST), ("small", 1, INDEX)]
+    ("kind", "nth", "name"),
+    [
+        ("small", 0, "small.txt"),
+        ("piece", 1, ""),
+        ("small", 0, MANIFEST),
+        ("small", 0, COMMITS),
+        ("small", 1, "/claim-"),
+    ],
 )
 def test_a_lost_answer_to_a_commit_is_no_failure(user, gcs, run, out, kind, nth, name):
     gcs.intercept = on_nth(kind, [nth], lambda request: gcs.serve(request) and HANG_UP, name)
@@ -252,12 +258,6 @@ def test_a_lost_answer_to_a_commit_is_no_failure(user, gcs, run, out, kind, nth,
     assert gcs.count(kind, 0) == 1
     user.receive(URL + "/run", "-o", out).finish()
     assert_same(run, out / "run")
-
-
-def test_the_manifest_waits_out_the_write_limit(user, gcs, tmp_path, out):
-    gcs.store.write_interval = 1
-    user.send(make_tree(tmp_path / "run", {"a": b"a"}), URL).finish()
-    user.receive(URL + "/run", "-o", out).finish()
 
 
 def test_a_file_rewritten_midway_goes_up_as_one_version(user, gcs, run):
@@ -327,21 +327,24 @@ def test_two_senders_of_one_name_lose_none_of_each_others_records(user, gcs, tmp
 
 
 def test_an_unreadable_manifest_is_replaced_only_on_request(user, gcs, run):
-    gcs.store.put(MANIFEST, b"PTXM\x03")
+    gcs.store.put(MANIFEST, b"PTXM\x04")
     assert "Upgrade ptx" in user.send(run, URL).finish(1)["message"]
     assert list(gcs.store.objects) == [MANIFEST]
     user.send(run, URL, "--overwrite").finish()
 
 
-def test_a_retention_policy_lets_uploads_through_and_names_what_it_keeps(user, gcs, run, out):
+def test_a_retention_policy_lets_uploads_through_and_says_once_what_piles_up(user, gcs, run, out):
     gcs.store.retains = True
     user.send(run, URL).finish()
     user.send(make_tree(run, {"more": b"more"}), URL).finish()
     user.receive(URL + "/run", "-o", out).finish()
     assert_same(run, out / "run")
-    result = user.send(make_tree(run, {"more": b"other", "new": b"new"}), URL, "--overwrite").finish(4)
-    assert "retention policy" in problems(result).pop("run/more")
-    assert gcs.store.objects["backup/run/new"].data == b"new"
+    sender = user.send(make_tree(run, {"more": b"other", "new": b"new"}), URL, "--overwrite")
+    sender.finish()
+    (warning,) = sender.events_of("notice", code="leftovers")
+    assert "retention policy" in warning["text"]
+    user.receive(URL + "/run", "-o", out / "later").finish()
+    assert_same(run, out / "later/run")
 
 
 def test_a_saved_upload_that_is_forbidden_starts_again(user, gcs, run):

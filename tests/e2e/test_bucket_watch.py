@@ -8,7 +8,7 @@ from itertools import groupby
 
 import pytest
 
-from tests.support.buckets import INDEX, URL, on_nth, problems, writes_index
+from tests.support.buckets import URL, on_nth, problems, writes_commit
 from tests.support.gcs_mock import error_response
 from tests.support.trees import KB, assert_same, make_tree
 from tests.support.waiting import wait_until
@@ -70,19 +70,18 @@ def test_a_receiver_follows_until_the_watch_finishes(user, gcs, run, out):
 def test_the_newest_checkpoint_is_recorded_before_the_next_begins(user, gcs, run):
     for step in (9, 10):
         save_checkpoint(run, step)
-    gcs.store.write_interval = 0.9
     sender = watch(user, run)
     sender.wait_for("file", path="run/checkpoint-9/model.bin")
     finish(sender)
     order = [name for name, _ in groupby(name.split("/")[2] for name in writes(gcs) if name != LOG)]
     start = order.index("checkpoint-10")
-    assert order[start : start + 3] == ["checkpoint-10", "run.index", "checkpoint-9"]
+    assert order[start : start + 3] == ["checkpoint-10", "run.commits", "run.pending"]
     assert order.count("checkpoint-10") == 1
 
 
 def test_an_idle_watch_makes_no_request_and_does_not_time_out(user, gcs, run):
     sender = watch(user, run, "--timeout", 1)
-    wait_until(lambda: LOG in writes(gcs) and writes(gcs)[-1].startswith(INDEX), "the log to be recorded")
+    sender.wait_for("file", path="run/train.log")
     idle = sender.wait_for("progress", activity="watching", bytes_done=7)
     requests = len(gcs.log)
     sender.wait_for("progress", lambda event: event["at"] > idle["at"] + 2)
@@ -94,7 +93,7 @@ def test_half_a_checkpoint_is_neither_offered_nor_removed(user, gcs, run, out):
     kept = [save_checkpoint(run, step) for step in (1, 2)]
     gcs.intercept = on_nth("start", range(9999), lambda _: error_response(503), "checkpoint-1/optimizer.pt")
     sender = watch(user, run, "--remove-sent", "--keep-last", 0)
-    sender.wait_for("file", path="run/checkpoint-1/model.bin")
+    wait_until(lambda: gcs.count("start", 503), "the older checkpoint")
     sender.kill()
     assert_same(kept[0], run / "checkpoint-1")
     assert "run/checkpoint-1/optimizer.pt" in problems(user.verify(RUN, "-o", out).finish(4))
@@ -127,20 +126,20 @@ def test_checkpoints_rotated_away_arrive_if_begun_and_are_named_if_not(user, gcs
     assert_same(kept[1], out / "run/checkpoint-2")
 
 
-def test_nothing_is_removed_before_the_manifest_is_written(user, gcs, run):
+def test_nothing_is_removed_before_the_commit_is_written(user, gcs, run):
     (run / "train.log").unlink()
     kept = save_checkpoint(run, 1)
     gcs.intercept = lambda request: (
-        error_response(503) if writes_index(request) and "backup/run/checkpoint-1/model.bin" in writes(gcs) else None
+        error_response(503) if writes_commit(request) and "backup/run/checkpoint-1/model.bin" in writes(gcs) else None
     )
     sender = watch(user, run, "--remove-sent", "--keep-last", 0)
-    wait_until(lambda: gcs.count("small", 503) >= 7, "the manifest to be retried")
+    wait_until(lambda: gcs.count("small", 503) >= 7, "the commit to be retried")
     sender.kill()
     assert_same(kept, run / "checkpoint-1")
 
 
 def test_a_restarted_watch_updates_a_log_that_it_did_not_live_to_record(user, gcs, run):
-    gcs.intercept = lambda request: error_response(403) if writes_index(request) and LOG in writes(gcs) else None
+    gcs.intercept = lambda request: error_response(403) if writes_commit(request) and LOG in writes(gcs) else None
     watch(user, run).finish(1)
     gcs.lift_intercept()
     (run / "train.log").write_bytes(b"newer\n")
@@ -148,7 +147,6 @@ def test_a_restarted_watch_updates_a_log_that_it_did_not_live_to_record(user, gc
     sender.wait_for("file", path="run/train.log", status="delivered")
     finish(sender)
     assert gcs.store.objects[LOG].data == b"newer\n"
-    assert [kept.name for kept in gcs.store.starting_with(f"{LOG}.replaced-")] != []
 
 
 def test_an_object_that_someone_else_replaced_is_kept(user, gcs, run):
@@ -161,14 +159,16 @@ def test_an_object_that_someone_else_replaced_is_kept(user, gcs, run):
     assert gcs.store.objects[LOG].data == b"edited"
 
 
-def test_a_later_watch_leaves_an_earlier_experiments_checkpoint_alone(user, gcs, run, out):
+def test_a_later_watch_keeps_an_earlier_experiments_checkpoint_beside_its_own(user, run, out):
     first = save_checkpoint(run, 1)
     finish(watch_until_sent(user, run))
 
     make_tree(run / "checkpoint-1", {"model.bin": 300 * KB}, seed=99)
-    finish(watch_until_sent(user, run), 4)
+    finish(watch_until_sent(user, run))
     user.receive(RUN, "-o", out).finish()
-    assert_same(first, out / "run/checkpoint-1")
+    (kept,) = out.glob("run/checkpoint-1.replaced-*")
+    assert_same(first, kept)
+    assert_same(run / "checkpoint-1", out / "run/checkpoint-1")
 
 
 def watch_until_sent(user, run):

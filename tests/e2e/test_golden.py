@@ -53,8 +53,6 @@ class User:
         self.ptx, self.store, self.golden, self.run = ptx, store, golden, run
         self.url = f"{store.url}/run"
         self.sealing = ["--seal"] if golden["sealed"] else []
-        # 1.1.0 shows the pruned checkpoints that it recorded again as empty ones. They may be shown so, or not at all.
-        self.ghosts = golden.get("ghosts", [])
         ptx.env["PTX_CODE"] = golden["code"]
 
     def send(self, *flags):
@@ -75,19 +73,12 @@ class User:
         return {event["path"].removeprefix("run/"): event for event in process.events_of(name)}
 
     def checkpoints(self):
-        listed = self.events("checkpoint", "ls", *SERIES)
-        return {path: event for path, event in listed.items() if event["size"] or path not in self.ghosts}
+        return self.events("checkpoint", "ls", *SERIES)
 
     def assert_whole(self, out):
         copy = self.receive(out)
         self.ptx.verify(self.url, "-o", out).finish()
-        self.drop_ghosts(copy)
         assert_same(self.run, copy, metadata=True)
-
-    def drop_ghosts(self, copy):
-        for name in self.ghosts:
-            if (copy / name).exists():
-                (copy / name).rmdir()
 
 
 @pytest.fixture
@@ -154,7 +145,6 @@ def test_the_latest_and_the_best_are_taken(user, run, out):
     latest = trainers_checkpoints(run)[-1]
     for flag, name in ("--latest", latest), ("--best", "checkpoint-1"):
         copy = user.receive(out / name, flag, "--exclude", "data")
-        user.drop_ghosts(copy)
         assert trainers_checkpoints(copy) == [name]
         assert_same(run / name, copy / name, metadata=True)
 
@@ -166,6 +156,8 @@ def test_a_store_is_added_to_and_pruned_and_nothing_goes_up_again(user, store, r
     added = trainer_checkpoint(9, 100, best_model_checkpoint="run/checkpoint-1")
     make_tree(run, added)
     assert user.send().finish()["bytes_moved"] <= sum(len(data) + FRAME_OVERHEAD for data in added.values())
+    if "half_pruned" in user.golden:  # The send finishes that prune.
+        before = {name: mark for name, mark in before.items() if name in store.names()}
     assert_untouched(store, before)
     user.assert_whole(out / "added")
 
@@ -174,7 +166,7 @@ def test_a_store_is_added_to_and_pruned_and_nothing_goes_up_again(user, store, r
     pruned = user.events("pruned", "prune", "--keep-last", 1) | user.events(
         "pruned", "prune", "--keep-last", 1, *SERIES
     )
-    assert doomed <= set(pruned) <= {*doomed, *user.ghosts, *user.golden.get("half_pruned", [])}
+    assert doomed <= set(pruned) <= {*doomed, *user.golden.get("half_pruned", [])}
     files = sum(len(list((run / name).iterdir())) if (run / name).is_dir() else 1 for name in doomed)
     assert len(before.keys() - store.names()) >= files
     for name in doomed:

@@ -95,20 +95,15 @@ def test_a_damaged_part_goes_again_and_an_expired_upload_starts_again(owner, sto
 
 
 @on_s3
-@pytest.mark.parametrize("completed_by_hand", [False, True])
-def test_a_dead_watchs_half_checkpoint_gives_way_unless_it_has_been_completed(
-    owner, store, tmp_path, completed_by_hand
-):
+def test_a_dead_watchs_half_checkpoint_gives_way(owner, store, tmp_path):
     old, new = trainer_checkpoint(1, KB), trainer_checkpoint(1, KB, seed=1)
     run = make_tree(tmp_path / "run", old)
     store.mock.intercept = on_nth("small", [0], lambda _: fault(403, "AccessDenied"), "trainer_state.json")
     owner.send(run, store.url, "--watch", "--settle", 0).finish(1)
-    if completed_by_hand:
-        store.write("run/checkpoint-1/trainer_state.json", old["checkpoint-1/trainer_state.json"])
     sender = owner.send(make_tree(run, new), store.url, "--watch", "--settle", 0)
     sender.wait_for("file")
-    finish(sender, 4 if completed_by_hand else 0)
-    assert {name: store.read(f"run/{name}") for name in old} == (old if completed_by_hand else new)
+    finish(sender)
+    assert {name: store.read(f"run/{name}") for name in old} == new
 
 
 @on_s3

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import ptx_transfer
-from tests.support.buckets import problem_codes, problems
+from tests.support.buckets import has_a_record, problem_codes, problems
 from tests.support.models import torch_file, trainer_checkpoint
 from tests.support.trees import KB, MB, Link, assert_same, make_tree
 from tests.support.waiting import wait_until
@@ -88,7 +88,7 @@ def test_another_version_is_replaced_only_on_request(owner, store, sealing, run,
 def test_a_watch_is_followed_and_frees_the_disk_and_the_store(owner, store, sealing, tmp_path, out):
     run = make_tree(tmp_path / "run", {"train.log": b"0\n"})
     sender = watch(owner, store, run, "--remove-sent", "--prune", 2, *sealing)
-    wait_until(lambda: ".ptx/run.manifest" in store.names(), "the watch's first write")
+    wait_until(lambda: has_a_record(store.names()), "the watch's first write")
     receiver = owner.receive(f"{store.url}/run", "-o", out)
     for step in range(1, 5):
         for folder in run, tmp_path / "all":
@@ -99,27 +99,25 @@ def test_a_watch_is_followed_and_frees_the_disk_and_the_store(owner, store, seal
     assert_same(tmp_path / "all", out / "run")
     assert sorted(path.name for path in run.iterdir()) == ["checkpoint-4", "train.log"]
     assert steps_in(owner, store.url) == [4, 3]
-    assert len([name for name in store.names() if not name.startswith(".ptx/run.index/")]) == 14
+    assert len([name for name in store.names() if ".commits/" not in name]) == 15
 
 
-def test_a_new_machine_keeps_the_last_ones_file_and_refuses_its_checkpoint(owner, store, sealing, tmp_path, out):
+def test_a_new_machine_keeps_the_last_ones_file_and_checkpoint(owner, store, sealing, tmp_path, out):
     run = make_tree(tmp_path / "run", {**trainer_checkpoint(1, KB), "last.pt": torch_file(KB, 1), "train.log": b"1\n"})
     first = watch(owner, store, run, *sealing)
     wait_for_delivery(first, time.time())
     first.kill()
     shutil.rmtree(run)
     make_tree(run, {**trainer_checkpoint(1, KB, seed=1), "last.pt": torch_file(KB, 2), "train.log": b"1\n2\n"})
-    assert "run/checkpoint-1/model.safetensors" in problems(finish_when_idle(watch(owner, store, run, *sealing)))
+    second = watch(owner, store, run, *sealing)
+    second.wait_for("overview")
+    finish(second)
 
     owner.receive(f"{store.url}/run", "-o", out).finish()
-    (kept,) = (out / "run").glob("*.replaced-*")
-    assert (kept.read_bytes(), (out / "run/last.pt").read_bytes()) == (torch_file(KB, 1), torch_file(KB, 2))
-    assert_same(make_tree(tmp_path / "first", trainer_checkpoint(1, KB)) / "checkpoint-1", out / "run/checkpoint-1")
-
-
-def finish_when_idle(sender):
-    sender.wait_for("overview")
-    return finish(sender, 4)
+    folder, file = sorted((out / "run").glob("*.replaced-*"))
+    assert (file.read_bytes(), (out / "run/last.pt").read_bytes()) == (torch_file(KB, 1), torch_file(KB, 2))
+    assert_same(make_tree(tmp_path / "first", trainer_checkpoint(1, KB)) / "checkpoint-1", folder)
+    assert_same(run / "checkpoint-1", out / "run/checkpoint-1")
 
 
 def test_a_copy_of_the_store_works_as_the_original(owner, store, sealing, run, out):
@@ -143,7 +141,8 @@ def test_a_harmed_object_is_named_the_rest_arrives_and_sending_again_mends_it(
     if harm == "missing":
         store.delete(first)
     elif harm == "table missing":
-        store.delete(next(name for name in store.names() if name.endswith(".table")))
+        for table in [name for name in store.names() if ".table" in name]:
+            store.delete(table)
     else:
         store.write(first, {"changed": data[:-1] + bytes([data[-1] ^ 1]), "cut": data[:-1], "swapped": other}[harm])
 
@@ -156,16 +155,16 @@ def test_a_harmed_object_is_named_the_rest_arrives_and_sending_again_mends_it(
     assert_same(run, out / "run")
 
 
-@pytest.mark.parametrize("harm", ["changed", "missing"])
-def test_a_harmed_part_of_the_index_is_named_and_the_rest_arrives(owner, store, sealing, run, out, harm):
+def test_a_harmed_commit_is_named_the_rest_arrives_and_sending_again_mends_it(owner, store, sealing, run, out):
     owner.send(run, store.url, *sealing).finish()
-    part = min(name for name in store.names() if name.startswith(".ptx/run.index/"))
-    store.delete(part) if harm == "missing" else store.write(part, store.read(part)[:-1])
+    first = min(name for name in store.names() if ".commits/" in name)
+    for name in store.names():
+        if name.startswith(first):
+            store.write(name, store.read(name)[:-1])
     assert ("run", "unreadable_index") in problem_codes(owner.receive(f"{store.url}/run", "-o", out).finish(4))
     assert owner.run("ls", "--json", f"{store.url}/run").wait_for("problem")["code"] == "unreadable_index"
     assert_same(run / "checkpoint-1", out / "run/checkpoint-1")
-    assert "--overwrite" in owner.send(run, store.url, *sealing).finish(1)["message"]
-    owner.send(run, store.url, "--overwrite", *sealing).finish()
+    owner.send(run, store.url, *sealing).finish()
     owner.receive(f"{store.url}/run", "-o", out).finish()
     assert_same(run, out / "run")
 

@@ -79,8 +79,9 @@ def listing_seeds():
 
 
 def store_seeds():
-    """A manifest and a part of an index, each of one file, and a page of objects from each kind of bucket."""
+    """A commit, a manifest and a part of an index, each of one file, and a page of objects from each kind of bucket."""
     size = b"\x80\x80\x80\x10"
+    yield b"PTXR\3" + bytes(18) + b"\1\5run/a\0\0\1\0" + size + b"\0\0\0\0\1v\0\x80\x20" + size + bytes(32)
     yield b"PTXI\1" + bytes(19) + b"\1\5run/a\0\0\0\1\0" + size + b"\0\0\1v\0\x80\x20" + size + bytes(32)
     item = "<Contents><Key>run/a%20b</Key><ETag>e</ETag><Size>1</Size></Contents>"
     yield f"<ListBucketResult><EncodingType>url</EncodingType>{item}</ListBucketResult>".encode()

@@ -1,7 +1,8 @@
-// The input is taken as each thing that a store can send: a manifest, a part of an index and its name, a table, a frame
-// and a page of a list. Whatever is accepted must make a safe listing.
+// The input is taken as each thing that a store can send: a record and its name, an earlier format's index, a table, a
+// frame and a page of a list. Whatever is accepted must make a safe listing.
 #include "common/base/text.hpp"
 #include "common/store/gcs/json.hpp"
+#include "common/store/migrate/old_format.hpp"
 #include "common/store/s3/xml.hpp"
 #include "receiver/sources/store_catalog.hpp"
 #include "tests/fuzz/require.hpp"
@@ -30,15 +31,39 @@ void unless_malformed(const std::function<void()>& decode) {
   }
 }
 
-void read_part(Bytes bytes, store::Manifest& manifest) {
-  store::Part part = store::decode_part(bytes, "name", manifest.seal);
-  part.paths = 0;
-  bytes = store::encode_part(part, "name", manifest.seal);
-  fuzz::require(store::decode_part(bytes, "name", manifest.seal) == part, "a part is read as it was written");
-  store::IndexState state;
-  state.set_parts({{"name", {}}});
-  state.add("name", std::move(part));
-  state.fill(manifest);
+/// As ptx would write it at this place.
+Bytes protect(ByteView input, std::string_view purpose, std::string_view place, const store::Root& root) {
+  if (root.seal) return sealed(input, purpose, bytes_of(place));
+  Bytes bytes(input.begin(), input.end());
+  append(bytes, hash_of(bytes_of(cat(text_of(hash_of(input)), place))));
+  return bytes;
+}
+
+void add(store::Record record, store::Root& root) {
+  std::erase_if(record.files, [](const store::StoredFile& file) { return file.entry.size >= kGiB; });
+  root.view.fill(std::move(record));
+}
+
+void read_record(ByteView input, const store::Label& label, store::Root& root) {
+  Bytes bytes = protect(input, "record", store::encode_label(label, {}), root);
+  store::Record record = store::decode_record(bytes, label, root.seal);
+  const Bytes written = store::encode_record(record, root.seal);
+  bytes = written;
+  fuzz::require(store::encode_record(store::decode_record(bytes, label, root.seal), root.seal) == written,
+                "a record is read as it was written");
+  add(std::move(record), root);
+}
+
+void read_old_formats(ByteView input, store::Root& root) {
+  store::migrate::OldState state;
+  Bytes part = protect(input, "part", "name", root);
+  unless_malformed([&] { store::migrate::read_part(part, "name", {}, root.seal, state); });
+  if (!root.seal) unless_malformed([&] { store::migrate::read_manifest(input, state); });
+  store::Record commit;
+  for (const auto& [path, file] : state.files) {
+    if (!file.entry.path.empty() && (file.content || file.entry.kind != EntryKind::file)) commit.files.push_back(file);
+  }
+  add(std::move(commit), root);
 }
 
 void read_frame(ByteView input) {
@@ -49,19 +74,17 @@ void read_frame(ByteView input) {
   }
 }
 
-void require_safe_listing(store::Manifest manifest, const std::vector<store::Object>& objects) {
-  store::Holdings holdings;
+void require_safe_listing(const store::Root& root, const std::vector<store::Object>& objects) {
+  store::Holdings holdings{{&root}};
   for (const store::Object& object : objects) {
     if (object.size < kGiB && !object.version.empty())
-      holdings.objects[object.name] = object;  // A listing may refuse more.
+      holdings.foreign[object.name] = object;  // A listing may refuse more.
   }
-  std::erase_if(manifest.records, [](const auto& named) { return named.second.entry.size >= kGiB; });
-  for (const auto& [path, record] : manifest.records) {
-    const std::string name = manifest.object_name(record);
-    if (record.content) holdings.objects[name] = {name, "1", record.content->size, record.content->crc32c};
+  for (const auto& [id, record] : root.view.records()) {
+    for (const store::StoredFile& file : record->files) {
+      if (file.content) holdings.recorded[root.home_of(file)] = {"", "1", file.content->size, file.content->crc32c};
+    }
   }
-  const std::string head = manifest.layout.head();
-  holdings.manifests[head] = {std::move(manifest)};
   for (const char* scope : {"", "run"}) {
     receiver::Catalog catalog =
         receiver::make_catalog({store::Kind::gcs, "bkt", scope}, holdings, receiver::OnWatch::follow, {});
@@ -70,8 +93,8 @@ void require_safe_listing(store::Manifest manifest, const std::vector<store::Obj
       const receiver::Catalog::Place& place = catalog.places[entry];
       fuzz::require((place.object != nullptr) == (listing[entry].kind == EntryKind::file),
                     "files, and only they, have objects");
-      if (place.record != nullptr && place.record->has_chunks_of(listing.chunk_size()))
-        fuzz::require(place.record->chunk_count() == listing.chunks_of(entry).size(),
+      if (place.file != nullptr && place.file->has_chunks_of(listing.chunk_size()))
+        fuzz::require(place.file->chunk_count() == listing.chunks_of(entry).size(),
                       "a record has a hash for each chunk");
     }
   }
@@ -84,25 +107,25 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const store::Layout layout = store::Layout::of_root(store::Kind::gcs, "", "run");
   std::vector<store::Object> objects = store::gcs::parse_page(text_of(input)).value_or(store::gcs::Page()).objects;
   if (objects.empty()) objects = store::s3::parse_objects(text_of(input)).value_or(store::s3::ObjectPage()).objects;
-  store::Manifest plain{layout};
-  store::Manifest hidden{layout, seal()};
-  unless_malformed([&] { store::decode_manifest_1(input, plain); });
-  unless_malformed([&] {
-    Bytes bytes(input.begin(), input.end());
-    append(bytes, hash_of(bytes_of(cat(text_of(hash_of(input)), "name"))));
-    read_part(bytes, plain);
-  });
-  unless_malformed([&] { read_part(sealed(input, "part", bytes_of("name")), hidden); });
-  unless_malformed([&] { store::decode_label(text_of(input), {}); });
-  unless_malformed([&] {
-    store::decode_label("000000000000-s" + to_hex(sealed(input, "label", bytes_of("000000000000"))), seal());
-  });
+  for (const std::optional<store::Seal>& key : {std::optional<store::Seal>(), std::optional(seal())}) {
+    store::Root root{layout, key};
+    // Two commits of the same files are rivals for their names.
+    unless_malformed([&] { read_record(input, {store::RecordKind::commit, 1, {}, {1}}, root); });
+    unless_malformed([&] { read_record(input, {store::RecordKind::commit, 2, {}, {2}}, root); });
+    unless_malformed([&] { read_record(input, {store::RecordKind::claim, 3, {}, {3}}, root); });
+    read_old_formats(input, root);
+    root.view.settle();
+    require_safe_listing(root, objects);
+    const store::LabelledName name{0, key.has_value(),
+                                   key ? sealed(input, "label", bytes_of("000000000000")) : Bytes(data, data + size)};
+    unless_malformed([&] { store::decode_label(name, key); });
+    unless_malformed([&] { store::migrate::decode_old_label(name, key); });
+  }
+  store::LabelledName::parse(text_of(input));
   unless_malformed([&] {
     Bytes bytes = sealed(input, "table", Hash());
     store::decode_table(bytes, {{.size = 1}, store::Content{}}, seal());
   });
   read_frame(input);
-  require_safe_listing(std::move(plain), objects);
-  require_safe_listing(std::move(hidden), objects);
   return 0;
 }

@@ -1,7 +1,7 @@
 """What the tests of buckets share."""
 
 import itertools
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from tests.support.fault_proxy import FaultProxy
@@ -10,13 +10,18 @@ from tests.support.mock_server import Response
 
 URL = "gs://bkt/backup"
 MANIFEST = "backup/.ptx/run.manifest"  # The head of the index.
-INDEX = "backup/.ptx/run.index/"
+COMMITS = "backup/.ptx/run.commits/"
 
 Intercept = Callable[[Request], Response | None]
 
 
-def writes_index(request: Request) -> bool:
-    return request.kind == "small" and request.name.startswith(INDEX)
+def has_a_record(names: Iterable[str]) -> bool:
+    """Whether a receiver would find an upload among the objects that have these names."""
+    return any(".pending/claim-" in name or ".commits/" in name for name in list(names))
+
+
+def writes_commit(request: Request) -> bool:
+    return request.kind == "small" and request.name.startswith(COMMITS)
 
 
 def through(proxy: FaultProxy) -> dict[str, str]:

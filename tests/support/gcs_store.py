@@ -5,7 +5,6 @@ import functools
 import hashlib
 import itertools
 import threading
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,7 +39,6 @@ class Object:
     crc32c: str | None
     metadata: dict[str, str]
     content_encoding: str | None = None
-    written_at: float = field(default_factory=time.monotonic)
     composed: bool = False  # An object that was composed of parts has no MD5.
 
     @functools.cached_property
@@ -85,7 +83,6 @@ class Upload:
 class Store:
     """One bucket.
 
-    write_interval  seconds that must pass between writes to one name
     checks_crc      off, it commits whatever arrives, as some emulators do
     retains         on, no object may be replaced or deleted, as under a retention policy
     unguarded       the names that were committed without a checksum or a precondition
@@ -94,7 +91,6 @@ class Store:
     def __init__(self) -> None:
         self.objects: dict[str, Object] = {}
         self.uploads: dict[str, Upload] = {}
-        self.write_interval = 0.0
         self.checks_crc = True
         self.retains = False
         self.unguarded: list[str] = []
@@ -125,8 +121,6 @@ class Store:
                 raise ApiError(412, "At least one of the pre-conditions you specified did not hold")
             if live and self.retains:
                 raise ApiError(403, "The object is subject to the bucket's retention policy")
-            if live and time.monotonic() - live.written_at < self.write_interval:
-                raise ApiError(429, "The object exceeded the rate limit for object mutation operations")
             if upload.crc32c is None or upload.replaces is None:
                 self.unguarded.append(upload.name)
             upload.result = self.put(upload.name, data, upload.metadata)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from tests.support.buckets import MANIFEST, URL
+from tests.support.buckets import URL, has_a_record
 from tests.support.fault_proxy import FaultProxy
 from tests.support.gcs_mock import GcsMock
 from tests.support.piping_server import PipingServer
@@ -70,7 +70,7 @@ class Route:
 
     def follow(self, *flags: Argument, **options: Any) -> Process:
         if isinstance(gcs := self._server, GcsMock):  # A name with nothing under it yet is an error.
-            wait_until(lambda: MANIFEST in gcs.store.objects, "the watch's first write")
+            wait_until(lambda: has_a_record(gcs.store.objects), "the watch's first write")
         words = [*([f"{URL}/run"] if self.bucket else []), "-o", self.copy.parent, *flags]
         return self._ptx.receive(*words, env=self._receiver_environment, **options)
 

@@ -91,6 +91,7 @@ class DriveStore final : public ObjectStore {
   std::optional<Object> put(const NewObject& object, Body& body, const Stop& stop) override;
   std::optional<Object> copy(const Object& object, const std::string& new_name, const Stop& stop) override;
   void remove(const Object& object, const Stop& stop) override;
+  [[nodiscard]] bool copies_by_itself() const override { return true; }
 
  private:
   /// A folder that a list has yet to read.

@@ -13,6 +13,7 @@
 #include "common/platform/paths.hpp"
 #include "common/store/folder/unfinished_file.hpp"
 #include "common/store/names.hpp"
+#include "common/store/saved_upload.hpp"
 
 namespace ptx::store::folder {
 namespace {
@@ -58,6 +59,40 @@ bool is_another_spelling(const fs::Directory& folder, std::string_view name) {
   return std::find(names.begin(), names.end(), name) == names.end();
 }
 
+/// A mount point is an empty folder while nothing is mounted.
+void refuse_if_unmounted(const Location& location) {
+  for (std::string_view used = location.name; !used.empty(); used = fs::parent_of(used)) {
+    if (!Seat::is_known(location.url_of(used))) continue;
+    const std::string path = path_of(fs::status_of(path_of(used)) ? used : fs::parent_of(used));
+    if (!fs::status_of(path) || !fs::Directory::open(path).names().empty()) continue;
+    throw Error(ErrorKind::remote,
+                cat("this machine has sent to ", quote(path_of(used)), ", and now ", quote(path),
+                    " is empty. Mount the disk there. ", "If you emptied it yourself, make the folder ",
+                    quote(path_of(fs::join(used, kOwnFolder)))));
+  }
+}
+
+bool is_hidden(const NewObject& object) {
+  return Layout::of_own_name(Kind::folder, object.name) || is_substitute_name(object.name);
+}
+
+/// A file under .ptx must be no easier to reach than in its own folders.
+Attributes attributes_on_disk(const NewObject& object) {
+  Attributes attributes = object.attributes;
+  for (const unsigned mode :
+       is_hidden(object) && attributes.mode ? object.attributes.folder_modes : std::vector<std::uint16_t>())
+    *attributes.mode &= static_cast<std::uint16_t>(~(((mode & 010U) == 0 ? 070U : 0) | ((mode & 01U) == 0 ? 07U : 0)));
+  return attributes;
+}
+
+/// Makes what is missing of a folder. `modes` are for it and those above it.
+fs::Directory make_folder(std::string_view name, std::span<const std::uint16_t> modes) {
+  if (modes.empty() || fs::status_of(path_of(name))) return fs::Directory::create(path_of(name));
+  const fs::Directory above = make_folder(fs::parent_of(name), modes.subspan(1));
+  above.make_child(fs::name_of(name), modes.front() | 0700U);
+  return above.child(fs::name_of(name));
+}
+
 class FolderStore final : public ObjectStore {
  public:
   FolderStore(const Location& location, Session& session) : ObjectStore(location, session) {}
@@ -74,6 +109,7 @@ class FolderStore final : public ObjectStore {
   }
 
   [[nodiscard]] bool versions_follow_content() const override { return false; }
+  [[nodiscard]] bool lists_lag() const override { return is_remote_; }
   [[nodiscard]] std::string doubt_about_durability() const override;
 
  private:
@@ -83,6 +119,7 @@ class FolderStore final : public ObjectStore {
   void read_one(const Read& read, const Stop& stop);
   std::optional<Object> commit(UnfinishedFile& file, const NewObject& object, std::uint64_t size, const Stop& stop);
 
+  bool is_remote_ = false;
   std::shared_mutex folders_mutex_;  ///< Keeps an empty folder from being removed just as a file is about to go in.
 };
 
@@ -116,6 +153,8 @@ void FolderStore::greet(Action purpose) {
       throw Error(ErrorKind::remote,
                   cat("there is no folder ", quote(path_of(needed)), ". Mount the disk, or make that folder"));
     }
+    is_remote_ = fs::may_be_remote(path_of(needed));
+    refuse_if_unmounted(location());
     if (purpose != Action::write || session().options().dry_run) return;
     sweep_unfinished_files(fs::Directory::create(path_of(fs::join(location().name, kOwnFolder))));
   });
@@ -123,11 +162,11 @@ void FolderStore::greet(Action purpose) {
 
 std::string FolderStore::doubt_about_durability() const {
   if (!fs::may_be_object_store(fs::Directory::open(path_of(location().name)))) return {};
-  return cat(
-      quote(path_of(location().name)),
-      " is on a mount such as Google Drive, which accepts a file long before it has uploaded it. If this machine "
-      "dies or the Drive is full, a checkpoint that --remove-sent has deleted may be lost. Keep more with "
-      "--keep-last, and in Colab call drive.flush_and_unmount() at the end");
+  return cat(quote(path_of(location().name)),
+             " is on a mount such as Google Drive, which accepts a file long before it has uploaded it. So "
+             "--remove-sent removes "
+             "nothing: if this machine died, both copies could be lost. To free the disk, send to a bucket, which "
+             "confirms each file");
 }
 
 std::optional<Object> FolderStore::stat(const std::string& name, const Stop& stop) {
@@ -218,7 +257,9 @@ std::optional<Object> FolderStore::commit(UnfinishedFile& file, const NewObject&
   if (stat(object.name, stop).value_or(Object()).version != object.replaces) return std::nullopt;
   const std::string_view name = fs::name_of(object.name);
   const std::shared_lock lock(folders_mutex_);
-  const fs::Directory folder = fs::Directory::create(path_of(fs::parent_of(object.name)));
+  const fs::Directory folder =
+      make_folder(fs::parent_of(object.name),
+                  is_hidden(object) ? std::span<const std::uint16_t>() : object.attributes.folder_modes);
   const std::optional<fs::Status> occupant = folder.status(name);
   if (occupant && occupant->kind == fs::Kind::directory) throw fs::SystemError(EISDIR, "create", path_of(object.name));
   if (occupant && is_another_spelling(folder, name)) {
@@ -241,7 +282,7 @@ std::optional<Object> FolderStore::put(const NewObject& object, Body& body, cons
     }
     UnfinishedFile file(own_folder, object.name, body.size());
     try {
-      file.fill(body, object.attributes, session(), stop);
+      file.fill(body, attributes_on_disk(object), session(), stop);
       stored = commit(file, object, body.size(), stop);
     } catch (const Error& error) {
       // The next run takes up a large file, unless something is wrong with this one.
@@ -260,14 +301,19 @@ void FolderStore::remove(const Object& object, const Stop& stop) {
   if (stat(object.name, stop).value_or(Object()).version != object.version) return;
   on_disk(stop, [&] {
     std::string_view folder = fs::parent_of(object.name);
-    fs::Directory::open(path_of(folder)).remove(fs::name_of(object.name));
-    const std::unique_lock lock(folders_mutex_);
-    const auto may_go = [&] {
-      return is_in_scope(folder, location().name) && fs::name_of(folder) != kOwnFolder &&
-             fs::status_of(path_of(folder));
-    };
-    while (may_go() && fs::Directory::open(path_of(fs::parent_of(folder))).remove_if_empty(fs::name_of(folder)))
-      folder = fs::parent_of(folder);
+    try {
+      const fs::Directory directory = fs::Directory::open(path_of(folder));
+      directory.remove(fs::name_of(object.name));
+      // A drop must not be forgotten before what it has deleted, nor come back.
+      directory.handle().sync();
+      if (is_hidden({object.name})) return;
+      const std::unique_lock lock(folders_mutex_);
+      while (is_in_scope(folder, location().name) &&
+             fs::Directory::open(path_of(fs::parent_of(folder))).remove_if_empty(fs::name_of(folder)))
+        folder = fs::parent_of(folder);
+    } catch (const fs::SystemError& error) {
+      if (!error.is_absence()) throw;  // Another deleter was faster.
+    }
   });
 }
 

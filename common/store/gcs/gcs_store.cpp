@@ -30,6 +30,7 @@ class GcsStore final : public ObjectStore {
 
   std::optional<Object> copy(const Object& object, const std::string& new_name, const Stop& stop) override;
   void remove(const Object& object, const Stop& stop) override;
+  [[nodiscard]] bool copies_by_itself() const override { return true; }
 
  private:
   Page read_page(const std::string& prefix, const std::string& query, const std::string& token, const Stop& stop);
@@ -91,10 +92,13 @@ void GcsStore::list(const ListQuery& query, const std::function<void(Object)>& v
           query.after.empty() ? "" : "&startOffset=", http::escape(query.after),
           "&prettyPrint=false&fields=", http::escape(cat("kind,nextPageToken,prefixes,items(", kObjectFields, ')')));
   std::string token;
+  std::string last;
+  PageCount pages(location());
   do {
     Page page = read_page(prefix, first, token, stop);
-    if (!page.objects.empty()) session().meter().note_progress();
+    const std::string before = last;
     for (Object& object : page.objects) {
+      last = std::max(last, object.name);
       if (!object.name.starts_with(prefix) || (object.version.empty() && (!query.is_shallow || object.name == prefix)))
         continue;
       // A list may leave out the checksum of an object that is under a customer's own key.
@@ -102,6 +106,8 @@ void GcsStore::list(const ListQuery& query, const std::function<void(Object)>& v
           object.version.empty() || object.crc32c ? std::move(object) : stat(object.name, stop);
       if (whole) visit(*std::move(whole));
     }
+    if (last != before) session().meter().note_progress();
+    pages.add(last != before);
     token = page.next_token;
   } while (!token.empty());
 }

@@ -19,11 +19,9 @@ using std::chrono::seconds;
 
 constexpr const char* kMtimeKey = "goog-reserved-file-mtime";
 constexpr const char* kModeKey = "goog-reserved-posix-mode";
-constexpr const char* kWatchKey = "ptx-watch";
 
 Attributes read_attributes(const Json& metadata) {
-  Attributes attributes{.mtime_ns = to_nanoseconds(parse_number<std::int64_t>(text_at(metadata, kMtimeKey))),
-                        .watch_mark = text_at(metadata, kWatchKey)};
+  Attributes attributes{.mtime_ns = to_nanoseconds(parse_number<std::int64_t>(text_at(metadata, kMtimeKey)))};
   if (const auto mode = parse_number(text_at(metadata, kModeKey), 8)) {
     attributes.mode = static_cast<std::uint16_t>(*mode & 0777U);
   }
@@ -81,7 +79,6 @@ std::string describe_new_object(const std::string& name, const Attributes& attri
         cat(std::chrono::floor<seconds>(std::chrono::nanoseconds(*attributes.mtime_ns)).count());
   }
   if (const auto mode = attributes.mode) json["metadata"][kModeKey] = cat(*mode / 64 % 8, *mode / 8 % 8, *mode % 8);
-  if (attributes.watch_mark) json["metadata"][kWatchKey] = *attributes.watch_mark;
   return json.dump();
 }
 

@@ -6,6 +6,7 @@
 #include "common/base/retry.hpp"
 #include "common/base/text.hpp"
 #include "common/crypto/primitives.hpp"
+#include "common/store/download.hpp"
 #include "common/store/google/piece_sizer.hpp"
 #include "common/store/number.hpp"
 #include "common/store/saved_upload.hpp"
@@ -97,7 +98,8 @@ void Upload::send_whole() {
   const std::string tail = cat("\r\n--", boundary, "--\r\n");
   http::Request request = api_.first_request("multipart");
   request.headers.emplace_back("Content-Type", "multipart/related; boundary=" + boundary);
-  take_final_answer(send(std::move(request), bytes_of(head), 0, body_.size(), bytes_of(tail)));
+  take_final_answer(
+      write_once(session_, [&] { return send(std::move(request), bytes_of(head), 0, body_.size(), bytes_of(tail)); }));
 }
 
 void Upload::start() {

@@ -35,6 +35,7 @@ class S3Store final : public ObjectStore {
     uploader_.discard_unfinished(name, stop);
   }
 
+  [[nodiscard]] bool copies_by_itself() const override { return true; }
   [[nodiscard]] std::optional<bool> compare_digest(const Object& object, const ReadAt& read) const override {
     return etag_fits(object, read) ? std::optional(true) : std::nullopt;
   }
@@ -85,7 +86,7 @@ void S3Store::list(const ListQuery& query, const std::function<void(Object)>& vi
   const std::string prefix = query.folder.empty() ? "" : query.folder + '/';
   std::string token;
   std::string after = query.after;
-  for (;;) {
+  for (PageCount pages(location());;) {
     ObjectPage page = read_page(query, prefix, token, after, stop);
     const std::string before = after;
     for (Object& object : page.objects) {
@@ -95,10 +96,11 @@ void S3Store::list(const ListQuery& query, const std::function<void(Object)>& vi
     }
     if (after != before) session().meter().note_progress();
     if (!page.has_more) return;
+    pages.add(after != before);
     // RunPod may give the same token again. The last name is another way to say where to go on.
     const bool is_stuck = page.next_token.empty() || page.next_token == token;
     token = is_stuck ? "" : page.next_token;
-    if (is_stuck && after == before) session().clock().sleep(1s, stop);
+    if (is_stuck && after == before) session().clock().sleep(50ms, stop);
   }
 }
 
@@ -116,7 +118,8 @@ std::optional<Object> S3Store::copy(const Object& object, const std::string& new
     http::Request request = endpoint_.request(command);
     request.may_wait = true;
     request.stall_timeout = 10min;
-    const http::Response response = http::Client(endpoint_.context(), stop).perform(std::move(request));
+    const http::Response response =
+        write_once(session(), [&] { return http::Client(endpoint_.context(), stop).perform(std::move(request)); });
     if (response.status == 501) return;
     endpoint_.check(response, Action::write, new_name);
     version = parse_new_version(response.body);
@@ -128,7 +131,8 @@ std::optional<Object> S3Store::copy(const Object& object, const std::string& new
 
 void S3Store::remove(const Object& object, const Stop& stop) {
   Retrier(session(), stop).persist([&] {
-    const http::Response response = endpoint_.perform({"DELETE", object.name}, stop);
+    const http::Response response =
+        write_once(session(), [&] { return endpoint_.perform({"DELETE", object.name}, stop); });
     if (fault_code_of(response) != "NoSuchKey") endpoint_.check(response, Action::remove, object.name);
   });
   session().meter().note_progress();

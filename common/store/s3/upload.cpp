@@ -170,7 +170,8 @@ http::Response Uploader::Upload::send(const Command& command, const Piece& piece
     response = {};
     const bool got_through = retrier.attempt([&] {
       const Command asked = commits ? with_condition(command) : command;
-      response = send_once(asked, piece, patience, sent, stop);
+      const auto ask = [&] { return send_once(asked, piece, patience, sent, stop); };
+      response = commits ? write_once(session_, ask) : ask();
       const std::string code = fault_code_of(response);
       if (learns_of_no_conditions(response, asked))
         throw Error(ErrorKind::link, "the bucket takes no conditional writes");
@@ -310,7 +311,8 @@ std::optional<Object> Uploader::Upload::complete() {
     http::Request request = endpoint_.request(command);
     request.may_wait = true;
     request.stall_timeout = kMostPatience * session_.patience().usual();
-    const http::Response response = http::Client(endpoint_.context(), stop_).perform(std::move(request));
+    const http::Response response =
+        write_once(session_, [&] { return http::Client(endpoint_.context(), stop_).perform(std::move(request)); });
     if (learns_of_no_conditions(response, command))
       throw Error(ErrorKind::link, "the bucket takes no conditional writes");
     const std::string code = fault_code_of(response);

@@ -2,8 +2,8 @@
 
 #include "common/base/text.hpp"
 #include "common/store/crc32c.hpp"
-#include "common/store/entry_text.hpp"
-#include "common/store/index_format.hpp"
+#include "common/store/migrate/old_format.hpp"
+#include "common/store/names.hpp"
 
 namespace ptx::store {
 namespace {
@@ -37,14 +37,16 @@ TEST(Names, TheLayoutIsFixed) {
   EXPECT_EQ(layout.plain_name("run/a b"), "p/run/a b");
   EXPECT_EQ(layout.plain_name("run/a\nb"), "p/.ptx/6e839db5c287a66dfb324990868173ac.data");
   EXPECT_EQ(layout.head(), "p/.ptx/run.manifest");
-  EXPECT_EQ(layout.index_folder(), "p/.ptx/run.index");
-  EXPECT_EQ(layout.sealed_name({}), "p/.ptx/run.chunks/00000000000000000000000000000000.sealed");
+  EXPECT_EQ(layout.commit_folder(), "p/.ptx/run.commits");
+  EXPECT_EQ(layout.pending_folder(), "p/.ptx/run.pending");
+  EXPECT_EQ(layout.hidden_name({}, false), "p/.ptx/run.chunks/00000000000000000000000000000000.plain");
+  EXPECT_EQ(layout.hidden_name({}, true), "p/.ptx/run.chunks/00000000000000000000000000000000.sealed");
   EXPECT_EQ(layout.table_name({}), "p/.ptx/run.chunks/00000000000000000000000000000000.table");
   EXPECT_EQ(Layout::of_root(Kind::gcs, "", "a\nb").head(), ".ptx/dfee833252d71d99c60f8ba575c1ad36.manifest");
-  EXPECT_EQ(Manifest().watch_mark("run/log"), "07932e455675d9d79483cf57bbb3f9e8");
-  for (const std::string& name : {layout.head(), layout.index_folder() + "/x", layout.table_name({})})
+  for (const std::string& name : {layout.head(), layout.commit_folder() + "/x", layout.table_name({})})
     EXPECT_EQ(Layout::of_own_name(Kind::gcs, name).value().head(), layout.head());
   EXPECT_FALSE(Layout::of_own_name(Kind::gcs, "p/x.ptx/run.manifest"));
+  EXPECT_FALSE(Layout::of_own_name(Kind::gcs, "p/.ptx/._run.manifest"));
 }
 
 TEST(Names, WhatAStoreCannotHoldGetsASubstitute) {
@@ -71,62 +73,52 @@ Bytes manifest_1() {
       .value();
 }
 
-Extras extras_from_text(std::string_view text, EntryKind kind, bool has_content) {
-  Entry entry{.kind = kind};
-  read_stored_text(text, has_content, entry);
-  return *entry.extras;
-}
-
-TEST(EntryText, ReleasedReasonsAreReadAndWrittenAlike) {
-  const std::vector<Problem> problems{{Reason::unlisted, "the folder could not be listed: Input/output error", true},
-                                      {Reason::unreadable, "the source cannot examine it: Input/output error", true},
-                                      {Reason::unreadable, "the source cannot read it: Permission denied"},
-                                      {Reason::never_sent, "it is a pipe, socket or device, not a file"},
-                                      {Reason::vanished, "it was deleted or renamed at the source"},
-                                      {Reason::other, "anything else"}};
-  for (const Problem& problem : problems) {
-    EXPECT_EQ(extras_from_text(problem.text, EntryKind::skipped, false).problem, problem);
-    EXPECT_EQ(stored_text_of(skipped_entry("a", problem), false), problem.text);
-  }
-  const Problem hiding{Reason::changing, "it kept changing while it was being sent", true};
-  const std::string stored = "the folder could not be listed for sending: " + hiding.text;
-  EXPECT_EQ(extras_from_text(stored, EntryKind::skipped, false).problem, hiding);
-  EXPECT_EQ(stored_text_of(skipped_entry("a", hiding), false), stored);
-}
-
-TEST(EntryText, ReleasedNotesAreReadAndWrittenAlike) {
-  const std::string stored = "declared/unfinished/best=checkpoint-1/holes=5";
-  Entry entry;
-  read_stored_text(stored, true, entry);
-  EXPECT_EQ(*entry.save, (Save{.is_deletable = true, .fault = Save::Fault::incomplete, .best = {"checkpoint-1"}}));
-  EXPECT_EQ(stored_text_of(entry, true), stored);
-  EXPECT_EQ(extras_from_text("it was not uploaded: a/declared", EntryKind::file, false),
-            (Extras{.problem = {Reason::not_uploaded, "it was not uploaded: a/declared"}}));
-}
-
 TEST(Manifest, Version1IsRead) {
-  Manifest manifest;
-  decode_manifest_1(manifest_1(), manifest);
-  EXPECT_EQ(manifest.phase, WatchPhase::watching);
-  EXPECT_EQ(*manifest.find("r"), (Record{{.path = "r", .kind = EntryKind::checkpoint, .mode = 0755, .mtime_ns = -1}}));
-  EXPECT_EQ(*manifest.find("r/b"), (Record{.entry = {.path = "r/b", .size = 9}, .pending = true}));
-  EXPECT_EQ(*manifest.find("r/l"),
-            (Record{{.path = "r/l", .kind = EntryKind::link, .mode = 0, .extras = Extras{.target = "a"}}}));
-  const Record& file = *manifest.find("r/a");
-  EXPECT_TRUE(file.watched);
-  EXPECT_EQ(file.content->version, "300");
-  EXPECT_EQ(file.fit_of({.size = 3, .crc32c = 7}), Fit::yes);
-  EXPECT_EQ(to_hex(file.content->table->hashes.at(0)), "abababababababababababababababab");
+  migrate::OldState state;
+  migrate::read_manifest(manifest_1(), state);
+  EXPECT_EQ(state.phase, Phase::watching);
+  EXPECT_EQ(state.files.at("r").entry,
+            (Entry{.path = "r", .kind = EntryKind::checkpoint, .mode = 0755, .mtime_ns = -1}));
+  EXPECT_TRUE(state.files.at("r/b").is_pending);
+  EXPECT_EQ(state.files.at("r/l").entry.target(), "a");
+  const Content content = state.files.at("r/a").content.value();
+  EXPECT_EQ(content.version, "300");
+  EXPECT_TRUE(content.may_fit({.size = 3, .crc32c = 7}));
+  EXPECT_EQ(to_hex(content.table->hashes.at(0)), "abababababababababababababababab");
 }
 
 TEST(Manifest, Version1RefusesEveryTruncationAndExtraBytes) {
   Bytes bytes = manifest_1();
   bytes.push_back(0);
   for (std::size_t size = 0; size <= bytes.size(); ++size) {
-    Manifest manifest;
+    migrate::OldState state;
     if (size + 1 == bytes.size()) continue;
-    EXPECT_THROW(decode_manifest_1(ByteView(bytes).first(size), manifest), Malformed) << size;
+    EXPECT_THROW(migrate::read_manifest(ByteView(bytes).first(size), state), Malformed) << size;
   }
+}
+
+/// What a manifest makes of an entry `a` with this detail.
+migrate::OldFile with_detail(EntryKind kind, std::string_view detail) {
+  Bytes bytes = from_hex("5054584d011111111111111111111111111111111100010161").value();
+  append(bytes, Bytes{static_cast<std::uint8_t>(kind), 0, 0, 0, 0});
+  BinaryWriter(bytes).text(detail);
+  migrate::OldState state;
+  migrate::read_manifest(bytes, state);
+  return state.files.at("a");
+}
+
+TEST(Manifest, ReleasedReasonsAndNotesAreUnderstood) {
+  const std::vector<Problem> problems{{Reason::unlisted, "the folder could not be listed: Input/output error", true},
+                                      {Reason::unreadable, "the source cannot examine it: Input/output error", true},
+                                      {Reason::unreadable, "the source cannot read it: Permission denied"},
+                                      {Reason::never_sent, "it is a pipe, socket or device, not a file"},
+                                      {Reason::vanished, "it was deleted or renamed at the source"},
+                                      {Reason::other, "anything else"}};
+  for (const Problem& problem : problems)
+    EXPECT_EQ(with_detail(EntryKind::skipped, problem.text).entry.problem(), problem);
+  const migrate::OldFile noted = with_detail(EntryKind::checkpoint, "declared/unfinished/best=checkpoint-1");
+  EXPECT_TRUE(noted.is_declared && noted.is_unfinished);
+  EXPECT_EQ(noted.best, "checkpoint-1");
 }
 
 /// The vectors of docs/store-formats.md. tests/e2e/test_sealed.py reads an upload with code of its own.
@@ -134,75 +126,76 @@ std::optional<Seal> sample_seal() {
   return Seal(crypto::Code({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}), "run");
 }
 
-Label sample_label() {
-  return {0x0123456789AB, group_id_of("run/checkpoint-5"), group_id_of("run"), 5, WatchPhase::watching};
-}
-
-Part sample_part(bool is_sealed) {
+Record sample_commit(bool is_sealed) {
   const auto table = std::make_shared<ChunkTable>(ChunkTable{{hash_of(bytes_of("abc"))}});
   if (is_sealed) table->frame_ends = {36};
-  const Content content{"v", 7, kDefaultChunk, is_sealed ? 36U : 3U, fingerprint_of(table->hashes), {}, table};
-  return {{},
-          1,
-          2,
-          3,
-          {{{{.path = "run/a", .size = 3, .mtime_ns = -1}, content, false, true}, 9},
-           {{{.path = "run/b"}}, 9, Change::State::removed}}};
+  const Content content{"v", 7,         kDefaultChunk, is_sealed ? 36U : 3U, fingerprint_of(table->hashes),
+                        {},  is_sealed, table};
+  return {.label = {RecordKind::commit, 5, Phase::watching, {1}, tag_of("run/a"), {}, 6},
+          .seat = {2},
+          .files = {{{.path = "run/a", .size = 3, .mtime_ns = -1}, content, 5}},
+          .targets = {{4}},
+          .claim = {3}};
 }
 
-TEST(IndexFormat, Version1IsFixed) {
-  EXPECT_EQ(encode_label(sample_label(), {}),
-            "0123456789ab-p01010100000000000000006fb1664a46d70c7520db315bf926df860000000000000005");
-  EXPECT_EQ(to_hex(encode_part(sample_part(false), "name", {})),
-            "505458490100000000000000000000000000000000010203020572756e2f6109000005a40303010001760780801003f758394eebab"
-            "b2bb51ee911f78f318360000000000000000000000000000000006b05ab6733a618578af5f94892f39500572756e2f62090218424c"
-            "b44b0fea1cfd2ae092020b907d");
-  EXPECT_EQ(to_hex(encode_table(*sample_part(false).changes[0].record.content, {})),
+TEST(RecordFormat, Version3IsFixed) {
+  const Record commit = sample_commit(false);
+  EXPECT_EQ(encode_label(commit.label, {}),
+            "commit-000000000005-p030101010000000000000035b0c0c18b61d30b0000000000000000000000000006");
+  EXPECT_EQ(to_hex(encode_record(commit, {})),
+            "50545852030200000000000000030000000000000001040000000000000000010572756e2f61000001a40303000501000176"
+            "0780801003f758394eebabb2bb51ee911f78f318360000000000000000000000000000000006b05ab6733a618578af5f9489"
+            "2f39507a5a10a736bae7b50f8fcf53729dae63");
+  EXPECT_EQ(to_hex(encode_table(commit.files[0].content.value(), {})),
             "505458540106b05ab6733a618578af5f94892f3950f3091d78456cc114c0866cd90af06f0b");
 }
 
 TEST(SealedFormat, Version1IsFixed) {
-  const Hash id =
-      Manifest{{}, sample_seal()}.content_id("run/a", sample_part(true).changes[0].record.content->fingerprint);
+  const Record commit = sample_commit(true);
+  const Hash id = sample_seal()->disguise(bytes_of(cat(text_of(commit.files[0].content->fingerprint), "run/a")));
   EXPECT_EQ(to_hex(id), "fa061b9e2a9ade343507537354441a50");
   EXPECT_EQ(to_hex(Frames(*sample_seal(), id).seal(0, {codec::Coding::raw, bytes_of("abc")})),
             "2b718db34bf2ce4cb5730cb6b2c49ce3923dd2b3ec3df4db8774da4809517cd94c8d8a69");
-  EXPECT_EQ(encode_label(sample_label(), sample_seal()),
-            "0123456789ab-"
-            "sbf18c0ca5f139053bc8e30c764210b780e43d20ce39174e55b6f76cc03fc16216ebe5e3820bbb994ee21a53865566c225b3640bed"
-            "c07fb44359b56e3f4a9f2");
-  EXPECT_EQ(to_hex(encode_part(sample_part(true), "name", sample_seal())),
-            "b26b0c0665ba715bc69f2f273ab2b7f782de314ffe8f226fdfb9bb0860cc6de59f06b1ea2fae0ee277472348d086b322e291115201"
-            "9b55665ef90809bc2937c3abfc5a8647768023e658296ddb77369c208004e25c64bfb1ebb06321f4bfd338157f428bc27ba021e793"
-            "3371dd8a3d1813eb6d6fcd90b034644e11e363cbbb849ce63c20");
+  EXPECT_EQ(encode_label(commit.label, sample_seal()),
+            "commit-000000000005-sac0c32f4995ffca231c509c6ca206cca01bf4e50de6b86bdbfdd5d15fcf779cf797999fefcf7fd4"
+            "d6847d3c01c2a70185f618ef33ffb9e6e6e811784e8");
+  EXPECT_EQ(to_hex(encode_record(commit, sample_seal())),
+            "3a17f4de38fef350126e272ac9ef35e5f4ded2f90dc696ba5ae9e2c2984a2fff5671780c3f3f97f350806e79f2327eb5b0f1"
+            "a874f9c107a896e47576a57f2593a3b8dc279f3d47c6d79b08eb97cbac8e442d41bb39e037c3e1f19786d71f4e45fa92e47b"
+            "8407e9a9d7c24a8e555c6614d8990d9deee6f59fdde8f78037c0e39c8f9a847a");
 }
 
-TEST(IndexFormat, NoticesEveryChangedByteEveryCutAndASwap) {
+TEST(RecordFormat, NoticesEveryChangedByteEveryCutAndASwap) {
   for (const std::optional<Seal>& seal : {std::optional<Seal>(), sample_seal()}) {
-    EXPECT_EQ(decode_label(encode_label(sample_label(), seal), seal), sample_label());
-    const Bytes good = encode_part(sample_part(seal.has_value()), "name", seal);
-    const auto decode = [&](Bytes bytes, std::string_view name = "name") { return decode_part(bytes, name, seal); };
-    EXPECT_EQ(decode(good), sample_part(seal.has_value()));
-    EXPECT_THROW(decode(good, "another"), Malformed);
+    Record commit = sample_commit(seal.has_value());
+    commit.row = SharedSave(Save{.run = "run", .key = "a", .name = "a", .files = 1});
+    commit.ancestors = {{{7}, 8}};
+    EXPECT_EQ(decode_label(LabelledName::parse(encode_label(commit.label, seal)).value(), seal), commit.label);
+    const Bytes good = encode_record(commit, seal);
+    const auto decode = [&](Bytes bytes, const Label& label) { return decode_record(bytes, label, seal); };
+    EXPECT_EQ(encode_record(decode(good, commit.label), seal), good);
+    EXPECT_THROW(decode(good, Label()), Malformed);
     for (std::size_t at = 0; at < good.size(); ++at) {
       Bytes changed = good;
       changed[at] ^= 1U;
-      EXPECT_THROW(decode(changed), Malformed) << at;
-      EXPECT_THROW(decode(Bytes(good.begin(), good.begin() + static_cast<std::ptrdiff_t>(at))), Malformed) << at;
+      EXPECT_THROW(decode(changed, commit.label), Malformed) << at;
+      EXPECT_THROW(decode(Bytes(good.begin(), good.begin() + static_cast<std::ptrdiff_t>(at)), commit.label), Malformed)
+          << at;
     }
   }
 }
 
-TEST(IndexFormat, RefusesUnsafeRecords) {
+TEST(RecordFormat, RefusesUnsafeFiles) {
   const auto none = std::make_shared<ChunkTable>();
-  const std::vector<Record> records{{{.path = "../x"}},
-                                    {{.path = "z", .kind = EntryKind::link}},
-                                    {{.path = "z", .kind = EntryKind::folder, .size = 1}},
-                                    {{.path = "z", .size = ~std::uint64_t{0}}, Content{}},
-                                    {{.path = "z"}, Content{.chunk_size = 0, .table = none}}};
-  for (const Record& record : records) {
-    Bytes bytes = encode_part({.changes = {{record}}}, "name", {});
-    EXPECT_THROW(decode_part(bytes, "name", {}), Malformed);
+  const std::vector<StoredFile> files{{{.path = "../x", .kind = EntryKind::folder}},
+                                      {{.path = "z"}},
+                                      {{.path = "z", .kind = EntryKind::link}},
+                                      {{.path = "z", .kind = EntryKind::folder, .size = 1}},
+                                      {{.path = "z", .size = ~std::uint64_t{0}}, Content{}},
+                                      {{.path = "z"}, Content{.chunk_size = 0, .table = none}}};
+  for (const StoredFile& file : files) {
+    Bytes bytes = encode_record({.files = {file}}, {});
+    EXPECT_THROW(decode_record(bytes, {}, {}), Malformed);
   }
 }
 

@@ -10,17 +10,17 @@ using google::kGranule;
 using google::PieceSizer;
 
 TEST(Json, ReadsAnObject) {
-  const Object expected{"a", "17", 5'000'000'000, 0xE3069283, true, 86'400'000'000'000, {-1'000'000'000, 0755, "m"}};
+  const Object expected{"a", "17", 5'000'000'000, 0xE3069283, true, 86'400'000'000'000, {-1'000'000'000, 0755}};
   EXPECT_EQ(parse_object(R"({"name": "a", "generation": "17", "size": "5000000000", "crc32c": "4waSgw==",
-      "contentEncoding": "gzip", "updated": "1970-01-02T00:00:00.5Z", "metadata": {"ptx-watch": "m",
+      "contentEncoding": "gzip", "updated": "1970-01-02T00:00:00.5Z", "metadata": {
       "goog-reserved-file-mtime": "-1", "goog-reserved-posix-mode": "4755"}})"),
             expected);
 }
 
 TEST(Json, IgnoresMetadataThatMakesNoSense) {
   const auto object = parse_object(R"({"name": "a", "generation": "1", "size": "0", "metadata":
-      {"goog-reserved-file-mtime": "99999999999999", "goog-reserved-posix-mode": "rwx", "ptx-watch": []}})");
-  EXPECT_EQ(object.value().attributes, Attributes{.watch_mark = ""});
+      {"goog-reserved-file-mtime": "99999999999999", "goog-reserved-posix-mode": "rwx"}})");
+  EXPECT_EQ(object.value().attributes, Attributes());
 }
 
 TEST(Json, TakesNoOtherDocumentForAnObjectOrAnEmptyList) {

@@ -1,0 +1,121 @@
+// Reading and writing the records of one root. docs/store-formats.md gives the order of writes, and the reasons.
+#pragma once
+
+#include <mutex>
+
+#include "common/store/migrate/old_index.hpp"
+#include "common/store/view.hpp"
+
+namespace ptx::store {
+
+using Objects = std::map<std::string, Object, std::less<>>;  ///< By name.
+
+struct Writer {
+  Tag seat{};   ///< See Record::seat.
+  RunId run{};  ///< Different in each run of ptx.
+};
+
+/// One file or folder that was sent to a store, as far as it is known.
+struct Root {
+  Layout layout;
+  std::optional<Seal> seal;
+  RunId id{};  ///< Chosen by the first upload.
+  View view;
+
+  /// The name of the object that holds a file's bytes.
+  [[nodiscard]] std::string home_of(const StoredFile& file) const;
+  /// The names of its table's copies. None unless that is kept apart.
+  [[nodiscard]] std::vector<std::string> tables_of(const StoredFile& file) const;
+};
+
+/// One thread at a time, unless a method says otherwise. Methods outlast a bad link, and throw Refusal.
+class Journal {
+ public:
+  enum class Depth : std::uint8_t {
+    news,  ///< It may not notice that somebody else has deleted an older commit, and costs the same for any number.
+    all,
+  };
+  /// Which of the commits that are listed to read. It is asked again after each reading.
+  using Selection = std::function<std::vector<const Known*>(const View&)>;
+
+  /// Makes no request.
+  Journal(ObjectStore& store, Layout layout, Writer writer = {})
+      : store_(store), root_{std::move(layout)}, writer_(writer) {}
+
+  [[nodiscard]] ObjectStore& store() const { return store_; }
+  [[nodiscard]] const Root& root() const { return root_; }
+  [[nodiscard]] const View& view() const { return root_.view; }
+  [[nodiscard]] const Writer& writer() const { return writer_; }
+
+  /// Returns whether there is a head. Call it before the first look.
+  bool read_head(const Stop& stop);
+  /// Lists the claims and drops, then the commits, and reads what is new. Afterwards the view has, of every commit that
+  /// was there, either the commit or its claim. Returns whether anything changed. Throws if the records are sealed and
+  /// the options have no code or the wrong one, or if the options ask for a seal that they lack.
+  bool look(Depth depth, const Stop& stop, const Selection& selection = nullptr);
+  /// Looks until the commits that it has seen are checked, unless others go on writing.
+  bool look_closely(Depth depth, const Stop& stop);
+  /// Asks whether the store still has a commit, and forgets it if not.
+  bool recheck(const Known& commit, const Stop& stop);
+
+  [[nodiscard]] bool exists() const { return head_ || !view().records().empty() || !bad_names_.empty(); }
+  [[nodiscard]] bool is_old_format() const { return old_.has_value(); }
+  /// Why some of it cannot be read, or "". Safe to print.
+  [[nodiscard]] std::string fault() const;
+  /// For how long the store has had a record, by its own clock as the last look showed it.
+  [[nodiscard]] std::chrono::nanoseconds age_of(const Known& record) const;
+
+  /// Throws if it cannot read the head or an earlier format's index, unless the options say to overwrite.
+  void require_usable_head() const;
+  /// Writes the head, after converting an earlier format.
+  void prepare_to_write(const Stop& stop);
+  /// Gives a new record its ID and its seat.
+  [[nodiscard]] Record start(RecordKind kind);
+  KnownPtr write(Record record, const Stop& stop);
+  void erase(const Known& record, const Stop& stop);
+  /// A small object that a full store can give up to make room for a drop.
+  void keep_reserve(const Stop& stop);
+  /// Returns false if there was none.
+  bool spend_reserve(const Stop& stop);
+
+  /// Those of the names that have objects. It lists a folder where that is cheaper than asking for each.
+  [[nodiscard]] Objects find(std::vector<std::string> names, const Stop& stop) const;
+  /// Whether `object` has the content's bytes. It is read if nothing else can tell. Thread-safe, as is the next.
+  bool proves(const Content& content, const Object& object, const Stop& stop);
+  void note_crc32c(const Object& object, std::uint32_t crc32c);
+  /// Whether the homes and tables of these files are there as they were recorded.
+  bool has_objects_of(std::span<const StoredFile> files, const Stop& stop);
+
+ private:
+  using Listed = std::map<Tag, std::pair<Label, std::vector<Object>>>;
+
+  [[nodiscard]] Listed list(const std::string& folder, std::uint64_t from, const Stop& stop);
+  [[nodiscard]] const Known* find_anchor() const;
+  bool list_records(Depth depth, const Stop& stop);
+  [[nodiscard]] std::optional<std::string> read_records(const Selection& selection, const Stop& stop);
+  void recheck_rivals(const Stop& stop);
+  void convert(const Stop& stop);
+  std::vector<Object> put_record(const Record& record, const Stop& stop);
+
+  ObjectStore& store_;
+  Root root_;
+  Writer writer_;
+  std::uint64_t records_started_ = 0;
+  std::optional<Object> head_;
+  std::string head_fault_;
+  std::optional<migrate::OldIndex> old_;
+  std::map<std::string, std::string> bad_names_;  ///< With their faults.
+  std::uint64_t listed_from_ = 0;                 ///< The number from which the last look listed the commits.
+  std::int64_t store_time_ns_ = 0;
+  bool is_prepared_ = false;
+  std::mutex mutex_;
+  std::map<std::string, std::pair<Version, std::uint32_t>> crc32cs_;  ///< By name, of objects whose bytes are known.
+};
+
+/// The table of a file that has content. Throws Malformed if no copy of it can be read.
+std::shared_ptr<const ChunkTable> fetch_table(ObjectStore& store, const Root& root, const StoredFile& file,
+                                              const Stop& stop);
+/// Writes a table that is kept apart.
+void put_table(ObjectStore& store, const Root& root, const StoredFile& file, const Stop& stop);
+
+}  // namespace ptx::store

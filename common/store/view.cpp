@@ -1,0 +1,226 @@
+#include "common/store/view.hpp"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+
+namespace ptx::store {
+namespace {
+
+template <typename Index, typename Key>
+std::vector<Use> uses_in(const Index& index, const Key& key) {
+  std::vector<Use> uses;
+  for (auto [next, end] = index.equal_range(key); next != end; ++next) uses.push_back(next->second);
+  return uses;
+}
+
+template <typename Index, typename Key>
+void erase_use(Index& index, const Key& key, const StoredFile& file) {
+  const auto [begin, end] = index.equal_range(key);
+  index.erase(std::find_if(begin, end, [&](const auto& named) { return named.second.file == &file; }));
+}
+
+/// What is whole never gives way to what is not. Otherwise the later one has the name.
+auto right_of(const Use& use) {
+  const Known& record = *use.record;
+  const bool is_whole = record.row ? record.is_whole() : !use.file->is_cut;
+  return std::tuple(use.file->entry.kind != EntryKind::skipped, record.standing == Standing::live, is_whole,
+                    record.row ? record.age() : use.file->age, record.label.number, record.id(), use.file);
+}
+
+std::set<std::string_view> paths_of(const Record& record) {
+  std::set<std::string_view> paths;
+  for (const StoredFile& file : record.files) paths.insert(file.entry.path);
+  return paths;
+}
+
+}  // namespace
+
+Known& View::add(const Label& label) {
+  std::shared_ptr<Known>& known = records_[label.id];
+  if (!known) {
+    known = std::make_shared<Known>();
+    known->label = label;
+    highest_ = std::max({highest_, label.number, label.sequence});
+  }
+  return *known;
+}
+
+void View::fill(Record record) {
+  Known& known = add(record.label);
+  if (std::exchange(known.is_read, true)) return;
+  static_cast<Record&>(known) = std::move(record);
+  for (const StoredFile& file : known.files) {
+    by_path_.emplace(file.entry.path, Use{&known, &file});
+    if (file.content) by_id_.emplace(file.content->id, Use{&known, &file});
+  }
+}
+
+void View::erase(const Tag& id) {
+  const auto node = records_.extract(id);
+  if (!node) return;
+  node.mapped()->standing = Standing::gone;
+  for (const StoredFile& file : node.mapped()->files) {
+    erase_use(by_path_, file.entry.path, file);
+    if (file.content) erase_use(by_id_, file.content->id, file);
+  }
+}
+
+void View::settle() {
+  std::multimap<Tag, const Known*> drops;
+  for (const auto& [id, record] : records_) {
+    if (!record->is(RecordKind::drop)) continue;
+    for (const Tag& target : record->targets) drops.emplace(target, record.get());
+  }
+  std::set<Tag> replaced;
+  const Known* last = nullptr;
+  for (const auto& [id, record] : records_) {
+    record->standing = Standing::live;
+    if (!record->is(RecordKind::commit)) continue;
+    for (auto [drop, end] = drops.equal_range(record->claim); drop != end; ++drop) {
+      const std::vector<Tag>& spares = drop->second->spares;
+      if (std::find(spares.begin(), spares.end(), id) == spares.end()) record->standing = Standing::doubtful;
+    }
+    if (record->standing == Standing::live) replaced.insert(record->targets.begin(), record->targets.end());
+    if (last == nullptr || record->label.number > last->label.number) last = record.get();
+  }
+  phase_ = last == nullptr ? Phase::single : last->label.phase;
+  for (const auto& [id, record] : records_) {
+    if (replaced.contains(id)) record->standing = Standing::replaced;
+    if (drops.contains(id)) record->standing = Standing::dropped;
+    // A watch's first commit may be hours away.
+    if (record->is(RecordKind::claim) && record->protects() && record->label.phase == Phase::watching &&
+        (last == nullptr || record->label.number >= last->label.number))
+      phase_ = Phase::watching;
+  }
+}
+
+std::map<std::string_view, std::vector<const Known*>> View::runs() const {
+  std::map<std::string_view, std::vector<const Known*>> runs;
+  for (const auto& [id, record] : records_) {
+    if (record->row && record->is_visible()) runs[record->row->run].push_back(record.get());
+  }
+  return runs;
+}
+
+std::vector<Use> View::at(std::string_view path) const { return uses_in(by_path_, path); }
+
+std::vector<Use> View::with_id(const Hash& id) const { return uses_in(by_id_, id); }
+
+std::vector<Use> View::beneath(std::string_view folder, std::size_t most) const {
+  std::vector<Use> uses;
+  for (auto next = by_path_.lower_bound(cat(folder, '/'));
+       next != by_path_.end() && uses.size() < most && fs::is_beneath(next->first, folder); ++next) {
+    uses.push_back(next->second);
+  }
+  return uses;
+}
+
+std::vector<Use> View::versions_of(std::string_view path) const {
+  std::vector<Use> uses = at(path);
+  std::erase_if(uses, [](const Use& use) { return !use.record->is_visible(); });
+  std::sort(uses.begin(), uses.end(), [](const Use& a, const Use& b) { return right_of(a) > right_of(b); });
+  return uses;
+}
+
+Naming View::naming_of(const Known& save) const {
+  std::map<const Known*, std::size_t> shared;  // For each that comes before it, how many of its files that one has.
+  std::size_t files = 0;
+  for (const StoredFile& file : save.files) {
+    files += file.has_data() ? 1 : 0;
+    for (const Use& other : versions_of(file.entry.path)) {
+      if (other.record == &save) break;
+      const bool is_same = file.entry.is_folder() ? other.file->entry.is_folder() : file.has_data_of(*other.file);
+      if (other.record->row || (!is_same && file.has_data()))
+        shared[other.record] += is_same && file.has_data() ? 1 : 0;
+    }
+  }
+  if (shared.empty()) return Naming::own;
+  const auto has_all = [&](const auto& other) { return other.second == files; };
+  return std::any_of(shared.begin(), shared.end(), has_all) ? Naming::duplicate : Naming::displaced;
+}
+
+Naming View::naming_of(const Use& use) const {
+  if (use.record->row) return naming_of(*use.record);
+  Naming naming = Naming::own;
+  bool has_passed = false;
+  for (const Use& other : versions_of(use.file->entry.path)) {
+    has_passed = has_passed || other.file == use.file;
+    const bool is_same = !use.file->has_data() || use.file->has_data_of(*other.file);
+    // A save keeps its members, whichever came first.
+    if (is_same && (!has_passed || (other.record->row && naming_of(*other.record) == Naming::own)))
+      return Naming::duplicate;
+    if (!has_passed) naming = Naming::displaced;
+  }
+  return naming;
+}
+
+bool View::is_overtaken(const Use& claimed) const {
+  const Entry& entry = claimed.file->entry;
+  // A later save of a folder stands for all of it, whatever its files are called.
+  for (std::string_view above = fs::parent_of(entry.path); !above.empty(); above = fs::parent_of(above)) {
+    for (const auto& [record, file] : at(above)) {
+      if (record->row && record->row->is_folder && file->age > claimed.record->label.number) return true;
+    }
+  }
+  const std::vector<Use> uses = at(entry.path);
+  return std::any_of(uses.begin(), uses.end(), [&](const Use& use) {
+    const Entry& stored = use.file->entry;
+    return use.record->is(RecordKind::commit) &&
+           (use.file->age > claimed.record->label.number || use.file->has_data_of(*claimed.file) ||
+            (stored.size == entry.size && stored.mtime_ns == entry.mtime_ns));
+  });
+}
+
+std::vector<const Known*> find_pieces(std::span<const Known* const> run) {
+  std::multimap<std::string_view, const Known*> by_key;
+  for (const Known* save : run) {
+    if (save->row->kind >= Save::Kind::rolling) by_key.emplace(save->row->key, save);
+  }
+  std::vector<const Known*> pieces;
+  for (const auto& [key, save] : by_key) {
+    const auto is_its_rest = [&, one = save](const auto& named) {
+      const Known& other = *named.second;
+      if (other.seat == one->seat || one->age() <= other.started || other.age() <= one->started) return false;
+      const std::set<std::string_view> ours = paths_of(*one);
+      const std::set<std::string_view> theirs = paths_of(other);
+      return !std::includes(ours.begin(), ours.end(), theirs.begin(), theirs.end());
+    };
+    const auto [begin, end] = by_key.equal_range(key);
+    if (std::any_of(begin, end, is_its_rest)) pieces.push_back(save);
+  }
+  return pieces;
+}
+
+std::map<const Known*, Save> order_rows(std::span<const Known* const> run) {
+  std::map<Tag, std::uint64_t> last_written;
+  for (const Known* save : run) {
+    std::uint64_t& last = last_written[save->branch];
+    if (save->is_whole() && save->row->kind >= Save::Kind::rolling) last = std::max(last, save->label.sequence);
+  }
+  std::set<std::uint64_t> order;
+  for (const auto& [branch, last] : last_written) order.insert(last);
+
+  // Within a branch, its sender's own order stays in the lower bits.
+  constexpr unsigned kOwnBits = 40;
+  constexpr std::uint64_t kMostOwn = (std::uint64_t{1} << kOwnBits) - 1;
+  std::map<const Known*, Save> rows;
+  for (const Known* save : run) {
+    Save& row = rows[save] = *save->row;
+    const std::uint64_t rank = std::distance(order.begin(), order.find(last_written[save->branch]));
+    row.witness = hash_of(bytes_of(row.run));
+    row.seen_at = (rank << kOwnBits) | std::min(row.seen_at, kMostOwn);
+    row.key += to_hex(save->id());  // Each commit is a save of its own.
+  }
+  for (const Known* piece : find_pieces(run)) {
+    rows[piece].fault = Save::Fault::incomplete;
+    rows[piece].culprit = "what another machine has sent under its name";
+  }
+  return rows;
+}
+
+}  // namespace ptx::store

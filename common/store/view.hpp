@@ -1,0 +1,95 @@
+// What the records of one root add up to. No I/O.
+#pragma once
+
+#include <map>
+
+#include "common/store/record.hpp"
+
+namespace ptx::store {
+
+enum class Standing : std::uint8_t {
+  live,
+  /// A commit that landed while its claim was being dropped, so that it may have lost objects. It can be fetched, but
+  /// it replaces nothing, and nothing is built on it.
+  doubtful,
+  replaced,  ///< By a commit that is not doubtful.
+  dropped,
+  gone,
+};
+
+/// A record that the store has been seen to have. Until it is read, only its label is set.
+struct Known : Record, std::enable_shared_from_this<Known> {
+  std::vector<Object> objects;  ///< A sealed commit has two. One that an earlier format stands for has none.
+  bool is_own = false;          ///< This run of ptx wrote it.
+  bool is_read = false;
+  std::string fault;  ///< Why one of its objects cannot be read.
+  Standing standing = Standing::live;
+  /// The drops have been listed since it was first seen. So whoever drops its claim later will see it, and spare it.
+  bool is_checked = false;
+
+  [[nodiscard]] bool is_visible() const { return is(RecordKind::commit) && standing <= Standing::doubtful; }
+  /// Whether its objects are safe for as long as nobody drops it.
+  [[nodiscard]] bool is_firm() const { return is(RecordKind::commit) && standing == Standing::live && is_checked; }
+  /// Whether a deleter must spare its objects.
+  [[nodiscard]] bool protects() const { return !is(RecordKind::drop) && standing < Standing::dropped; }
+};
+using KnownPtr = std::shared_ptr<const Known>;
+
+/// A file of a record. It lasts as long as the record.
+struct Use {
+  const Known* record = nullptr;
+  const StoredFile* file = nullptr;
+};
+
+/// What a reader calls a visible save or file.
+enum class Naming : std::uint8_t {
+  own,
+  displaced,  ///< Another has its name, so it is NAME.replaced-TIME.
+  duplicate,  ///< Another has its name and all its bytes, so it is left out.
+};
+
+class View {
+ public:
+  using Records = std::map<Tag, std::shared_ptr<Known>>;
+
+  /// Returns the one that has this ID, which is new unless it was known.
+  Known& add(const Label& label);
+  void fill(Record record);
+  void erase(const Tag& id);
+  /// Works out each record's standing. Call it after the three above.
+  void settle();
+
+  [[nodiscard]] const Records& records() const { return records_; }
+  /// The visible commits of saves, by their run.
+  [[nodiscard]] std::map<std::string_view, std::vector<const Known*>> runs() const;
+  /// The highest number or sequence number that has been seen.
+  [[nodiscard]] std::uint64_t highest() const { return highest_; }
+  [[nodiscard]] Phase phase() const { return phase_; }
+
+  // These cover records of every kind and standing.
+  [[nodiscard]] std::vector<Use> at(std::string_view path) const;
+  [[nodiscard]] std::vector<Use> beneath(std::string_view folder, std::size_t most) const;
+  [[nodiscard]] std::vector<Use> with_id(const Hash& id) const;
+  [[nodiscard]] std::size_t id_count() const { return by_id_.size(); }
+
+  /// The visible commits' files at `path`, from the one that has the best right to it.
+  [[nodiscard]] std::vector<Use> versions_of(std::string_view path) const;
+  [[nodiscard]] Naming naming_of(const Known& save) const;
+  [[nodiscard]] Naming naming_of(const Use& use) const;
+  /// Whether a commit has this file of a claim, or something later in its place.
+  [[nodiscard]] bool is_overtaken(const Use& claimed) const;
+
+ private:
+  Records records_;
+  std::multimap<std::string_view, Use> by_path_;
+  std::multimap<Hash, Use> by_id_;
+  std::uint64_t highest_ = 0;
+  Phase phase_ = Phase::single;
+};
+
+/// The saves of one run that may be pieces of one: senders that ran at once gave one name to different members.
+std::vector<const Known*> find_pieces(std::span<const Known* const> run);
+/// For each save of one run, its row with the store's order in it: a branch that was written to later comes later.
+std::map<const Known*, Save> order_rows(std::span<const Known* const> run);
+
+}  // namespace ptx::store

@@ -1,0 +1,116 @@
+#include "sender/store/branches.hpp"
+
+#include <algorithm>
+
+namespace ptx::sender {
+namespace {
+
+using store::Known;
+using store::Record;
+
+Record without_files(const Record& commit) {
+  return {.label = commit.label, .row = commit.row, .branch = commit.branch, .ancestors = commit.ancestors};
+}
+
+}  // namespace
+
+void Branches::begin_round(const checkpoint::Table& table) {
+  Places places;
+  for (const checkpoint::Run& run : table.runs) {
+    std::size_t older = run.saves.size();
+    for (const checkpoint::RankedSave& save : run.saves)
+      places[{run.folder, save.row->key}] = {
+          --older, save.is_superseded,
+          save.row->kind == Save::Kind::counted ? save.row->counters : std::vector<std::uint64_t>()};
+  }
+  places_ = std::make_shared<const Places>(std::move(places));
+}
+
+void Branches::go_on_from(const Record& commit, const Save& row) {
+  Tip& tip = tips_[row.run] = {without_files(commit)};
+  tip.commit.row = SharedSave(row);
+}
+
+const Branches::Place* Branches::place_of(const Save& row) const {
+  const auto found = places_->find({row.run, row.key});
+  return found == places_->end() ? nullptr : &found->second;
+}
+
+bool Branches::is_saved_again(const Known& old, const store::View& view) const {
+  if (old.row->kind != Save::Kind::counted || !old.is_whole()) return true;
+  const auto tip = tips_.find(old.row->run);
+  if (tip == tips_.end() || !tip->second.commit.descends_from(old) || left_.contains(old.row->path())) return false;
+  const std::vector<const Known*> run = view.runs()[old.row->run];
+  return std::none_of(run.begin(), run.end(), [&](const Known* other) {
+    return tip->second.commit.descends_from(*other) && store::share_a_series(*other->row, *old.row) &&
+           other->row->counters > old.row->counters;
+  });
+}
+
+/// Nothing unless the save is part of a backlog.
+std::optional<std::size_t> Branches::distance_behind(const Tip& tip, const Save& row) const {
+  const Save& newest = *tip.commit.row;
+  if (row.seen_at > newest.seen_at) return std::nullopt;
+  const Place* ahead = place_of(newest);
+  if (ahead == nullptr) return row.counters < newest.counters ? std::optional<std::size_t>(1) : std::nullopt;
+  const std::size_t older = place_of(row)->older;
+  return older < ahead->older ? std::optional(ahead->older - older) : std::nullopt;
+}
+
+std::optional<Branches::Tip> Branches::parent_for(const Record& commit, std::span<const Known* const> run) const {
+  const Save& row = *commit.row;
+  std::optional<Tip> parent;
+  if (const auto tip = tips_.find(row.run); tip != tips_.end()) parent = tip->second;
+  for (const Known* save : has_tip(row.run) ? std::span<const Known* const>() : run) {
+    if (save->seat == seat_ && (!parent || save->label.sequence > parent->commit.label.sequence))
+      parent = {without_files(*save)};
+  }
+  // If the source holds no stored save, even its oldest must come after all that this machine has sent.
+  std::vector<std::uint64_t> counters = row.counters;
+  for (const auto& [key, place] : *places_) {
+    if (!has_tip(row.run) && key.first == row.run && !place.counters.empty())
+      counters = std::min(counters, place.counters);
+  }
+  const auto is_ahead = [&](const Known* save) {
+    const bool is_replaced =
+        std::find(commit.targets.begin(), commit.targets.end(), save->id()) != commit.targets.end();
+    return !is_replaced && parent->commit.descends_from(*save) && store::share_a_series(*save->row, row) &&
+           save->row->counters >= counters;
+  };
+  return parent && std::none_of(run.begin(), run.end(), is_ahead) ? parent : std::nullopt;
+}
+
+void Branches::place(Record& commit, const store::View& view) {
+  Save row = *commit.row;
+  commit.started = started_;
+  const auto tip = tips_.find(row.run);
+  if (const std::optional<std::size_t> distance =
+          tip == tips_.end() ? std::nullopt : distance_behind(tip->second, row)) {
+    const Record& newest = tip->second.commit;
+    commit.branch = newest.branch;
+    commit.ancestors = newest.ancestors;
+    commit.label.sequence = newest.label.sequence - std::min<std::uint64_t>(*distance, newest.label.sequence);
+    if (place_of(row)->is_superseded) commit.label.series = store::series_of(commit);
+    if (!tip->second.is_own) row.seen_at = 0;  // That branch has another witness.
+    commit.row = SharedSave(std::move(row));
+    return;
+  }
+
+  const std::vector<const Known*> run = view.runs()[row.run];
+  const std::optional<Tip> parent = parent_for(commit, run);
+  commit.branch = parent && parent->is_own ? parent->commit.branch : commit.id();
+  if (parent) commit.ancestors = parent->commit.ancestors;
+  if (parent && !parent->is_own) commit.ancestors.push_back({parent->commit.branch, parent->commit.label.sequence});
+  std::erase_if(commit.ancestors, [&](const store::Ancestor& ancestor) {
+    return std::none_of(run.begin(), run.end(), [&](const Known* save) { return save->branch == ancestor.branch; });
+  });
+  // It leaves room below itself for its backlog.
+  commit.label.sequence = commit.label.number + place_of(row)->older;
+  if (tip != tips_.end())
+    commit.label.sequence = std::max(commit.label.sequence, tip->second.commit.label.sequence + 1);
+  commit.label.series = store::series_of(commit);
+  left_.erase(row.path());
+  tips_[row.run] = {without_files(commit), true};
+}
+
+}  // namespace ptx::sender

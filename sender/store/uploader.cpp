@@ -1,0 +1,363 @@
+#include "sender/store/uploader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/text.hpp"
+#include "common/fs/path.hpp"
+#include "common/store/compare.hpp"
+#include "sender/store/sealed_body.hpp"
+
+namespace ptx::sender {
+namespace {
+
+using store::RecordKind;
+using store::StoredFile;
+using store::Use;
+
+/// Each race with another sender or a deleter takes a plan or two.
+constexpr int kMostPlans = 16;
+
+/// Of the first `size` bytes.
+Hash fingerprint_in(store::Body& body, std::uint64_t size, std::uint32_t chunk_size) {
+  std::vector<Hash> hashes;
+  Bytes chunk;
+  for (std::uint64_t offset = 0; offset < size; offset += chunk_size) {
+    chunk.clear();
+    body.copy(offset, std::min<std::uint64_t>(chunk_size, size - offset), chunk);
+    hashes.push_back(hash_of(chunk));
+  }
+  return fingerprint_of(hashes);
+}
+
+bool is_cut(const Item& member) {
+  try {
+    return member.file->wholeness(fs::name_of(member.entry().path)) == checkpoint::Wholeness::cut;
+  } catch (const fs::SystemError&) {
+    return false;  // Its reader will say why.
+  }
+}
+
+/// Turns what concerns one file into its failure.
+void catch_failure(Item& member, bool may_relist, const std::function<void()>& work) {
+  try {
+    if (const std::optional<Trouble> trouble = member.file->trouble()) throw Unreadable(*trouble);
+    work();
+  } catch (const Unreadable& error) {
+    member.failure = {FileStatus::undelivered, error.trouble.problem, error.trouble.relist && may_relist};
+  } catch (const store::Refusal& refusal) {
+    if (refusal.cause() != store::Refusal::Cause::unfit) throw;
+    member.failure = {FileStatus::undelivered, {Reason::unwritable, refusal.what()}};
+  }
+}
+
+std::vector<Item*> members_of(Batch& batch) {
+  std::vector<Item*> members;
+  for (Parcel& parcel : batch.parcels) {
+    for (Item& member : parcel.members) members.push_back(&member);
+  }
+  return members;
+}
+
+}  // namespace
+
+Uploader::Uploader(store::Journal& journal, Sweeper& sweeper, const SendOptions& options)
+    : journal_(journal),
+      sweeper_(sweeper),
+      options_(options),
+      session_(journal.store().session()),
+      branches_(journal.writer().seat, journal.view().highest()) {}
+
+/// Whatever is found out or goes wrong, the answer is a new plan. Only one that was made after its claim and a look
+/// is carried out.
+void Uploader::send(Batch& batch, const Round& round) {
+  const Stop& stop = session_.stop();
+  const bool prunes = options_.watch && options_.watch->prune != 0;
+  std::unique_ptr<Claim> claim;
+  for (int plans = 1;; ++plans) {
+    inspect(batch, round);
+    // What seems to be another tool's object may be that of a sender whose claim has not been seen yet.
+    const std::vector<Item*> members = members_of(batch);
+    const auto is_foreign = [](const Item* member) { return member->occupant == Occupant::foreign; };
+    if (plans < kMostPlans && std::any_of(members.begin(), members.end(), is_foreign) &&
+        journal_.look_closely(store::Journal::Depth::news, stop))
+      continue;
+    Plan plan = make_plan(batch, journal_, branches_, own_);
+    if (plan.commits.empty() || options_.dry_run) break;
+    if (plans >= kMostPlans) {
+      for (Item* member : members) {
+        if (is_held(member->outcome.status))
+          member->outcome = {
+              FileStatus::undelivered,
+              {Reason::disturbed, "something else keeps changing its place in the store; stop that, and send it again"},
+              batch.may_relist};
+      }
+      break;
+    }
+    if (!claim || !claim->covers(plan.commits)) {
+      std::set<std::string_view> users;
+      for (const Item* member : members) {
+        if (member->is_users) users.insert(member->entry().path);
+      }
+      if (claim) sweeper_.close(*std::exchange(claim, nullptr));
+      claim = std::make_unique<Claim>(journal_, plan.commits, users, stop);
+      journal_.look_closely(store::Journal::Depth::news, stop);
+    } else if (claim->can_build_on(plan.builds_on, stop) && upload(batch, plan, *claim, round)) {
+      if (!claim->commit(std::move(plan.commits), prunes ? store::Journal::Depth::all : store::Journal::Depth::news,
+                         stop)) {
+        sweeper_.close(*std::exchange(claim, nullptr));
+        for (Item* member : members) member->proven.clear();
+        continue;
+      }
+      branches_ = std::move(plan.branches);
+      for (const std::string& path : plan.kept) {
+        session_.notice(Severity::warning, NoticeCode::version_kept,
+                        cat("the store had another ", quote(path), ", which may be its only copy. It is kept as ",
+                            quote(cat(fs::name_of(path), ".replaced-TIME")), ", which `ptx ls` shows"));
+      }
+      break;
+    }
+  }
+  if (claim) sweeper_.close(*claim);
+  note_held(batch);
+}
+
+void Uploader::inspect(Batch& batch, const Round& round) {
+  const store::Root& root = journal_.root();
+  const std::vector<Item*> members = members_of(batch);
+  std::vector<std::string> names;
+  for (const Item* member : members) {
+    const Entry& entry = member->entry();
+    bool is_recorded = false;
+    for (const Use& use : root.view.versions_of(entry.path)) {
+      is_recorded = is_recorded || (!member->file && member->is_same_as(*use.file));
+      if (use.file->content && use.file->entry.size == entry.size) names.push_back(root.home_of(*use.file));
+    }
+    // Asking about a save's folders would cost each save a request, and a reader names such a clash anyway.
+    if (!root.seal && !is_recorded && entry.kind != EntryKind::skipped && !(entry.is_folder() && member->is_in_save))
+      names.push_back(root.layout.plain_name(entry.path));
+  }
+  const store::Objects objects = journal_.find(std::move(names), session_.stop());
+  store::run_in_lanes(session_, session_.stop(), members.size(), [&](std::size_t i, const Stop& stop) {
+    Item& member = *members[i];
+    member.reusable = {};
+    member.occupant = Occupant::none;
+    if (member.file && !member.failure) {
+      catch_failure(member, batch.may_relist, [&] { inspect_file(member, objects, round, stop); });
+    } else if (const auto found = objects.find(root.layout.plain_name(member.entry().path)); found != objects.end()) {
+      // Some tools mark a folder with an empty object of its name.
+      if (!member.entry().is_folder() || found->second.size != 0) member.occupant = Occupant::foreign;
+    }
+  });
+}
+
+/// A claim says what it is for, so a file is read through before it goes up.
+void Uploader::measure(Item& member, FileBody& body, const Round& round) const {
+  store::Content content{.chunk_size = round.chunk_size, .size = body.size()};
+  store::ChunkTable table;
+  if (journal_.root().seal) {
+    table = SealedBody::measure(body, options_.compression, member.coded);
+    content.size = table.frame_ends.empty() ? 0 : table.frame_ends.back();
+  } else {
+    body.check();
+    table.hashes = body.hashes();
+    member.coded = fingerprint_of(table.hashes);
+    content.crc32c = body.crc32c();
+  }
+  content.fingerprint = fingerprint_of(table.hashes);
+  content.table = std::make_shared<const store::ChunkTable>(std::move(table));
+  member.fingerprints[{body.size(), round.chunk_size}] = content.fingerprint;
+  member.stored.content = std::move(content);
+}
+
+void Uploader::inspect_file(Item& member, const store::Objects& objects, const Round& round, const Stop& stop) {
+  const store::Root& root = journal_.root();
+  const Entry& entry = member.entry();
+  const std::vector<Use> uses = root.view.at(entry.path);
+  const auto has_its_size = [&](const Use& use) {
+    return use.record->is_visible() && use.file->content && use.file->entry.size == entry.size;
+  };
+  const bool is_first = member.fingerprints.empty();
+  // Only a file that may be there already counts as progress while it is read.
+  const bool may_be_stored = is_first && std::any_of(uses.begin(), uses.end(), has_its_size);
+  member.is_counted = member.is_counted || may_be_stored;
+  FileBody body(member.file, round.chunk_size, session_.clock(), stop, round.progress, may_be_stored);
+  if (is_first) {
+    session_.meter().set_file(entry.path);
+    round.will_send(member.index);
+    member.stored.is_cut = is_cut(member);
+    // Coding a sealed file is wasted if the store has it.
+    if (root.seal && may_be_stored)
+      body.check();
+    else
+      measure(member, body, round);
+    if (!member.stored.content) member.fingerprints[{entry.size, round.chunk_size}] = fingerprint_of(body.hashes());
+  }
+  for (const Use& use : uses) {
+    const std::uint64_t size = use.file->entry.size;
+    if (!use.file->content || size > entry.size || (size < entry.size && !member.file->is_log())) continue;
+    const std::pair key(size, use.file->content->chunk_size);
+    if (!member.fingerprints.contains(key)) member.fingerprints[key] = fingerprint_in(body, key.first, key.second);
+    if (member.reusable.file == nullptr && use.record->is_firm() && member.is_same_as(*use.file) &&
+        is_sound(member, *use.file, body, objects, stop))
+      member.reusable = use;
+  }
+  if (!member.stored.content && member.reusable.file == nullptr) {
+    FileBody again(member.file, round.chunk_size, session_.clock(), stop, round.progress, false);
+    measure(member, again, round);
+  }
+  const auto is_converted_claim = [](const Use& use) {
+    return use.record->is(RecordKind::claim) && use.record->seat == store::Tag();
+  };
+  if (root.seal && is_first && member.stored.content && std::any_of(uses.begin(), uses.end(), is_converted_claim))
+    member.old_id = store::migrate::old_sealed_id(*root.seal, member.stored);
+
+  const auto found = objects.find(root.layout.plain_name(entry.path));
+  if (root.seal || found == objects.end()) return;
+  const store::Object& object = found->second;
+  const auto accounts_for_it = [&](const Use& use) {
+    if (!use.record->is(RecordKind::commit))
+      return use.file->entry.size == object.size && !use.record->is_own &&
+             (use.file->content || use.record->seat == store::Tag());
+    return use.file->content && use.file->content->may_fit(object) && !member.is_same_as(*use.file);
+  };
+  const auto was_ours = [&](const Use& use) {
+    return use.record->is_own && use.file->content && use.file->content->may_fit(object) &&
+           !member.is_same_as(*use.file);
+  };
+  member.occupant =
+      std::any_of(uses.begin(), uses.end(), accounts_for_it) || std::any_of(uses.begin(), uses.end(), was_ours)
+          ? Occupant::known
+          : Occupant::foreign;
+  if (!holds(member, object, body, stop)) return;
+  member.occupant = Occupant::same;
+  if (is_first)
+    member.is_users = std::none_of(uses.begin(), uses.end(), [](const Use& use) { return use.file->content; });
+}
+
+/// Whether a plain object has the member's bytes. A checksum cannot tell: all files that end in their own have the
+/// same.
+bool Uploader::holds(Item& member, const store::Object& object, FileBody& body, const Stop& stop) {
+  const auto known = member.proven.find(object.name);
+  if (known != member.proven.end() && known->second.version == object.version) return true;
+  try {
+    if (!member.stored.content->may_fit(object) ||
+        !store::has_same_bytes(journal_.store(), object, body.reader(), stop))
+      return false;
+  } catch (const store::Refusal& refusal) {
+    if (refusal.cause() != store::Refusal::Cause::gone) throw;
+    return false;
+  }
+  journal_.note_crc32c(object, member.stored.content->crc32c);
+  member.proven[object.name] = object;
+  return true;
+}
+
+bool Uploader::is_sound(Item& member, const StoredFile& stored, FileBody& body, const store::Objects& objects,
+                        const Stop& stop) {
+  const auto found = objects.find(journal_.root().home_of(stored));
+  if (found == objects.end() || !stored.content->may_fit(found->second)) return false;
+  store::Object object = found->second;
+  const auto known = member.proven.find(object.name);
+  const bool is_known = known != member.proven.end() && known->second.version == object.version;
+  try {
+    const std::string table = journal_.root().layout.table_name(stored.content->id);
+    if (!member.proven.contains(table)) store::fetch_table(journal_.store(), journal_.root(), stored, stop);
+    member.proven[table];
+  } catch (const Malformed&) {
+    return false;
+  }
+  if (!is_known && (object.version != stored.content->version || !journal_.store().versions_follow_content())) {
+    store::Content unversioned = *stored.content;
+    unversioned.version.clear();
+    if (journal_.root().seal ? !journal_.proves(unversioned, object, stop) : !holds(member, object, body, stop))
+      return false;
+  }
+  member.proven[object.name] = std::move(object);
+  return true;
+}
+
+/// Markers go up after their files, since trainers read a store without its records. Returns false if the plan fails.
+bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round) {
+  std::vector<Plan::Upload> rest = plan.uploads;
+  while (!rest.empty()) {
+    std::set<EntryIndex> to_do;
+    for (const Plan::Upload& one : rest) to_do.insert(one.member->index);
+    const auto later = std::stable_partition(rest.begin(), rest.end(), [&](const Plan::Upload& one) {
+      const std::vector<EntryIndex>& files = one.member->vouches_for;
+      return std::none_of(files.begin(), files.end(), [&](EntryIndex file) { return to_do.contains(file); });
+    });
+    std::atomic<bool> is_done = true;
+    store::run_in_lanes(session_, session_.stop(), later - rest.begin(), [&](std::size_t i, const Stop& stop) {
+      Item& member = *rest[i].member;
+      bool is_up = false;
+      claim.note_upload(member.entry().path);
+      catch_failure(member, batch.may_relist, [&] {
+        is_up = upload_file(member, plan.commits[rest[i].commit].files[rest[i].file], round, stop);
+      });
+      if (member.failure) claim.note_no_upload(member.entry().path);
+      if (!is_up) is_done = false;
+    });
+    if (!is_done) return false;
+    rest.erase(rest.begin(), later);
+  }
+  return true;
+}
+
+/// Completes the file's content. Returns false if something else has taken its plain name.
+bool Uploader::upload_file(Item& member, StoredFile& file, const Round& round, const Stop& stop) {
+  const store::Root& root = journal_.root();
+  store::Content& content = *file.content;
+  const std::string name = root.home_of(file);
+  if (!member.proven.contains(name) || (!content.is_hidden && member.occupant != Occupant::same)) {
+    if (std::exchange(member.is_counted, true)) round.progress.move(file.entry.size, 0);
+    session_.meter().set_file(file.entry.path);
+    FileBody body(member.file, round.chunk_size, session_.clock(), stop, round.progress, true);
+    const store::Attributes attributes{file.entry.mtime_ns, file.entry.mode, member.folder_modes};
+    const bool may_be_there = root.view.with_id(content.id).size() > 1 || member.old_id;
+    std::optional<store::Object> object;
+    if (root.seal) {
+      SealedBody sealed(body, options_.compression, *content.table, {*root.seal, content.id});
+      object = store::put_own(journal_.store(), name, sealed, may_be_there, stop);
+      object->crc32c = sealed.crc32c();
+    } else if (content.is_hidden) {
+      object = store::put_own(journal_.store(), name, body, may_be_there, stop, attributes);
+    } else {
+      object = journal_.store().put({name, "", attributes}, body, stop);
+    }
+    member.unsent = body.unsent();
+    member.is_new = member.is_new || (member.occupant == Occupant::none &&
+                                      !store::is_substitute_name(root.layout.plain_name(file.entry.path)));
+    if (!object) return false;
+    member.proven[name] = *std::move(object);
+  }
+  const store::Object& object = member.proven.at(name);
+  content.version = object.version;
+  if (root.seal) content.crc32c = object.crc32c.value();
+  store::put_table(journal_.store(), root, file, stop);
+  return true;
+}
+
+void Uploader::note_held(const Batch& batch) {
+  for (const Parcel& parcel : batch.parcels) {
+    for (const Item& member : parcel.members) {
+      for (const Use& use :
+           is_held(member.outcome.status) ? journal_.view().versions_of(member.entry().path) : std::vector<Use>()) {
+        if (!use.file->has_data() || !member.is_same_as(*use.file)) continue;
+        own_.add(*use.file);
+        if (parcel.row && use.file->content) held_[member.entry().path] = use.file->content->fingerprint;
+        break;
+      }
+    }
+  }
+}
+
+Use Uploader::find_held(const std::string& path) const {
+  const auto held = held_.find(path);
+  for (const Use& use : held == held_.end() ? std::vector<Use>() : journal_.view().versions_of(path)) {
+    if (use.file->content && use.file->content->fingerprint == held->second) return use;
+  }
+  return {};
+}
+
+}  // namespace ptx::sender

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "sender/store/file_body.hpp"
+#include "sender/store/plan.hpp"
+#include "sender/store/sweeper.hpp"
+
+namespace ptx::sender {
+
+/// Brings batches into one root of a store. One thread at a time.
+class Uploader {
+ public:
+  /// What lasts for one round.
+  struct Round {
+    std::uint32_t chunk_size = 0;
+    RoundProgress& progress;
+    std::function<void(EntryIndex)> will_send;
+  };
+
+  /// The journal must have had its first look. The references must outlive this.
+  Uploader(store::Journal& journal, Sweeper& sweeper, const SendOptions& options);
+
+  [[nodiscard]] Branches& branches() { return branches_; }
+  /// Gives each member its outcome. What that calls held is confirmed.
+  void send(Batch& batch, const Round& round);
+  /// The commit that has the bytes that this run last held at that path, if there still is one.
+  [[nodiscard]] store::Use find_held(const std::string& path) const;
+
+ private:
+  void inspect(Batch& batch, const Round& round);
+  void measure(Item& member, FileBody& body, const Round& round) const;
+  void inspect_file(Item& member, const store::Objects& objects, const Round& round, const Stop& stop);
+  [[nodiscard]] bool is_sound(Item& member, const store::StoredFile& stored, FileBody& body,
+                              const store::Objects& objects, const Stop& stop);
+  [[nodiscard]] bool holds(Item& member, const store::Object& object, FileBody& body, const Stop& stop);
+  [[nodiscard]] bool upload(Batch& batch, Plan& plan, Claim& claim, const Round& round);
+  [[nodiscard]] bool upload_file(Item& member, store::StoredFile& file, const Round& round, const Stop& stop);
+  void note_held(const Batch& batch);
+
+  store::Journal& journal_;
+  Sweeper& sweeper_;
+  const SendOptions& options_;
+  Session& session_;
+  Branches branches_;
+  OwnVersions own_;
+  std::map<std::string, Hash, std::less<>> held_;  ///< The fingerprints of the saves' files, as they are recorded.
+};
+
+}  // namespace ptx::sender

@@ -1,0 +1,210 @@
+// The real sender, pruner and reader over a store in memory.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "common/crypto/primitives.hpp"
+#include "receiver/sources/store_catalog.hpp"
+#include "sender/source/fixed_source.hpp"
+#include "sender/store/prune.hpp"
+#include "sender/store/send_to_store.hpp"
+#include "tests/unit/checkpoint/samples.hpp"
+#include "tests/unit/support/fake_clock.hpp"
+#include "tests/unit/support/files.hpp"
+#include "tests/unit/support/memory_store.hpp"
+
+namespace ptx::store {
+namespace {
+
+using Paths = std::vector<std::string>;
+using test::Tree;
+
+Tree checkpoint(int step, std::string_view version = "a", std::string_view best = "") {
+  const std::string folder = cat("run/checkpoint-", step, '/');
+  const std::string named = best.empty() ? "" : cat(R"(,"best_model_checkpoint":"run/)", best, '"');
+  return {{folder + "model.safetensors", test::safetensors_of({{"w", cat(version, step)}})},
+          {folder + "optimizer.pt", test::zip(cat(version, step))},
+          {folder + "trainer_state.json", cat(R"({"global_step":)", step, R"(,"v":")", version, '"', named, '}')}};
+}
+
+Tree checkpoints(int first, int last, std::string_view version = "a", std::string_view best = "") {
+  Tree all;
+  for (int step = first; step <= last; ++step) all.merge(checkpoint(step, version, best));
+  return all;
+}
+
+class Commits : public testing::Test {
+ protected:
+  /// Sends `run` from a machine that has only these files.
+  Result send(const Tree& files, std::uint8_t seat = 1) {
+    const test::TemporaryFolder machine;
+    test::write_tree(machine.path(), files);
+    for (const auto& [path, content] : files) std::filesystem::last_write_time(machine / path, long_ago);
+    sender::FixedSource source(sender::resolve_roots({machine / "run"}), crypto::random<RunId>(), 0, session);
+    test::MemoryStore store(bucket, "p", session);
+    return sender::send_to_store(source, store, options, {seat});
+  }
+
+  void prune(unsigned keep_last) {
+    test::MemoryStore store(bucket, "p/run", session);
+    sender::prune_store(store, keep_last, {crypto::random<Tag>(), crypto::random<RunId>()});
+  }
+
+  /// The files that a receiver is offered. Whatever it is told is wrong goes into `problems`.
+  Tree offered(const std::string& scope = "p/run", bool newest_only = false) {
+    test::MemoryStore store(bucket, scope, session);
+    Survey survey(store, {.newest_only = newest_only});
+    survey.take();
+    const receiver::Catalog catalog =
+        receiver::make_catalog(store.location(), survey.holdings(), receiver::OnWatch::look_once, options);
+    Tree found;
+    problems.clear();
+    for (std::size_t i = 0; i < catalog.entries.size(); ++i) {
+      const Object* object = catalog.places[i].object;
+      if (object != nullptr) found[catalog.entries[i].path] = text_of(bucket.objects.at(object->name).second);
+      if (catalog.entries[i].kind == EntryKind::skipped) problems.push_back(catalog.entries[i].path);
+    }
+    for (const SourceProblem& problem : catalog.problems) problems.emplace_back(code_name(problem.problem.code));
+    return found;
+  }
+
+  /// What other tools see.
+  [[nodiscard]] Tree plain() const {
+    Tree found;
+    for (const auto& [name, object] : bucket.objects) {
+      if (name.starts_with("p/run/")) found[name.substr(2)] = text_of(object.second);
+    }
+    return found;
+  }
+
+  /// Returns whether `work` got through with so many writes.
+  bool survives(std::uint64_t writes, const std::function<void()>& work) {
+    const std::uint64_t limit = bucket.writes + writes;
+    bucket.dies_at = limit;
+    try {
+      work();
+    } catch (const Error&) {
+      EXPECT_EQ(bucket.writes, limit);
+    }
+    bucket.dies_at.reset();
+    return bucket.writes < limit;
+  }
+
+  const std::filesystem::file_time_type long_ago = std::filesystem::file_time_type::clock::now() - 1h;
+  SendOptions options{{.streams = 1}};
+  test::FakeClock clock;
+  Session session{options, clock};
+  test::MemoryStore::Bucket bucket;
+  Paths problems;
+};
+
+TEST_F(Commits, ALateCheckpointCostsWhatAnEarlyOneDidAndIsReadAlone) {
+  std::vector<std::uint64_t> costs;
+  for (int step = 100; step < 130; ++step) {
+    const std::uint64_t before = bucket.bytes_written;
+    send(checkpoint(step));
+    costs.push_back(bucket.bytes_written - before);
+  }
+  EXPECT_LE(costs.back(), 2 * costs.at(2));
+  bucket.bytes_read = 0;
+  EXPECT_EQ(offered("p/run/checkpoint-110").size(), 3U);
+  EXPECT_LT(bucket.bytes_read, costs.at(2));
+}
+
+TEST_F(Commits, TheNewestAreReadAloneAndMoreOnlyIfNoneIsWhole) {
+  send(checkpoints(1, 6));
+  EXPECT_EQ(offered("p/run", true), checkpoints(4, 6));
+  for (int step = 4; step <= 6; ++step) bucket.objects.erase(cat("p/run/checkpoint-", step, "/optimizer.pt"));
+  EXPECT_TRUE(offered("p/run", true).contains("run/checkpoint-3/optimizer.pt"));
+}
+
+TEST_F(Commits, ALogThatGrowsBesideManyFilesRewritesNoneOfThem) {
+  Tree many;
+  for (int i = 0; i < 300; ++i) many[cat("run/", i, ".json")] = "{}";
+  send(many);
+  options.overwrite = true;
+  send({{"run/train.log", "0"}});
+  const std::uint64_t before = bucket.bytes_written;
+  send({{"run/train.log", "01"}});
+  EXPECT_LT(bucket.bytes_written - before, 5000U);
+  many["run/train.log"] = "01";
+  EXPECT_EQ(offered(), many);
+  EXPECT_EQ(plain(), many);
+}
+
+TEST_F(Commits, ADeathAtAnyWriteOfAFirstUploadLeavesItWholeOrNamedAndAnotherMachineGoesOn) {
+  for (std::uint64_t writes = 0;; ++writes) {
+    SCOPED_TRACE(writes);
+    bucket.objects.clear();
+    if (survives(writes, [&] { send(checkpoint(1)); })) return;
+    const Tree found = offered();
+    EXPECT_TRUE(found == checkpoint(1) || (found.empty() && (plain().empty() || !problems.empty())));
+    if (!found.empty()) continue;
+    EXPECT_TRUE(send(checkpoint(1, "b"), 2).problems.empty());
+    EXPECT_EQ(offered(), checkpoint(1, "b"));
+    EXPECT_EQ(problems, Paths());
+  }
+}
+
+TEST_F(Commits, ADeathAtAnyWriteOfAReplacementLeavesTheOldSaveOrTheNewOne) {
+  options.overwrite = true;
+  const Tree old = checkpoint(1);
+  const Tree fresh = checkpoint(1, "b");
+  for (std::uint64_t writes = 0;; ++writes) {
+    SCOPED_TRACE(writes);
+    bucket.objects.clear();
+    send(old);
+    const std::size_t objects = bucket.objects.size();
+    const bool has_finished = survives(writes, [&] { send(fresh); });
+    EXPECT_TRUE(offered() == fresh || (offered() == old && !has_finished));
+    EXPECT_TRUE(plain() == old || plain() == fresh || !plain().contains("run/checkpoint-1/trainer_state.json"));
+    if (has_finished) {
+      EXPECT_EQ(bucket.objects.size(), objects);
+      return;
+    }
+    send(fresh);
+    EXPECT_EQ(offered(), fresh);
+    EXPECT_EQ(problems, Paths());
+    EXPECT_EQ(plain(), fresh);
+  }
+}
+
+TEST_F(Commits, ADeathAtAnyWriteOfAPruneLeavesWholeCheckpointsAndTheNextPruneFinishes) {
+  send(checkpoint(3));
+  const std::size_t objects = bucket.objects.size();
+  for (std::uint64_t writes = 0;; ++writes) {
+    SCOPED_TRACE(writes);
+    bucket.objects.clear();
+    send(checkpoints(1, 3));
+    const bool has_finished = survives(writes, [&] { prune(1); });
+    EXPECT_TRUE(offered() == checkpoints(1, 3) || offered() == checkpoint(3));
+    EXPECT_EQ(problems, Paths());
+    prune(1);
+    EXPECT_EQ(offered(), checkpoint(3));
+    EXPECT_EQ(plain(), checkpoint(3));
+    if (!has_finished) continue;
+    EXPECT_EQ(bucket.objects.size(), objects);
+    return;
+  }
+}
+
+TEST_F(Commits, PruningNeverReachesIntoAnotherExperiment) {
+  send(checkpoints(8, 9));
+  send(checkpoints(1, 3, "b"), 2);
+  prune(1);
+  Tree kept = checkpoint(9);
+  kept.merge(checkpoint(3, "b"));
+  EXPECT_EQ(offered(), kept);
+  options.latest = true;
+  EXPECT_EQ(offered(), checkpoint(3, "b"));
+}
+
+TEST_F(Commits, ARunThatIsResumedElsewhereIsPrunedAsOne) {
+  send(checkpoints(1, 2));
+  send(checkpoints(2, 3), 2);
+  prune(1);
+  EXPECT_EQ(offered(), checkpoint(3));
+}
+
+}  // namespace
+}  // namespace ptx::store
