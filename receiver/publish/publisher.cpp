@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/table.hpp"
 #include "common/fs/path.hpp"
 #include "receiver/inventory/staging.hpp"
 #include "receiver/publish/folders.hpp"
@@ -46,6 +47,21 @@ void Publisher::form_groups() {
     }
     vouched_by_.emplace(marker.entry, marker.vouches_for);
   }
+  // So would a trainer that has no marker.
+  for (const checkpoint::Run& run : checkpoint::read_table(job_.listing.entries()).runs) {
+    for (const checkpoint::RankedSave& save : run.saves) {
+      const auto is_at_stake = [&](EntryIndex entry) { return !group_of_.contains(entry) && seems_outdated(entry); };
+      if (!save.is_checkpoint() || std::none_of(save.members.begin(), save.members.end(), is_at_stake)) continue;
+      Group& group = groups_.emplace_back();
+      for (const EntryIndex member : save.members) join(group, member);
+    }
+  }
+}
+
+bool Publisher::seems_outdated(EntryIndex entry) const {
+  const Target& target = inventory_[entry];
+  const Entry& listed = job_.listing[entry];
+  return target.has_file() && (target.existing->size != listed.size || target.existing->mtime_ns != listed.mtime_ns);
 }
 
 void Publisher::submit(const Item& item) {
@@ -270,6 +286,31 @@ void Publisher::withdraw(Item& marker) {
   committer_->note_name(path);
 }
 
+/// A save's folder whose model or state is being replaced must not keep the old save's other tensors, which a loader
+/// may prefer. Nobody has said that they may go, so they only lose their names.
+void Publisher::set_aside_strays(std::span<const Item> items) {
+  std::set<std::string_view> folders;
+  for (const Item& item : items) {
+    const Entry& entry = job_.listing[item.entry];
+    if (!item.in_place && inventory_[item.entry].has_file() && entry.role != Role::other && entry.is_in_save_folder() &&
+        entry.save->kind >= Save::Kind::rolling)
+      folders.insert(fs::parent_of(entry.path));
+  }
+  if (folders.empty()) return;
+  std::set<std::string_view> listed;
+  for (const Entry& entry : job_.listing.entries()) {
+    if (folders.contains(fs::parent_of(entry.path))) listed.insert(entry.path);
+  }
+  for (const std::string_view folder : folders) {
+    for (const std::string& name : committer_->tree().open(folder).names()) {
+      const std::string path = fs::join(folder, name);
+      if (listed.contains(path) || !(checkpoint::holds_tensors(name) || name.ends_with(".index.json"))) continue;
+      if (const std::optional<fs::Status> status = committer_->tree().status(path))
+        std::ignore = committer_->vacate(path, *status, Replacement::keep_both);
+    }
+  }
+}
+
 void Publisher::publish(std::vector<Item> items) {
   if (items.empty()) return;
   make_durable(items);
@@ -283,7 +324,9 @@ void Publisher::publish(std::vector<Item> items) {
     if (item_of(entry).in_place) return none;
     return inventory_[entry].existing ? replaced : added;
   });
+  const std::vector<Item> as_submitted = items;
   for (const EntryIndex marker : naming.withdrawn) outcomes_.guard(marker, [&] { withdraw(item_of(marker)); });
+  set_aside_strays(as_submitted);
   committer_->sync_names();
   std::vector<Item> together;
   for (const EntryIndex entry : naming.order) {

@@ -46,6 +46,7 @@ class Publisher {
   };
 
   void form_groups();
+  [[nodiscard]] bool seems_outdated(EntryIndex entry) const;
   std::vector<Item> take_items(const Stop& stop);
   [[nodiscard]] std::optional<EntryIndex> find_failure(std::span<const EntryIndex> entries, bool counts_skipped) const;
   void hold_back(EntryIndex entry, EntryIndex failed);
@@ -59,6 +60,7 @@ class Publisher {
   void prepare_kept_file(EntryIndex entry);
   void prepare_link(EntryIndex entry);
   void withdraw(Item& marker);
+  void set_aside_strays(std::span<const Item> items);
   void place_and_settle(std::span<const Item> items);
   FileOutcome place(const Item& item, const std::string& path);
 
