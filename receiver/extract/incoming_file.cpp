@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/file_contents.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -38,9 +39,10 @@ void IncomingFile::begin(const Place& place, const fs::Directory* folder, std::s
                          std::optional<std::uint64_t> size) {
   place_ = place;
   const std::optional<fs::Status>& status = place.occupant;
-  const bool may_match = status && status->kind == fs::Kind::file && size.value_or(status->size) == status->size;
-  if (may_match && folder != nullptr && folder->can_read(name)) old_ = folder->find_file(name);
-  if (old_) {
+  if (status && status->kind == fs::Kind::file && folder != nullptr && folder->can_read(name))
+    old_ = folder->find_file(name);
+  name_ = name;
+  if (old_ && size.value_or(status->size) == status->size) {
     arrival_ = Arrival::identical;
   } else {
     diverge();
@@ -91,7 +93,13 @@ void IncomingFile::write(std::uint64_t offset, ByteView bytes) {
 Arrival IncomingFile::finish(std::uint64_t size) {
   if (arrival_ == Arrival::identical && (size != place_.occupant->size || !matches(size, {}))) diverge();
   if (arrival_ == Arrival::identical) require_old_file_unchanged();
-  if (arrival_ == Arrival::staged) staging_.truncate(size);
+  if (arrival_ != Arrival::staged) return arrival_;
+  staging_.truncate(size);
+  const auto wholeness = [&](const fs::File& file) { return wholeness_of(name_, checkpoint::contents_of(file)); };
+  if (old_ && wholeness(staging_) == checkpoint::Wholeness::cut && wholeness(*old_) == checkpoint::Wholeness::whole) {
+    place_.reason_to_keep = {Reason::cut_short, "it is cut short, so the whole file that has its name stays"};
+    arrival_ = Arrival::different;
+  }
   return arrival_;
 }
 

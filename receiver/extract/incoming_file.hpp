@@ -32,6 +32,8 @@ class IncomingFile {
 
   /// What it is so far.
   [[nodiscard]] Arrival arrival() const { return arrival_; }
+  /// Why it is `different`.
+  [[nodiscard]] const Problem& reason_to_keep() const { return place_.reason_to_keep; }
 
  private:
   bool matches(std::uint64_t offset, ByteView bytes);
@@ -45,6 +47,7 @@ class IncomingFile {
   Arrival arrival_ = Arrival::staged;
   std::optional<fs::File> old_;
   Place place_;
+  std::string name_;
   std::uint64_t matched_ = 0;
   std::uint64_t written_back_ = 0;
   Bytes buffer_;

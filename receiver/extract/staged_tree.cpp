@@ -76,7 +76,7 @@ void StagedTree::stage_file(EntryIndex index, std::uint64_t disk_bytes,
     if (incoming.arrival() != Arrival::different) fill(incoming);
     const Arrival arrival = incoming.finish(entry.size);
     if (arrival == Arrival::different) {
-      outcomes_[index] = {FileStatus::different, places_[index].reason_to_keep};
+      outcomes_[index] = {FileStatus::different, incoming.reason_to_keep()};
       return;
     }
     if (arrival == Arrival::identical) outcomes_[index].status = FileStatus::identical;

@@ -75,7 +75,7 @@ Result Download::finish() {
   FileReport report{name(), declared_size().value_or(received())};
   if (arrival == Arrival::different || !publish()) {
     report = make_report(name(), report.size, FileStatus::different,
-                         arrival == Arrival::different ? place_.reason_to_keep : kPlaceTaken);
+                         arrival == Arrival::different ? incoming_.reason_to_keep() : kPlaceTaken);
     result.problems = {report};
   } else {
     report.status = arrival == Arrival::identical ? FileStatus::identical : FileStatus::delivered;

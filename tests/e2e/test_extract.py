@@ -12,6 +12,7 @@ import pytest
 
 from tests.e2e.preload import preload
 from tests.support.archives import AWKWARD_TREE, BSD_TAR, GNU_TAR, hard_link, member, symlink, tar_of
+from tests.support.models import torch_file
 from tests.support.trees import KB, MB, Link, assert_same, make_tree, snapshot
 
 
@@ -255,3 +256,12 @@ def test_an_archive_that_arrived_earlier_is_unpacked_too(ptx, tmp_path, out):
     sender = ptx.send(tmp_path / "a.tar")
     ptx.receive(sender.code, "-o", out, "--extract", "--include", "*.tar").finish()
     assert (out / "second").read_bytes() == b"2" * 2000
+
+
+def test_overwrite_never_puts_a_cut_model_over_a_whole_one(extract, out):
+    whole = torch_file(KB)
+    make_tree(out, {"last.pt": whole})
+    for name, content in {"a.tar": tar_of(member("last.pt", whole[:500])), "last.pt": whole[:500]}.items():
+        [problem] = extract(content, "--overwrite", name=name, exit_code=4)["problems"]
+        assert (problem["path"], problem["code"]) == ("last.pt", "cut_short")
+        assert (out / "last.pt").read_bytes() == whole

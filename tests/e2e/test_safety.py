@@ -110,7 +110,7 @@ MODEL, OPTIMIZER = "checkpoint-100/model.safetensors", "checkpoint-100/optimizer
         ({**AGAIN, OPTIMIZER: AGAIN[OPTIMIZER][: 50 * KB]}, "checkpoint-100", "cut short"),
         ({"checkpoint-100/checkpoint-is-incomplete.txt": b"", **AGAIN}, "checkpoint-100", "incomplete.txt"),
         ({"last.pt": SECOND[: 50 * KB]}, "last.pt", "cut short"),
-        ({"last.pt": b""}, "last.pt", "empty"),
+        ({"last.pt": b""}, "last.pt", "cut short"),
     ],
     ids=["in the optimizer", "between files", "cut file", "flag", "half", "empty"],
 )
