@@ -15,7 +15,7 @@ bool exists(const std::string& path) {
   try {
     return fs::status_of(path).has_value();
   } catch (const fs::SystemError& error) {
-    return error.code() != ENAMETOOLONG;
+    return error.number() != ENAMETOOLONG;
   }
 }
 

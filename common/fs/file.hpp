@@ -19,7 +19,7 @@ class SystemError : public Error {
  public:
   SystemError(int code, std::string_view action, std::string_view path);
 
-  [[nodiscard]] int code() const { return code_; }
+  [[nodiscard]] int number() const { return code_; }
   /// The system's own words, without the path.
   [[nodiscard]] std::string reason() const { return describe_error(code_); }
   /// The path does not exist, or something on the way to it is no folder.

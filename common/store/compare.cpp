@@ -1,6 +1,7 @@
 #include "common/store/compare.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/binary.hpp"
 #include "common/base/text.hpp"
@@ -72,6 +73,22 @@ std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& st
   std::uint32_t crc = 0;
   read_range(store, {&object, 0, object.size, [&](ByteView more) { crc = crc32c(more, crc); }}, stop);
   return crc;
+}
+
+Hash fingerprint_of_object(ObjectStore& store, const Object& object, std::uint32_t chunk_size, const Stop& stop) {
+  std::vector<Hash> hashes;
+  Bytes chunk;
+  const Sink take = [&](ByteView more) {
+    while (!more.empty()) {
+      const ByteView part = at_most(more, chunk_size - chunk.size());
+      append(chunk, part);
+      more = more.subspan(part.size());
+      if (chunk.size() == chunk_size) hashes.push_back(hash_of(std::exchange(chunk, {})));
+    }
+  };
+  read_range(store, {&object, 0, object.size, take}, stop);
+  if (!chunk.empty()) hashes.push_back(hash_of(chunk));
+  return fingerprint_of(hashes);
 }
 
 bool read_own(ObjectStore& store, const Object& object, const std::function<void(Bytes&)>& decode, const Stop& stop) {

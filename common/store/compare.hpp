@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "common/model/hash.hpp"
 #include "common/store/object_store.hpp"
 
 namespace ptx::store {
@@ -20,8 +21,9 @@ bool has_same_bytes(ObjectStore& store, const Object& object, const ReadAt& read
 bool may_hold_body(const Object& object, Body& body);
 bool holds_body(ObjectStore& store, const Object& object, Body& body, const Stop& stop);
 
-/// Reads the object.
+// These two read the object.
 std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& stop);
+Hash fingerprint_of_object(ObjectStore& store, const Object& object, std::uint32_t chunk_size, const Stop& stop);
 
 /// Reads one of ptx's own objects into memory, again if `decode` throws Malformed, since the link may have damaged it.
 /// Returns false if it has gone.

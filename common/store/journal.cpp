@@ -401,27 +401,30 @@ Objects Journal::find(std::vector<std::string> names, const Stop& stop) const {
 
 bool Journal::proves(const Content& content, const Object& object, const Stop& stop) {
   if (!content.may_fit(object)) return false;
+  // A name in ptx's own folder stands for the content, so there a checksum need only rule out damage.
+  const bool is_own_name = fs::is_beneath(object.name, root_.layout.data_folder());
+  if (is_own_name && object.crc32c) return true;
   // A disk's versions are sizes and times, which a plain name can share with the home of another save.
-  const bool is_home = !content.is_hidden || fs::is_beneath(object.name, root_.layout.data_folder());
-  if (object.crc32c || (object.version == content.version && (is_home || store_.versions_follow_content())))
+  if (object.version == content.version && (is_own_name || !content.is_hidden || store_.versions_follow_content()))
     return true;
   std::unique_lock lock(mutex_);
-  if (const auto known = crc32cs_.find(object.name); known != crc32cs_.end() && known->second.first == object.version)
-    return known->second.second == content.crc32c;
+  if (proven_.contains({object.name, object.version, content.fingerprint})) return true;
   lock.unlock();
   try {
-    const std::uint32_t crc32c = crc32c_of(store_, object, stop);
-    note_crc32c(object, crc32c);
-    return crc32c == content.crc32c;
+    if (is_own_name ? crc32c_of(store_, object, stop) != content.crc32c
+                    : fingerprint_of_object(store_, object, content.chunk_size, stop) != content.fingerprint)
+      return false;
   } catch (const Refusal& refusal) {
     if (refusal.cause() != Refusal::Cause::gone) throw;
     return false;
   }
+  note_proven(content, object);
+  return true;
 }
 
-void Journal::note_crc32c(const Object& object, std::uint32_t crc32c) {
+void Journal::note_proven(const Content& content, const Object& object) {
   const std::lock_guard lock(mutex_);
-  crc32cs_[object.name] = {object.version, crc32c};
+  proven_.emplace(object.name, object.version, content.fingerprint);
 }
 
 bool Journal::has_objects_of(std::span<const StoredFile> files, const Stop& stop) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 
 #include "common/store/migrate/old_index.hpp"
 #include "common/store/view.hpp"
@@ -82,7 +83,7 @@ class Journal {
   [[nodiscard]] Objects find(std::vector<std::string> names, const Stop& stop) const;
   /// Whether `object` has the content's bytes. It is read if nothing else can tell. Thread-safe, as is the next.
   bool proves(const Content& content, const Object& object, const Stop& stop);
-  void note_crc32c(const Object& object, std::uint32_t crc32c);
+  void note_proven(const Content& content, const Object& object);
   /// Whether the homes and tables of these files are there as they were recorded.
   bool has_objects_of(std::span<const StoredFile> files, const Stop& stop);
 
@@ -109,7 +110,7 @@ class Journal {
   std::int64_t store_time_ns_ = 0;
   bool is_prepared_ = false;
   std::mutex mutex_;
-  std::map<std::string, std::pair<Version, std::uint32_t>> crc32cs_;  ///< By name, of objects whose bytes are known.
+  std::set<std::tuple<std::string, Version, Hash>> proven_;  ///< Objects, with the fingerprints of their files.
 };
 
 /// The table of a file that has content. Throws Malformed if no copy of it can be read.

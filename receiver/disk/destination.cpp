@@ -124,7 +124,7 @@ bool Destination::try_to_lock() {
     private_suffix_ = lock == fs::Lock::taken && folder_lock == fs::Lock::taken ? "" : new_seal();
     return true;
   } catch (const fs::SystemError& error) {
-    if (error.code() != ENOENT) throw;
+    if (error.number() != ENOENT) throw;
     return false;
   }
 }
@@ -150,7 +150,7 @@ fs::File Destination::open_partial(const std::string& name, fs::Access access) c
     return downloads().open_file(name, access);
   } catch (const fs::SystemError& error) {
     // A run that was stopped just before it published a read-only file has left that mode on it.
-    const std::optional<fs::File> file = error.code() == EACCES ? downloads().find_file(name) : std::nullopt;
+    const std::optional<fs::File> file = error.number() == EACCES ? downloads().find_file(name) : std::nullopt;
     if (!file || !file->set_mode(0600)) throw;
     return downloads().open_file(name, access);
   }

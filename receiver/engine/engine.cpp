@@ -197,7 +197,7 @@ class Engine {
       std::erase_if(unfinished_, [&](const std::string& path) {
         if (path != entry.path && !fs::is_beneath(path, entry.path)) return false;
         destination_.discard(Destination::partial_name(path));
-        destination_.discard(destination_.sealed_name(path));
+        destination_.discard(destination_.private_name(path));
         return true;
       });
     }

@@ -63,7 +63,7 @@ void Inventory::look_at(EntryIndex entry, fs::Confined& tree) {
     targets_[entry].existing = tree.open(fs::parent_of(path)).status(fs::name_of(path));
   } catch (const fs::SystemError& error) {
     if (!error.is_absence()) throw;
-    if (error.code() == ENOENT) {
+    if (error.number() == ENOENT) {
       absent_folder_ = fs::parent_of(path);
     } else {
       outcomes_.settle(entry, FileOutcome::different,

@@ -28,7 +28,7 @@ class Outcomes {
       return true;
     } catch (const fs::SystemError& error) {
       if (error.is_disk_trouble()) throw;
-      settle(entry, FileOutcome::unwritable, explain_refusal(error.code()));
+      settle(entry, FileOutcome::unwritable, explain_refusal(error.number()));
       return false;
     }
   }

@@ -12,8 +12,8 @@ namespace {
 constexpr int kStdout = 1;
 
 [[noreturn]] void refuse(const fs::SystemError& error) {
-  const std::string cause = error.code() == EPIPE ? "the program that reads it has ended. See why it did"
-                                                  : error.reason() + ". Check where it leads";
+  const std::string cause = error.number() == EPIPE ? "the program that reads it has ended. See why it did"
+                                                    : error.reason() + ". Check where it leads";
   throw Error(ErrorKind::storage,
               cat("cannot write all of the file to stdout: ", cause, ", and run the command again"));
 }

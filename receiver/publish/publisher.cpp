@@ -206,7 +206,7 @@ void Publisher::prepare_link(EntryIndex entry) {
     outcomes_.settle(entry, FileOutcome::omitted);
   } catch (const fs::SystemError& error) {
     // If the whole disk is in trouble, the files will say so.
-    outcomes_.settle(entry, FileOutcome::unwritable, explain_refusal(error.code()));
+    outcomes_.settle(entry, FileOutcome::unwritable, explain_refusal(error.number()));
   }
 }
 

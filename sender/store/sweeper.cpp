@@ -270,7 +270,7 @@ bool Sweeper::delete_objects(std::span<const Doomed> doomed, const std::set<std:
     std::erase_if(users, [&, &old = file](const Use& use) {
       // A copy stays for as long as a commit that has the name wants those bytes there, unless it is a marker.
       const bool is_its_copy = use.record->is_visible() && use.file->has_data_of(old) && rank_of(old.entry) != 1 &&
-                               root.view.naming_of(use) == Naming::own;
+                               root.view.naming_of(use) == Naming::own && !replaceable.contains(old.entry.path);
       return !has_plain_home(use) && !is_its_copy;
     });
     if (!has_plain_name || is_spared(users, is_claimed)) continue;
@@ -323,7 +323,7 @@ bool Sweeper::rewrite(const KnownPtr& old, std::vector<StoredFile> files) {
     if (file.content->is_hidden && from && journal_.proves(*was->content, *from, stop_)) {
       claim.note_upload(file.entry.path);
       to = journal_.store().copy(*from, root.home_of(file), stop_);
-      if (to) journal_.note_crc32c(*to, file.content->crc32c);
+      if (to) journal_.note_proven(*file.content, *to);
     }
     if (!to) to = journal_.store().stat(root.home_of(file), stop_);
     if (!to || !journal_.proves(*file.content, *to, stop_)) return false;
@@ -470,7 +470,7 @@ void Sweeper::copy_unit(const Unit& unit) {
         const std::string name = root.layout.plain_name(files[i]->entry.path);
         const std::optional<store::Object> copy =
             journal_.store().copy(objects.at(root.home_of(*files[i])), name, lane);
-        if (copy) journal_.note_crc32c(*copy, files[i]->content->crc32c);
+        if (copy) journal_.note_proven(*files[i]->content, *copy);
       } catch (const store::Refusal& refusal) {
         if (refusal.cause() != store::Refusal::Cause::gone) throw;
         is_whole = false;  // It has been replaced or pruned meanwhile.

@@ -248,7 +248,7 @@ bool Uploader::holds(Item& member, const store::Object& object, FileBody& body, 
     if (refusal.cause() != store::Refusal::Cause::gone) throw;
     return false;
   }
-  journal_.note_crc32c(object, member.stored.content->crc32c);
+  journal_.note_proven(*member.stored.content, object);
   member.proven[object.name] = object;
   return true;
 }

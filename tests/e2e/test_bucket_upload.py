@@ -285,12 +285,12 @@ def test_a_file_whose_writer_had_only_paused_goes_up_finished(user, gcs, run, ou
 def test_a_file_renamed_after_its_upload_spoils_nothing(user, gcs, run, out):
     def rename(_):
         if "backup/run/small.txt" in gcs.store.objects and (run / "small.txt").exists():
-            (run / "small.txt").rename(run / "final.txt")
+            (run / "small.txt").rename(run / "final.json")
 
     gcs.intercept = rename
     user.send(run, URL).finish()
     user.receive(f"{URL}/run", "-o", out).finish()
-    assert (out / "run/final.txt").read_bytes() == b"hello"
+    assert (out / "run/final.json").read_bytes() == b"hello"
 
 
 def test_what_cannot_be_read_is_named_at_both_ends(user, run, out):

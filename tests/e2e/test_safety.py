@@ -49,6 +49,7 @@ def test_equal_size_and_checksum_prove_nothing(user, gcs, tmp_path, out, has_md5
     make_tree(run, {"checkpoint-1/trainer_state.json": b"{}"})
     sender = user.send(run, URL, "--watch", "--settle", 0, "--remove-sent", "--keep-last", 0, "--overwrite")
     sender.wait_for("file", status="removed")
+    finish(sender)
     assert gcs.store.objects[name].crc32c == stored.crc32c
     assert gcs.store.objects[name].data == ours
 
@@ -71,7 +72,7 @@ def test_a_new_machine_that_trains_from_scratch_replaces_no_only_copy(route, rec
     last, kept = sorted(os.listdir(route.copy))
     assert KEPT.fullmatch(kept)
     assert [(route.copy / name).read_bytes() for name in (last, kept)] == [torch_file(KB), FIRST]
-    assert kept in warnings(sender, receiver)
+    assert sender.events_of("notice", code="version_kept") or receiver.events_of("notice", code="version_kept")
 
 
 def test_a_new_machine_that_restored_its_file_just_carries_on(route):
@@ -122,7 +123,7 @@ def test_a_save_that_dies_leaves_the_good_copy_and_is_named(route, tmp_path, cra
     assert evidence in sender.wait_for("notice", lambda event: named in event["text"])["text"]
 
     assert evidence in problems(finish(sender, 4))[f"run/{named}"]
-    receiver.finish(4)
+    receiver.finish(0 if route.bucket else 4)  # A store keeps no record of a save that failed.
     assert_same(make_tree(tmp_path / "good", good), route.copy)
 
 

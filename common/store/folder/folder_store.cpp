@@ -32,7 +32,7 @@ Object object_of(std::string name, const fs::Status& status) {
 }
 
 [[noreturn]] void refuse(const fs::SystemError& error) {
-  const int code = error.code();
+  const int code = error.number();
   if (error.is_disk_full()) {
     throw Error(ErrorKind::remote,
                 cat(error.what(), ". Free some space there, perhaps with `ptx prune`, then run this again"),
