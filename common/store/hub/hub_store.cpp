@@ -16,7 +16,6 @@ namespace ptx::store::hub {
 namespace {
 
 constexpr std::size_t kMostAnswerBytes = 16 * kMiB;
-constexpr std::size_t kMostPages = 2000;  // The Hub puts 1,000 entries on each.
 
 std::string escape_path(std::string_view path) {
   std::string escaped;
@@ -123,7 +122,7 @@ HubStore::Objects HubStore::read_tree(std::string_view folder, bool is_recursive
   web::Link page{api_url(cat("tree/", commit_.hash, folder.empty() ? "" : "/", http::escape(folder),
                              is_recursive ? "?recursive=true" : ""))};
   Objects found;
-  for (std::size_t pages = 1;; ++pages) {
+  for (PageCount pages(location());;) {
     web::Link link;
     http::Response response;
     std::optional<std::vector<Object>> entries;
@@ -141,12 +140,12 @@ HubStore::Objects HubStore::read_tree(std::string_view folder, bool is_recursive
       object.updated_ns = commit_.time_ns;
       if (is_wanted) found.emplace(object.name, object);
     }
-    if (found.size() > kMostEntries || pages > kMostPages) {
-      throw Error(ErrorKind::remote, cat("the list has over ", kMostEntries, " files or ", kMostPages,
-                                         " pages. Receive the repository folder by folder"));
-    }
+    if (found.size() > kMostEntries)
+      throw Error(ErrorKind::remote,
+                  cat("there are over ", kMostEntries, " files there. Receive them folder by folder"));
     session().meter().note_progress();
     if (next_page(response).empty()) return found;
+    pages.add(!entries->empty());
     link.go_to(next_page(response));
     page = {link.url};
   }
