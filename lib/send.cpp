@@ -4,6 +4,7 @@
 #include "common/piping/relay.hpp"
 #include "common/plain/relay_path.hpp"
 #include "common/platform/paths.hpp"
+#include "common/store/drive_address.hpp"
 #include "common/store/names.hpp"
 #include "common/store/open.hpp"
 #include "common/store/saved_upload.hpp"
@@ -53,6 +54,14 @@ sender::Root read_pipe(sender::PipedInput& pipe, const SendOptions& options, con
 void check_store(const std::vector<sender::Root>& roots, const store::Location& location) {
   for (const sender::Root& root : roots) {
     store::Layout::of_root(location.kind, location.name, root.name).require_usable();
+    const std::optional<store::Location> mounted = store::behind_drive_mount(root.disk_path);
+    if (const std::string copy = fs::join(location.name, root.name);
+        mounted && location.kind == mounted->kind && location.bucket == mounted->bucket &&
+        (store::is_in_scope(copy, mounted->name) || store::is_in_scope(mounted->name, copy))) {
+      throw Error(ErrorKind::usage,
+                  cat(quote(root.disk_path), " is in Drive already, as ", quote(mounted->url()),
+                      ", and its copy would overlap it. Receive it from there, or choose another folder"));
+    }
     if (location.kind != store::Kind::folder) continue;
     std::string copy;
     try {
@@ -69,8 +78,10 @@ void check_store(const std::vector<sender::Root>& roots, const store::Location& 
   }
 }
 
-Result send_to(const std::string& url, sender::SnapshotSource& source, const SendOptions& options, Session& session) {
-  const std::unique_ptr<store::ObjectStore> store = store::open(url, store::Action::write, session);
+Result send_to(const std::vector<sender::Root>& roots, sender::SnapshotSource& source, const SendOptions& options,
+               Session& session) {
+  const std::unique_ptr<store::ObjectStore> store = store::open(options.destination, store::Action::write, session);
+  check_store(roots, store->location());  // A link has become a path.
   if (!options.dry_run) store::sweep_saved_uploads(session);
   const store::Seat seat(session, store->location().url());
   return sender::send_to_store(source, *store, options, seat.tag());
@@ -94,7 +105,7 @@ Result send(const std::vector<std::string>& paths, const SendOptions& given) {
     if (route == Route::plain && !options.dry_run) return sender::send_plain(roots, options, session);
     if (route == Route::store) check_store(roots, store::Location::parse(options.destination));
     const std::unique_ptr<sender::SnapshotSource> source = open_source(roots, options, session);
-    if (route == Route::store) return send_to(options.destination, *source, options, session);
+    if (route == Route::store) return send_to(roots, *source, options, session);
     if (options.dry_run) return preview(*source->latest(session.stop()), session);
     return sender::send_by_code(*source, code, options.compression, session, given.bases);
   });

@@ -373,7 +373,9 @@ Objects Journal::find(std::vector<std::string> names, const Stop& stop) const {
     const bool is_small = folder == root_.layout.data_folder()
                               ? view().id_count() < most
                               : !path.empty() && path != kOwnFolder && view().beneath(path, most).size() < most;
-    if (inside.size() > 1 && is_small && store_.location().kind != Kind::folder) {
+    const Kind kind =
+        store_.location().kind;  // Drive lists the folder for each look-up, and on a disk one costs nothing.
+    if (inside.size() > 1 && (kind == Kind::drive || (is_small && kind != Kind::folder))) {
       requests.emplace_back(folder, true);
     } else {
       for (const std::string_view name : inside) requests.emplace_back(name, false);

@@ -34,8 +34,9 @@ Item foreign_item(const store::Object& object) {
               .mode = object.attributes.mode.value_or(0644),
               .size = object.size,
               .mtime_ns = object.attributes.mtime_ns.value_or(object.updated_ns)};
-  if (object.name.ends_with('/') && object.size == 0) {
+  if (object.name.ends_with('/') && object.size <= 1) {  // Some tools put a line break in a folder's placeholder.
     entry.path.pop_back();
+    entry.size = 0;
     entry.kind = EntryKind::folder;
     entry.mode = 0755;
     return {entry};

@@ -80,6 +80,7 @@ class StoreSource final : public Source {
   std::unordered_map<std::string, Version> versions_;  ///< By path, for everything that has been listed.
   Instant looked_at_;
   Instant news_at_;
+  bool is_denied_ = false;  ///< The last look was forbidden, which is how B2 says that an allowance has run out.
   std::vector<std::string> awaited_;
   std::set<std::string> owed_;  ///< The saves that the receiver wants and does not have.
 
@@ -116,7 +117,19 @@ void StoreSource::survey_afresh() {
 }
 
 void StoreSource::follow() {
-  const bool has_news = survey_.follow();
+  bool has_news = false;
+  try {
+    has_news = survey_.follow();
+    is_denied_ = false;
+  } catch (const store::Refusal& refusal) {
+    if (refusal.cause() != store::Refusal::Cause::forbidden) throw;
+    if (!is_denied_) {
+      session_.notice(
+          Severity::warning, NoticeCode::server_busy,
+          cat(refusal.what(), ". It worked before, so a day's allowance may be used up, and ptx keeps looking"));
+    }
+    is_denied_ = true;
+  }
   looked_at_ = session_.clock().now();
   if (!has_news) return;
   news_at_ = looked_at_;
@@ -130,7 +143,7 @@ void StoreSource::await_news() {
   const std::shared_ptr<const Listing> before = listing_;
   for (const Instant began = clock.now(); listing_ == before && clock.now() - began < kLongestWait;) {
     clock.sleep(kFirstPollInterval, session_.stop());
-    session_.meter().note_progress();
+    if (!is_denied_) session_.meter().note_progress();
     if (clock.now() - looked_at_ >= std::min((looked_at_ - news_at_) / kQuietPerPoll, kLongestPollInterval)) follow();
   }
 }

@@ -258,7 +258,7 @@ def test_an_object_replaced_during_the_download_is_never_mixed(user, gcs, stored
 
 def test_foreign_pages_placeholders_and_attributes(user, gcs, tmp_path, out):
     files = {f"shard-{number}": b"%d" % number for number in range(7)}
-    for name, data in {**files, "": b"", "hollow/": b"", "empty": b""}.items():
+    for name, data in {**files, "": b"", "hollow/": b"\n", "empty": b""}.items():
         gcs.store.put(f"data/{name}", data)
     gcs.store.put("data/tool", b"#!", {"goog-reserved-file-mtime": "1500000000", "goog-reserved-posix-mode": "4750"})
     gcs.store.put("data-not-this/x", b"x")

@@ -1,6 +1,7 @@
 """What is particular to Google Drive: folders that ptx never wrote, links, twins and shortcuts."""
 
 import os
+import threading
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support.drive_store import DOCUMENT, FOLDER, SHORTCUT, Item
 from tests.support.mock_server import HANG_UP, Response, json_response
 from tests.support.models import trainer_checkpoint, write_large_checkpoint
 from tests.support.trees import KB, MB, assert_same, make_tree
+from tests.support.watching import finish
 
 pytestmark = pytest.mark.parametrize("store", ["drive"], indirect=True)
 
@@ -212,3 +214,71 @@ def test_a_file_that_appears_during_an_upload_is_left_alone(owner, store, run):
     store.mock.intercept = on_nth("piece", [0], lambda _: store.write("run/log", b"theirs"))
     assert list(problems(owner.send(run, store.url).finish(4))) == ["run/log"]
     assert store.read("run/log") == b"theirs"
+
+
+def test_two_senders_that_make_one_folder_at_once_lose_nothing(owner, store, drive, tmp_path, out):
+    both = threading.Barrier(2, timeout=60)
+
+    def meet(request):
+        if (request.kind, request.name) == ("folder", "backup"):
+            both.wait()
+
+    store.mock.intercept = meet
+    runs = [make_tree(tmp_path / name / "run", trainer_checkpoint(step, KB)) for step, name in enumerate("ab", 1)]
+    for sender in [owner.send(run, store.url, env={"HOME": run.parent}) for run in runs]:
+        sender.finish()
+    assert len(drive.find("backup")) == 2
+    owner.receive(f"{store.url}/run", "-o", out).finish()
+    assert contents(out / "run") == contents(runs[0]) | contents(runs[1])
+
+
+def test_senders_that_a_shared_drive_hides_from_each_other_lose_nothing(owner, store, drive, tmp_path, out):
+    team = drive.add(Item("Team", None, FOLDER, is_shared_drive=True))
+    store.mock.shared_lag = 3600
+    runs = [make_tree(tmp_path / name / "run", trainer_checkpoint(1, KB, name)) for name in "ab"]
+    for run in runs:
+        owner.send(run, team.link, env={"HOME": run.parent}).finish()
+    assert [item.name for item in team.children].count(".ptx") == 2
+    store.mock.shared_lag = 0
+    owner.receive(f"gdrive://id:{team.id}/Team/run", "-o", out).finish()
+    # Each sender also made a copy under the plain names, and those arrive as twins.
+    saves = [contents(folder) for folder in (out / "run").iterdir()]
+    assert all(any(contents(run / "checkpoint-1").items() <= save.items() for save in saves) for run in runs)
+
+
+def test_pruning_frees_a_full_drive_at_once_and_deletes_only_what_ptx_wrote(owner, store, drive, tmp_path):
+    files = trainer_checkpoint(1, MB) | trainer_checkpoint(2, KB)
+    owner.send(make_tree(tmp_path / "run", files), store.url).finish()
+    theirs = [drive.put(f"backup/run/checkpoint-1/{name}", b"mine") for name in ("notes.txt", "optimizer.pt")]
+    drive.quota = drive.usage()
+    owner.start("prune", f"{store.url}/run", "--keep-last", 1).finish()
+    assert drive.usage() < 200 * KB
+    assert store.item("run/checkpoint-1").children == theirs
+
+
+def test_a_watch_goes_on_when_its_folder_is_put_in_the_trash(owner, store, drive, tmp_path, out):
+    run = make_tree(tmp_path / "run", trainer_checkpoint(1, KB))
+    sender = owner.send(run, store.url, "--watch", "--settle", 0)
+    sender.wait_for("file", path="run/checkpoint-1/trainer_state.json")
+
+    def trash(_):
+        drive.find("backup/run")[0].is_trashed = True
+
+    store.mock.intercept = on_nth("small", [0], trash, "checkpoint-2")
+    make_tree(run, trainer_checkpoint(2, KB))
+    finish(sender)
+    owner.receive(f"{store.url}/run/checkpoint-2", "-o", out).finish()
+    assert_same(run / "checkpoint-2", out / "checkpoint-2")
+
+
+def test_a_mounted_folder_is_never_sent_onto_itself(owner, drive, tmp_path):
+    run = make_tree(tmp_path / "drive/MyDrive/runs/run", trainer_checkpoint(1, KB))
+    for address in "gdrive://runs", drive.folder("runs").link:
+        assert "'gdrive://runs/run'" in owner.send(run, address, "--watch", "--remove-sent").finish(2)["message"]
+    owner.send(run, "gdrive://copies").finish()
+
+
+def test_a_list_that_never_ends_is_refused(owner, store):
+    endless = json_response({"files": [], "nextPageToken": "more"})
+    store.mock.intercept = on_nth("list", range(9999), lambda _: endless)
+    assert "does not end" in owner.receive(store.url).finish(1)["message"]

@@ -167,3 +167,19 @@ def test_a_range_may_be_answered_with_200(owner, store, run, out):
     store.mock.intercept = as_rclone_does
     owner.send(run, store.url).finish()
     assert_arrives(owner, store, run, out)
+
+
+@pytest.mark.parametrize("store", ["b2"], indirect=True)
+def test_a_follower_outlasts_an_allowance_that_has_run_out(owner, store, tmp_path, out):
+    run = make_tree(tmp_path / "run", trainer_checkpoint(1, KB))
+    sender = owner.send(run, store.url, "--watch", "--settle", 0)
+    sender.wait_for("file", path="run/checkpoint-1/trainer_state.json")
+    follower = owner.receive(f"{store.url}/run", "-o", out)
+    follower.wait_for("file", path="run/checkpoint-1/trainer_state.json")
+    store.mock.intercept = on_nth("list", range(999), lambda _: fault(403, "AccessDenied"))
+    follower.wait_for("notice", code="server_busy")
+    store.mock.lift_intercept()
+    make_tree(run, trainer_checkpoint(2, KB))
+    finish(sender)
+    follower.finish()
+    assert_same(run, out / "run")

@@ -8,6 +8,7 @@ import shutil
 import stat
 import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -222,10 +223,11 @@ def test_nothing_is_removed_on_the_word_of_a_mount_that_uploads_later(user, tmp_
     run = make_tree(tmp_path / "run", trainer_checkpoint(1, KB) | trainer_checkpoint(2, KB))
     mount = {"LD_PRELOAD": BINARY.parents[1] / "tests/shim/libfuse_shim.so"}
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:  # Like such a mount, it has no device.
-        sender = watch(user, run, f"file://{folder}", "--remove-sent", env=mount)
+        url = f"file://{make_tree(Path(folder, 'MyDrive'), {})}/my runs"
+        sender = watch(user, run, url, "--remove-sent", env=mount)
         finish(sender)
-        user.receive(f"file://{folder}/run", "-o", out).finish()
-    assert sender.events_of("notice", code="not_durable")
+        user.receive(f"{url}/run", "-o", out).finish()
+    assert '"gdrive://my runs"' in sender.wait_for("notice", code="not_durable")["text"]
     assert sorted(os.listdir(run)) == ["checkpoint-1", "checkpoint-2"]
     assert_same(run, out / "run")
 

@@ -51,7 +51,7 @@ class Object:
             "bucket": BUCKET,
             "name": self.name,
             "generation": str(self.generation),
-            "size": str(len(self.data)),
+            **({"size": str(len(self.data))} if self.data else {}),
             "crc32c": self.crc32c,
             "md5Hash": None if self.composed else self.md5,
             "contentEncoding": self.content_encoding,

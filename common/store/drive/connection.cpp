@@ -69,6 +69,7 @@ std::vector<Item> Connection::children(const std::string& folder, Wanted wanted)
   const std::string target = list_target(folder, wanted);
   std::vector<Item> items;
   std::string token;
+  PageCount pages(place_);
   do {
     persist([&] {
       http::Request get =
@@ -79,11 +80,13 @@ std::vector<Item> Connection::children(const std::string& folder, Wanted wanted)
         items.clear();
         token.clear();
         if (response.status == 404) return;
+        pages.add(false);
         throw Error(ErrorKind::link, "Drive has lost its place in a list, which starts again");
       }
       check(response, Action::list);
       std::optional<Page> page = parse_page(response.body);
       if (!page) throw Error(ErrorKind::link, "Drive's list of a folder was garbled or incomplete");
+      pages.add(!page->items.empty() && page->next_token != token);
       token = page->next_token;
       std::move(page->items.begin(), page->items.end(), std::back_inserter(items));
     });
@@ -115,7 +118,7 @@ Item Connection::create(const Item& item, const std::string& original) {
     post.body = bytes_of(description);
     post.may_wait = !original.empty();
     if (post.may_wait) post.stall_timeout = 10min;
-    made = created(client_.perform(std::move(post)), item.id);
+    made = created(write_once(session(), [&] { return client_.perform(std::move(post)); }), item.id);
   });
   return made;
 }
@@ -177,7 +180,7 @@ void Connection::refuse(const http::Response& response, Action action, std::stri
   const Diagnosis diagnosis = diagnose(status, fault, action, account_.credentials().identity());
   if (diagnosis.longest_pause != Duration()) wait_out(action, diagnosis.advice, diagnosis.longest_pause);
   throw Refusal(diagnosis.cause,
-                cat("cannot ", verb_of(action), ' ', quote(url_), " (",
+                cat("cannot ", verb_of(action), ' ', quote(place_.url()), " (",
                     explain_refusal(status, fault.message, {token_, secret}), "). ", diagnosis.advice));
 }
 

@@ -13,9 +13,9 @@ enum class Wanted : std::uint8_t { folders, all };
 /// One thread's way to Drive. What it is asked about an item outlasts a bad link.
 class Connection {
  public:
-  /// `url` is the address that messages name.
-  Connection(Account& account, std::string url, const Stop& stop)
-      : account_(account), url_(std::move(url)), stop_(stop), client_(account.context(), stop) {}
+  /// `place` is what messages name.
+  Connection(Account& account, Location place, const Stop& stop)
+      : account_(account), place_(std::move(place)), stop_(stop), client_(account.context(), stop) {}
 
   /// Makes first contact, and settles on the first credentials that cover Drive. Returns My Drive's ID.
   std::string sign_in();
@@ -49,7 +49,7 @@ class Connection {
   [[noreturn]] void wait_out(Action action, const std::string& limit, Duration longest_pause);
 
   Account& account_;
-  std::string url_;
+  Location place_;
   const Stop& stop_;
   http::Client client_;
   std::string token_;  ///< The one in the latest request.

@@ -91,6 +91,7 @@ class DriveStore final : public ObjectStore {
   std::optional<Object> put(const NewObject& object, Body& body, const Stop& stop) override;
   std::optional<Object> copy(const Object& object, const std::string& new_name, const Stop& stop) override;
   void remove(const Object& object, const Stop& stop) override;
+  [[nodiscard]] bool lists_lag() const override { return tree_.has_met_shared_drive(); }
   [[nodiscard]] bool copies_by_itself() const override { return true; }
 
  private:
@@ -103,7 +104,9 @@ class DriveStore final : public ObjectStore {
   };
   using Create = std::function<Item(Connection&, Item)>;
 
-  Connection connect(std::string_view name, const Stop& stop) { return {*account_, location().url_of(name), stop}; }
+  Connection connect(std::string_view name, const Stop& stop) {
+    return {*account_, {Kind::drive, location().bucket, std::string(name)}, stop};
+  }
   Folder find(std::string_view path, const Stop& stop) {
     Connection connection = connect(path, stop);
     return tree_.find(connection, path);
@@ -130,7 +133,10 @@ std::optional<Object> DriveStore::stat(const std::string& name, const Stop& stop
   if (name.empty()) return std::nullopt;
   Connection connection = connect(name, stop);
   const Folder folder = tree_.find(connection, fs::parent_of(name));
-  return folder.empty() ? std::nullopt : look_up(connection, folder, name);
+  // The place itself is mostly a folder, and may lie among thousands of files in My Drive.
+  if (folder.empty() || (name == location().name && tree_.step(connection, folder, fs::name_of(name))))
+    return std::nullopt;
+  return look_up(connection, folder, name);
 }
 
 void DriveStore::list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) {
@@ -243,7 +249,7 @@ std::optional<Object> DriveStore::add_once(Connection& connection, const NewObje
   if (!made.is_trashed) {
     tree_.note_made(made);
     if (!old.version.empty()) remove(old, connection.stop());
-    const Object result = object_of(object.name, made, made);
+    Object result = object_of(object.name, made, made);
     if (!looks || bearer().version == result.version) return result;
   }
   erase(connection, made.id);
@@ -268,7 +274,7 @@ void DriveStore::erase(Connection& connection, const std::string& id) {
 
 std::unique_ptr<ObjectStore> make_store(const Location& location, Session& session) {
   auto account = std::make_unique<Account>(session);
-  Connection connection(*account, location.url(), session.stop());
+  Connection connection(*account, location, session.stop());
   const std::string my_drive = connection.sign_in();
   const Location place = location.bucket == kMyDrive ? location : resolve_link(connection, location, my_drive);
   std::string top = place.bucket == kMyDrive ? my_drive : top_of(place, *account);

@@ -1,6 +1,7 @@
 #include "common/store/drive/tree.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"

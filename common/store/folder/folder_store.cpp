@@ -11,6 +11,7 @@
 #include "common/fs/mount.hpp"
 #include "common/fs/path.hpp"
 #include "common/platform/paths.hpp"
+#include "common/store/drive_address.hpp"
 #include "common/store/folder/unfinished_file.hpp"
 #include "common/store/names.hpp"
 #include "common/store/saved_upload.hpp"
@@ -162,11 +163,12 @@ void FolderStore::greet(Action purpose) {
 
 std::string FolderStore::doubt_about_durability() const {
   if (!fs::may_be_object_store(fs::Directory::open(path_of(location().name)))) return {};
-  return cat(quote(path_of(location().name)),
-             " is on a mount such as Google Drive, which accepts a file long before it has uploaded it. So "
-             "--remove-sent removes "
-             "nothing: if this machine died, both copies could be lost. To free the disk, send to a bucket, which "
-             "confirms each file");
+  const std::optional<Location> drive = behind_drive_mount(location().name);
+  return cat(
+      quote(path_of(location().name)),
+      " is on a mount such as Google Drive, which accepts a file long before it has uploaded it. So "
+      "--remove-sent removes nothing: if this machine died, both copies could be lost. To free the disk, send to ",
+      drive ? printable(shell_word(drive->url())) : "a bucket or to gdrive://PATH", ", which confirms each file");
 }
 
 std::optional<Object> FolderStore::stat(const std::string& name, const Stop& stop) {
