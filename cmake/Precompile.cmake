@@ -1,5 +1,6 @@
-# The presets that build tests load this file. Much of their build would go to reading the same library headers over and
-# over, so the targets share a precompiled copy. The `lint` preset does without, and so notices a missing #include.
+# The wheel and the presets that build tests load this file. Much of their build would go to reading the same library
+# headers over and over, so the targets share a precompiled copy. The `lint` preset does without, and so notices a
+# missing #include.
 
 # With a precompiled <string>, GCC 12 reports overflows inside it that cannot happen.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-stringop-overflow;-Wno-stringop-overread>")

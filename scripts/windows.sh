@@ -15,12 +15,13 @@ rm -f dist/*-win_amd64.whl dist/ptx-*-windows-*
 
 say "Building in build/windows"
 unset CXXFLAGS LDFLAGS
+# File by file, or the macros of <windows.h> would reach code that does not expect them.
 CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)} _PYTHON_HOST_PLATFORM=win_amd64 \
   pip wheel . --verbose --no-deps --disable-pip-version-check --wheel-dir dist \
   --config-settings=build-dir=build/windows \
   --config-settings=cmake.define.{PTX_SELF_CONTAINED=ON,"PTX_THIRD_PARTY_LICENSES=$licences"} \
   --config-settings="cmake.define.CMAKE_TOOLCHAIN_FILE=$PTX_ROOT/cmake/toolchains/windows.cmake" \
-  --config-settings="cmake.define.CMAKE_PROJECT_INCLUDE=$PTX_ROOT/cmake/Precompile.cmake" \
+  --config-settings=cmake.define.CMAKE_UNITY_BUILD=OFF \
   --config-settings=cmake.define.{PTX_WERROR=ON,"CMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"} >&2
 
 stage=$(mktemp -d)

@@ -8,7 +8,7 @@ namespace ptx::checkpoint {
 namespace {
 
 /// What a folder holds, at any depth unless said.
-struct Contents {
+struct Inside {
   const Layout* layout = nullptr;  ///< By its own files.
   bool is_known = false;           ///< A watch has offered it as a checkpoint.
   bool has_declared = false;       ///< A trainer has declared a save in it, so it is a run or holds one.
@@ -40,16 +40,16 @@ class FolderSearch {
 
   [[nodiscard]] SaveFolders saves() const {
     SaveFolders saves;
-    for (const auto& [path, contents] : folders_) {
+    for (const auto& [path, inside] : folders_) {
       std::string_view above = fs::parent_of(path);
       while (!above.empty() && !saves.contains(above)) above = fs::parent_of(above);
-      if (!above.empty() || is_set_aside(path) || contents.has_declared) continue;
+      if (!above.empty() || is_set_aside(path) || inside.has_declared) continue;
       const bool is_declared = is_declared_(path);
-      const bool is_for_resuming = contents.layout != nullptr && !contents.layout->is_also_for_exports;
-      if (is_declared || contents.is_known || is_save(path, contents)) {
-        saves.emplace(path, SaveFolder{contents.layout, is_declared});
-      } else if (is_for_resuming && !contents.has_series && !contents.has_rolling) {
-        saves.emplace(path, SaveFolder{.layout = contents.layout, .goes_whole = false});
+      const bool is_for_resuming = inside.layout != nullptr && !inside.layout->is_also_for_exports;
+      if (is_declared || inside.is_known || is_save(path, inside)) {
+        saves.emplace(path, SaveFolder{inside.layout, is_declared});
+      } else if (is_for_resuming && !inside.has_series && !inside.has_rolling) {
+        saves.emplace(path, SaveFolder{.layout = inside.layout, .goes_whole = false});
       }
     }
     return saves;
@@ -91,29 +91,29 @@ class FolderSearch {
     if (!fs::parent_of(path).empty()) note_save(fs::parent_of(path), true);
     if (!inner.is_labelled && !is_rolling) return;
     for (auto above = fs::parent_of(path); !above.empty(); above = fs::parent_of(above)) {
-      Contents& contents = folders_[above];
-      contents.has_rolling = contents.has_rolling || is_rolling;
+      Inside& inside = folders_[above];
+      inside.has_rolling = inside.has_rolling || is_rolling;
       if (!inner.is_labelled || parse_name(fs::name_of(above), true).counters == inner.counters) continue;
-      contents.has_series = true;
-      contents.has_certain = contents.has_certain || (is_folder && is_certain_name(name));
+      inside.has_series = true;
+      inside.has_certain = inside.has_certain || (is_folder && is_certain_name(name));
     }
   }
 
   /// A guess must not swallow a run, as in `sweep/0/last.pt` or `bert_epoch10/checkpoint-500`.
-  static bool is_save(std::string_view path, const Contents& contents) {
+  static bool is_save(std::string_view path, const Inside& inside) {
     const std::string_view name = fs::name_of(path);
     const Name parsed = parse_name(name, true);
-    if (parsed.is_labelled && !parsed.has_other_words) return is_certain_name(name) || !contents.has_certain;
-    if (contents.has_series || contents.has_rolling || contents.has_log) return false;
+    if (parsed.is_labelled && !parsed.has_other_words) return is_certain_name(name) || !inside.has_certain;
+    if (inside.has_series || inside.has_rolling || inside.has_log) return false;
     if (!parsed.counters.empty() && !parsed.has_other_words) return true;
     // What is sent under any other name is taken for the run.
     if (fs::parent_of(path).empty()) return false;
     return parsed.is_labelled || is_rolling_name(name, true) ||
-           (!parsed.counters.empty() && contents.layout != nullptr && !contents.layout->is_also_for_exports);
+           (!parsed.counters.empty() && inside.layout != nullptr && !inside.layout->is_also_for_exports);
   }
 
   const IsDeclared& is_declared_;
-  std::map<std::string_view, Contents> folders_;
+  std::map<std::string_view, Inside> folders_;
   std::string_view last_parent_;
 };
 

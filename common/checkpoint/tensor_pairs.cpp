@@ -29,9 +29,9 @@ struct Candidate {
 };
 
 /// The tensors of the bases, by the last few parts of their names.
-class Candidates {
+class Choices {
  public:
-  Candidates(std::span<const Tensors* const> bases, std::size_t parts) {
+  Choices(std::span<const Tensors* const> bases, std::size_t parts) {
     for (std::size_t base = 0; base < bases.size(); ++base) {
       for (const Tensor& tensor : *bases[base]) {
         if (const auto ending = ending_of(tensor.name, parts)) all_.push_back({*ending, &tensor, base});
@@ -72,7 +72,7 @@ bool continues(const Pairing& first, const Pairing& second) {
 std::vector<Pairing> pair_tensors(const Tensors& tensors, std::span<const Tensors* const> bases) {
   std::vector<Pairing> found(tensors.size());
   for (std::size_t parts = kMostParts + 1; parts-- > 0;) {
-    std::optional<Candidates> candidates;
+    std::optional<Choices> candidates;
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       const std::optional<std::string_view> ending = ending_of(tensors[i].name, parts);
       if (found[i].size != 0 || !ending) continue;

@@ -10,7 +10,7 @@
 namespace ptx {
 namespace {
 
-constexpr std::uint8_t kFormatVersion = 1;
+constexpr std::uint8_t kRowVersion = 1;
 constexpr auto kFlags = std::to_array({&Save::is_folder, &Save::is_named_best, &Save::is_resumable, &Save::is_deletable,
                                        &Save::counters_are_labelled, &Save::is_declared});
 
@@ -56,7 +56,7 @@ std::string Save::explain_fault() const {
 }
 
 void Save::encode(BinaryWriter& out) const {
-  out.byte(kFormatVersion);
+  out.byte(kRowVersion);
   for (const std::string* text : {&run, &key, &name, &marker, &culprit}) out.text(*text);
   out.byte(static_cast<std::uint8_t>(kind));
   out.byte(static_cast<std::uint8_t>(fault));
@@ -87,7 +87,7 @@ void Save::encode(BinaryWriter& out) const {
 }
 
 Save Save::decode(BinaryReader& in) {
-  if (in.byte() != kFormatVersion) in.reject("it describes a save in a later format. Upgrade ptx here");
+  if (in.byte() != kRowVersion) in.reject("it describes a save in a later format. Upgrade ptx here");
   Save save;
   for (std::string* text : {&save.run, &save.key, &save.name, &save.marker, &save.culprit})
     *text = in.text(2 * kMostPathBytes);

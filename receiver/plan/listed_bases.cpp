@@ -11,13 +11,13 @@
 namespace ptx::receiver {
 namespace {
 
-constexpr std::size_t kNeighboursTried = 8;
+constexpr std::size_t kListedNeighboursTried = 8;
 constexpr std::size_t kMostShards = 16;
 
 /// The place nearest to `place`, below `count`, that `suits`. Earlier ones come first.
 template <typename Suits>
 std::optional<std::size_t> nearest(std::size_t place, std::size_t count, Suits suits) {
-  for (std::size_t distance = 1; distance <= kNeighboursTried; ++distance) {
+  for (std::size_t distance = 1; distance <= kListedNeighboursTried; ++distance) {
     if (place >= distance && suits(place - distance)) return place - distance;
     if (place + distance < count && suits(place + distance)) return place + distance;
   }

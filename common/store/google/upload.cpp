@@ -14,7 +14,7 @@
 namespace ptx::store::google {
 namespace {
 
-constexpr int kMostRejections = 4;
+constexpr int kMostBadUploads = 4;
 constexpr int kMostPatience = 8;
 
 /// One object's way to the server. Each step is one request, and leaves the state such that the next can follow
@@ -229,7 +229,7 @@ void Upload::take_final_answer(const http::Response& response) {
     if (refusal.cause() != Refusal::Cause::unfit) throw;
     set_upload("");
     // A large upload has had its name accepted, so the trouble is the link's, and other files would have it too.
-    if (++rejections_ == kMostRejections)
+    if (++rejections_ == kMostBadUploads)
       throw Refusal(is_small() ? refusal.cause() : Refusal::Cause::other, refusal.what());
     body_.count_damaged(body_.size());
     session_.notice(Severity::detail, NoticeCode::retrying, cat("will start again: ", refusal.what()));
