@@ -198,6 +198,13 @@ std::string encode_label(const Label& label, const std::optional<Seal>& seal) {
   Bytes bytes{kRecordVersion, static_cast<std::uint8_t>(label.kind), static_cast<std::uint8_t>(label.phase)};
   for (const Tag& tag : {label.id, label.name, label.series}) append(bytes, tag);
   append(bytes, big_endian(label.sequence));
+  if (const Share& share = label.share; share.count > 1) {
+    BinaryWriter out(bytes);
+    out.number(share.count);
+    out.number(share.index);
+    out.raw(share.whole);
+    out.byte(share.is_short ? 1 : 0);
+  }
   if (seal) bytes = protect(bytes, "label", bytes_of(to_hex(big_endian(label.number))), seal);
   return cat(name_before(label.kind, label.number), seal ? "-s" : "-p", to_hex(bytes));
 }
@@ -211,6 +218,12 @@ Label decode_label(const LabelledName& name, const std::optional<Seal>& seal) {
               .phase = static_cast<Phase>(in.byte(static_cast<std::uint8_t>(Phase::interrupted)))};
   for (Tag* tag : {&label.id, &label.name, &label.series}) in.fill(*tag);
   for (const std::uint8_t byte : in.raw(kNumberBytes)) label.sequence = (label.sequence << 8U) | byte;
+  if (in.remaining() == 0) return label;
+  label.share.count = static_cast<std::uint32_t>(in.number(Save::kMostParts));
+  label.share.index = in.number32();
+  in.fill(label.share.whole);
+  label.share.is_short = in.byte(1) == 1;
+  if (label.share.count < 2 || label.share.index >= label.share.count) in.reject("it numbers a part that cannot be");
   if (in.remaining() != 0) in.reject("bytes follow its end");
   return label;
 }

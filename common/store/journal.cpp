@@ -165,7 +165,9 @@ std::optional<std::string> Journal::read_records(const Selection& selection, con
     for (const auto& [id, record] : view().records()) {
       if (!selection || !record->is(RecordKind::commit)) wanted.push_back(record.get());
     }
-    std::erase_if(wanted, [](const Known* record) { return record->is_read || !record->fault.empty(); });
+    std::erase_if(wanted, [this](const Known* record) {
+      return record->is_read || !record->fault.empty() || passes_over(*record);
+    });
     if (wanted.empty()) return std::nullopt;
     std::optional<std::string> missing;
     run_in_lanes(store_.session(), stop, wanted.size(), [&](std::size_t i, const Stop& lane) {
@@ -217,7 +219,9 @@ bool Journal::look(Depth depth, const Stop& stop, const Selection& selection) {
 
 bool Journal::look_closely(Depth depth, const Stop& stop) {
   const bool has_changed = look(depth, stop);
-  const auto is_new = [](const auto& named) { return named.second->is_visible() && !named.second->is_checked; };
+  const auto is_new = [this](const auto& named) {
+    return named.second->is_visible() && !named.second->is_checked && !passes_over(*named.second);
+  };
   for (int looks = 1; looks < kMostMisses && std::any_of(view().records().begin(), view().records().end(), is_new);
        ++looks)
     look(Depth::news, stop);

@@ -56,6 +56,14 @@ class Journal {
   bool look(Depth depth, const Stop& stop, const Selection& selection = nullptr);
   /// Looks until the commits that it has seen are checked, unless others go on writing.
   bool look_closely(Depth depth, const Stop& stop);
+  /// For the sender of one machine's parts, so that its requests do not grow with the number of machines. From now on
+  /// it reads no other machine's records, apart from the first one's commits, which name the best.
+  void keep_to(const Share& share) { share_ = share; }
+  [[nodiscard]] bool sends_parts() const { return share_.count > 1; }
+  /// Whether only another machine may delete it. The parts of an attempt that had more machines are dealt out.
+  [[nodiscard]] bool is_anothers(const Record& record) const {
+    return sends_parts() && record.is_part() && record.label.share.index % share_.count != share_.index;
+  }
   /// Asks whether the store still has a commit, and forgets it if not.
   bool recheck(const Known& commit, const Stop& stop);
 
@@ -92,6 +100,9 @@ class Journal {
 
   [[nodiscard]] Listed list(const std::string& folder, std::uint64_t from, const Stop& stop);
   [[nodiscard]] const Known* find_anchor() const;
+  [[nodiscard]] bool passes_over(const Record& record) const {
+    return is_anothers(record) && !(record.is(RecordKind::commit) && record.label.share.index == 0);
+  }
   bool list_records(Depth depth, const Stop& stop);
   [[nodiscard]] std::optional<std::string> read_records(const Selection& selection, const Stop& stop);
   void recheck_rivals(const Stop& stop);
@@ -101,6 +112,7 @@ class Journal {
   ObjectStore& store_;
   Root root_;
   Writer writer_;
+  Share share_;
   std::uint64_t records_started_ = 0;
   std::optional<Object> head_;
   std::string head_fault_;

@@ -13,6 +13,12 @@ Tag tag_of(std::string_view text) {
   return tag;
 }
 
+Share Share::of(const Save& row) {
+  if (row.part.count == 1) return {};
+  const std::string save = cat(row.part.count, ' ', row.step.value_or(0), ' ', row.path(), '\0', row.part.attempt);
+  return {row.part.index, row.part.count, tag_of(save)};
+}
+
 bool Content::may_fit(const Object& object) const {
   return !object.gzipped && object.fault.empty() && object.size == size && object.crc32c.value_or(crc32c) == crc32c;
 }

@@ -59,6 +59,21 @@ enum class Phase : std::uint8_t {
   interrupted,  ///< An ordinary send has written since a watch that never finished.
 };
 
+/// Says that a record is about one machine's part of a save.
+struct Share {
+  std::uint32_t index = 0;
+  std::uint32_t count = 1;  ///< 1 for any other record.
+  Tag whole{};              ///< Of a commit. The parts of one save have it in common.
+  bool is_short = false;    ///< That commit lacks some of its part.
+
+  static Share of(const Save& row);
+  /// Only then may two records name one object, so that a machine need not read the records of the others.
+  [[nodiscard]] bool is_like(const Share& other) const {
+    return index == other.index && (count > 1) == (other.count > 1);
+  }
+  bool operator==(const Share&) const = default;
+};
+
 /// What the name of a record says, so that a reader can choose from a list.
 struct Label {
   RecordKind kind = RecordKind::commit;
@@ -69,6 +84,7 @@ struct Label {
   Tag name{};                  ///< Of a save's path, or of a commit's first.
   Tag series{};                ///< Zero unless a later save with this tag makes it needless to --latest.
   std::uint64_t sequence = 0;  ///< Orders the saves of a branch, and by their highest the branches.
+  Share share;
 
   bool operator==(const Label&) const = default;
 };
@@ -99,6 +115,7 @@ struct Record {
 
   [[nodiscard]] const Tag& id() const { return label.id; }
   [[nodiscard]] bool is(RecordKind kind) const { return label.kind == kind; }
+  [[nodiscard]] bool is_part() const { return label.share.count > 1; }
   /// Whether a save is finished and has all its files.
   [[nodiscard]] bool is_whole() const;
   /// When a save got its present files.

@@ -29,10 +29,13 @@ std::exception_ptr denial_of(const std::function<void()>& request) {
 /// The newest few of each series, and those that they name as the best.
 std::vector<const Known*> select_newest(const View& view, std::vector<const Known*> commits) {
   std::sort(commits.begin(), commits.end(), [](auto* a, auto* b) { return a->label.sequence > b->label.sequence; });
-  std::map<Tag, std::size_t> counts;
+  std::map<Tag, std::set<Tag>> saves;  // By series.
   std::set<Tag> names;
   for (const Known* commit : commits) {
-    if (commit->label.series != Tag() && ++counts[commit->label.series] > kNewestPerSeries) continue;
+    std::set<Tag>& newer = saves[commit->label.series];
+    const Tag& save = commit->is_part() ? commit->label.share.whole : commit->id();
+    if (commit->label.series != Tag() && newer.size() >= kNewestPerSeries && !newer.contains(save)) continue;
+    if (!commit->is_part() || view.has_all_parts(save)) newer.insert(save);
     names.insert(commit->label.name);
     for (const std::string& best : commit->row ? commit->row->best : std::vector<std::string>()) {
       for (std::string_view end = best; !end.empty(); fs::take_component(end))
@@ -307,6 +310,7 @@ bool Survey::has_each_latest() const {
     std::map<Tag, std::uint64_t> newest;
     for (const auto& [id, record] : root->view.records()) {
       if (record->row && record->is_visible() && record->is_whole() &&
+          (!record->is_part() || root->view.has_all_parts(record->label.share.whole)) &&
           std::all_of(record->files.begin(), record->files.end(), is_there))
         newest[record->label.series] = std::max(newest[record->label.series], record->label.sequence);
     }

@@ -1,12 +1,12 @@
 #include "common/store/view.hpp"
 
 #include <algorithm>
-#include <set>
 #include <tuple>
 #include <utility>
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
+#include "common/store/parts.hpp"
 
 namespace ptx::store {
 namespace {
@@ -97,13 +97,31 @@ void View::settle() {
         (last == nullptr || record->label.number >= last->label.number))
       phase_ = Phase::watching;
   }
+  join_parts();
+}
+
+/// A save whose parts are as they were stays in its place, since readers point to its files.
+void View::join_parts() {
+  Records joined;
+  complete_.clear();
+  joined_by_path_.clear();
+  for (const auto& [whole, parts] : group_parts(records_)) {
+    if (parts.are_all_there) complete_.insert(whole);
+    if (parts.read.empty()) continue;
+    std::shared_ptr<Known>& save = joined[whole] = joined_[whole];
+    if (!save || save->parts != parts.read) save = join(parts);
+    update_joined(*save, parts);
+    for (const StoredFile& file : save->files) joined_by_path_.emplace(file.entry.path, Use{save.get(), &file});
+  }
+  joined_ = std::move(joined);
 }
 
 std::map<std::string_view, std::vector<const Known*>> View::runs() const {
   std::map<std::string_view, std::vector<const Known*>> runs;
   for (const auto& [id, record] : records_) {
-    if (record->row && record->is_visible()) runs[record->row->run].push_back(record.get());
+    if (record->row && record->is_visible() && !record->is_part()) runs[record->row->run].push_back(record.get());
   }
+  for (const auto& [whole, save] : joined_) runs[save->row->run].push_back(save.get());
   return runs;
 }
 
@@ -122,7 +140,8 @@ std::vector<Use> View::beneath(std::string_view folder, std::size_t most) const 
 
 std::vector<Use> View::versions_of(std::string_view path) const {
   std::vector<Use> uses = at(path);
-  std::erase_if(uses, [](const Use& use) { return !use.record->is_visible(); });
+  std::erase_if(uses, [](const Use& use) { return !use.record->is_visible() || use.record->is_part(); });
+  for (const Use& use : uses_in(joined_by_path_, path)) uses.push_back(use);
   std::sort(uses.begin(), uses.end(), [](const Use& a, const Use& b) { return right_of(a) > right_of(b); });
   return uses;
 }
@@ -179,7 +198,7 @@ bool View::is_overtaken(const Use& claimed) const {
 std::vector<const Known*> find_pieces(std::span<const Known* const> run) {
   std::multimap<std::string_view, const Known*> by_key;
   for (const Known* save : run) {
-    if (save->row->kind >= Save::Kind::rolling) by_key.emplace(save->row->key, save);
+    if (save->row->kind >= Save::Kind::rolling && save->parts.empty()) by_key.emplace(save->row->key, save);
   }
   std::vector<const Known*> pieces;
   for (const auto& [key, save] : by_key) {
@@ -217,8 +236,13 @@ std::map<const Known*, Save> order_rows(std::span<const Known* const> run) {
     row.key += to_hex(save->id());  // Each commit is a save of its own.
   }
   for (const Known* piece : find_pieces(run)) {
-    rows[piece].fault = Save::Fault::incomplete;
-    rows[piece].culprit = "what another machine has sent under its name";
+    // A faster machine's later saves are pieces too, though the other has yet to send its own.
+    for (const Known* save : run) {
+      if (save->branch != piece->branch || save->age() < piece->age() || save->row->kind < Save::Kind::rolling)
+        continue;
+      rows[save].fault = Save::Fault::incomplete;
+      rows[save].culprit = "what another machine has sent under its name";
+    }
   }
   return rows;
 }

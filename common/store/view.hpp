@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "common/store/record.hpp"
 
@@ -26,6 +27,8 @@ struct Known : Record, std::enable_shared_from_this<Known> {
   Standing standing = Standing::live;
   /// The drops have been listed since it was first seen. So whoever drops its claim later will see it, and spare it.
   bool is_checked = false;
+  /// If there are any, this is no record, but stands for the save of which these commits are the parts that were read.
+  std::vector<std::shared_ptr<const Known>> parts;
 
   [[nodiscard]] bool is_visible() const { return is(RecordKind::commit) && standing <= Standing::doubtful; }
   /// Whether its objects are safe for as long as nobody drops it.
@@ -60,11 +63,14 @@ class View {
   void settle();
 
   [[nodiscard]] const Records& records() const { return records_; }
-  /// The visible commits of saves, by their run.
+  /// The visible commits of saves, by their run. Here and in versions_of(), the parts of a save are joined into one.
   [[nodiscard]] std::map<std::string_view, std::vector<const Known*>> runs() const;
   /// The highest number or sequence number that has been seen.
   [[nodiscard]] std::uint64_t highest() const { return highest_; }
   [[nodiscard]] Phase phase() const { return phase_; }
+
+  /// Whether every part of a save is committed. The labels show that, with no record read.
+  [[nodiscard]] bool has_all_parts(const Tag& whole) const { return complete_.contains(whole); }
 
   // These cover records of every kind and standing.
   [[nodiscard]] std::vector<Use> at(std::string_view path) const;
@@ -80,7 +86,12 @@ class View {
   [[nodiscard]] bool is_overtaken(const Use& claimed) const;
 
  private:
+  void join_parts();
+
   Records records_;
+  Records joined_;  ///< By Share::whole.
+  std::multimap<std::string_view, Use> joined_by_path_;
+  std::set<Tag> complete_;
   std::multimap<std::string_view, Use> by_path_;
   std::multimap<Hash, Use> by_id_;
   std::uint64_t highest_ = 0;

@@ -70,6 +70,22 @@ def _problems_in(path: str, problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in problems if f"{problem.path}/".startswith(f"{path}/")]
 
 
+def _is_newer(save: Checkpoint, stored: list[Checkpoint], error: IncompleteError) -> bool:
+    """Whether all of it has been written again here. Only sizes show which files beside its path are its own."""
+    newer = [problem for problem in error.problems if problem.code == "newer_here"]
+    inside = sum(problem.size for problem in _problems_in(save.path, newer))
+    beside = sum(p.size for p in newer if not any(_problems_in(other.path, [p]) for other in stored))
+    return inside > 0 and save.size in (inside, inside + beside)
+
+
+def _set_aside(path: str) -> None:
+    kept = path + time.strftime(".replaced-%Y%m%dT%H%M%SZ", time.gmtime())
+    if not os.path.lexists(kept):
+        with contextlib.suppress(FileNotFoundError):  # Another rank has done it.
+            os.rename(path, kept)
+            warnings.warn(f"ptx kept the local {printable(path)} as {printable(kept)}", stacklevel=7)
+
+
 class _Restore:
     def __init__(self, source: StrPath, folder: str, code: str | None, options: RestoreOptions, *, quiet: bool) -> None:
         self._flags = flags(options, RestoreOptions, restore)
@@ -138,13 +154,10 @@ class _Restore:
         chosen = next((checkpoint for checkpoint in fetched if checkpoint.resume), None)
         if incomplete and chosen and self._is_usable(chosen, transfer, incomplete):
             warnings.warn(f"ptx kept local files as they are; {incomplete}", stacklevel=5)
-        elif incomplete and (newer := self._find_newer(incomplete)):
-            warnings.warn(f"ptx resumes from the local {printable(newer.path)}, which is newer", stacklevel=5)
-            return [newer]
-        elif incomplete and may_repeat and self._set_aside(incomplete):
-            return self._fetch(may_repeat=False)
         elif incomplete:
-            raise incomplete
+            if not may_repeat or not self._url or not self._are_kept(incomplete.problems):
+                raise incomplete
+            return self._settle(incomplete)
         elif not chosen:
             raise UsageError("`include` and `exclude` leave out the latest checkpoint's weights. Check them")
         if self._url:
@@ -162,35 +175,23 @@ class _Restore:
         is_thinned = self._options.get("include") or self._options.get("exclude")
         return chosen.path in transfer._whole or bool(is_thinned) or not chosen.resumable
 
-    def _find_newer(self, error: IncompleteError) -> Checkpoint | None:
-        """The stored latest, if this machine sent or restored it, and has since written all of it again."""
-        newer = [problem for problem in error.problems if problem.code == "newer_here"]
-        if not newer or not self._url or not self._are_kept(error.problems) or _ranks.has_other_machines():
-            return None
-        words = ["ls", "--latest", *(word for word in self._flags if word != "--overwrite")]
+    def _settle(self, error: IncompleteError) -> list[Checkpoint]:
+        """Chooses between the stored save and the local version of it, or raises `error`."""
+        words = ["ls", "--latest", "--best", *(word for word in self._flags if word != "--overwrite")]
         listing = self._start(words, self._source, os.curdir, quiet=True)
         listing.wait()
-        for stored in listing.checkpoints:
-            # The sizes tell its files from those of a `best.pt` beside it.
-            members = _problems_in(stored.path, newer)
-            others = [p for p in newer if not any(_problems_in(each.path, [p]) for each in listing.checkpoints)]
-            is_all_new = members and stored.size in (sum(p.size for p in some) for some in (members, members + others))
-            if stored.resume and is_all_new and stored.time <= last_in_step(self._run, self._url):
-                return dataclasses.replace(stored, step=None, metrics={})
-        return None
-
-    def _set_aside(self, error: IncompleteError) -> bool:
-        """Makes way for a stored save, where the local one is cut short or the other machines may not have it."""
-        is_cut = any(problem.code == "cut_here" for problem in error.problems)
-        if not self._are_kept(error.problems) or not (is_cut or _ranks.has_other_machines()):
-            return False
-        ending = time.strftime(".replaced-%Y%m%dT%H%M%SZ", time.gmtime())
-        for problem in error.problems:
-            path = os.path.join(self._folder, problem.path)
-            if problem.code in ("cut_here", "newer_here") and not os.path.lexists(path + ending):
-                os.rename(path, path + ending)
-                warnings.warn(f"ptx kept the local {printable(path)} as {printable(path + ending)}", stacklevel=6)
-        return True
+        stored = listing.checkpoints
+        # The other machines may not have what this one has.
+        if _ranks.has_other_machines() or any(problem.code == "cut_here" for problem in error.problems):
+            for problem in error.problems:
+                if problem.code != "differs" or any(_problems_in(save.path, [problem]) for save in stored):
+                    _set_aside(os.path.join(self._folder, problem.path))
+            return self._fetch(may_repeat=False)
+        latest = next((save for save in stored if save.resume), None)
+        if not latest or latest.time > last_in_step(self._run, self._url) or not _is_newer(latest, stored, error):
+            raise error
+        warnings.warn(f"ptx resumes from the local {printable(latest.path)}, which is newer", stacklevel=6)
+        return [dataclasses.replace(latest, step=None, metrics={})]
 
     def _agree(self, fetched: list[Checkpoint]) -> list[Checkpoint]:
         """An upload that lands while the machines look would give them different saves. The first to finish decides."""
@@ -201,11 +202,12 @@ class _Restore:
         if not theirs:
             return []
         agreed = theirs[0]
-        if any(checkpoint.resume and checkpoint.time == agreed.time for checkpoint in fetched):
-            return fetched
+        marked = [dataclasses.replace(checkpoint, resume=checkpoint.path == agreed.path) for checkpoint in fetched]
+        if any(checkpoint.resume and checkpoint.time == agreed.time for checkpoint in marked):
+            return marked
         path = os.path.join(self._folder, agreed.path)
         source = f"{self._url}/{agreed.path.partition('/')[2]}"
         transfer = self._start(["receive", "--no-follow", *self._flags], source, os.path.dirname(path), quiet=True)
-        if transfer.wait().bytes != agreed.size or all(each.time != agreed.time for each in transfer.checkpoints):
+        if transfer.wait().bytes != agreed.size or any(checkpoint.path == agreed.path for checkpoint in fetched):
             raise _doubt(f"{printable(agreed.path)} changed while the machines fetched it. Start them again")
-        return [agreed, *(dataclasses.replace(checkpoint, resume=False) for checkpoint in fetched)]
+        return [agreed, *marked]

@@ -10,6 +10,7 @@
 #include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
 #include "common/model/replace_policy.hpp"
+#include "common/store/parts.hpp"
 #include "receiver/sources/store_paths.hpp"
 
 namespace ptx::receiver {
@@ -100,6 +101,7 @@ class Cataloguer {
  private:
   [[nodiscard]] bool picks() const { return options_.latest || options_.best; }
   [[nodiscard]] WatchPhase phase_of(const Root& root, bool is_following);
+  bool sets_aside(const Root& root, const Known& save, std::span<const Known* const> run, WatchPhase phase);
   void add_run(const Root& root, std::vector<const Known*> run);
   void add_save(const Root& root, const Known& save, Save row, bool is_displaced);
   void add_others(const Root& root);
@@ -135,9 +137,15 @@ Catalog Cataloguer::run(bool is_following) && {
   for (const Problem& fault : holdings_.faults) note_problem(fault);
   for (const Root* root : holdings_.roots) {
     const std::size_t before = items_.size() + catalog_.awaited.size();
-    for (auto& [folder, run] : root->view.runs()) add_run(*root, std::move(run));
-    add_others(*root);
     const WatchPhase phase = phase_of(*root, is_following);
+    for (const auto& [folder, run] : root->view.runs()) {
+      std::vector<const Known*> offered;
+      for (const Known* save : run) {
+        if (!store::lacks_parts(*save) || !sets_aside(*root, *save, run, phase)) offered.push_back(save);
+      }
+      if (!offered.empty()) add_run(*root, std::move(offered));
+    }
+    add_others(*root);
     for (const auto& [id, record] : root->view.records()) {
       if (record->is(store::RecordKind::claim) && record->protects())
         add_claimed(*root, *record, phase == WatchPhase::watching);
@@ -175,6 +183,25 @@ WatchPhase Cataloguer::phase_of(const Root& root, bool is_following) {
   return phase == store::Phase::finished ? WatchPhase::last_round : WatchPhase::single;
 }
 
+/// A save that lacks a machine's part never arrives. Returns false where it is only to be shown as unfinished.
+bool Cataloguer::sets_aside(const Root& root, const Known& save, std::span<const Known* const> run, WatchPhase phase) {
+  const auto is_rival = [](const Known* other) { return is_checkpoint(*other); };
+  if (store::is_passed(save, run) || (picks() && std::any_of(run.begin(), run.end(), is_rival))) {
+    for (const StoredFile& file : save.files) catalog_.claimed_bytes += file.entry.size;
+    return true;
+  }
+  if (picks() || on_watch_ == OnWatch::look_once) return false;
+  const std::string name = fs::join(root.layout.prefix, save.row->path());
+  if (!store::is_in_scope(name, location_.name) || !filter_.wants(location_.local_path(name))) return true;
+  if (phase == WatchPhase::watching) {
+    catalog_.awaited.push_back(location_.local_path(name));
+  } else {
+    catalog_.problems.push_back(
+        {location_.local_path(name), {Reason::unfinished, "it " + save.row->explain_fault(), true}});
+  }
+  return true;
+}
+
 void Cataloguer::add_run(const Root& root, std::vector<const Known*> run) {
   std::map<const Known*, Save> rows = store::order_rows(run);
   const auto rank = [](const Known* save) { return std::pair(is_checkpoint(*save), save->label.sequence); };
@@ -190,9 +217,7 @@ void Cataloguer::add_run(const Root& root, std::vector<const Known*> run) {
     return rank(save) == rank(&last) && save->branch != last.branch && is_checkpoint(last) &&
            root.view.naming_of(*save) != Naming::duplicate && root.view.naming_of(last) != Naming::duplicate;
   };
-  const auto is_current = [&](const Known* piece) {
-    return piece->branch == last.branch && piece->age() >= last.age();
-  };
+  const auto is_current = [&](const Known* piece) { return piece->branch == last.branch; };
   const std::vector<const Known*> pieces = store::find_pieces(run);
   const bool is_in_doubt =
       std::any_of(run.begin(), run.end(), ties) || std::any_of(pieces.begin(), pieces.end(), is_current);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "common/base/text.hpp"
+#include "common/store/parts.hpp"
+
 namespace ptx::sender {
 namespace {
 
@@ -28,7 +31,9 @@ void Branches::begin_round(const checkpoint::Table& table) {
 
 void Branches::go_on_from(const Record& commit, const Save& row) {
   Tip& tip = tips_[row.run] = {without_files(commit)};
-  tip.commit.row = SharedSave(row);
+  Save held = row;
+  if (held.best.empty()) held.best = commit.row->best;
+  tip.commit.row = SharedSave(std::move(held));
 }
 
 const Branches::Place* Branches::place_of(const Save& row) const {
@@ -73,9 +78,10 @@ std::optional<Branches::Tip> Branches::parent_for(const Record& commit, std::spa
   }
   const auto is_ahead = [&](const Known* save) {
     const bool is_replaced =
-        std::find(commit.targets.begin(), commit.targets.end(), save->id()) != commit.targets.end();
-    return !is_replaced && parent->commit.descends_from(*save) && store::share_a_series(*save->row, row) &&
-           save->row->counters >= counters;
+        std::find(commit.targets.begin(), commit.targets.end(), save->id()) != commit.targets.end() ||
+        save->id() == commit.label.share.whole;
+    return !is_replaced && !store::lacks_parts(*save) && parent->commit.descends_from(*save) &&
+           store::share_a_series(*save->row, row) && save->row->counters >= counters;
   };
   return parent && std::none_of(run.begin(), run.end(), is_ahead) ? parent : std::nullopt;
 }
@@ -99,8 +105,10 @@ void Branches::place(Record& commit, const store::View& view) {
   const std::vector<const Known*> run = view.runs()[row.run];
   const std::optional<Tip> parent = parent_for(commit, run);
   commit.branch = parent && parent->is_own ? parent->commit.branch : commit.id();
+  if (commit.is_part()) commit.branch = store::tag_of(cat(row.run, '\0', row.part.attempt));
   if (parent) commit.ancestors = parent->commit.ancestors;
-  if (parent && !parent->is_own) commit.ancestors.push_back({parent->commit.branch, parent->commit.label.sequence});
+  if (parent && parent->commit.branch != commit.branch)
+    commit.ancestors.push_back({parent->commit.branch, parent->commit.label.sequence});
   std::erase_if(commit.ancestors, [&](const store::Ancestor& ancestor) {
     return std::none_of(run.begin(), run.end(), [&](const Known* save) { return save->branch == ancestor.branch; });
   });
@@ -110,6 +118,9 @@ void Branches::place(Record& commit, const store::View& view) {
     commit.label.sequence = std::max(commit.label.sequence, tip->second.commit.label.sequence + 1);
   commit.label.series = store::series_of(commit);
   left_.erase(row.path());
+  // A trainer need name its best only when that changes, which may have been on another machine.
+  if (parent && row.is_declared && row.best.empty()) row.best = parent->commit.row->best;
+  commit.row = SharedSave(row);
   tips_[row.run] = {without_files(commit), true};
 }
 

@@ -14,6 +14,7 @@ Claim::Claim(store::Journal& journal, std::span<const Record> commits, const std
   Record claim = journal.start(store::RecordKind::claim);
   for (const Record& commit : commits) {
     claim.label.phase = commit.label.phase;
+    if (commit.is_part()) claim.label.share = commit.label.share;
     for (const StoredFile& file : commit.files) {
       if (!file.has_data()) continue;
       StoredFile& claimed = claim.files.emplace_back(file);

@@ -35,6 +35,7 @@ struct Item {
   std::optional<Hash> first_version;
   std::vector<std::uint16_t> folder_modes;  ///< See store::Attributes.
   bool is_in_save = false;
+  store::Share share;  ///< Of its save.
 
   /// Of its first so many bytes, in chunks of such a size: each that a record at its path could be compared with.
   std::map<std::pair<std::uint64_t, std::uint32_t>, Hash> fingerprints;

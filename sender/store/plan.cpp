@@ -48,7 +48,8 @@ bool has_metadata_of(const Entry& a, const Entry& b) {
 /// Whether a reader would learn nothing from `fresh`. Only some senders look for the best.
 bool says_as_much(const Save& stored, const Save& fresh) {
   return (stored.fault == Save::Fault::none || stored.fault == fresh.fault) && stored.kind >= fresh.kind &&
-         stored.is_deletable >= fresh.is_deletable && (fresh.best.empty() || stored.best == fresh.best);
+         stored.is_deletable >= fresh.is_deletable && (fresh.best.empty() || stored.best == fresh.best) &&
+         (!fresh.is_declared || (stored.is_declared && stored.step == fresh.step && stored.metrics == fresh.metrics));
 }
 
 class Planner {
@@ -92,6 +93,7 @@ class Planner {
 
   [[nodiscard]] std::map<const Known*, Overlap> find_rivals(const Parcel& parcel) const;
   void plan_save(Parcel& parcel);
+  void plan_part(Parcel& parcel, Record commit, bool is_whole);
   void confirm_save(Parcel& parcel, const Known& stored, const Overlap& overlap);
   void refuse_save(Parcel& parcel, const Outcome& outcome) const;
   void commit_save(Parcel& parcel, Record commit, const Known* continued, bool is_contested);
@@ -169,7 +171,9 @@ Fate Planner::fate_of(const Known& old, const Overlap& overlap, bool is_whole) c
 /// The same on every machine, so that an upload can be taken up. One that a deleter may be after is passed over.
 Hash Planner::choose_id(const Item& member) const {
   for (unsigned attempt = 0;; ++attempt) {
-    const std::string description = cat(text_of(member.coded), attempt, '/', member.entry().path);
+    const std::string description =
+        cat(text_of(member.coded), attempt, member.share.count > 1 ? cat(" of part ", member.share.index) : "", '/',
+            member.entry().path);
     const std::optional<store::Seal>& seal = journal_.root().seal;
     Hash id = seal ? seal->disguise(bytes_of(description)) : hash_of(bytes_of(description));
     if (attempt == 0) id = member.old_id.value_or(id);
@@ -270,12 +274,14 @@ void Planner::plan_save(Parcel& parcel) {
   const bool is_whole = commit.is_whole();
   commit.files.clear();
 
-  const std::map<const Known*, Overlap> rivals = find_rivals(parcel);
+  if (parcel.row->part.count > 1) return plan_part(parcel, std::move(commit), is_whole);
+  std::map<const Known*, Overlap> rivals = find_rivals(parcel);
   for (const auto& [rival, overlap] : rivals) {
     if (overlap.same == files && overlap.other == 0 && rival->is_firm() &&
         view_.naming_of(*rival) == store::Naming::own)
       return confirm_save(parcel, *rival, overlap);
   }
+  std::erase_if(rivals, [](const auto& named) { return !named.first->parts.empty(); });  // Those only lose the name.
   const Known* continued = nullptr;
   std::vector<std::string> kept;
   for (const auto& [rival, overlap] : rivals) {
@@ -308,6 +314,19 @@ void Planner::plan_save(Parcel& parcel) {
   commit_save(parcel, std::move(commit), continued, is_contested);
 }
 
+/// It takes no plain name, since others would take it for the whole, and it replaces only itself.
+void Planner::plan_part(Parcel& parcel, Record commit, bool is_whole) {
+  store::Share& share = commit.label.share = store::Share::of(*parcel.row);
+  share.is_short = !is_whole;
+  for (const auto& [id, record] : view_.records()) {
+    const store::Share& other = record->label.share;
+    if (record->is_visible() && other.whole == share.whole && other.index == share.index &&
+        (is_whole || other.is_short))
+      commit.targets.push_back(id);
+  }
+  commit_save(parcel, std::move(commit), nullptr, true);
+}
+
 /// The store has all that the source has of it. It is committed again if an object is lost or there is more to say.
 void Planner::confirm_save(Parcel& parcel, const Known& stored, const Overlap& overlap) {
   std::map<std::string_view, const StoredFile*> rest;
@@ -323,14 +342,16 @@ void Planner::confirm_save(Parcel& parcel, const Known& stored, const Overlap& o
                    (member.entry().is_folder() || has_metadata_of(file.mapped()->entry, member.entry()));
     is_contested = is_contested || (is_lost && !is_free(member));
   }
-  if (is_as_stored) {
+  if (is_as_stored || !stored.parts.empty()) {
     for (Item& member : parcel.members) {
       if (!member.outcome.problem) member.outcome.status = FileStatus::identical;
     }
     return;
   }
   Record commit = start_commit();
-  commit.row = overlap.extra > 0 || parcel.row->fault != Save::Fault::none ? stored.row : parcel.row;
+  const bool knows_less =
+      parcel.row->fault != Save::Fault::none || (stored.row->is_declared && !parcel.row->is_declared);
+  commit.row = overlap.extra > 0 || knows_less ? stored.row : parcel.row;
   commit.targets = {stored.id()};
   for (const auto& [path, file] : rest) {
     if (overlap.extra > 0 || file->entry.is_folder()) commit.files.push_back(*file);

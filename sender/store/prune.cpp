@@ -8,6 +8,7 @@
 #include "common/checkpoint/find_saves.hpp"
 #include "common/checkpoint/retention.hpp"
 #include "common/fs/path.hpp"
+#include "common/store/parts.hpp"
 #include "common/store/stored_saves.hpp"
 #include "common/store/survey.hpp"
 
@@ -204,7 +205,12 @@ std::vector<Checkpoint> prune_root(store::Journal& journal, Sweeper& sweeper, un
   Pruner pruner(journal, keep_last);
   std::vector<Checkpoint> gone = pruner.choose();
   if (journal.store().session().options().dry_run) return gone;
-  std::vector<KnownPtr> commits;
+  std::vector<KnownPtr> commits = store::find_outdone_parts(journal.view(), keep_last);
+  for (const KnownPtr& part : commits) {
+    for (const StoredFile& file : part->files) {
+      if (journal.view().versions_of(file.entry.path).size() == 1) paths.insert(file.entry.path);
+    }
+  }
   std::size_t files = 0;
   for (const auto& [commit, doomed] : pruner.files()) {
     std::vector<StoredFile> rest;
@@ -223,7 +229,9 @@ std::vector<Checkpoint> prune_root(store::Journal& journal, Sweeper& sweeper, un
       sweeper.drop(std::exchange(commits, {}));
       files = 0;
     }
-    commits.push_back(commit);
+    for (const KnownPtr& part : commit->parts.empty() ? std::vector{commit} : commit->parts) {
+      if (std::find(commits.begin(), commits.end(), part) == commits.end()) commits.push_back(part);
+    }
     files += doomed.size();
   }
   sweeper.drop(std::move(commits));

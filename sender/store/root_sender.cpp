@@ -5,8 +5,10 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/find_saves.hpp"
+#include "common/checkpoint/save_folders.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
+#include "common/store/parts.hpp"
 #include "sender/store/prune.hpp"
 
 namespace ptx::sender {
@@ -90,7 +92,10 @@ std::vector<Parcel> RootSender::make_parcels(const Round& round, std::span<const
         continue;
       Parcel& parcel = parcels[save.members.back()] = {save.row};
       for (const EntryIndex index : save.members) parcel.members.push_back(make_member(round, index));
-      for (Item& member : parcel.members) member.is_in_save = true;
+      for (Item& member : parcel.members) {
+        member.is_in_save = true;
+        member.share = store::Share::of(*save.row);
+      }
     }
   }
   for (const EntryIndex index : entries) {
@@ -139,16 +144,16 @@ void RootSender::note_departures(const Round& round) {
   counted_ = std::move(listed);
 }
 
-bool RootSender::is_in_commit(const Round& round, const checkpoint::RankedSave& save, const Known& commit) const {
+bool RootSender::is_in_commit(const Round& round, std::vector<EntryIndex> members, const Known& commit) const {
   const Listing& listing = round.snapshot.listing;
   // Another experiment usually gives itself away in a small file.
-  std::vector<EntryIndex> members = save.members;
   std::sort(members.begin(), members.end(),
             [&](EntryIndex a, EntryIndex b) { return listing[a].size < listing[b].size; });
   ChunkReader reader(session_.clock(), session_.stop(), listing.chunk_size());
   return std::all_of(members.begin(), members.end(), [&](EntryIndex index) {
     const Entry& entry = listing[index];
-    const std::vector<Use> uses = journal_.view().at(entry.path);
+    if (checkpoint::is_set_aside(entry.path)) return true;
+    const std::vector<Use> uses = journal_.view().versions_of(entry.path);
     const auto stored = std::find_if(uses.begin(), uses.end(),
                                      [&](const Use& use) { return use.record == &commit && use.file->content; });
     if (!round.snapshot.files[index] || stored == uses.end()) return !round.snapshot.files[index];
@@ -170,12 +175,43 @@ void RootSender::find_parents(const Round& round) {
     for (const checkpoint::RankedSave& save : run.saves) {
       if (branches.has_tip(run.folder) || !save.is_checkpoint()) continue;
       for (const Use& use : journal_.view().versions_of(listing[save.members.back()].path)) {
-        if (!use.record->row || !is_in_commit(round, save, *use.record)) continue;
+        if (!use.record->row || !is_in_commit(round, save.members, *use.record)) continue;
         branches.go_on_from(*use.record, *save.row);
         break;
       }
     }
   }
+  find_declared_parents(round);
+}
+
+/// One that was declared may have a name by which the source does not know it for a save.
+void RootSender::find_declared_parents(const Round& round) {
+  const Listing& listing = round.snapshot.listing;
+  std::map<std::string_view, EntryIndex> listed;
+  for (auto& [folder, run] : journal_.view().runs()) {
+    std::sort(run.begin(), run.end(), [](auto* a, auto* b) { return a->label.sequence > b->label.sequence; });
+    for (const Known* save : run) {
+      if (!save->row->is_declared || uploader_.branches().has_tip(save->row->run)) continue;
+      for (auto index = static_cast<EntryIndex>(listed.size()); index < listing.size(); ++index)
+        listed[listing[index].path] = index;
+      std::vector<EntryIndex> members;
+      for (const StoredFile& file : save->files) {
+        if (listed.contains(file.entry.path)) members.push_back(listed.at(file.entry.path));
+      }
+      if (members.size() < save->files.size() || !is_in_commit(round, members, *save)) continue;
+      Save row = *save->row;
+      row.seen_at = 0;
+      uploader_.branches().go_on_from(*save, row);
+    }
+  }
+}
+
+bool RootSender::awaits_other_parts(const Save& row) const {
+  const store::Tag whole = store::Share::of(row).whole;
+  if (row.part.count == 1 || journal_.view().has_all_parts(whole)) return false;
+  const std::vector<const Known*> run = journal_.view().runs()[row.run];
+  const auto save = std::find_if(run.begin(), run.end(), [&](const Known* one) { return one->id() == whole; });
+  return save != run.end() && !store::is_passed(**save, run);
 }
 
 void RootSender::begin_round(const Round& round, std::span<const EntryIndex> entries) {
@@ -185,6 +221,8 @@ void RootSender::begin_round(const Round& round, std::span<const EntryIndex> ent
   bool ends_batch = false;
   bool has_had_save = false;
   for (Parcel& parcel : make_parcels(round, entries)) {
+    // The claim of a part names nothing else, since other machines leave it unread.
+    ends_batch = ends_batch || (parcel.row && parcel.row->part.count > 1 && !batches_.back().parcels.empty());
     if (ends_batch) batches_.emplace_back();
     if (ends_batch) tally = {};
     for (const Item& member : parcel.members) tally.add(member.entry());
@@ -259,6 +297,9 @@ bool RootSender::is_predecessors(const Known& claim) const {
 }
 
 void RootSender::send_batch(Batch& batch, const Round& round) {
+  for (const Parcel& parcel : batch.parcels) {
+    if (parcel.row && parcel.row->part.count > 1) journal_.keep_to(store::Share::of(*parcel.row));
+  }
   uploader_.send(batch, round.uploads);
   bool may_free = false;
   for (Parcel& parcel : batch.parcels) {
@@ -284,10 +325,14 @@ void RootSender::send_batch(Batch& batch, const Round& round) {
     return (is_predecessors(claim) || (!names_objects && !claim.files.empty())) && is_overtaken(claim);
   });
   sweeper_.make_copies(copies_due_, false);
-  if (may_free && options_.watch && options_.watch->prune != 0) prune();
+  if (may_free && options_.watch) prune();
 }
 
 void RootSender::prune() {
+  if (options_.watch->prune == 0) {
+    if (journal_.sends_parts()) sweeper_.tidy(nullptr, store::find_outdone_parts(journal_.view(), 0));
+    return;
+  }
   try {
     for (const Checkpoint& gone : prune_root(journal_, sweeper_, options_.watch->prune, pruned_)) {
       session_.notice(Severity::note, NoticeCode::pruned,
@@ -345,6 +390,7 @@ std::vector<std::string> RootSender::finish(const Round& round) {
     return entry.kind == EntryKind::skipped && (is_dispensable(entry) || is_given_up(entry.path));
   };
   uploader_.send(last, round.uploads);
+  if (journal_.sends_parts()) prune();  // The other machines may have finished a save meanwhile.
 
   // What is still to come, of a claim that this run did not make or did not fulfil.
   const auto find_open = [&](const Known& claim) {

@@ -27,6 +27,8 @@ class RootSender {
   void begin_round(const Round& round, std::span<const EntryIndex> entries);
   /// Returns whether there was a batch.
   bool send_round(const Round& round);
+  /// Whether training could go on neither from this save nor from a later one, for want of another machine's part.
+  [[nodiscard]] bool awaits_other_parts(const Save& row) const;
   [[nodiscard]] bool is_sealed() const { return journal_.root().seal.has_value(); }
   /// The files of a save that counts as held, which the store no longer has as this run left them.
   std::vector<EntryIndex> find_lost(const Listing& listing, std::span<const EntryIndex> members);
@@ -39,7 +41,8 @@ class RootSender {
   [[nodiscard]] std::vector<Parcel> make_parcels(const Round& round, std::span<const EntryIndex> entries) const;
   void note_departures(const Round& round);
   void find_parents(const Round& round);
-  [[nodiscard]] bool is_in_commit(const Round& round, const checkpoint::RankedSave& save,
+  void find_declared_parents(const Round& round);
+  [[nodiscard]] bool is_in_commit(const Round& round, std::vector<EntryIndex> members,
                                   const store::Known& commit) const;
   void announce();
   void send_batch(Batch& batch, const Round& round);

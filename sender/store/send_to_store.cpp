@@ -16,6 +16,9 @@ constexpr int kMostRelistings = 3;
 constexpr int kMostResends = 3;
 constexpr Duration kPollInterval = 200ms;
 
+/// It is listed only so that a save that was restored can be known for the parent of the next.
+bool is_undeclared(const Entry& entry) { return entry.save && entry.save->fault == Save::Fault::undeclared; }
+
 class StoreSender {
  public:
   StoreSender(SnapshotSource& source, store::ObjectStore& store, const SendOptions& options, const store::Tag& seat)
@@ -104,6 +107,7 @@ bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
     entries[name].push_back(index);
     if (roots_.try_emplace(std::string(name)).second) order_.emplace_back(name);
     if (name != listing[index].path) folder_roots_.emplace(name);
+    if (is_undeclared(listing[index])) uploaded_.add(listing[index], {FileStatus::missing});
     if (!uploaded_.is_done(listing[index])) to_do.add(listing[index]);
   }
   for_each_root(true, [&](const std::string& name, const Stop& stop) {
@@ -201,6 +205,7 @@ bool StoreSender::may_remove(const Snapshot& snapshot, const checkpoint::RankedS
   if (!is_durable_) return false;
   const std::string_view name = root_name(save.summary.path);
   RootSender& root = *roots_.find(name)->second;
+  if (root.awaits_other_parts(*save.row)) return false;
   const std::vector<EntryIndex> lost = root.find_lost(snapshot.listing, save.members);
   if (!lost.empty()) {
     const Problem problem{Reason::object_changed, "an object of its save was replaced or deleted after the upload"};
@@ -224,6 +229,11 @@ bool StoreSender::may_remove(const Snapshot& snapshot, const checkpoint::RankedS
 }
 
 void StoreSender::finish(const RootSender::Round& round) {
+  for (const Entry& entry : round.snapshot.listing.entries()) {
+    if (!is_undeclared(entry) || entry.save->seen_at == 0) continue;
+    session_.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished,
+                         cat("not sent: ", quote(entry.save->path()), " was not declared, and may be only a part"));
+  }
   std::mutex mutex;
   std::vector<std::string> unfinished;
   for_each_root(true, [&](const std::string& name, const Stop& /*stop*/) {

@@ -129,7 +129,8 @@ void Sweeper::expire_drops() {
       const store::Tag& needed = record.standing == Standing::doubtful ? record.claim : record.id();
       return std::find(targets.begin(), targets.end(), needed) != targets.end();
     };
-    if (drop->is(RecordKind::drop) && journal_.age_of(*drop) > kDropLifetime && !any(records, hangs_on_it))
+    if (drop->is(RecordKind::drop) && !journal_.is_anothers(*drop) && journal_.age_of(*drop) > kDropLifetime &&
+        !any(records, hangs_on_it))
       journal_.erase(*drop, stop_);
   }
 }
@@ -140,8 +141,8 @@ void Sweeper::read_clock() {
   journal_.erase(*probe, stop_);
 }
 
-void Sweeper::tidy(const GivesUp& gives_up) {
-  unless_refused([&] { drop({}, gives_up); });
+void Sweeper::tidy(const GivesUp& gives_up, const std::vector<KnownPtr>& outdone) {
+  unless_refused([&] { drop(outdone, gives_up); });
 }
 
 void Sweeper::drop(std::vector<KnownPtr> commits, const GivesUp& gives_up) {
@@ -154,6 +155,7 @@ void Sweeper::drop(std::vector<KnownPtr> commits, const GivesUp& gives_up) {
     }
   }
   add_settled_claims(commits);
+  std::erase_if(commits, [this](const KnownPtr& record) { return journal_.is_anothers(*record); });
   if (!commits.empty()) sweep(commits);
   expire_drops();
 }
@@ -174,7 +176,7 @@ std::vector<Sweeper::Doomed> Sweeper::find_doomed(std::span<const KnownPtr> targ
       if (is_carried && !(target->row && file.content->is_hidden && rank_of(file.entry) == 1)) continue;
       const bool is_its_own =
           target->is(RecordKind::commit) || (!file.content->is_hidden && file.content->version.empty());
-      (is_carried ? markers : doomed).push_back({file, is_its_own && !journal_.root().seal});
+      (is_carried ? markers : doomed).push_back({file, is_its_own && !journal_.root().seal && !target->is_part()});
     }
     // The copy of a marker must not outlast those of its files.
     if (doomed.size() > before) doomed.insert(doomed.end(), markers.begin(), markers.end());
@@ -187,6 +189,10 @@ KnownPtr Sweeper::announce(std::span<const KnownPtr> targets, std::span<const Do
   journal_.prepare_to_write(stop_);
   Record drop = journal_.start(RecordKind::drop);
   for (const KnownPtr& target : targets) drop.targets.push_back(target->id());
+  const auto is_unlike = [&](const KnownPtr& target) {
+    return !target->label.share.is_like(targets.front()->label.share);
+  };
+  if (!targets.empty() && !any(targets, is_unlike)) drop.label.share = targets.front()->label.share;
   for (const auto& [id, record] : journal_.view().records()) {
     const bool is_under = std::find(drop.targets.begin(), drop.targets.end(), record->claim) != drop.targets.end();
     if (is_under && record->standing != Standing::doubtful) drop.spares.push_back(id);
@@ -353,6 +359,7 @@ std::vector<Sweeper::Unit> Sweeper::find_units(std::set<std::string>& paths, boo
     const std::vector<Use> versions = view.versions_of(path);
     if (versions.empty() || !versions.front().file->content || has_plain_home(versions.front())) return true;
     const Use& current = versions.front();
+    if (!current.record->parts.empty()) return true;
     if (current.record->row && !saves.insert(current.record).second) return false;
     if (view.naming_of(current) != Naming::own) return true;
     Unit unit{current};
@@ -494,7 +501,7 @@ void Sweeper::move_home(const std::set<std::string>& paths) {
   for (const auto& [commit, moved] : moving) {
     std::vector<StoredFile> files = commit->files;
     for (const StoredFile* file : moved) files[file - commit->files.data()].content->is_hidden = false;
-    if (commit->is_firm()) rewrite(commit, std::move(files));
+    if (commit->is_firm() && commit->parts.empty()) rewrite(commit, std::move(files));
   }
   drop({});
 }

@@ -28,7 +28,7 @@ class Sweeper {
   /// Deletes a record that names no object. Like the next two, it only warns if the store refuses.
   void erase(const store::Known& record);
   /// Deletes what has been replaced, what a deleter left half done, and what dead senders left.
-  void tidy(const GivesUp& gives_up = nullptr);
+  void tidy(const GivesUp& gives_up = nullptr, const std::vector<store::KnownPtr>& outdone = {});
   /// Gives plain names to the files at these paths whose homes are hidden. It takes those that are done or hopeless out
   /// of `paths`. Unless `is_last`, it leaves what would have to pass through this machine at length.
   void make_copies(std::set<std::string>& paths, bool is_last);

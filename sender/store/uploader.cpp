@@ -198,8 +198,8 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
     if (!use.file->content || size > entry.size || (size < entry.size && !member.file->is_log())) continue;
     const std::pair key(size, use.file->content->chunk_size);
     if (!member.fingerprints.contains(key)) member.fingerprints[key] = fingerprint_in(body, key.first, key.second);
-    if (member.reusable.file == nullptr && use.record->is_firm() && member.is_same_as(*use.file) &&
-        is_sound(member, *use.file, body, objects, stop))
+    if (member.reusable.file == nullptr && use.record->is_firm() && use.record->label.share.is_like(member.share) &&
+        member.is_same_as(*use.file) && is_sound(member, *use.file, body, objects, stop))
       member.reusable = use;
   }
   if (!member.stored.content && member.reusable.file == nullptr) {

@@ -100,6 +100,36 @@ def test_only_the_newest_three_outlast_their_rotation_and_the_rest_are_named(run
     assert "step_1.pt" in named
 
 
+def test_the_step_the_metrics_and_the_best_decide_what_is_restored_and_deleted(run, store, out):
+    with ptx_transfer.watch(run, store, settle=3600, prune=1, remove_sent=True) as watch:
+        save(watch, run, "zebra/w", 10, metrics={"loss": 0.5, "norm": math.nan}, main_metric="loss", best=run / "zebra")
+        for step, name in [(20, "yak"), (30, "ox")]:
+            watch.flush(40)
+            save(watch, run, f"{name}/w", step, metrics={"loss": step})
+    latest, best = ptx_transfer.ls(f"{store}/run")
+    assert (latest.path, latest.step, latest.latest, latest.metrics) == ("run/ox", 30, True, {"loss": 30})
+    assert (best.path, best.best, best.main_metric, best.metrics["loss"]) == ("run/zebra", True, "loss", 0.5)
+    assert math.isnan(best.metrics["norm"])
+    assert sorted(os.listdir(run)) == ["ox", "zebra"]
+    assert ptx_transfer.restore(f"{store}/run", out, quiet=True) == str(out / "run/ox")
+
+
+def test_the_next_machine_goes_on_with_the_run_and_its_best(run, store):
+    with ptx_transfer.watch(run, store, settle=3600) as watch:
+        save(watch, run, "zebra/w", 10, best=run / "zebra")
+        save(watch, run, "yak/w", 20)
+    shutil.rmtree(run)
+    os.environ["XDG_STATE_HOME"] = str(run.with_name("next"))
+    ptx_transfer.restore(f"{store}/run", run, quiet=True)
+    with ptx_transfer.watch(run, store, settle=0, prune=1) as watch:
+        watch.flush(40)
+        save(watch, run, "ox/w", 30)
+    assert [(save.path, save.best) for save in ptx_transfer.ls(f"{store}/run")] == [
+        ("run/ox", False),
+        ("run/zebra", True),
+    ]
+
+
 def test_a_trainers_metrics_are_read_from_its_state(run, store):
     log = [{"loss": 2, "step": 1}, {"eval_loss": 1.5, "step": 1}, {"loss": 1, "step": 2}]
     make_tree(run, trainer_checkpoint(2, KB, best_metric=1.5, log_history=log))

@@ -27,7 +27,7 @@ def transformers():
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", TRANSFORMERS, "--target"]
     folder = install_once(TRANSFORMERS.replace("==", "-"), lambda target: subprocess.run([*pip, target], check=True))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "path", [*sys.path, str(folder)])
+        patch.setattr(sys, "path", [str(folder), *sys.path])
         from transformers import trainer_callback
 
         yield trainer_callback

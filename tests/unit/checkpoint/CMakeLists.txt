@@ -1,4 +1,4 @@
 ptx_test(checkpoint
-  SOURCES layout_test.cpp renaming_test.cpp retention_test.cpp table_test.cpp tensors_test.cpp tracker_test.cpp
-          wholeness_test.cpp
+  SOURCES declare_test.cpp layout_test.cpp renaming_test.cpp retention_test.cpp table_test.cpp tensors_test.cpp
+          tracker_test.cpp wholeness_test.cpp
   USES ptx_sender)
