@@ -34,6 +34,7 @@ BENCHMARKS = [
     "watch",
     "trainer",
     "runs",
+    "saves",
     "plain",
     "sources",
 ]

@@ -21,7 +21,16 @@ from tests.support.trees import MB, make_tree
 from tests.training.machine import train
 
 MODEL = 10 * MB
-FRAMEWORKS = {"trainer": "Trainer", "accelerate": "Accelerate", "lightning": "Lightning", "loop": "a torch.save loop"}
+TRAININGS = {  # By script and number of machines.
+    ("trainer", 1): "Trainer",
+    ("accelerate", 1): "Accelerate",
+    ("lightning", 1): "Lightning",
+    ("keras", 1): "Keras",
+    ("orbax", 1): "Orbax",
+    ("loop", 1): "a torch.save loop",
+    ("trainer", 2): "Trainer on two machines",
+    ("dcp", 2): "torch.distributed.checkpoint on two machines",
+}
 
 
 def bytes_on_link(source: Path, *, bucket: bool) -> tuple[int, int]:
@@ -58,12 +67,12 @@ def order_rows(source: Path, *, bucket: bool) -> list[Row]:
     ]
 
 
-def survival_row(framework: str, scratch: Path) -> Row:
-    broken = train(framework, scratch, deaths=2, seed=len(framework))
-    same = broken.weights == train(framework, scratch, deaths=0).weights
+def survival_row(framework: str, machines: int, scratch: Path) -> Row:
+    broken = train(framework, scratch, deaths=2, seed=len(framework), machines=machines)
+    same = broken.weights == train(framework, scratch, deaths=0, machines=machines).weights
     _, second, third = broken.resumed_from
     return Row(
-        f"Weights from {FRAMEWORKS[framework]} after two dead machines, against an unbroken run's",
+        f"Weights from {TRAININGS[framework, machines]} after two deaths, against an unbroken run's",
         f"{'identical' if same else 'different'}; resumed at steps {second} and {third}",
         target="identical",
         met=same and 0 < second < third,
@@ -71,9 +80,9 @@ def survival_row(framework: str, scratch: Path) -> Row:
 
 
 def run(scratch: Path) -> list[Row]:
-    subprocess.run([ROOT / "scripts/tools/torch.sh"], check=True)
+    subprocess.run([ROOT / "scripts/tools/jax.sh"], check=True)
     source = scratch / "run"
     for step in (100, 200, 300, 400):
         make_tree(source, trainer_checkpoint(step, MODEL))
     rows = [row for bucket in (False, True) for row in order_rows(source, bucket=bucket)]
-    return rows + [survival_row(framework, scratch) for framework in FRAMEWORKS]
+    return rows + [survival_row(*training, scratch) for training in TRAININGS]

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains with the real Hugging Face Trainer on a machine that keeps dying. Needs micromamba, to install PyTorch.
+# Trains with the real Hugging Face Trainer, and with torchrun, on machines that keep dying. Needs Linux and micromamba.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -9,5 +9,5 @@ use_python_tools
 build dev ptx
 "$PTX_ROOT/scripts/tools/torch.sh"
 cd "$PTX_ROOT"
-say "A real Trainer"
-pytest tests/training "$@"
+say "Real trainers"
+without_network pytest tests/training "$@"

@@ -15,12 +15,12 @@ if path := ptx_transfer.restore(f"{STORE}/run"):
     start = int(path.rpartition("_")[2])
 
 os.makedirs("run", exist_ok=True)
-with ptx_transfer.watch("run", STORE, checkpoints="checkpoint_*", **WATCH):
+with ptx_transfer.watch("run", STORE, **WATCH) as watch:
     for step in range(start + 1, STEPS + 1):
         await_step(step - 1)
         optimizer.zero_grad()
         accelerator.backward(loss_at(model, step))
         optimizer.step()
         if step % STEPS_BETWEEN_SAVES == 0:
-            accelerator.save_state(f"run/checkpoint_{step}")
+            watch.saved(accelerator.save_state(f"run/checkpoint_{step}"), step=step)
 print("weights", digest(model))

@@ -16,7 +16,7 @@ if path := ptx_transfer.restore(f"{STORE}/run"):
     start = saved["step"]
 
 os.makedirs("run", exist_ok=True)
-with ptx_transfer.watch("run", STORE, checkpoints="step_*.pt", **WATCH):
+with ptx_transfer.watch("run", STORE, **WATCH) as watch:
     for step in range(start + 1, STEPS + 1):
         await_step(step - 1)
         optimizer.zero_grad()
@@ -24,5 +24,6 @@ with ptx_transfer.watch("run", STORE, checkpoints="step_*.pt", **WATCH):
         optimizer.step()
         if step % STEPS_BETWEEN_SAVES == 0:
             state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "random": torch.get_rng_state()}
-            torch.save({**state, "step": step}, f"run/step_{step}.pt")
+            torch.save({**state, "step": step}, "run/ckpt.pt")
+            watch.saved("run/ckpt.pt", step=step)
 print("weights", digest(model))

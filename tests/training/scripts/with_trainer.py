@@ -1,5 +1,6 @@
+import torch
 import transformers
-from shared import STEPS, STEPS_BETWEEN_SAVES, STORE, WATCH, await_step, digest
+from shared import STEPS, STEPS_BETWEEN_SAVES, STORE, WATCH, assert_best, await_step, digest
 
 import ptx_transfer
 from ptx_transfer.trainer import SendCheckpoints
@@ -18,6 +19,8 @@ def examples():
     return [{"input_ids": tokens, "labels": tokens} for tokens in sequences]
 
 
+# On several CPU ranks the Trainer loads its optimizer onto "cpu:0", which torch.load() does not know.
+torch.serialization.register_package(0, lambda _: None, lambda storage, place: storage if place == "cpu:0" else None)
 transformers.set_seed(0)
 shape = transformers.GPT2Config(
     vocab_size=100, n_positions=8, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0
@@ -33,6 +36,8 @@ arguments = transformers.TrainingArguments(
     greater_is_better=True,
     learning_rate=0.01,
     use_cpu=True,
+    per_device_train_batch_size=2,
+    save_on_each_node=True,
     report_to="none",
     disable_tqdm=True,
 )
@@ -47,4 +52,5 @@ trainer = transformers.Trainer(
 )
 trainer.train(resume_from_checkpoint=ptx_transfer.restore(f"{STORE}/run"))
 assert trainer.state.best_model_checkpoint == f"run/checkpoint-{STEPS_BETWEEN_SAVES}"
+assert_best(STEPS_BETWEEN_SAVES, "eval_loss")
 print("weights", steps.last_weights + digest(trainer.model))
