@@ -70,6 +70,10 @@ def _problems_in(path: str, problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in problems if f"{problem.path}/".startswith(f"{path}/")]
 
 
+def _causes_of(error: IncompleteError) -> list[Problem]:
+    return [problem for problem in error.problems if problem.code != "held_back"]
+
+
 def _is_newer(save: Checkpoint, stored: list[Checkpoint], error: IncompleteError) -> bool:
     """Whether all of it has been written again here. Only sizes show which files beside its path are its own."""
     newer = [problem for problem in error.problems if problem.code == "newer_here"]
@@ -155,7 +159,7 @@ class _Restore:
         if incomplete and chosen and self._is_usable(chosen, transfer, incomplete):
             warnings.warn(f"ptx kept local files as they are; {incomplete}", stacklevel=5)
         elif incomplete:
-            if not may_repeat or not self._url or not self._are_kept(incomplete.problems):
+            if not may_repeat or not self._url or not self._are_kept(_causes_of(incomplete)):
                 raise incomplete
             return self._settle(incomplete)
         elif not chosen:
@@ -183,7 +187,7 @@ class _Restore:
         stored = listing.checkpoints
         # The other machines may not have what this one has.
         if _ranks.has_other_machines() or any(problem.code == "cut_here" for problem in error.problems):
-            for problem in error.problems:
+            for problem in _causes_of(error):
                 if problem.code != "differs" or any(_problems_in(save.path, [problem]) for save in stored):
                     _set_aside(os.path.join(self._folder, problem.path))
             return self._fetch(may_repeat=False)

@@ -113,6 +113,19 @@ def test_parts_join_only_within_an_attempt_and_the_next_clears_what_the_last_lef
     assert shards_in(store) == 2 + 3
 
 
+def test_a_machine_that_kept_its_disk_gets_the_same_save_as_the_others(store, tmp_path):
+    machines = Machines(tmp_path, store, "a").start()
+    for index, run in enumerate(machines.runs):
+        make_tree(run, {"step_1/trainer_state.json": b"%d" % index})
+        machines.save(1, on=[index])
+    machines.die()
+    os.environ.update(WORLD_SIZE="4", LOCAL_WORLD_SIZE="2")
+    with pytest.warns(UserWarning, match="trainer_state.json.replaced"):
+        ptx_transfer.restore(f"{store.url}/run", machines.runs[0], quiet=True)
+    assert (machines.runs[0] / "step_1/trainer_state.json").read_text() == "1"
+    assert (machines.runs[0] / "step_1/__1_0.distcp").exists()
+
+
 def test_a_name_that_is_saved_again_is_never_mixed(store, tmp_path, out):
     machines = Machines(tmp_path, store, "a").start()
     machines.save(1, name="last")
