@@ -7,7 +7,7 @@
 namespace ptx::store {
 namespace {
 
-std::array<std::uint8_t, 4> big_endian(std::uint32_t value) {
+std::array<std::uint8_t, 4> four_bytes_of(std::uint32_t value) {
   std::array<std::uint8_t, 4> bytes{};
   for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::uint8_t>(value >> (24 - 8 * i));
   return bytes;
@@ -44,7 +44,7 @@ Hash Seal::disguise(ByteView description) const {
 
 ByteView Frames::seal(std::uint32_t index, codec::Encoded chunk) {
   message_.clear();
-  append(message_, big_endian(index));
+  append(message_, four_bytes_of(index));
   message_.push_back(static_cast<std::uint8_t>(chunk.coding));
   append(message_, chunk.bytes);
   box_.seal(message_, frame_);
@@ -52,7 +52,7 @@ ByteView Frames::seal(std::uint32_t index, codec::Encoded chunk) {
 }
 
 std::optional<codec::Encoded> Frames::open(std::uint32_t index, MutableByteView frame) {
-  const auto place = big_endian(index);
+  const auto place = four_bytes_of(index);
   const std::optional<ByteView> message = frame.size() < kOverhead ? std::nullopt : box_.open(frame);
   if (!message || !std::equal(place.begin(), place.end(), message->begin())) return std::nullopt;
   const auto coding = static_cast<codec::Coding>((*message)[place.size()]);

@@ -7,7 +7,7 @@
 namespace ptx::store::migrate {
 namespace {
 
-constexpr unsigned kHasContent = 1;
+constexpr unsigned kWithContent = 1;
 constexpr unsigned kPending = 2;
 
 /// A stored reason is known by how it starts. The first that fits counts.
@@ -52,7 +52,7 @@ bool read_entry(BinaryReader& in, OldFile& file) {
   Entry& entry = file.entry;
   entry.kind = static_cast<EntryKind>(in.byte(static_cast<std::uint8_t>(EntryKind::checkpoint)));
   const std::uint64_t flags = in.number(15);
-  const bool has_content = (flags & kHasContent) != 0;
+  const bool has_content = (flags & kWithContent) != 0;
   file.is_pending = (flags & kPending) != 0;
   entry.mode = static_cast<std::uint16_t>(in.number(07777) & 0777U);
   entry.size = in.number();
