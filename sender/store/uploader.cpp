@@ -59,6 +59,17 @@ std::vector<Item*> members_of(Batch& batch) {
   return members;
 }
 
+/// With this machine's parts in place of the saves that they join, where another's version of a file may win.
+std::vector<Use> own_versions_of(const store::Journal& journal, std::string_view path) {
+  std::vector<Use> uses = journal.view().versions_of(path);
+  if (!journal.sends_parts()) return uses;
+  std::erase_if(uses, [](const Use& use) { return !use.record->parts.empty(); });
+  for (const Use& use : journal.view().at(path)) {
+    if (use.record->is_part() && use.record->is_visible() && !journal.is_anothers(*use.record)) uses.push_back(use);
+  }
+  return uses;
+}
+
 }  // namespace
 
 Uploader::Uploader(store::Journal& journal, Sweeper& sweeper, const SendOptions& options)
@@ -342,7 +353,7 @@ void Uploader::note_held(const Batch& batch) {
   for (const Parcel& parcel : batch.parcels) {
     for (const Item& member : parcel.members) {
       for (const Use& use :
-           is_held(member.outcome.status) ? journal_.view().versions_of(member.entry().path) : std::vector<Use>()) {
+           is_held(member.outcome.status) ? own_versions_of(journal_, member.entry().path) : std::vector<Use>()) {
         if (!use.file->has_data() || !member.is_same_as(*use.file)) continue;
         own_.add(*use.file);
         if (parcel.row && use.file->content) held_[member.entry().path] = use.file->content->fingerprint;
@@ -354,7 +365,7 @@ void Uploader::note_held(const Batch& batch) {
 
 Use Uploader::find_held(const std::string& path) const {
   const auto held = held_.find(path);
-  for (const Use& use : held == held_.end() ? std::vector<Use>() : journal_.view().versions_of(path)) {
+  for (const Use& use : held == held_.end() ? std::vector<Use>() : own_versions_of(journal_, path)) {
     if (use.file->content && use.file->content->fingerprint == held->second) return use;
   }
   return {};

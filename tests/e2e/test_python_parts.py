@@ -126,6 +126,16 @@ def test_a_machine_that_kept_its_disk_gets_the_same_save_as_the_others(store, tm
     assert (machines.runs[0] / "step_1/__1_0.distcp").exists()
 
 
+def test_a_part_is_confirmed_though_another_has_a_later_version_of_its_file(store, tmp_path):
+    machines = Machines(tmp_path, store, "a", remove_sent=True).start()
+    for step in (1, 2):
+        for index, run in enumerate(machines.runs):
+            os.utime(make_tree(run, {f"step_{step}/args": b"%d" % index}) / f"step_{step}/args", (0, 9 - index))
+        machines.save(step)
+    machines.finish()
+    assert os.listdir(machines.runs[1]) == ["step_2"]
+
+
 def test_a_name_that_is_saved_again_is_never_mixed(store, tmp_path, out):
     machines = Machines(tmp_path, store, "a").start()
     machines.save(1, name="last")
