@@ -24,7 +24,7 @@ _PIECES = re.compile(
             rf"(?P<other>(?<!\S)(?:{'|'.join(map(re.escape, _OTHERS))})(?![\w-])(?: DIR)?)",
             r"(?P<help>\. See `ptx \w+ --help`)",
             r"(?<!\w)'[^']*'|`[^`]*`",  # A path or a command stays as it is.
-            rf"(?P<advice>--(?P<repeated>checkpoints|include|exclude) {_GLOB}(?: --(?P=repeated) {_GLOB})*$)",
+            rf"(?P<advice>--(?P<repeated>checkpoints|include|exclude) {_GLOB}(?: --(?P=repeated) {_GLOB})*(?=\. |$))",
             r"(?<!\S)--(?P<flag>[a-z][a-z0-9-]*)(?: (?:FILE|NAME|PROJECT)\b)?",
         ]
     )
