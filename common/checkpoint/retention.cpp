@@ -38,7 +38,7 @@ class Retention {
       if (std::any_of(best.begin(), best.end(),
                       [&](const std::string& path) { return is_named_by(save, entries_, path); })) {
         answers[place] = Keep::best;
-      } else if (save.is_pointed_to) {
+      } else if (save.is_pointed_to || save.is_linked_to) {
         answers[place] = Keep::pointed_to;
       } else if (!is_confirmed(place)) {
         answers[place] = Keep::unconfirmed;

@@ -29,7 +29,9 @@ std::string explain_unknown(const Entry& entry) {
 bool is_left_out(const RankedSave& save, const Options& options) {
   if ((options.latest && save.summary.latest) || (options.best && save.summary.best)) return false;
   if (!options.latest) return save.row->kind == Save::Kind::counted || save.row->kind == Save::Kind::rolling;
-  return save.row->kind == Save::Kind::counted && (save.is_superseded || save.summary.unfinished);
+  // People set a pointer back to go on from an earlier save, and their trainer will load that one.
+  const bool is_outdated = save.is_superseded && !save.is_pointed_to;
+  return save.row->kind == Save::Kind::counted && (is_outdated || save.summary.unfinished);
 }
 
 [[noreturn]] void refuse(std::span<const Entry> entries, const Table& table, const std::vector<bool>& selected,

@@ -176,7 +176,7 @@ void rank(Run& run, std::span<const Entry> entries, const std::vector<std::strin
   const Candidates winners = find_winners(heads, preferred);
   winners.front()->summary.latest = true;
   std::set<const Save*> rivals;
-  for (const RankedSave* save : winners.size() > 1 ? winners : Candidates()) rivals.insert(save->row.get());
+  for (const RankedSave* save : winners) rivals.insert(save->row.get());
 
   const auto latest = run.saves.begin() + (winners.front() - run.saves.data());
   std::rotate(std::find_if(run.saves.begin(), latest, std::mem_fn(&RankedSave::is_finished)), latest, latest + 1);
@@ -185,7 +185,7 @@ void rank(Run& run, std::span<const Entry> entries, const std::vector<std::strin
     return save.row->kind == Kind::exported && time_for_order(save) >= newest;
   });
   for (std::size_t place = 0; place < run.saves.size(); ++place) {
-    if (rivals.contains(run.saves[place].row.get())) run.rivals.push_back(place);
+    if (rivals.size() > 1 && rivals.contains(run.saves[place].row.get())) run.rivals.push_back(place);
   }
   mark_best(run, entries);
 }
@@ -206,8 +206,9 @@ void mark_targets(std::vector<Run>& runs, std::span<const Entry> entries) {
   for (Run& run : runs) {
     for (RankedSave& save : run.saves) {
       const auto is_linked = [&](EntryIndex index) { return linked.contains(entries[index].path); };
-      save.is_pointed_to = named.contains({run.folder, save.row->counters}) || linked.contains(save.summary.path) ||
-                           std::any_of(save.members.begin(), save.members.end(), is_linked);
+      save.is_pointed_to = named.contains({run.folder, save.row->counters});
+      save.is_linked_to =
+          linked.contains(save.summary.path) || std::any_of(save.members.begin(), save.members.end(), is_linked);
     }
   }
 }
@@ -264,8 +265,11 @@ Table read_table(std::span<const Entry> entries, const std::vector<std::string>&
   }
   if (candidates.empty()) return table;
   const Candidates winners = find_winners(std::move(candidates), preferred);
-  winners.front()->summary.resume = winners.size() == 1;
-  for (const RankedSave* save : winners.size() > 1 ? winners : Candidates()) table.rivals.push_back(save->summary.path);
+  if (winners.size() == 1) {
+    winners.front()->summary.resume = true;
+  } else {
+    for (const RankedSave* save : winners) table.rivals.push_back(save->summary.path);
+  }
   return table;
 }
 

@@ -106,6 +106,17 @@ def test_a_folder_that_the_pointer_does_not_name_yet_is_not_the_latest(run):
     assert not (run.out / "run/global_step_1500").exists()
 
 
+@pytest.mark.parametrize(
+    ("pointer", "text"), [("latest", b"global_step1"), ("latest_checkpointed_iteration.txt", b"1")]
+)
+def test_the_save_that_a_pointer_was_set_back_to_arrives_with_the_latest(run, pointer, text):
+    for step in (1, 2, 3):
+        run.save(f"global_step{step}/mp_rank_00_model_states.pt")
+    run.save(**{pointer: text})
+    run.send().finish()
+    assert {path.partition("/")[0] for path in run.fetch("--latest")} == {"global_step1", "global_step3", pointer}
+
+
 def test_what_macos_puts_beside_a_file_is_no_save(run):
     run.save("last.pt")
     run.save(**{"._last.pt": 4 * KB})
