@@ -73,7 +73,8 @@ std::vector<EntryIndex> arrival_order(std::span<const Entry> entries) {
       if (save.summary.unfinished || save.row->kind == Save::Kind::unknown) continue;
       if (save.summary.latest) order.add_companions_in(run.folder);
       order.add(save);
-      for (const RankedSave& other : save.summary.latest ? std::span(run.saves) : std::span<const RankedSave>()) {
+      if (!save.summary.latest) continue;
+      for (const RankedSave& other : run.saves) {
         if (other.summary.best) order.add(other);
       }
     }

@@ -208,7 +208,8 @@ class RunBuilder {
   /// A save stands in for another only if it has all that the other has, so what lies in a folder counts too.
   void add_shapes(const Top& top, std::set<std::uint32_t>& shapes) const {
     shapes.insert(hash_of_shape(top.name.shape));
-    for (const EntryIndex index : top.folder != nullptr ? std::span(top.members) : std::span<const EntryIndex>()) {
+    if (top.folder == nullptr) return;
+    for (const EntryIndex index : top.members) {
       const Entry& entry = entries_[index];
       if (entry.is_folder() || !(entry.role == Role::state || precedes_marker(fs::name_of(entry.path)))) continue;
       std::string_view inside = std::string_view(entry.path).substr(std::min(entry.path.size(), top.path.size() + 1));

@@ -42,7 +42,7 @@ std::uint64_t size_of_tree(const fs::Directory& parent, const std::string& name)
   return bytes;
 }
 
-std::string new_seal() {
+std::string random_suffix() {
   std::random_device random;
   return cat('-', std::uniform_int_distribution<std::uint64_t>()(random));
 }
@@ -121,7 +121,7 @@ bool Destination::try_to_lock() {
     // A receiver that is leaving removes the file, and a lock on a removed file keeps nobody out.
     if (lock == fs::Lock::busy || file.status().links == 0) return false;
     lock_ = std::move(file);
-    private_suffix_ = lock == fs::Lock::taken && folder_lock == fs::Lock::taken ? "" : new_seal();
+    private_suffix_ = lock == fs::Lock::taken && folder_lock == fs::Lock::taken ? "" : random_suffix();
     return true;
   } catch (const fs::SystemError& error) {
     if (error.number() != ENOENT) throw;

@@ -109,9 +109,8 @@ class Engine {
     const std::optional<Hash> before = std::exchange(last_listing_, state);
     const auto now = std::chrono::system_clock::now();
     if (before && before != state) session_.meter().note_news(now);
-    for (const Entry& entry : before ? std::span<const Entry>() : listing.entries()) {
-      session_.meter().note_news(std::min(time_of(entry), now));
-    }
+    if (before) return;
+    for (const Entry& entry : listing.entries()) session_.meter().note_news(std::min(time_of(entry), now));
   }
 
   void check_globs(const Listing& listing, const std::vector<bool>& selected) {
@@ -132,7 +131,11 @@ class Engine {
     const Job job{listing, source_, destination_, session_, mode_, history_, base_index_};
     Selection selection = select_from(listing, session_);
     const std::vector<bool>& selected = selection.selected;
-    source_.takes_filters() ? check_globs(listing, selected) : selection.selected.assign(listing.size(), true);
+    if (source_.takes_filters()) {
+      check_globs(listing, selected);
+    } else {
+      selection.selected.assign(listing.size(), true);
+    }
     Tally tally;
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
       if (!selected[entry]) continue;

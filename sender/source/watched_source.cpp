@@ -127,10 +127,13 @@ void WatchedSource::look(const Saved* saved) {
   publish();
   if (!first_verdicts_due_) first_verdicts_due_ = now + options_.settle;
   if (!settled || finishing || scan_began >= *first_verdicts_due_) has_first_verdicts_ = true;
+  if (saved != nullptr) eager_until_ = now + kEagerAfterSave;
+  schedule_look(now, scan_took, settled);
+}
 
+void WatchedSource::schedule_look(Instant now, Duration scan_took, std::optional<Instant> settled) {
   Instant next = now + poll_interval(scan_took, options_.settle);
   if (settled) next = std::min(next, std::max(*settled, now + std::max(kShortestPoll / 4, 10 * scan_took)));
-  if (saved != nullptr) eager_until_ = now + kEagerAfterSave;
   if (now < eager_until_) next = std::min(next, now + std::max(kShortestPoll, 10 * scan_took));
   if (!settled && now >= eager_until_) scan_due_at_ = now + kLongestWithoutScan;
   look_due_at_ = next;
@@ -211,8 +214,9 @@ void WatchedSource::publish() {
   const ChangeTracker::News news = tracker_.take_news();
   for (const FileReport& failure : news.failures) session_.report(failure);
   // A bucket's uploader reports each file as it goes.
-  for (const FileReport& answer : by_code_ ? std::span(news.answers) : std::span<const FileReport>())
-    session_.report(answer);
+  if (by_code_) {
+    for (const FileReport& answer : news.answers) session_.report(answer);
+  }
   for (const auto& [severity, code, text] : news.warnings) session_.notice_once(severity, code, text);
   std::shared_ptr<const Snapshot> snapshot;
   if (tracker_.take_change()) {

@@ -33,6 +33,7 @@ class WatchedSource final : public SnapshotSource {
   void take_save(const Saved& saved);
   /// Scans, with a save that has just been declared or none, and says when to look next.
   void look(const Saved* saved = nullptr);
+  void schedule_look(Instant now, Duration scan_took, std::optional<Instant> settled);
   std::optional<Hindrance> examine(Unit& unit);
   void hurry(Unit& unit);
   void warn_if_unrestorable(const Listing& listing);
