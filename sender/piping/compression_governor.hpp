@@ -1,23 +1,23 @@
 #pragma once
 
 #include <mutex>
-#include <optional>
 
 #include "common/base/clock.hpp"
 #include "ptx/ptx.hpp"
 
 namespace ptx::sender {
 
-/// Decides whether chunks are coded. They are for as long as that surely saves time. Otherwise it tries each way for a
-/// moment, keeps the one that carries more of the files a second, and tries the other again at growing intervals.
-/// Thread-safe.
+/// Decides whether chunks are coded. Bytes count for more than time, so they are, unless the link is faster than a
+/// gigabit, coding saves less than a third, and it takes more time than it saves the link. No I/O. Thread-safe.
 class CompressionGovernor {
  public:
   /// One chunk that was handed to the link.
   struct Sent {
-    std::uint64_t bytes = 0;
-    std::uint64_t coded_bytes = 0;
+    std::size_t bytes = 0;
+    std::size_t coded_bytes = 0;
+    bool was_admitted = false;
     Duration coding{};
+    Duration sending{};
   };
 
   explicit CompressionGovernor(Compression mode) : mode_(mode) {}
@@ -27,31 +27,12 @@ class CompressionGovernor {
   void record(Instant now, const Sent& sent);
 
  private:
-  /// What happened over a moment.
-  struct Window {
-    double seconds = 0;
-    double bytes = 0;
-    double coded_bytes = 0;
-    double coding_seconds = 0;
-
-    [[nodiscard]] double rate() const { return bytes / seconds; }
-    void add(const Window& other, double weight_of_earlier);
-  };
-
-  void conclude(const Window& window);
-  void judge_trial(const Window& window);
-
   const Compression mode_;
   mutable std::mutex mutex_;
-  bool prefers_coding_ = true;
-  bool in_trial_ = false;  ///< Of the way that is not preferred.
-  std::optional<Instant> window_began_;
-  Window window_;
-  Window usual_;               ///< The last few windows of the preferred way.
-  double seconds_a_byte_ = 0;  ///< What coding costs.
-  double busy_bytes_ = 0;      ///< What the link has taken since coding last had time to spare.
-  unsigned windows_since_trial_ = 0;
-  unsigned windows_between_trials_ = 1;
+  Instant recorded_at_;
+  double bytes_ahead_ = 0;    ///< Of a gigabit link that was given the same bytes.
+  double saved_share_ = 0;    ///< Of the last chunk that was coded.
+  double spare_seconds_ = 0;  ///< What coding has saved, less what it has taken.
 };
 
 }  // namespace ptx::sender

@@ -196,11 +196,12 @@ void Responder::send_data(const Offer& offer, const wire::GetData& request, Outl
                  }
                  const ByteView bytes = reader.read(snapshot.files[entry], chunk_of_file);
                  const Instant began = clock.now();
-                 const codec::Encoded encoded =
-                     governor_.admit() ? coder.encode(chunk, bytes) : codec::Encoded{codec::Coding::raw, bytes};
-                 const Duration coding = clock.now() - began;
+                 const bool codes = governor_.admit();
+                 const auto encoded = codes ? coder.encode(chunk, bytes) : codec::Encoded{codec::Coding::raw, bytes};
+                 const Instant coded = clock.now();
                  outlet.send(wire::Chunk{chunk, encoded});
-                 governor_.record(clock.now(), {bytes.size(), encoded.bytes.size(), coding});
+                 const Instant sent = clock.now();
+                 governor_.record(sent, {bytes.size(), encoded.bytes.size(), codes, coded - began, sent - coded});
                  session_.meter().count_carried(bytes.size());
                  return true;
                });

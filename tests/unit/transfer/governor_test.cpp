@@ -15,8 +15,8 @@ constexpr double kMB = 1e6;
 struct World {
   double link = 0;
   double coder = 0;
-  double share = 0;      ///< Of a chunk that is left after coding.
-  bool overlaps = true;  ///< Whether coding has a core of its own, or takes its time from the link.
+  double share = 0;   ///< Of a chunk that is left after coding.
+  double buffer = 0;  ///< The bytes that the link takes without waiting, and carries while the next are coded.
 };
 
 class Governor : public testing::Test {
@@ -28,15 +28,18 @@ class Governor : public testing::Test {
 
   Outcome send(CompressionGovernor& governor, const World& world, double megabytes) {
     const int chunks = static_cast<int>(megabytes * kMB / kDefaultChunk);
+    const Instant began = now = link_free_at;
     Outcome outcome;
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const bool coded = governor.admit();
       const double bytes = kDefaultChunk * (coded ? world.share : 1);
       const double coding = coded ? kDefaultChunk / world.coder : 0;
-      const double seconds = world.overlaps ? std::max(coding, bytes / world.link) : coding + bytes / world.link;
-      now += duration_of(seconds);
-      governor.record(now, {kDefaultChunk, static_cast<std::uint64_t>(bytes), duration_of(coding)});
-      outcome = {outcome.seconds + seconds, outcome.coded_share + (coded ? 1.0 / chunks : 0)};
+      const Instant sending_from = now + duration_of(coding);
+      link_free_at = std::max(link_free_at, sending_from) + duration_of(bytes / world.link);
+      now = std::max(sending_from, link_free_at - duration_of(world.buffer / world.link));
+      governor.record(now,
+                      {kDefaultChunk, static_cast<std::size_t>(bytes), coded, duration_of(coding), now - sending_from});
+      outcome = {to_seconds(link_free_at - began), outcome.coded_share + (coded ? 1.0 / chunks : 0)};
     }
     return outcome;
   }
@@ -50,21 +53,32 @@ class Governor : public testing::Test {
     return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
   }
 
-  Instant now{};
+  Instant now;
+  Instant link_free_at;
 };
 
-TEST_F(Governor, KeepsUpWithTheBetterFixedChoiceOnceTheBuffersAreFull) {
-  for (const double link : {1, 25, 100, 400, 1000}) {
-    for (const double coder : {100, 300, 1000}) {
-      for (const double share : {0.02, 0.3, 0.83, 1.0}) {
-        for (const bool overlaps : {false, true}) {
-          const World world{link * kMB, coder * kMB, share, overlaps};
-          const double best =
-              std::min(send(Compression::always, world, 4000).seconds, send(Compression::never, world, 4000).seconds);
-          const double filling_buffers = 32 * kMiB / share / world.coder;
-          EXPECT_LE(send(Compression::automatic, world, 4000).seconds, 1.1 * best + filling_buffers)
-              << link << ' ' << coder << ' ' << share << ' ' << overlaps;
-        }
+TEST_F(Governor, CodesEveryChunkUpToAGigabitHoweverSlowTheCoderIs) {
+  for (const double link : {1, 40, 100, 125}) {
+    for (const double coder : {20, 300, 1000}) {
+      const World world{link * kMB, coder * kMB, 0.83, 30 * kMB};
+      EXPECT_NEAR(send(Compression::automatic, world, 500).coded_share, 1, 1e-9) << link << ' ' << coder;
+    }
+  }
+}
+
+TEST_F(Governor, CodesEveryChunkThatShrinksByMuchOnAnyLink) {
+  EXPECT_NEAR(send(Compression::automatic, {3000 * kMB, 500 * kMB, 0.6}, 1000).coded_share, 1, 1e-9);
+}
+
+TEST_F(Governor, StaysNearTheBetterFixedChoiceOnAFasterLink) {
+  for (const double link : {150, 400, 1000}) {
+    for (const double coder : {500, 3000}) {
+      for (const double buffer : {0.0, kMB}) {
+        const World world{link * kMB, coder * kMB, 0.83, buffer};
+        const double best =
+            std::min(send(Compression::always, world, 2000).seconds, send(Compression::never, world, 2000).seconds);
+        EXPECT_LE(send(Compression::automatic, world, 2000).seconds, 1.25 * best)
+            << link << ' ' << coder << ' ' << buffer;
       }
     }
   }
@@ -74,7 +88,7 @@ TEST_F(Governor, CodesEveryChunkOnASlowLinkAndReturnsToThatAfterAFastOne) {
   const World slow{kMB, 300 * kMB, 0.83};
   CompressionGovernor governor(Compression::automatic);
   EXPECT_NEAR(send(governor, slow, 500).coded_share, 1, 1e-9);
-  EXPECT_LT(send(governor, {1000 * kMB, 300 * kMB, 0.83}, 10'000).coded_share, 0.05);
+  EXPECT_LT(send(governor, {1000 * kMB, 300 * kMB, 0.83}, 4000).coded_share, 0.1);
   EXPECT_GT(send(governor, slow, 100).coded_share, 0.95);
 }
 
