@@ -12,6 +12,8 @@ constexpr std::uint64_t kSmallestHashWindow = 128 * kMiB;
 constexpr std::uint64_t kLargestHashWindow = 512 * kMiB;
 constexpr Duration kTick = 50ms;
 constexpr Duration kBetweenReports = 5s;
+/// A reply may pause for a round trip after its first bytes, which says nothing of the link's rate.
+constexpr std::uint64_t kOpeningBytes = 32 * kKiB;
 
 }  // namespace
 
@@ -34,7 +36,7 @@ class Lanes::Lane final : public Answers {
       if (!useful_ && !any_dropped(chunks)) throw Error(ErrorKind::link, "a reply held nothing of use");
     });
     lanes_.bytes_arriving_ -= std::exchange(bytes_arriving_, 0);
-    if (std::exchange(is_arriving_, false)) --lanes_.arriving_;
+    if (std::exchange(bytes_of_reply_, 0) > kOpeningBytes) --lanes_.arriving_;
     sink_.end_request();
     lanes_.shared_.with(hand_back);
     if (useful_) retrier_.progressed();
@@ -42,10 +44,10 @@ class Lanes::Lane final : public Answers {
   }
 
   void hashes(ChunkIndex first, std::span<const Hash> hashes) override {
-    const Duration turnaround = note_turnaround();
+    const bool is_first = note_turnaround();
     lanes_.shared_.with([&](Planner& planner) {
       // On a far link the first fetch is better for a moment's wait: it gets these connections, and all these chunks.
-      if (turnaround != Duration::zero() && lanes_.sizer_.is_guessing()) lanes_.hold_fetches_for(turnaround / 4);
+      if (is_first && lanes_.sizer_.is_guessing()) lanes_.hold_fetches_for(lanes_.sizer_.time_to_gather());
       for (ChunkIndex i = 0; i < hashes.size(); ++i) planner.on_hash(first + i, hashes[i]);
     });
     if (hashes.empty() || !contains(*asked_, first)) return;
@@ -55,7 +57,8 @@ class Lanes::Lane final : public Answers {
 
   void arriving(std::size_t bytes) override {
     note_turnaround();
-    if (!std::exchange(is_arriving_, true)) ++lanes_.arriving_;
+    if (bytes_of_reply_ <= kOpeningBytes && bytes_of_reply_ + bytes > kOpeningBytes) ++lanes_.arriving_;
+    bytes_of_reply_ += bytes;
     bytes_arriving_ += bytes;
     lanes_.bytes_arriving_ += bytes;
   }
@@ -107,12 +110,12 @@ class Lanes::Lane final : public Answers {
     return false;
   }
 
-  /// Returns it for the first answer to a request, and otherwise zero.
-  Duration note_turnaround() {
-    if (!asked_at_) return {};
+  /// Returns whether this is the first answer to the request.
+  bool note_turnaround() {
+    if (!asked_at_) return false;
     const Duration turnaround = lanes_.session_.clock().now() - *std::exchange(asked_at_, std::nullopt);
     lanes_.shared_.with([&](Planner&) { lanes_.sizer_.note_turnaround(turnaround); });
-    return turnaround;
+    return true;
   }
 
   [[nodiscard]] bool asks_for_more_of(EntryIndex entry, ChunkIndex after) const {
@@ -139,7 +142,7 @@ class Lanes::Lane final : public Answers {
   std::optional<EntryIndex> shown_entry_;
   std::optional<Instant> asked_at_;  ///< Until the first answer.
   std::uint64_t bytes_arriving_ = 0;
-  bool is_arriving_ = false;
+  std::uint64_t bytes_of_reply_ = 0;
   bool useful_ = false;
 };
 
@@ -159,9 +162,7 @@ void Lanes::run(const OpenSink& open_sink, const std::function<void()>& work, co
   pace(tick());
   for (const Track track : {Track::missing, Track::held}) threads_.spawn([=, this] { hash_lane(track, *open_sink()); });
   for (unsigned lane = 0; lane < pacer_.most_lanes(); ++lane) threads_.spawn([=, this] { fetch_lane(*open_sink()); });
-  threads_.spawn([this] {
-    while (!stop().wait_for(kBetweenReports + 3 * session_.patience().quickest())) source_.report_progress(stop());
-  });
+  threads_.spawn([this] { report_progress(); });
   threads_.spawn([=, this] {
     work();
     threads_.stop().request();
@@ -172,6 +173,14 @@ void Lanes::run(const OpenSink& open_sink, const std::function<void()>& work, co
     hash_window_ = std::clamp(4 * (session_.meter().carried() - carried), kSmallestHashWindow, kLargestHashWindow);
   }
   threads_.join();
+}
+
+void Lanes::report_progress() {
+  while (!stop().wait_for(kBetweenReports + 3 * session_.patience().quickest())) {
+    // A report that is still under way at the end would hold the confirmation up.
+    const bool ends_soon = shared_.with([&](Planner& planner) { return sizer_.runs_dry(planner.bytes_left()); });
+    if (!ends_soon) source_.report_progress(stop());
+  }
 }
 
 void Lanes::pace(bool must_wait) {
@@ -220,9 +229,13 @@ void Lanes::fetch_lane(ChunkSink& sink) {
   for (;;) {
     Fetch fetch;
     shared_.await([&](Planner& planner) {
-      if (may_fetch(planner)) fetch = planner.take_fetch(sizer_.budget(planner.bytes_to_fetch(), pacer_.lanes()));
-      if (!fetch.chunks.empty()) ++busy_;
-      return !fetch.chunks.empty();
+      if (!may_fetch(planner)) return false;
+      fetch = planner.take_fetch(sizer_.budget(planner.bytes_to_fetch(), pacer_.lanes()));
+      if (fetch.chunks.empty()) return false;
+      // Chunks that become wanted one by one would otherwise each take a lane, and a turn at a door.
+      if (!planner.wants_more()) hold_fetches_for(sizer_.time_to_gather());
+      ++busy_;
+      return true;
     });
     sink.add_bases(fetch.bases);
     lane.attempt(

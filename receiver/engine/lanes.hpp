@@ -54,6 +54,7 @@ class Lanes {
   /// Call with the planner.
   [[nodiscard]] bool may_fetch(const Planner& planner) const;
   void hold_fetches_for(Duration most) { hashes_due_at_ = session_.clock().now() + most; }
+  void report_progress();
   void pace(bool must_wait);
 
   const Listing& listing_;

@@ -15,6 +15,8 @@ constexpr Duration kLongestBetweenTrials = 2min;
 constexpr double kRequestSeconds = 15;
 /// Until it is measured. Too high a guess costs little, since nothing is lost with a reply but its last chunk.
 constexpr double kGuessedRate = 8e6;
+/// How long a reply may take to flow: the request itself, a new connection, and the relay's word to the sender.
+constexpr std::uint64_t kTurnaroundsToFlow = 3;
 
 }  // namespace
 
@@ -111,10 +113,12 @@ std::uint64_t RequestSizer::budget(std::uint64_t bytes_to_fetch, unsigned lanes)
   const std::uint64_t usual =
       is_measured_ ? static_cast<std::uint64_t>(rate() * kRequestSeconds / lanes) : 3 * kSmallest;
   const std::uint64_t size = std::clamp(std::max(usual, 4 * bytes_in_turnaround()), kSmallest, kLargest);
-  const std::uint64_t least_share = std::max(size / 32, 2 * bytes_in_turnaround());
+  const std::uint64_t least_share = std::max(size / 32, kTurnaroundsToFlow * bytes_in_turnaround());
   return std::min(size, std::max(bytes_to_fetch / std::max(lanes, Pacer::kMostLanes), least_share));
 }
 
-bool RequestSizer::runs_dry(std::uint64_t bytes_asked) const { return bytes_asked < 2 * bytes_in_turnaround(); }
+bool RequestSizer::runs_dry(std::uint64_t bytes_asked) const {
+  return bytes_asked < kTurnaroundsToFlow * bytes_in_turnaround();
+}
 
 }  // namespace ptx::receiver

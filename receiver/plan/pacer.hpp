@@ -70,9 +70,12 @@ class RequestSizer {
   /// Whether the link would fall idle before the reply to a new request could begin, if `bytes_asked` are yet to come.
   [[nodiscard]] bool runs_dry(std::uint64_t bytes_asked) const;
   /// Whether requests are large on a guess, so that one at a time will do.
-  [[nodiscard]] bool is_guessing() const { return !is_measured_ && turnaround() > 100ms; }
+  [[nodiscard]] bool is_guessing() const { return !is_measured_ && is_far(); }
+  /// How long to let chunks gather for a request that would otherwise be small.
+  [[nodiscard]] Duration time_to_gather() const { return is_far() ? turnaround() / 2 : Duration::zero(); }
 
  private:
+  [[nodiscard]] bool is_far() const { return turnaround() > 100ms; }
   [[nodiscard]] Duration turnaround() const;
   [[nodiscard]] double rate() const;
   /// What the link could carry in one turnaround.

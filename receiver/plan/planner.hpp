@@ -80,6 +80,7 @@ class Planner {
   void move_window(ChunkIndex next);
   /// About `budget` bytes, and at least one chunk if any is wanted.
   Fetch take_fetch(std::uint64_t budget);
+  [[nodiscard]] bool wants_more() const { return !wanted_.empty(); }
   [[nodiscard]] bool is_fetching(ChunkIndex chunk) const { return chunks_[chunk].state == State::fetching; }
   Effect on_fetched(ChunkIndex chunk);
   /// A difference that fails is next fetched as plain data. Returns false once plain data has failed too often.

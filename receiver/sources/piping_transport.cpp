@@ -10,26 +10,35 @@ namespace {
 constexpr const char* kNoSender = "for the sender";
 constexpr const char* kNoAnswer = "the sender did not answer";
 
+unsigned other_than(unsigned door) { return (door + 1) % piping::kDoors; }
+
 }  // namespace
 
-/// A relay lets one PUT wait at a path, so only the holder of the turn may knock.
+/// A relay lets one PUT wait at a path, so only the holder of a door's turn may knock there.
 class PipingTransport::Turn {
  public:
   Turn(PipingTransport& transport, const Stop& stop) : transport_(transport) {
     std::unique_lock lock(transport_.mutex_);
-    while (!transport_.door_freed_.wait_for(lock, 100ms, [&] { return !transport_.door_in_use_; })) stop.check();
-    transport_.door_in_use_ = true;
+    const auto is_free = [&] { return !transport_.door_in_use_[transport_.door_]; };
+    while (!transport_.door_freed_.wait_for(lock, 100ms, is_free)) stop.check();
+    door_ = transport_.door_;
+    transport_.door_in_use_[door_] = true;
+    // The sender needs a round trip or more to open this door again.
+    if (transport_.both_doors_work_) transport_.door_ = other_than(door_);
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
     const std::lock_guard lock(transport_.mutex_);
-    transport_.door_in_use_ = false;
-    transport_.door_freed_.notify_one();
+    transport_.door_in_use_[door_] = false;
+    transport_.door_freed_.notify_all();
   }
+
+  [[nodiscard]] unsigned door() const { return door_; }
 
  private:
   PipingTransport& transport_;
+  unsigned door_ = 0;
 };
 
 class PipingTransport::PipingLine final : public Line {
@@ -39,7 +48,7 @@ class PipingTransport::PipingLine final : public Line {
 
   void exchange(const wire::RequestId& id, const std::string& sealed_request, const Sink& sink) override {
     std::optional<Turn> turn(std::in_place, transport_, stop_);
-    unsigned door = transport_.door_;
+    const unsigned door = turn->door();
     answered_ = satisfied_ = false;
     try {
       http::Client client(transport_.relay_.http(), stop_);
@@ -55,10 +64,10 @@ class PipingTransport::PipingLine final : public Line {
       failures_ = 0;
       transport_.is_known_relay_ = transport_.is_known_relay_ || satisfied_;
     } catch (const Error& error) {
+      if (error.kind() != ErrorKind::link) throw;
       // A reply proves as much as a probe, which would cost two round trips.
-      if (error.kind() == ErrorKind::link && !transport_.is_known_relay_.exchange(true)) transport_.relay_.probe();
-      // Only the first of the lines that failed at this door moves them all.
-      if (!answered_) transport_.door_.compare_exchange_strong(door, (door + 1) % piping::kDoors);
+      if (!transport_.is_known_relay_.exchange(true)) transport_.relay_.probe();
+      if (!answered_) transport_.avoid(door);
       failures_ = answered_ ? 1 : failures_ + 1;
       throw;
     }
@@ -128,6 +137,12 @@ class PipingTransport::PipingLine final : public Line {
   bool satisfied_ = false;
   unsigned failures_ = 0;
 };
+
+void PipingTransport::avoid(unsigned door) {
+  const std::lock_guard lock(mutex_);
+  both_doors_work_ = false;
+  door_ = other_than(door);
+}
 
 std::unique_ptr<Transport::Line> PipingTransport::open(const Stop& stop) {
   return std::make_unique<PipingLine>(*this, stop);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
@@ -9,8 +10,8 @@
 
 namespace ptx::receiver {
 
-/// Requests through a Piping Server. Lines take turns at one of the sender's doors, and all move to the other when an
-/// attempt yields nothing. If the very first fails, it probes the relay.
+/// Requests through a Piping Server. Lines knock at the sender's doors by turns. Once an attempt has
+/// yielded nothing, they keep to one door until that fails too. If the very first attempt fails, it probes the relay.
 class PipingTransport final : public Transport {
  public:
   explicit PipingTransport(piping::Relay& relay) : relay_(relay), replies_(relay.session().stall_timeout()) {}
@@ -21,12 +22,15 @@ class PipingTransport final : public Transport {
   class PipingLine;
   class Turn;
 
+  void avoid(unsigned door);
+
   piping::Relay& relay_;
   Patience replies_;  ///< With the sender, from when the relay has passed a request on.
   std::mutex mutex_;
   std::condition_variable door_freed_;
-  bool door_in_use_ = false;
-  std::atomic<unsigned> door_ = 0;
+  std::array<bool, piping::kDoors> door_in_use_{};
+  unsigned door_ = 0;  ///< For the next request.
+  bool both_doors_work_ = true;
   std::atomic<bool> is_known_relay_ = false;
 };
 

@@ -10,7 +10,7 @@
 
 namespace ptx::sender {
 
-/// What a sender has learned of a proxy in front of the relay. No I/O. Thread-safe.
+/// What a sender has learned from its replies, mostly of a proxy in front of the relay. No I/O. Thread-safe.
 class ReplyLimits {
  public:
   /// The limit is tested again after this long, in case it has been lifted.
@@ -30,6 +30,8 @@ class ReplyLimits {
 
   /// Whether the last long reply was held back until its end.
   std::atomic<bool> buffers = false;
+  /// Whether a receiver has taken a listing, and has asked for no data since.
+  std::atomic<bool> has_new_receiver = false;
 
  private:
   mutable std::mutex mutex_;

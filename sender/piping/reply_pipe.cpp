@@ -16,6 +16,9 @@ constexpr std::size_t kFlushBytes = 128 * kKiB;
 /// A relay cannot tell that a waiting upload has closed once it holds about 60 kB of it, and the path then sticks. So
 /// no more than this is sent until the relay says that the receiver is there.
 constexpr std::size_t kMostBytesUnheard = 32 * kKiB;
+/// From this round trip on, the first data for a receiver does not wait for that. Later waits overlap with other
+/// replies.
+constexpr Duration kFar = 100ms;
 /// For a frame's own fields, and for the frames that end a reply.
 constexpr std::size_t kSpareBytes = 2 * kKiB;
 constexpr Duration kPulse = 25ms;
@@ -45,6 +48,8 @@ class ReplyPipe final : public Outlet {
         patience_(patience_of(request)),
         carries_payload_(std::holds_alternative<wire::GetData>(request.body) &&
                          !std::get<wire::GetData>(request.body).chunks.empty()),
+        trusts_receiver_(carries_payload_ && limits.has_new_receiver.exchange(false) &&
+                         session_.patience().quickest() > kFar),
         client_(relay.http(), stop),
         call_(client_, upload_to(relay.reply_url(request.id), session_.patience().usual())),
         writer_(relay.code(), request.id),
@@ -113,6 +118,7 @@ class ReplyPipe final : public Outlet {
   }
 
   [[nodiscard]] bool has_receiver() const { return call_.response().body.find("Start sending") != std::string::npos; }
+  [[nodiscard]] bool may_stream() const { return trusts_receiver_ || waited_for_receiver_; }
   [[nodiscard]] Duration longest_for_receiver() const { return std::max(patience_, session_.patience().usual()); }
 
   void await_receiver() {
@@ -131,8 +137,8 @@ class ReplyPipe final : public Outlet {
     ByteView rest = writer_.pending();
     writer_.clear();
     while (!rest.empty()) {
-      if (sent_ == kMostBytesUnheard && !waited_for_receiver_) await_receiver();
-      const std::size_t most = waited_for_receiver_ ? rest.size() : kMostBytesUnheard - sent_;
+      if (sent_ == kMostBytesUnheard && !may_stream()) await_receiver();
+      const std::size_t most = may_stream() ? rest.size() : kMostBytesUnheard - sent_;
       const ByteView slice = rest.first(std::min({rest.size(), most, limiter.slice()}));
       if (carries_payload_) limiter.admit(slice.size(), stop_);
       sent_ += slice.size();
@@ -150,6 +156,7 @@ class ReplyPipe final : public Outlet {
   const Stop& stop_;
   const Duration patience_;  ///< The receiver's.
   const bool carries_payload_;
+  const bool trusts_receiver_;
   std::mutex mutex_;
   http::Client client_;
   http::Call call_;
@@ -174,7 +181,9 @@ void send_reply(piping::Relay& relay, ReplyLimits& limits, const wire::Request& 
     {
       ReplyPipe pipe(relay, limits, request, stop);
       try {
-        return pipe.run(fill);
+        pipe.run(fill);
+        if (std::holds_alternative<wire::List>(request.body)) limits.has_new_receiver = true;
+        return;
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::link) throw;
         if (pipe.status() == 413) {

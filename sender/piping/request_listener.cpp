@@ -12,18 +12,23 @@ RequestListener::RequestListener(piping::Relay& relay, const RunId& run, std::fu
   own_.started_ms = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
 }
 
-void RequestListener::keep(unsigned door, const Stop& stop) {
+void RequestListener::keep(unsigned door, std::shared_ptr<http::Client> client, const Stop& stop) {
   // After a failure an early ping shows when the link is back, which a waiting GET by itself never does.
   constexpr Duration kSoon = 300ms;
-  http::Client client(relay_.http(), stop);
   Retrier retrier(session_, stop);
   Backoff while_taken;
   const std::string url = relay_.door_url(door);
   bool failing = false;
   for (;;) {
     bool held = false;
+    std::optional<wire::Request> request;
     const Duration idle_limit = std::min(session_.patience().usual(), failing ? kSoon : Duration::max());
-    failing = !retrier.attempt([&] { held = listen(client, url, idle_limit); });
+    failing = !retrier.attempt([&] { held = listen(*client, url, idle_limit, request); });
+    if (request) {
+      // The reply gets the door's connection, which is sure to be open. The next request comes to the other door.
+      client = std::make_shared<http::Client>(relay_.http(), stop);
+      admit_(*std::move(request));
+    }
     if (failing) {
       retrier.pause();
     } else if (held) {
@@ -35,9 +40,10 @@ void RequestListener::keep(unsigned door, const Stop& stop) {
   }
 }
 
-/// Waits for one message, and returns whether the door was ours. A dead GET on a door, our own included, is cleared
-/// only by a PUT, so a door that is idle or taken gets a ping.
-bool RequestListener::listen(http::Client& client, const std::string& url, Duration idle_limit) {
+/// Waits for one message, which is left in `request` unless it is a ping, and returns whether the door was ours. A dead
+/// GET on a door, our own included, is cleared only by a PUT, so a door that is idle or taken gets a ping.
+bool RequestListener::listen(http::Client& client, const std::string& url, Duration idle_limit,
+                             std::optional<wire::Request>& request) {
   const Clock& clock = session_.clock();
   const Duration grace = std::min<Duration>(session_.stall_timeout() / 4, 1s);
   const http::Call get(client, {.url = url, .may_wait = true});
@@ -67,20 +73,20 @@ bool RequestListener::listen(http::Client& client, const std::string& url, Durat
   }
   piping::require_relay_answer(get.response());
 
-  std::optional<wire::Request> request =
+  std::optional<wire::Request> message =
       wire::open_request(relay_.code(), get.response().header(piping::kMessageHeader).value_or(""));
-  if (!request) {
+  if (!message) {
     session_.notice(Severity::detail, NoticeCode::diagnostic, "ignored a message that is damaged or not for this code");
     return false;
   }
-  if (const auto* other = std::get_if<wire::Ping>(&request->body)) {
+  if (const auto* other = std::get_if<wire::Ping>(&message->body)) {
     const bool foreign = other->run != own_.run;
     if (foreign) hear(*other);
     if (put) piping::linger(client, *put, clock, grace);
     put.reset();
     if (foreign) answer(client, url);
   } else {
-    admit_(*std::move(request));
+    request = std::move(message);
   }
   return true;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <mutex>
 
 #include "common/piping/relay.hpp"
@@ -14,10 +15,10 @@ class RequestListener {
   RequestListener(piping::Relay& relay, const RunId& run, std::function<void(wire::Request)> admit);
 
   /// Tends one door until `stop`. Throws ErrorKind::remote if an earlier sender is using the code.
-  [[noreturn]] void keep(unsigned door, const Stop& stop);
+  [[noreturn]] void keep(unsigned door, std::shared_ptr<http::Client> client, const Stop& stop);
 
  private:
-  bool listen(http::Client& client, const std::string& url, Duration idle_limit);
+  bool listen(http::Client& client, const std::string& url, Duration idle_limit, std::optional<wire::Request>& request);
   void answer(http::Client& client, const std::string& url);
   [[nodiscard]] http::Request ping(const std::string& url);
   void hear(const wire::Ping& other);

@@ -122,7 +122,10 @@ Result send_by_code(SnapshotSource& source, const crypto::Code& code, Compressio
     workers->submit([&reply, request = std::move(request)](const Stop& stop) { reply(request, stop); });
   });
   for (unsigned door = 0; door < piping::kDoors; ++door) {
-    threads.spawn([&, door] { listener->keep(door, threads.stop()); });
+    // Made here, so that it is the first door that gets the probe's open connection.
+    auto client = std::make_shared<http::Client>(relay.http(), threads.stop());
+    threads.spawn(
+        [&, door, client = std::move(client)]() mutable { listener->keep(door, std::move(client), threads.stop()); });
   }
 
   // The answer to the last Done is a courtesy, and gets one stall time.

@@ -308,13 +308,18 @@ TEST(RequestSizer, AsksForFifteenSecondsOrFourTurnarounds) {
 
 TEST(RequestSizer, SharesOutTheEndUnlessThatCostsTurnarounds) {
   EXPECT_EQ(sizer_that_saw(1e6, 1ms).budget(8'000'000, 4), 1'000'000U);
-  EXPECT_NEAR(static_cast<double>(sizer_that_saw(1e6, 2s).budget(8'000'000, 4)), 4e6, 100);
+  EXPECT_NEAR(static_cast<double>(sizer_that_saw(1e6, 2s).budget(8'000'000, 4)), 6e6, 100);
 }
 
 TEST(RequestSizer, WantsTheNextRequestOutWhileTheLastStillStreams) {
   const RequestSizer sizer = sizer_that_saw(1e6, 2s);
-  EXPECT_FALSE(sizer.runs_dry(5'000'000));
-  EXPECT_TRUE(sizer.runs_dry(3'000'000));
+  EXPECT_FALSE(sizer.runs_dry(7'000'000));
+  EXPECT_TRUE(sizer.runs_dry(5'000'000));
+}
+
+TEST(RequestSizer, LetsChunksGatherOnlyOnAFarLink) {
+  EXPECT_EQ(sizer_that_saw(1e6, 2s).time_to_gather(), 1s);
+  EXPECT_EQ(sizer_that_saw(1e6, 50ms).time_to_gather(), 0s);
 }
 
 TEST(RequestSizer, GuessesHighOnAFarLinkUntilItHasMeasured) {
