@@ -70,9 +70,9 @@ def test_a_limit_below_one_chunk_is_named_at_both_ends(ptx, relay, model, out):
     with Nginx(relay.url, "client_max_body_size 100k;") as nginx:
         sender = ptx.send(model, server=nginx.url)
         for end in (ptx.receive(sender.code, "-o", out, server=nginx.url), sender):
-            assert (
-                "--chunk-size"
-                in end.wait_for("notice", lambda event: event["code"] in ("proxy_limit", "peer_remark"))["text"]
+            end.wait_for(
+                "notice",
+                lambda event: event["code"] in ("proxy_limit", "peer_remark") and "--chunk-size" in event["text"],
             )
 
 
