@@ -1,4 +1,4 @@
-"""What a watch costs. All on loopback, through Piping Server, with a receiver following.
+"""What a watch costs. All on loopback, and but for the logs through Piping Server, with a receiver following.
 
 The delay runs until the checkpoint is confirmed, so it started moving sooner. It and the idle figures are taken with
 default flags, beside 10,000 delivered files. A round is one new checkpoint, which --remove-sent then removes.
@@ -13,11 +13,13 @@ import psutil  # type: ignore[import-untyped]
 from bench.report import Row
 from bench.rig import PATIENCE, require_identical
 from bench.scale import small_files
+from tests.support.buckets import through
 from tests.support.fault_proxy import FaultProxy
+from tests.support.gcs_mock import GcsMock
 from tests.support.piping_server import PipingServer
 from tests.support.ptx import Process, Ptx
-from tests.support.trees import KB, MIB, make_tree
-from tests.support.watching import finish, save_checkpoint
+from tests.support.trees import KB, MB, MIB, make_tree
+from tests.support.watching import finish, save_checkpoint, wait_for_delivery
 
 FILES = 10_000
 DEFAULT_SETTLE = 10
@@ -99,6 +101,28 @@ def many_rounds(scratch: Path, user: Ptx) -> Row:
     )
 
 
+def growing_log(scratch: Path, size: int) -> Row:
+    """A small checkpoint follows each line, so that the watch has surely seen the line."""
+    run = make_tree(scratch / "run", {"train.log": size})
+    with GcsMock() as gcs, FaultProxy(gcs.url) as link, Ptx(scratch / "home") as user:
+        sender = user.send(run, "gs://bkt/b", "--watch", "--settle", 0.2, env=through(link))
+        sender.wait_for("file", path="run/train.log")
+        before = link.bytes_up
+        for step in range(3):
+            with (run / "train.log").open("a") as log:
+                log.write("a line\n")
+            save_checkpoint(run, step, KB)
+            wait_for_delivery(sender, time.time())
+        moved = link.bytes_up - before
+        finish(sender)
+        user.receive("gs://bkt/b/run", "-o", scratch / "out", env=through(link)).finish()
+    require_identical(run, scratch / "out/run")
+    what = f"Three lines, one at a time, in a log of {size // MB} MB that goes to a bucket"
+    return Row(
+        what, f"{moved / KB:.0f} kB before the finish, whole after it", target="no upload of it", met=moved < size
+    )
+
+
 def run(scratch: Path) -> list[Row]:
     # The two parts have processes of their own and mostly wait, so they run side by side.
     with (
@@ -108,4 +132,5 @@ def run(scratch: Path) -> list[Row]:
         Ptx(scratch / "home", relay.url) as user,
     ):
         memory = pool.submit(many_rounds, scratch / "rounds", user)
-        return [*many_files(scratch / "files", user, link), memory.result()]
+        rows = [*many_files(scratch / "files", user, link), memory.result()]
+    return [*rows, *(growing_log(scratch / f"log-{size}", size * MB) for size in (1, 20))]

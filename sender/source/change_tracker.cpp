@@ -18,6 +18,10 @@ constexpr std::uint64_t kSmallestFileOpen = kMiB;
 constexpr unsigned kMostChangesAfterArrival = 3;
 /// A writer may set the length first, so a whole format counts only in a file that has rested this long.
 constexpr Duration kShortestRest = 500ms;
+/// A longer log goes again only after so long, or after so many times its size in other files.
+constexpr std::uint64_t kLongestShortLog = 64 * kKiB;
+constexpr Duration kBetweenLongLogs = 10min;
+constexpr std::uint64_t kBytesForALogByte = 19;
 constexpr std::string_view kReadyFileAdvice = ". If your trainer writes no such file, use --ready-file NAME or none";
 
 /// A folder's time moves with every temporary in it, and says nothing that its contents do not.
@@ -147,6 +151,20 @@ void ChangeTracker::take_row(Unit& unit, const Unit& found) {
   unit.save = found.save;
 }
 
+/// A store takes all of a log again for each new line. So one that has only grown stays listed as it was delivered.
+bool ChangeTracker::defers_growth(const Unit& unit, const Unit& found, Instant now) {
+  if (finishing_ || !unit.is_offered() || unit.is_owed() || unit.save) return false;
+  const std::shared_ptr<SourceFile>& known = unit.members.front().file;
+  const std::shared_ptr<SourceFile>& scanned = found.members.front().file;
+  if (!known || !scanned || !known->is_log() || known->trouble()) return false;
+  const std::uint64_t size = scanned->listed().size;
+  const bool has_grown = size > known->listed().size && scanned->listed().inode == known->listed().inode;
+  if (!has_grown || size <= kLongestShortLog || now >= unit.log_changed_at + kBetweenLongLogs) return false;
+  if (bytes_beside_logs_ < kBytesForALogByte * size) return true;
+  bytes_beside_logs_ -= kBytesForALogByte * size;
+  return false;
+}
+
 void ChangeTracker::take(Unit found, const Moment& moment) {
   Unit& unit = units_[found.top().path];
   if (found.is_checkpoint() && unit.is_owed() && !has_files(found)) return;  // Its empty folder is about to go too.
@@ -165,6 +183,10 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
   }
   if (unit.is_in_flight()) {
     unit.state = State::outdated;
+    return;
+  }
+  if (defers_growth(unit, found, moment.now)) {
+    unit.state = State::ready;
     return;
   }
 
@@ -460,7 +482,11 @@ void ChangeTracker::acknowledge(const Snapshot& snapshot, const Receipt& receipt
       if (listing.header().phase == WatchPhase::single && listing[listed->second].reason() == Reason::changing &&
           member.file && !member.file->is_log())
         unit.needs_pin = true;
-      if (listing[listed->second].revision == member.entry.revision) take_answer(member, listed->second, receipt);
+      if (listing[listed->second].revision != member.entry.revision) continue;
+      // What was there at the start may have been at the destination too.
+      const bool is_traffic = unit.unfinished_at && member.is_owed() && member.file && !member.file->is_log();
+      take_answer(member, listed->second, receipt);
+      if (is_traffic && member.answer == Answer::confirmed) bytes_beside_logs_ += member.entry.size;
     }
     if (unit.is_offered() && !unit.is_owed()) release(unit);
   }

@@ -100,6 +100,7 @@ class ChangeTracker {
  private:
   [[nodiscard]] bool is_watch() const { return rules_.policy == Policy::watch; }
   void take(Unit found, const Moment& moment);
+  bool defers_growth(const Unit& unit, const Unit& found, Instant now);
   void take_members(Unit& unit, std::vector<Member> found, Instant now);
   void take_row(Unit& unit, const Unit& found);
   void keep_saves_together();
@@ -121,6 +122,7 @@ class ChangeTracker {
   std::deque<std::string> open_checkpoints_;
   std::deque<std::string> open_files_;
   std::map<std::string, unsigned, std::less<>> changes_after_arrival_;
+  std::uint64_t bytes_beside_logs_ = 0;  ///< Delivered, and not yet set against a log.
   std::uint64_t scans_ = 0;
   std::uint32_t revisions_ = 0;
   std::optional<WallTime> last_scan_began_;

@@ -254,6 +254,24 @@ def test_the_first_signal_finishes_what_is_ready_and_the_second_stops_at_once(ro
     assert snapshot(route.copy) == before
 
 
+def test_a_long_log_is_not_sent_again_for_each_line_and_is_whole_at_the_finish(route):
+    log = route.run / "train.log"
+    start = os.urandom(2 * MB)
+    log.write_bytes(start)
+    sender, receiver = route.watch(), route.follow()
+    route.wait_for_file("train.log", start)
+    for step in range(3):
+        with log.open("ab") as file:
+            file.write(b"a line\n")
+        route.wait_for_checkpoint(save_checkpoint(route.run, step, 10 * KB))
+    wait_for_delivery(sender, time.time())
+    assert (route.copy / "train.log").read_bytes() == start
+    finish(sender)
+    receiver.finish()
+    assert_same(log, route.copy / "train.log")
+    assert route.link.bytes_up < 2.5 * len(start)
+
+
 @by_code
 def test_a_large_quiet_tree_still_shows_a_new_checkpoint_and_a_growing_log(route):
     make_tree(route.run, {f"samples/{number}": b"" for number in range(2100)})

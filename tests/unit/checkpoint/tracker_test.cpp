@@ -161,6 +161,24 @@ TEST(ChangeTracker, Transitions) {
   }
 }
 
+TEST(ChangeTracker, ALongLogThatGrowsWaitsForTenMinutesOrOtherTrafficOrTheFinish) {
+  // Half a file has 1 MiB, and a whole one has 2.
+  const std::string delivered = "?train.log quiet send confirm ";
+  const auto listed_size = [](const std::string& words) { return Story(words).unit("train.log")->top().size; };
+  const auto other_files = [](int count) {
+    std::string words;
+    for (int i = 0; i < count; ++i) words += cat("+image", i, ".png ");
+    return words + "quiet send confirm ";
+  };
+  EXPECT_EQ(listed_size(delivered + "+train.log quiet"), kMiB);
+  EXPECT_EQ(listed_size(delivered + "+train.log later"), 2 * kMiB);
+  EXPECT_EQ(listed_size(delivered + "+train.log finish"), 2 * kMiB);
+  EXPECT_EQ(listed_size(delivered + "+train.log " + other_files(18)), kMiB);
+  EXPECT_EQ(listed_size(delivered + "+train.log " + other_files(19)), 2 * kMiB);
+  EXPECT_EQ(listed_size(delivered + ">train.log"), 2 * kMiB) << "it was replaced";
+  EXPECT_EQ(listed_size("?train.log quiet +train.log"), 2 * kMiB) << "it has yet to arrive";
+}
+
 TEST(ChangeTracker, PinsOnlyWhatIsRewrittenUnderItsReader) {
   const std::string overtaken = "+last.pt quiet send +last.pt spoil quiet ";
   EXPECT_FALSE(Story("+last.pt quiet send confirm +last.pt").unit("last.pt")->needs_pin);
