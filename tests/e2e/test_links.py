@@ -153,6 +153,16 @@ def doors_seen(tap):
     return sorted(set(paths) - {first})
 
 
+def test_requests_use_both_doors_and_no_reply_waits_for_a_new_connection(ptx, link, arrives, model, out):
+    senders, receivers = link(capture=True), link(capture=True)
+    sender = ptx.send(model, "--stall-timeout", 60, server=senders.url)
+    arrives(sender, ptx.receive(sender.code, "-o", out, "--stall-timeout", 60, server=receivers.url))
+    assert len(set(re.findall(rb"PUT (/\S+) HTTP/1\.1", b"".join(receivers.captured())))) == 2
+    first_requests = [stream.partition(b"\r\n\r\n")[0] for stream in senders.captured()]
+    assert b"Transfer-Encoding: chunked" in b"".join(senders.captured())
+    assert not any(head.startswith(b"PUT") and b"Transfer-Encoding: chunked" in head for head in first_requests)
+
+
 @pytest.fixture
 def code_and_doors(ptx, link, model):
     """A code that nobody is using, and its two rendezvous paths."""
