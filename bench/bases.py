@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bench import models
-from bench.compression import LINK, run_codec, run_zipnn
+from bench.codec_speed import paired, run_peer
+from bench.compression import LINK
 from bench.report import Row
 from bench.rig import Rig, random_file, size_of
 from tests.support.models import split_and_spoil
@@ -31,8 +32,8 @@ def zstd_bytes(file: Path, base: Path | None = None) -> int:
     return len(subprocess.check_output(["zstd", "--quiet", "--stdout", *flags, file], stderr=subprocess.DEVNULL))
 
 
-def zipnn_delta_bytes(file: Path, base: Path, dtype: str) -> int:
-    return int(models.torch_job("zipnn-delta", file, base, dtype))
+def zipnn_delta_bytes(scratch: Path, file: Path, base: Path, dtype: str) -> int:
+    return run_peer("ZipNN", dtype, *paired(scratch, file, base), repeats=1).coded_bytes
 
 
 def bytes_row(what: str, ours: float, peers: Iterable[tuple[str, float]], limit: float | None) -> Row:
@@ -43,7 +44,10 @@ def bytes_row(what: str, ours: float, peers: Iterable[tuple[str, float]], limit:
 def fine_tune_row(scratch: Path, what: str, tuned: Path, base: Path, dtype: str, limit: float | None = None) -> Row:
     file, base_file = tuned / models.WEIGHTS, base / models.WEIGHTS
     size = size_of(file)
-    peers = {"ZipNN": zipnn_delta_bytes(file, base_file, dtype) / size, "zstd": zstd_bytes(file, base_file) / size}
+    peers = {
+        "ZipNN": zipnn_delta_bytes(scratch, file, base_file, dtype) / size,
+        "zstd": zstd_bytes(file, base_file) / size,
+    }
     return bytes_row(what, link_bytes(scratch, file, base, base) / size, peers.items(), limit)
 
 
@@ -51,9 +55,9 @@ def series_row(scratch: Path, what: str, folder: Path, limit: float | None = Non
     """Each peer codes the first file by itself, and each other against the one before."""
     files = sorted(folder.iterdir())
     size = size_of(folder)
-    zipnn, zstd = run_zipnn(files[0], "float32", 1).coded_bytes, zstd_bytes(files[0])
+    zipnn, zstd = run_peer("ZipNN", "float32", files[0], repeats=1).coded_bytes, zstd_bytes(files[0])
     for base, file in itertools.pairwise(files):
-        zipnn += zipnn_delta_bytes(file, base, "float32")
+        zipnn += zipnn_delta_bytes(scratch, file, base, "float32")
         zstd += zstd_bytes(file, base)
     peers = {"ZipNN": zipnn / size, "zstd": zstd / size}
     return bytes_row(what, link_bytes(scratch, folder, None, None) / size, peers.items(), limit)
@@ -64,13 +68,6 @@ def split_parts_row(scratch: Path) -> Row:
     parts = split_and_spoil(file, scratch / "parts", 5 * MIB)
     what = "Nine 5 MiB parts as the receiver's `--base`: one cut to 4 MiB, one with a wrong byte, one missing"
     return bytes_row(what, link_bytes(scratch, file, None, parts) / size_of(file), [], 0.17)
-
-
-def speed_row(what: str, checkpoints: Path) -> Row:
-    first, second, _ = sorted(checkpoints.glob(f"*/{models.WEIGHTS}"))
-    size = size_of(second)
-    coded = run_codec(second, first)
-    return Row(what, coded.speeds(size), target="decodes at 1000 MB/s", met=size / coded.decode_seconds >= 1000 * MB)
 
 
 def memory_row(scratch: Path) -> Row:
@@ -105,7 +102,5 @@ def run(scratch: Path) -> list[Row]:
         ),
         series_row(scratch, "3 Lightning checkpoints with a frozen backbone", models.lightning_run()),
         split_parts_row(scratch),
-        speed_row("Encode and decode a difference, fp32", models.checkpoints()),
-        speed_row("Encode and decode a difference, bf16", models.checkpoints_bf16()),
         memory_row(scratch),
     ]

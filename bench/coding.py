@@ -1,4 +1,4 @@
-"""Whether coding ever costs time: the default beside `--compress always` and `never`, and --base beside none."""
+"""Whether the default codes when it should: beside `--compress always` and `never`, and --base beside none."""
 
 import os
 import random
@@ -54,6 +54,22 @@ def base_row(scratch: Path, rounds: int) -> Row:
     return Row(what, f"{based:.2f} s: {based / whole:.2f}x", f"without it {whole:.2f} s", "no slower", based <= whole)
 
 
+def bytes_row(scratch: Path, rate: int, runs: int) -> Row:
+    """Whether the default ever leaves a fine-tune uncoded."""
+    source, flags = models.sst2_bf16() / models.WEIGHTS, ["--base", str(models.distilbert_bf16())]
+
+    def link_bytes(mode: str) -> int:
+        with Rig(scratch, Faults(rate=rate)) as rig:
+            sender = rig.send(source, *flags, "--compress", mode)
+            rig.finish(sender, rig.receive(sender, *flags), source)
+            return rig.receiver_link.bytes_total
+
+    always = link_bytes("always")
+    worst = max(link_bytes("auto") for _ in range(runs)) / always
+    what = f"The fine-tune as bf16 at {rate // MB} MB/s: bytes, worst of {runs}"
+    return Row(what, f"{worst:.3f}x", f"`always` {always / MB:.1f} MB", "at most 1.01x", worst <= 1.01)
+
+
 def run(scratch: Path) -> list[Row]:
     large, small = two_models(scratch / "models"), scratch / "start.bin"
     with models.bert().open("rb") as weights:
@@ -63,4 +79,5 @@ def run(scratch: Path) -> list[Row]:
         default_row(scratch, large, 100 * MB, 3),
         default_row(scratch, large, None, 7),
         base_row(scratch, 7),
+        *(bytes_row(scratch, rate * MB, 10) for rate in (10, 40, 100)),
     ]

@@ -27,15 +27,21 @@ def compared(what: str, ours: float, peer: str, theirs: float, most: float | Non
     return Row(what, f"{ours:.1f} s, {ratio:.2f}x", f"{peer} {theirs:.1f} s", target, ratio <= most if most else None)
 
 
-def by_code(
-    scratch: Path, source: Path, what: str, receiver: Faults | None, sender: Faults | None, most: float | None
-) -> Row:
+def code_seconds(scratch: Path, source: Path, receiver: Faults | None, sender: Faults | None) -> tuple[float, float]:
+    """ptx's, and those of `tar | curl`."""
     with Rig(scratch, receiver, sender) as rig:
-        ours = rig.transfer(source).seconds
-        return compared(what, ours, "`tar | curl`", rig.tar_and_curl(source), most)
+        return rig.transfer(source).seconds, rig.tar_and_curl(source)
 
 
-def by_bucket(scratch: Path, source: Path, what: str, faults: Faults, most: float | None) -> list[Row]:
+def by_code(scratch: Path, source: Path, what: str, receiver: Faults, most: float | None) -> Row:
+    ours, theirs = code_seconds(scratch, source, receiver, None)
+    return compared(what, ours, "`tar | curl`", theirs, most)
+
+
+def bucket_seconds(
+    scratch: Path, source: Path, up_link: Faults | None, down_link: Faults
+) -> tuple[float, float, float]:
+    """Those of ptx's upload, its download and curl's download."""
     home = Path(tempfile.mkdtemp(dir=scratch))
 
     def curl(*arguments: str | Path) -> float:
@@ -43,8 +49,13 @@ def by_bucket(scratch: Path, source: Path, what: str, faults: Faults, most: floa
         subprocess.run(["curl", "-sSf", *arguments], env=sealed_environment(home), check=True)
         return time.monotonic() - started
 
-    with GcsMock() as gcs, FaultProxy(gcs.url, faults) as link, Ptx(home) as ptx:
-        up = ptx.send(source, "gs://bkt/b", env=through(link))
+    with (
+        GcsMock() as gcs,
+        FaultProxy(gcs.url, up_link) as way_up,
+        FaultProxy(gcs.url, down_link) as link,
+        Ptx(home) as ptx,
+    ):
+        up = ptx.send(source, "gs://bkt/b", env=through(way_up))
         up.finish(timeout=PATIENCE)
         down = ptx.receive(f"gs://bkt/b/{source.name}", "-o", home, env=through(link))
         down.finish(timeout=PATIENCE)
@@ -52,9 +63,14 @@ def by_bucket(scratch: Path, source: Path, what: str, faults: Faults, most: floa
         peer = curl("-o", home / "peer", f"{link.url}/storage/v1/b/bkt/o/b%2F{source.name}?alt=media")
         require_identical(source, home / "peer")
     shutil.rmtree(home)
+    return up.seconds, down.seconds, peer
+
+
+def by_bucket(scratch: Path, source: Path, what: str, faults: Faults, most: float | None) -> list[Row]:
+    up, down, peer = bucket_seconds(scratch, source, faults, faults)
     return [
-        compared(f"From a bucket, {what}", down.seconds, "curl", peer, most),
-        compared(f"To a bucket, {what}", up.seconds, "curl's download", peer, None),
+        compared(f"From a bucket, {what}", down, "curl", peer, most),
+        compared(f"To a bucket, {what}", up, "curl's download", peer, None),
     ]
 
 
@@ -93,12 +109,9 @@ def run(scratch: Path) -> list[Row]:
     # They mostly wait, so they run side by side.
     with ThreadPoolExecutor(max_workers=16) as pool:
         codes = [
-            pool.submit(by_code, scratch, large, "By code, 150 ms at the receiver", near, None, 1.06),
-            pool.submit(by_code, scratch, large, "By code, 0.6 s at the receiver", middle, None, 1.15),
-            pool.submit(by_code, scratch, large, "By code, 2 s at the receiver", far, None, 1.35),
-            pool.submit(by_code, scratch, large, "By code, 2 s at the sender", None, far, 1.7),
-            pool.submit(by_code, scratch, large, "By code, 2 s at both ends", far, far, 1.7),
-            pool.submit(by_code, scratch, small, f"By code, {library}", LIBRARY, None, None),
+            pool.submit(by_code, scratch, large, "By code, 150 ms at the receiver", near, 1.06),
+            pool.submit(by_code, scratch, large, "By code, 0.6 s at the receiver", middle, 1.15),
+            pool.submit(by_code, scratch, small, f"By code, {library}", LIBRARY, None),
         ]
         buckets = [
             pool.submit(by_bucket, scratch, large, "150 ms", near, 1.06),

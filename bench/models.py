@@ -30,10 +30,10 @@ def _cached(name: str, make: Callable[[Path], object]) -> Path:
     return folder
 
 
-def torch_job(*arguments: str | Path) -> str:
-    """Runs a command of torch_jobs.py on one thread, installing PyTorch if need be, and returns its output."""
+def torch_job(*arguments: str | Path, script: str = "torch_jobs.py") -> str:
+    """Runs a script of this folder on one thread, installing PyTorch if need be, and returns its output."""
     subprocess.run([ROOT / "scripts" / "tools" / "torch.sh"], check=True)
-    command = [TOOLS / "torch" / "bin" / "python", ROOT / "bench" / "torch_jobs.py", *arguments]
+    command = [TOOLS / "torch" / "bin" / "python", ROOT / "bench" / script, *arguments]
     environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
     return subprocess.run(command, check=True, env=environment, stdout=subprocess.PIPE, text=True).stdout
 

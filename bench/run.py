@@ -21,8 +21,10 @@ from tests.support.paths import ROOT
 BENCHMARKS = [
     "faults",
     "latency",
+    "round_trips",
     "mounts",
     "compression",
+    "codec_speed",
     "bases",
     "speed",
     "coding",

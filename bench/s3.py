@@ -1,4 +1,4 @@
-"""Transfers through MinIO: speed beside rclone, the cost of a bad link, a large object, and sealing."""
+"""Transfers through MinIO: speed beside rclone and s5cmd, the cost of a bad link, a large object, and sealing."""
 
 import os
 import shutil
@@ -14,6 +14,7 @@ from bench.report import Row
 from bench.rig import random_file, require_identical, size_of
 from tests.support.fault_proxy import FaultProxy, Faults
 from tests.support.minio import MinioStore, minio_server
+from tests.support.paths import TOOLS
 from tests.support.ptx import Process, Ptx, sealed_environment
 from tests.support.trees import GB, MB, MIB
 
@@ -42,17 +43,30 @@ class Trip:
         return finished(self._ptx.receive(address, "-o", self.out, *self._flags, env=environment))
 
     def rclone_up_and_down(self) -> tuple[float, float]:
-        remote = f":s3:bkt/{self.store.prefix}"
-        return self._rclone(self.source, remote), self._rclone(remote, self.out / self.source.name)
+        remote, copy = f":s3:bkt/{self.store.prefix}", self.out / self.source.name
+        up, down = self.store.rclone("copy", self.source, remote), self.store.rclone("copy", remote, copy)
+        return self._seconds_of(up), self._seconds_of(down)
+
+    def s5cmd_up_and_down(self) -> tuple[float, float]:
+        command: list[str | Path] = [
+            TOOLS / "s5cmd/bin/s5cmd",
+            "--endpoint-url",
+            str(self.store.server_url),
+            "--log=error",
+            "cp",
+        ]
+        up, down = [f"{self.source}/", f"{self.store.url}/"], [f"{self.store.url}/*", f"{self.out / self.source.name}/"]
+        return self._seconds_of([*command, *up]), self._seconds_of([*command, *down])
 
     def stored_bytes(self) -> int:
         listing = self.store.client.list_objects_v2(Bucket="bkt", Prefix=self.store.prefix)
         return sum(item["Size"] for item in listing["Contents"])
 
-    def _rclone(self, *paths: str | Path) -> float:
+    def _seconds_of(self, command: list[str | Path]) -> float:
         os.sync()
         home = self._ptx.home
-        with Process(self.store.rclone("copy", *paths), sealed_environment(home), home) as process:
+        environment = sealed_environment(home) | self.store.environment() | {"AWS_REGION": "us-east-1"}
+        with Process(command, environment, home) as process:
             return finished(process).seconds
 
     def __enter__(self) -> "Trip":
@@ -67,18 +81,28 @@ class Trip:
                 self.store.delete(name)
 
 
-def beside_rclone(server: str, source: Path, scratch: Path) -> list[Row]:
-    ours, theirs = [], []
+def beside_peers(server: str, source: Path, scratch: Path) -> list[Row]:
+    ours, by_rclone, by_s5cmd = [], [], []
     for _ in range(REPEATS):
         with Trip(server, source, scratch) as trip:
             ours.append((trip.up().seconds, trip.down().seconds))
         with Trip(server, source, scratch) as trip:
-            theirs.append(trip.rclone_up_and_down())
+            by_rclone.append(trip.rclone_up_and_down())
+        with Trip(server, source, scratch) as trip:
+            by_s5cmd.append(trip.s5cmd_up_and_down())
     rows = []
     for index, direction in enumerate(["Upload", "Download"]):
-        ptx, rclone = (statistics.median(pair[index] for pair in times) for times in (ours, theirs))
+        ptx, rclone, s5cmd = (statistics.median(pair[index] for pair in times) for times in (ours, by_rclone, by_s5cmd))
         what = f"{direction} of {size_of(source) // MB} MB in {len(FILE_SIZES)} files, clean link, median of {REPEATS}"
-        rows.append(Row(what, f"{ptx:.2f} s", f"rclone {rclone:.2f} s", "no slower", ptx <= rclone))
+        rows.append(
+            Row(
+                what,
+                f"{ptx:.2f} s",
+                f"rclone {rclone:.2f} s, s5cmd {s5cmd:.2f} s",
+                "no slower than rclone",
+                ptx <= rclone,
+            )
+        )
     return rows
 
 
@@ -128,7 +152,7 @@ def measure(scratch: Path) -> list[Row]:
         random_file(source / f"shard-{number}.bin", size)
     with minio_server(scratch / "minio") as server:
         return [
-            *beside_rclone(server, source, scratch),
+            *beside_peers(server, source, scratch),
             *bad_links(server, source, scratch),
             sealed_row(server, "3 fp32 checkpoints with optimizer state", models.checkpoints(), scratch, 0.84),
             sealed_row(server, "their weights as bf16", models.checkpoints_bf16(), scratch, 0.68),

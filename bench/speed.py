@@ -39,8 +39,8 @@ def loopback(scratch: Path) -> list[Row]:
             what,
             f"{ours:.2f} s: {ours / bare:.2f}x the time",
             peer=f"`tar | curl` {bare:.2f} s",
-            target="at most 1.25x",
-            met=ours <= 1.25 * bare,
+            target="no slower",
+            met=ours <= bare,
             bars=[bar("ptx: encrypted, verified, synced", ours), bar("tar | curl: none of these", bare)],
         )
     ]

@@ -1,7 +1,5 @@
 """The parts of the benchmarks that need PyTorch. models.torch_job() runs them in an environment that has it."""
 
-import json
-import resource
 import shutil
 import sys
 from collections.abc import Callable
@@ -133,54 +131,14 @@ def _tensors_of(name: str) -> dict[str, Any]:
     return tensors
 
 
-def zipnn_delta(name: str, base: str, dtype: str) -> None:
-    """Prints a file's size after ZipNN's delta mode.
-
-    That mode takes two buffers of one length, so the tensors are paired by name for it. One that the base lacks is
-    set against zeros, and the rest of the file is left out.
-    """
+def pair(name: str, base: str, folder: str) -> None:
+    """Writes a file's tensors to FOLDER/new, and the base's of the same names to FOLDER/old. One it lacks is zeros."""
     import torch
-    from zipnn import ZipNN  # type: ignore[import-not-found]
-
-    def joined(tensors: list[Any]) -> bytearray:
-        return bytearray(torch.cat([tensor.flatten().view(torch.uint8) for tensor in tensors]).numpy())
 
     new, old = _tensors_of(name), _tensors_of(base)
     paired = [old.get(key, torch.zeros_like(tensor)) for key, tensor in new.items()]
-    coder = ZipNN(bytearray_dtype=dtype, threads=1, delta_compressed_type="byte")
-    print(len(coder.compress(joined(list(new.values())), delta_second_data=joined(paired))))
-
-
-def _user_seconds() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_utime
-
-
-def zipnn(name: str, dtype: str, repeats: str) -> None:
-    """Prints as JSON a file's size after ZipNN, and the best time each way on one thread.
-
-    ZipNN gets every advantage: it is told the type, its input starts at the first tensor, and the time that the kernel
-    spends giving it fresh memory is left out.
-    """
-    from zipnn import ZipNN
-
-    content = memoryview(Path(name).read_bytes())
-    start = 8 + int.from_bytes(content[:8], "little") if name.endswith(".safetensors") else 0
-    tensors = content[start : len(content) - (len(content) - start) % 4]
-    coder = ZipNN(bytearray_dtype=dtype, threads=1)
-    encode, decode = [], []
-    for _ in range(int(repeats)):
-        copy = bytearray(tensors)  # ZipNN overwrites its input.
-        started = _user_seconds()
-        coded = coder.compress(copy)
-        middle = _user_seconds()
-        decoded = coder.decompress(coded)
-        decode.append(_user_seconds() - middle)
-        encode.append(middle - started)
-        copy[:] = tensors
-        if copy != decoded:
-            sys.exit(f"ZipNN's round trip changed {name}")
-    size = len(coded) + len(content) - len(tensors)
-    print(json.dumps({"coded_bytes": size, "encode_seconds": min(encode), "decode_seconds": min(decode)}))
+    for target, tensors in (("new", list(new.values())), ("old", paired)):
+        torch.cat([tensor.flatten().view(torch.uint8) for tensor in tensors]).numpy().tofile(Path(folder, target))
 
 
 JOBS: dict[str, Callable[..., None]] = {
@@ -190,8 +148,7 @@ JOBS: dict[str, Callable[..., None]] = {
     "merge-lora": merge_lora,
     "train-head": train_head,
     "save-with-losses": save_with_losses,
-    "zipnn": zipnn,
-    "zipnn-delta": zipnn_delta,
+    "pair": pair,
 }
 
 if __name__ == "__main__":

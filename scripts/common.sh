@@ -140,6 +140,7 @@ fetch_sources() {
 install_peers() {
   install_packages fuse3:
   conda_environment "$PTX_TOOLS_DIR/peers" gcsfuse rclone minio-server
+  conda_environment "$PTX_TOOLS_DIR/s5cmd" s5cmd
   (cd "$PTX_ROOT" && python3 -m tests.support.fake_gcs)
 }
 
