@@ -13,8 +13,8 @@ ptx_layer(store_backends
           drive/place.cpp drive/tree.cpp drive/upload.cpp
           gcs/bucket.cpp gcs/connection.cpp gcs/gcs_store.cpp gcs/json.cpp gcs/upload.cpp
           google/api.cpp google/credentials.cpp google/documents.cpp google/jwt.cpp google/upload.cpp
-          s3/aws_file.cpp s3/endpoint.cpp s3/etag.cpp s3/multipart.cpp s3/s3_store.cpp s3/settings.cpp s3/signature.cpp
-          s3/upload.cpp s3/xml.cpp
+          s3/aws_file.cpp s3/endpoint.cpp s3/etag.cpp s3/multipart.cpp s3/part_budget.cpp s3/s3_store.cpp
+          s3/settings.cpp s3/signature.cpp s3/upload.cpp s3/xml.cpp
           hub/address.cpp hub/answers.cpp hub/hub_store.cpp hub/settings.cpp
           web/link.cpp web/linked_store.cpp web/web_store.cpp
   USES ptx_store)

@@ -1,61 +1,55 @@
 #pragma once
 
-#include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <vector>
 
-#include "common/base/bytes.hpp"
-#include "common/base/clock.hpp"
+#include "common/store/s3/part_window.hpp"
 
 namespace ptx::store::s3 {
 
-/// Limits the bytes of all the parts that are under way. They take memory, and a cut loses every one. Thread-safe.
+/// Makes the parts of a bucket's uploads wait for room in its window, and for memory. Thread-safe.
 class PartBudget {
  public:
-  /// Waits for room, and keeps it for as long as it lasts. One part always has room, however large.
+  /// Room for one attempt to send a part. One part always has room, however large.
   class Share {
    public:
-    Share(PartBudget& budget, std::uint64_t size, const Stop& stop) : budget_(budget), size_(size) {
-      const Stop::Waker waker(stop, [&] { budget.change([] {}); });
-      std::unique_lock lock(budget.mutex_);
-      budget.changed_.wait(
-          lock, [&] { return stop.requested() || budget.used_ == 0 || budget.used_ + size <= budget.limit(); });
-      stop.check();
-      budget.used_ += size;
-    }
-    ~Share() {
-      budget_.change([this] {
-        budget_.used_ -= size_;
-        budget_.since_cut_ += size_;
-      });
-    }
+    Share(PartBudget& budget, std::uint64_t size, const Stop& stop);
+    ~Share();
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
+
+    /// Empty at first.
+    [[nodiscard]] Bytes& bytes() { return bytes_; }
+    /// A part that waits for its answer needs no memory, which is what lets so many wait.
+    void free_bytes();
 
    private:
     PartBudget& budget_;
     std::uint64_t size_;
+    std::uint64_t in_memory_;
+    Bytes bytes_;
   };
 
-  void note_cut() {
-    change([this] { since_cut_ = 0; });
+  explicit PartBudget(Clock& clock) : clock_(clock) {}
+
+  /// Returns what `use` makes of the window. Parts that wait notice a change when a share next frees something.
+  template <typename Use>
+  auto with_window(Use use) {
+    const std::lock_guard lock(mutex_);
+    return use(window_);
   }
 
  private:
-  /// A small part of what has got through since the last cut.
-  [[nodiscard]] std::uint64_t limit() const { return std::clamp(since_cut_ / 8, 10 * kMiB, 40 * kMiB); }
+  [[nodiscard]] bool has_room_for(std::uint64_t size) const;
 
-  template <typename Change>
-  void change(Change apply) {
-    const std::lock_guard lock(mutex_);
-    apply();
-    changed_.notify_all();
-  }
-
+  Clock& clock_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::uint64_t used_ = 0;
-  std::uint64_t since_cut_ = kGiB;
+  PartWindow window_;
+  std::uint64_t under_way_ = 0;
+  std::uint64_t in_memory_ = 0;
+  std::vector<Bytes> spare_;  ///< Freed ones would stay with the allocator, once for each thread.
 };
 
 }  // namespace ptx::store::s3

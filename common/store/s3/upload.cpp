@@ -14,7 +14,6 @@
 namespace ptx::store::s3 {
 namespace {
 
-constexpr unsigned kPartsAtOnce = 4;
 constexpr std::size_t kSliceBytes = 256 * kKiB;
 constexpr int kMostDamagedTries = 32;
 constexpr int kMostFreshStarts = 4;
@@ -52,6 +51,7 @@ class Uploader::Upload {
   Upload(Uploader& uploader, const NewObject& object, Body& body, const Stop& stop)
       : uploader_(uploader),
         endpoint_(uploader.endpoint_),
+        budget_(uploader.budget_),
         session_(endpoint_.session()),
         object_(object),
         body_(body),
@@ -62,8 +62,10 @@ class Uploader::Upload {
 
  private:
   struct Piece {
-    Bytes bytes;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
     std::array<std::uint8_t, 16> md5{};
+    std::optional<PartBudget::Share> share;  ///< With its bytes, for the next attempt.
   };
 
   std::optional<Object> send_whole();
@@ -71,11 +73,13 @@ class Uploader::Upload {
   void find_earlier_parts(const std::string& saved_id);
   void start();
   void send_parts();
-  bool send_next_part(const Stop& stop);
+  void add_lanes();
+  void send_next_part(const Stop& stop);
   std::optional<Object> complete();
 
-  http::Response send(const Command& command, const Piece& piece, bool commits, const Stop& stop);
-  http::Response send_once(Command command, const Piece& piece, int patience, std::uint64_t& sent, const Stop& stop);
+  void load(Piece& piece, const Stop& stop);
+  http::Response send(const Command& command, Piece& piece, bool commits, const Stop& stop);
+  http::Response send_once(Command command, Piece& piece, int patience, std::uint64_t& sent, const Stop& stop);
   void move_position(std::uint64_t forward, std::uint64_t back);
   [[nodiscard]] http::Headers description() const;
   [[nodiscard]] Command with_condition(Command command) const;
@@ -87,6 +91,7 @@ class Uploader::Upload {
 
   Uploader& uploader_;
   Endpoint& endpoint_;
+  PartBudget& budget_;
   Session& session_;
   const NewObject& object_;
   Body& body_;
@@ -94,10 +99,16 @@ class Uploader::Upload {
   const std::uint64_t part_size_;
 
   std::string id_;
+  /// Whether the name may have another upload, as a request leaves whose answer was lost.
+  bool may_have_twins_ = true;
   std::map<std::uint64_t, std::string> earlier_parts_;
   std::vector<std::string> etags_;
 
-  std::mutex mutex_;  ///< For the body and these two.
+  std::atomic<std::size_t> parts_taken_ = 0;
+  ThreadGroup* lanes_ = nullptr;  ///< While parts are being sent.
+
+  std::mutex mutex_;  ///< For the body and these three.
+  std::size_t lane_count_ = 0;
   std::size_t next_part_ = 0;
   std::uint64_t position_ = 0;
 };
@@ -138,29 +149,46 @@ void Uploader::Upload::move_position(std::uint64_t forward, std::uint64_t back) 
   body_.continue_at(position_);
 }
 
-http::Response Uploader::Upload::send_once(Command command, const Piece& piece, int patience, std::uint64_t& sent,
+void Uploader::Upload::load(Piece& piece, const Stop& stop) {
+  piece.share.emplace(budget_, std::min(part_size_, body_.size()), stop);
+  const std::lock_guard lock(mutex_);
+  body_.copy(piece.offset, piece.size, piece.share->bytes());
+}
+
+http::Response Uploader::Upload::send_once(Command command, Piece& piece, int patience, std::uint64_t& sent,
                                            const Stop& stop) {
   command.headers.emplace_back("Content-MD5", crypto::to_base64(piece.md5));
-  http::Request request = endpoint_.request(std::move(command), piece.bytes.size());
+  http::Request request = endpoint_.request(std::move(command), piece.size);
   request.stall_timeout = patience * session_.patience().usual();
   http::Client client(endpoint_.context(), stop);
   http::Call call(client, std::move(request));
-  for (ByteView rest = piece.bytes; !rest.empty();) {
+  for (ByteView rest = piece.share->bytes(); !rest.empty();) {
     const ByteView slice = rest.first(std::min({rest.size(), session_.limiter().slice(), kSliceBytes}));
     session_.limiter().admit(slice.size(), stop);
     if (!call.write(slice)) return call.wait();
     rest = rest.subspan(slice.size());
     sent += slice.size();
+    budget_.with_window([&](PartWindow& window) { window.note_sent(session_.clock().now(), slice.size()); });
     const std::lock_guard lock(mutex_);
     position_ += slice.size();
     body_.count_sent(slice.size());
   }
   call.end_body();
-  return call.wait();
+  const Instant sent_at = session_.clock().now();
+  piece.share->free_bytes();
+  if (lanes_ != nullptr) add_lanes();
+  const http::Response& response = call.wait();
+  if (response.status == 200) {
+    budget_.with_window([&](PartWindow& window) {
+      window.note_stored(piece.size);
+      if (piece.size == part_size_) window.note_wait(session_.clock().now() - sent_at);
+    });
+  }
+  return response;
 }
 
 /// Returns the answer once it is a success with an ETag, or 404 or 412.
-http::Response Uploader::Upload::send(const Command& command, const Piece& piece, bool commits, const Stop& stop) {
+http::Response Uploader::Upload::send(const Command& command, Piece& piece, bool commits, const Stop& stop) {
   Retrier retrier(session_, stop);
   http::Response response;
   int damaged = 0;
@@ -177,7 +205,7 @@ http::Response Uploader::Upload::send(const Command& command, const Piece& piece
         throw Error(ErrorKind::link, "the bucket takes no conditional writes");
       if (code == "BadDigest" && ++damaged < kMostDamagedTries) {
         const std::lock_guard lock(mutex_);
-        body_.count_damaged(piece.bytes.size());
+        body_.count_damaged(piece.size);
         throw Error(ErrorKind::link, "a part arrived damaged");
       }
       if (response.status == 412 || code == "NoSuchUpload" || code == "NoSuchKey") return;
@@ -185,20 +213,21 @@ http::Response Uploader::Upload::send(const Command& command, const Piece& piece
       if (version_in(response.header("etag").value_or("")).empty()) throw garbled_answer();
     });
     if (got_through) break;
-    if (response.status == 0) uploader_.budget_.note_cut();
+    if (response.status == 0) budget_.with_window([](PartWindow& window) { window.note_cut(); });
+    // The window may have shrunk, and the parts that were cut together must not all go again together.
+    piece.share.reset();
     move_position(0, sent);
     retrier.pause();
+    load(piece, stop);
   }
   session_.meter().clear_hold_up();
   return response;
 }
 
 std::optional<Object> Uploader::Upload::send_whole() {
-  const PartBudget::Share share(uploader_.budget_, body_.size(), stop_);
-  Piece piece;
-  piece.bytes.reserve(body_.size());
-  body_.copy(0, body_.size(), piece.bytes);
-  piece.md5 = crypto::Md5::of(piece.bytes);
+  Piece piece{.size = body_.size()};
+  load(piece, stop_);
+  piece.md5 = crypto::Md5::of(piece.share->bytes());
   move_position(0, 0);
   const http::Response response = send({"PUT", object_.name, {}, description()}, piece, true, stop_);
   return response.status >= 300 ? std::nullopt : std::optional(stored_as(version_in(*response.header("etag"))));
@@ -207,7 +236,6 @@ std::optional<Object> Uploader::Upload::send_whole() {
 std::optional<Object> Uploader::Upload::send_in_parts() {
   SavedUpload saved = saved_upload_for(endpoint_, object_.name);
   find_earlier_parts(id_in(saved));
-  // Even after a success there may be another upload, begun by a request whose answer was lost.
   const auto clean_up = [&] { discard_uploads(endpoint_, {object_.name, id_}, saved, stop_); };
   for (int starts = 1;; ++starts) {
     try {
@@ -215,7 +243,8 @@ std::optional<Object> Uploader::Upload::send_in_parts() {
       saved.save('/' + http::escape(id_));
       send_parts();
       std::optional<Object> object = complete();
-      clean_up();
+      saved.save("");
+      if (!object || may_have_twins_) clean_up();
       return object;
     } catch (const UploadLost&) {
       clean_up();
@@ -243,12 +272,15 @@ void Uploader::Upload::find_earlier_parts(const std::string& saved_id) {
   }
   // A new machine has no note of what the last one began.
   const std::vector<UnfinishedUpload> found = find_uploads(endpoint_, object_.name, stop_);
+  may_have_twins_ = !found.empty();
   if (!found.empty()) take_up(found.back());
 }
 
 void Uploader::Upload::start() {
   earlier_parts_.clear();
+  int attempts = 0;
   Retrier(session_, stop_).persist([&] {
+    if (++attempts > 1) may_have_twins_ = true;
     const http::Response response =
         endpoint_.perform({"POST", object_.name, {{"uploads", ""}}, description(), ByteView()}, stop_);
     endpoint_.check(response, Action::write, object_.name);
@@ -259,45 +291,53 @@ void Uploader::Upload::start() {
 
 void Uploader::Upload::send_parts() {
   etags_.assign((body_.size() - 1) / part_size_ + 1, "");
-  next_part_ = 0;
+  parts_taken_ = next_part_ = lane_count_ = 0;
   move_position(0, position_);
-  const unsigned streams = session_.options().streams;
-  ThreadGroup workers(stop_);
-  for (unsigned worker = 0; worker < (streams == 0 ? kPartsAtOnce : std::min(streams, 2 * kPartsAtOnce)); ++worker) {
-    workers.spawn([&] {
-      while (send_next_part(workers.stop())) {
-      }
-    });
-  }
-  workers.join();
+  budget_.with_window([&](PartWindow& window) { window.note_round_trip(session_.patience().quickest()); });
+  ThreadGroup lanes(stop_);
+  lanes_ = &lanes;
+  add_lanes();
+  lanes.join();
   stop_.check();
 }
 
-/// Returns false if there is none left.
-bool Uploader::Upload::send_next_part(const Stop& stop) {
-  const PartBudget::Share share(uploader_.budget_, part_size_, stop);
+/// Lanes stay once they are there. It is the budget that holds them back.
+void Uploader::Upload::add_lanes() {
+  std::uint64_t wanted = session_.options().streams;
+  if (wanted == 0)
+    wanted = budget_.with_window([&](PartWindow& window) { return window.lanes(session_.clock().now(), part_size_); });
+  const std::lock_guard lock(mutex_);
+  for (; lane_count_ < wanted && parts_taken_ < etags_.size(); ++lane_count_) {
+    lanes_->spawn([this] {
+      while (parts_taken_++ < etags_.size()) send_next_part(lanes_->stop());
+    });
+  }
+}
+
+void Uploader::Upload::send_next_part(const Stop& stop) {
   Piece piece;
+  piece.share.emplace(budget_, part_size_, stop);
   std::size_t index = 0;
   {
-    // The body is read in order, and once.
+    // Which part this is, is settled only now, so that the body is read in order.
     const std::lock_guard lock(mutex_);
-    if (next_part_ == etags_.size()) return false;
     index = next_part_++;
-    piece.bytes.reserve(part_size_);
-    body_.copy(index * part_size_, std::min(part_size_, body_.size() - index * part_size_), piece.bytes);
+    piece.offset = index * part_size_;
+    piece.size = std::min(part_size_, body_.size() - piece.offset);
+    body_.copy(piece.offset, piece.size, piece.share->bytes());
   }
-  piece.md5 = crypto::Md5::of(piece.bytes);
+  piece.md5 = crypto::Md5::of(piece.share->bytes());
   if (const auto earlier = earlier_parts_.find(index + 1);
       earlier != earlier_parts_.end() && ascii_lower(earlier->second) == to_hex(piece.md5)) {
     etags_[index] = earlier->second;
-    move_position(piece.bytes.size(), 0);
-    return true;
+    piece.share->free_bytes();
+    move_position(piece.size, 0);
+    return;
   }
   const http::Response response =
       send({"PUT", object_.name, {{"partNumber", cat(index + 1)}, {"uploadId", id_}}}, piece, false, stop);
   if (response.status >= 300) throw UploadLost(object_.name);
   etags_[index] = version_in(*response.header("etag"));
-  return true;
 }
 
 std::optional<Object> Uploader::Upload::complete() {

@@ -3,6 +3,7 @@
 #include "common/base/text.hpp"
 #include "common/store/s3/endpoint.hpp"
 #include "common/store/s3/etag.hpp"
+#include "common/store/s3/part_window.hpp"
 
 namespace ptx::store::s3 {
 namespace {
@@ -100,6 +101,47 @@ TEST(S3Xml, ACutDocumentIsNone) {
 TEST(S3Parts, AreAsSmallAsTheLimitOfTenThousandAllows) {
   EXPECT_EQ(part_size_for(50'000 * kMiB), 5 * kMiB);
   EXPECT_EQ(part_size_for(50'000 * kMiB + 1), 6 * kMiB);
+}
+
+/// After ten seconds of a link that carries so much each second.
+PartWindow window_after(std::uint64_t rate, Duration wait) {
+  PartWindow window;
+  window.note_wait(wait);
+  window.note_wait(10 * wait);
+  for (Duration time = 1ms; time <= 10s; time += 1ms) window.note_sent(Instant(time), rate / 1000);
+  return window;
+}
+
+TEST(PartWindow, IsWideOnlyWhereTheLinkIsBothFastAndFar) {
+  const Instant now(10s);
+  EXPECT_EQ(window_after(100 * kMiB, 10ms).lanes(now, 5 * kMiB), 4);
+  EXPECT_EQ(window_after(280 * kKiB, 2s).lanes(now, 5 * kMiB), 4);
+  EXPECT_EQ(window_after(50 * kMiB, 800ms).lanes(now, 5 * kMiB), 20);
+  EXPECT_EQ(window_after(50 * kMiB, 800ms).bytes(now) / kMiB, 120);
+  EXPECT_EQ(window_after(50 * kMiB, 800ms).bytes(now + 1s), 40 * kMiB);
+  EXPECT_EQ(window_after(kGiB, 800ms).lanes(now, 5 * kMiB), 48);
+  EXPECT_EQ(window_after(kGiB, 800ms).bytes(now), 240 * kMiB);
+}
+
+TEST(PartWindow, WidensBeforeTheFirstAnswerFromAFarBucket) {
+  PartWindow window;
+  window.note_round_trip(300ms);
+  window.note_sent(Instant(1s), 20 * kMiB);
+  EXPECT_EQ(window.lanes(Instant(1500ms), 5 * kMiB), 12);
+  window.note_round_trip(1ms);
+  EXPECT_EQ(window.lanes(Instant(1500ms), 5 * kMiB), 4);
+}
+
+TEST(PartWindow, NarrowsWithEachLostPartAndWidensWithWhatIsStored) {
+  const Instant now(10s);
+  PartWindow window = window_after(kGiB, 800ms);
+  window.note_stored(2 * kGiB);
+  window.note_cut();
+  EXPECT_EQ(window.bytes(now), 128 * kMiB);
+  for (int parts = 0; parts < 10; ++parts) window.note_cut();
+  EXPECT_EQ(window.bytes(now), 10 * kMiB);
+  window.note_stored(399 * kMiB);
+  EXPECT_EQ(window.bytes(now), 50 * kMiB);
 }
 
 TEST(S3Etag, ProvesOnlyTheBytesThatItWasMadeOf) {
