@@ -3,6 +3,7 @@
 #include <map>
 
 #include "common/store/google/credentials.hpp"
+#include "common/store/google/piece_sizer.hpp"
 #include "common/store/object_store.hpp"
 
 namespace ptx::store::drive {
@@ -20,6 +21,7 @@ class Account {
   [[nodiscard]] Session& session() const { return context_.session(); }
   [[nodiscard]] http::Context& context() { return context_; }
   [[nodiscard]] google::Credentials& credentials() { return credentials_; }
+  [[nodiscard]] google::PieceSizer& sizer() { return sizer_; }
 
   /// The resource key that requests about an item need, or "".
   [[nodiscard]] std::string key_of(const std::string& id) const;
@@ -36,6 +38,7 @@ class Account {
   std::string origin_;
   http::Context context_;
   google::Credentials credentials_;
+  google::PieceSizer sizer_;
 
   mutable std::mutex mutex_;
   std::map<std::string, std::string> keys_;

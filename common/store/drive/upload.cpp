@@ -65,7 +65,7 @@ class FileUpload final : public google::UploadApi {
 
 Item upload(Connection& connection, Item file, Body& body) {
   const google::UploadTask task{file.name, cat(connection.account().origin(), '/', file.parent, '/', file.name),
-                                cat(body.size(), ' ', file.mtime_ns.value_or(0))};
+                                cat(body.size(), ' ', file.mtime_ns.value_or(0)), connection.account().sizer()};
   FileUpload api(connection, file, body);
   google::upload(api, task, body, connection.client(), connection.session(), connection.stop());
   return file;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/store/google/credentials.hpp"
+#include "common/store/google/piece_sizer.hpp"
 
 namespace ptx::store::gcs {
 
@@ -20,6 +21,7 @@ class Bucket {
   [[nodiscard]] Session& session() const { return context_.session(); }
   [[nodiscard]] http::Context& context() { return context_; }
   [[nodiscard]] google::Credentials& credentials() { return credentials_; }
+  [[nodiscard]] google::PieceSizer& sizer() { return sizer_; }
   /// The project whose quota the requests use, or "".
   [[nodiscard]] std::string quota_project() const;
 
@@ -28,6 +30,7 @@ class Bucket {
   std::string origin_;
   http::Context context_;
   google::Credentials credentials_;
+  google::PieceSizer sizer_;
 };
 
 }  // namespace ptx::store::gcs

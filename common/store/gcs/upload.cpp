@@ -60,10 +60,11 @@ class ObjectUpload final : public google::UploadApi {
 }  // namespace
 
 std::optional<Object> upload(Connection& connection, NewObject object, Body& body) {
-  const Bucket& bucket = connection.bucket();
+  Bucket& bucket = connection.bucket();
   const google::UploadTask task{object.name, cat(bucket.origin(), '/', bucket.name(), '/', object.name),
                                 cat(body.size(), ' ', object.attributes.mtime_ns.value_or(0), ' ',
-                                    object.attributes.mode.value_or(0), ' ', generation_of(object.replaces))};
+                                    object.attributes.mode.value_or(0), ' ', generation_of(object.replaces)),
+                                bucket.sizer()};
   ObjectUpload api(connection, object, body);
   google::upload(api, task, body, connection.client(), connection.session(), connection.stop());
   return api.committed();

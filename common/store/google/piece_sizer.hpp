@@ -1,39 +1,67 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 
 #include "common/base/bytes.hpp"
+#include "common/base/clock.hpp"
 
 namespace ptx::store::google {
 
 /// Every piece of a resumable upload but the last must be a multiple of this.
 inline constexpr std::uint64_t kGranule = 256 * kKiB;
 
-/// Chooses how much of an upload to risk in one request. Each request costs a round trip, so pieces are large until a
-/// cut shows that the server forgets much of one. From then on they are a fraction of what gets through between cuts.
+/// Chooses how much to risk in one request, for all the uploads to one server. Thread-safe.
+///
+/// Each request costs a round trip, and a server may forget all of one that is cut. So the pieces that are under way
+/// are together a share of what has been stored: a quarter, and far less once a cut has shown that the server forgets.
+/// Each such cut halves the credit of what went before.
 class PieceSizer {
  public:
-  [[nodiscard]] std::uint64_t size() const { return std::clamp(size_ / kGranule * kGranule, kGranule, kLargest); }
+  /// Counts an upload as under way for as long as it lasts.
+  class Place {
+   public:
+    explicit Place(PieceSizer& sizer) : sizer_(sizer) { ++sizer_.uploads_; }
+    ~Place() { --sizer_.uploads_; }
+    Place(const Place&) = delete;
+    Place& operator=(const Place&) = delete;
 
-  void note_sent(std::uint64_t bytes) { run_ += bytes; }
-  void note_stored() { size_ = cautious_ ? std::max(size_, run_ / kPiecesPerRun) : 2 * size(); }
+   private:
+    PieceSizer& sizer_;
+  };
 
-  /// `lost` of the bytes that were sent have to be sent again.
-  void note_cut(std::uint64_t lost) {
-    if (lost > run_ / (2 * kPiecesPerRun)) {
-      cautious_ = true;
-      size_ = run_ / kPiecesPerRun;
-    }
-    run_ = 0;
+  /// For an upload that has a Place.
+  [[nodiscard]] std::uint64_t size(Duration round_trip) const {
+    // The further the server, the more it costs to start small.
+    const auto milliseconds = static_cast<std::uint64_t>(round_trip / 1ms);
+    const std::uint64_t first = std::clamp(milliseconds * 400 * kKiB, 8 * kMiB, 64 * kMiB);
+    const std::lock_guard lock(mutex_);
+    const std::uint64_t together = forgets_ ? credit_ / kCautiousShare : std::max(first, credit_ / 4);
+    return std::clamp(together / uploads_ / kGranule * kGranule, kGranule, kLargest);
+  }
+
+  void note_stored(std::uint64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    credit_ = std::min(credit_ + bytes, kCautiousShare * kLargest);
+  }
+
+  /// A request of an upload that has a Place was cut. The server `kept` some of its bytes, and `lost` the rest.
+  void note_cut(std::uint64_t kept, std::uint64_t lost) {
+    if (lost <= std::max(kept, kGranule)) return;
+    const std::lock_guard lock(mutex_);
+    forgets_ = true;
+    credit_ -= credit_ / (2 * uploads_);  // Every upload reports the same cut.
   }
 
  private:
   static constexpr std::uint64_t kLargest = 256 * kMiB;
-  static constexpr std::uint64_t kPiecesPerRun = 8;
+  static constexpr std::uint64_t kCautiousShare = 24;
 
-  std::uint64_t size_ = 64 * kMiB;
-  std::uint64_t run_ = 0;  ///< Bytes sent since the last cut.
-  bool cautious_ = false;
+  std::atomic<std::uint64_t> uploads_ = 0;
+  mutable std::mutex mutex_;
+  std::uint64_t credit_ = 0;
+  bool forgets_ = false;
 };
 
 }  // namespace ptx::store::google

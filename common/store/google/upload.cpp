@@ -7,7 +7,6 @@
 #include "common/base/text.hpp"
 #include "common/crypto/primitives.hpp"
 #include "common/store/download.hpp"
-#include "common/store/google/piece_sizer.hpp"
 #include "common/store/number.hpp"
 #include "common/store/saved_upload.hpp"
 
@@ -56,7 +55,6 @@ class Upload {
   std::optional<std::uint64_t> stored_;  ///< How much the server holds. Unknown after a failure.
   std::uint64_t most_stored_ = 0;
   std::uint64_t sent_until_ = 0;
-  PieceSizer sizer_;
   int patience_ = 1;  ///< In stall time-outs.
   int rejections_ = 0;
 
@@ -64,7 +62,11 @@ class Upload {
 };
 
 void Upload::run() {
-  if (!is_small()) upload_ = saved_.emplace(session_, task_.place, task_.version).upload();
+  std::optional<PieceSizer::Place> place;
+  if (!is_small()) {
+    place.emplace(task_.sizer);
+    upload_ = saved_.emplace(session_, task_.place, task_.version).upload();
+  }
   inherited_ = !upload_.empty();
   const auto take_steps = [this] {
     while (!ended_) step();
@@ -142,7 +144,8 @@ void Upload::ask_offset() {
   take_piece_answer(response, body_.size());
   if (std::exchange(inherited_, false) || !stored_) return;
   adapt_patience(most_stored_ > before);
-  sizer_.note_cut(std::max(sent_until_, *stored_) - *stored_);
+  task_.sizer.note_stored(most_stored_ - before);
+  task_.sizer.note_cut(most_stored_ - before, std::max(sent_until_, *stored_) - *stored_);
   sent_until_ = *stored_;
 }
 
@@ -151,13 +154,14 @@ void Upload::send_piece() {
   const std::uint64_t size = body_.size();
   const std::uint64_t begin = *stored_;
   const bool last = size - begin <= kGranule;
-  const std::uint64_t end = last ? size : begin + std::min(sizer_.size(), (size - begin - 1) / kGranule * kGranule);
+  const std::uint64_t most = task_.sizer.size(session_.patience().quickest());
+  const std::uint64_t end = last ? size : begin + std::min(most, (size - begin - 1) / kGranule * kGranule);
   body_.continue_at(begin);
   http::Request request = piece_request(begin == end ? cat("*/", size) : cat(begin, '-', end - 1, '/', size));
   if (last) api_.prepare_last_piece(request);
   take_piece_answer(send(std::move(request), {}, begin, end, {}), end);
   if (stored_ == begin && !ended_) throw Error(ErrorKind::link, "the server stored none of what was sent");
-  if (stored_ == end) sizer_.note_stored();
+  if (stored_ == end) task_.sizer.note_stored(end - begin);
 }
 
 http::Response Upload::send(http::Request request, ByteView head, std::uint64_t begin, std::uint64_t end,
@@ -175,7 +179,6 @@ http::Response Upload::send(http::Request request, ByteView head, std::uint64_t 
     api_.note_sending(begin, bytes);
     open = call.write(bytes);
     if (open) body_.count_sent(bytes.size());
-    sizer_.note_sent(bytes.size());
     begin += bytes.size();
     sent_until_ = begin;
   }

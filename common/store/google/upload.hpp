@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/store/google/api.hpp"
+#include "common/store/google/piece_sizer.hpp"
 
 namespace ptx::store::google {
 
@@ -37,6 +38,7 @@ struct UploadTask {
   std::string name;   ///< For messages.
   std::string place;  ///< These two are the `object` and `version` of its SavedUpload.
   std::string version;
+  PieceSizer& sizer;
 };
 
 /// Returns once UploadApi::conclude() has. It outlasts a bad link, and a large upload resumes after a restart.

@@ -40,30 +40,52 @@ TEST(Json, DescribesANewObject) {
             R"({"goog-reserved-file-mtime":"-1","goog-reserved-posix-mode":"040"},"name":"a\""})");
 }
 
-TEST(PieceSizer, StaysLargeWhereTheServerKeepsWhatItGot) {
+TEST(PieceSizer, GrowsWithWhatIsStoredAndIsSharedOut) {
   PieceSizer sizer;
-  sizer.note_sent(16 * kMiB);
-  sizer.note_cut(kGranule);
-  EXPECT_EQ(sizer.size(), 64 * kMiB);
-  for (int piece = 0; piece < 100; ++piece) sizer.note_stored();
-  EXPECT_EQ(sizer.size(), 256 * kMiB);
+  const PieceSizer::Place first(sizer);
+  EXPECT_EQ(sizer.size(1ms), 8 * kMiB);
+  EXPECT_EQ(sizer.size(300ms), 64 * kMiB);
+  sizer.note_stored(400 * kMiB);
+  {
+    const PieceSizer::Place second(sizer);
+    EXPECT_EQ(sizer.size(1ms), 50 * kMiB);
+  }
+  sizer.note_stored(100 * kGiB);
+  EXPECT_EQ(sizer.size(1ms), 256 * kMiB);
 }
 
-TEST(PieceSizer, ShrinksAfterALossAndGrowsOnlyWithTheRunSince) {
+TEST(PieceSizer, ShrinksOnlyWhereTheServerForgets) {
   PieceSizer sizer;
-  sizer.note_sent(16 * kMiB + 1);
-  sizer.note_cut(16 * kMiB);
-  EXPECT_EQ(sizer.size(), 2 * kMiB);
-  sizer.note_sent(2 * kMiB);
-  sizer.note_stored();
-  EXPECT_EQ(sizer.size(), 2 * kMiB);
-  sizer.note_sent(78 * kMiB);
-  sizer.note_stored();
-  EXPECT_EQ(sizer.size(), 10 * kMiB);
-  sizer.note_cut(0);
-  sizer.note_sent(1);
-  sizer.note_cut(1);
-  EXPECT_EQ(sizer.size(), kGranule);
+  const PieceSizer::Place place(sizer);
+  sizer.note_stored(96 * kMiB);
+  sizer.note_cut(16 * kMiB, 4 * kMiB);
+  sizer.note_cut(0, kGranule);
+  EXPECT_EQ(sizer.size(1ms), 24 * kMiB);
+  sizer.note_cut(0, 16 * kMiB);
+  EXPECT_EQ(sizer.size(300ms), 2 * kMiB);
+  for (int cuts = 0; cuts < 9; ++cuts) sizer.note_cut(0, kMiB);
+  EXPECT_EQ(sizer.size(300ms), kGranule);
+}
+
+TEST(PieceSizer, LosesLittleToAServerThatKeepsNothingOfACutRequest) {
+  for (std::uint64_t between_cuts = 30 * kMiB; between_cuts < 200 * kMiB; between_cuts += kMiB + 1) {
+    PieceSizer sizer;
+    const PieceSizer::Place place(sizer);
+    std::uint64_t sent = 0;
+    std::uint64_t stored = 0;
+    while (stored < 400 * kMiB) {
+      const std::uint64_t piece = std::min(sizer.size(1ms), 400 * kMiB - stored);
+      const std::uint64_t until_cut = between_cuts - sent % between_cuts;
+      sent += std::min(piece, until_cut);
+      if (until_cut <= piece) {
+        sizer.note_cut(0, until_cut);
+      } else {
+        sizer.note_stored(piece);
+        stored += piece;
+      }
+    }
+    EXPECT_LE(sent, stored * 115 / 100) << between_cuts;
+  }
 }
 
 }  // namespace
