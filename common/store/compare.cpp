@@ -25,6 +25,23 @@ auto hash_range(Hasher hasher, const ReadAt& read, std::uint64_t begin, std::uin
   return hasher.finish();
 }
 
+/// Of the chunks in a range, which starts with one.
+std::vector<Hash> hashes_in(ObjectStore& store, Read range, std::uint32_t chunk_size, const Stop& stop) {
+  std::vector<Hash> hashes;
+  Bytes chunk;
+  range.sink = [&](ByteView more) {
+    while (!more.empty()) {
+      const ByteView part = at_most(more, chunk_size - chunk.size());
+      append(chunk, part);
+      more = more.subspan(part.size());
+      if (chunk.size() == chunk_size) hashes.push_back(hash_of(std::exchange(chunk, {})));
+    }
+  };
+  read_range(store, range, stop);
+  if (!chunk.empty()) hashes.push_back(hash_of(chunk));
+  return hashes;
+}
+
 }  // namespace
 
 std::array<std::uint8_t, 16> md5_of(const ReadAt& read, std::uint64_t begin, std::uint64_t end) {
@@ -76,19 +93,18 @@ std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& st
 }
 
 Hash fingerprint_of_object(ObjectStore& store, const Object& object, std::uint32_t chunk_size, const Stop& stop) {
-  std::vector<Hash> hashes;
-  Bytes chunk;
-  const Sink take = [&](ByteView more) {
-    while (!more.empty()) {
-      const ByteView part = at_most(more, chunk_size - chunk.size());
-      append(chunk, part);
-      more = more.subspan(part.size());
-      if (chunk.size() == chunk_size) hashes.push_back(hash_of(std::exchange(chunk, {})));
-    }
-  };
-  read_range(store, {&object, 0, object.size, take}, stop);
-  if (!chunk.empty()) hashes.push_back(hash_of(chunk));
-  return fingerprint_of(hashes);
+  return fingerprint_of(hashes_in(store, {&object, 0, object.size}, chunk_size, stop));
+}
+
+bool has_hashes(ObjectStore& store, const Object& object, std::uint32_t chunk_size, std::span<const Hash> hashes,
+                const Stop& stop) {
+  std::vector<Hash> found;
+  for (std::uint64_t begin = 0, end = 0; begin < object.size; begin = end) {
+    end = std::min(object.size, 4 * begin + chunk_size);
+    for (const Hash& hash : hashes_in(store, {&object, begin, end}, chunk_size, stop)) found.push_back(hash);
+    if (std::mismatch(found.begin(), found.end(), hashes.begin(), hashes.end()).first != found.end()) return false;
+  }
+  return found.size() == hashes.size();
 }
 
 bool read_own(ObjectStore& store, const Object& object, const std::function<void(Bytes&)>& decode, const Stop& stop) {

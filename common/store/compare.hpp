@@ -24,6 +24,9 @@ bool holds_body(ObjectStore& store, const Object& object, Body& body, const Stop
 // These two read the object.
 std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& stop);
 Hash fingerprint_of_object(ObjectStore& store, const Object& object, std::uint32_t chunk_size, const Stop& stop);
+/// Whether its chunks have these hashes. It stops soon after the first that differs.
+bool has_hashes(ObjectStore& store, const Object& object, std::uint32_t chunk_size, std::span<const Hash> hashes,
+                const Stop& stop);
 
 /// Reads one of ptx's own objects into memory, again if `decode` throws Malformed, since the link may have damaged it.
 /// Returns false if it has gone.

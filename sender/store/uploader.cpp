@@ -252,8 +252,13 @@ bool Uploader::holds(Item& member, const store::Object& object, FileBody& body, 
   const auto known = member.proven.find(object.name);
   if (known != member.proven.end() && known->second.version == object.version) return true;
   try {
-    if (!member.stored.content->may_fit(object) ||
-        !store::has_same_bytes(journal_.store(), object, body.reader(), stop))
+    const store::Content& content = *member.stored.content;
+    store::ObjectStore& store = journal_.store();
+    if (!content.may_fit(object)) return false;
+    // A disk has no digest to offer, so the source need not be read again.
+    if (store.location().kind == store::Kind::folder
+            ? !store::has_hashes(store, object, content.chunk_size, content.table->hashes, stop)
+            : !store::has_same_bytes(store, object, body.reader(), stop))
       return false;
   } catch (const store::Refusal& refusal) {
     if (refusal.cause() != store::Refusal::Cause::gone) throw;

@@ -1,12 +1,14 @@
 """What is particular to a folder as a store. tests/peers has real mounts."""
 
 import errno
+import os
 
 import pytest
 
 from tests.shim.shim import RENAMES, SYNCS, Shim, fail
-from tests.support.buckets import problems
-from tests.support.trees import Link, assert_same, make_tree
+from tests.support.buckets import flip_a_bit, problems
+from tests.support.platforms import bytes_read
+from tests.support.trees import MB, Link, assert_same, make_tree
 
 pytestmark = pytest.mark.parametrize("store", ["folder"], indirect=True)
 
@@ -64,3 +66,19 @@ def test_a_disk_that_fails_is_no_success_and_the_next_run_ends_identical(owner, 
     assert store.unfinished() == []
     owner.receive(f"{store.url}/run", "-o", out).finish()
     assert_same(run, out / "run")
+
+
+@pytest.mark.linux
+def test_sending_again_reads_each_side_once_and_still_finds_damage(owner, store, tmp_path):
+    run = make_tree(tmp_path / "run", {"model.bin": 12 * MB})
+    owner.send(run, store.url).finish()
+    before = bytes_read()
+    assert owner.send(run, store.url).finish()["bytes_moved"] == 0
+    assert 24 * MB <= bytes_read() - before < 26 * MB
+
+    stored = store.folder / "run/model.bin"
+    status = stored.stat()
+    stored.write_bytes(flip_a_bit(stored.read_bytes(), 12 * MB - 1))
+    os.utime(stored, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert owner.send(run, store.url, "--overwrite").finish()["bytes_moved"] >= 12 * MB
+    assert_same(run, store.folder / "run")

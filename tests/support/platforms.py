@@ -32,3 +32,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if sys.platform != "linux":
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("linux")])
         items[:] = [item for item in items if not item.get_closest_marker("linux")]
+
+
+def bytes_read() -> int:
+    """By this process and the children that it has waited for. Linux."""
+    return int(Path("/proc/self/io").read_text().split()[1])
