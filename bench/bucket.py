@@ -28,28 +28,23 @@ def finished(process: Process) -> Process:
     return process
 
 
-def traffic_row(what: str, link: FaultProxy, payload: int, most: float | None) -> Row:
+def traffic_row(what: str, link: FaultProxy, payload: int, most: float) -> Row:
     ratio = link.bytes_total / payload
     measured = f"{ratio:.3f}x the payload ({link.resets} resets, {link.flips} flips)"
-    return Row(what, measured, target=f"at most {most:.2f}x" if most else "", met=ratio <= most if most else None)
+    return Row(what, measured, target=f"at most {most:.2f}x", met=ratio <= most)
 
 
 def bad_links(source: Path, scratch: Path) -> list[Row]:
     payload, out = size_of(source), scratch / "out"
-    with Ptx(scratch / "home") as ptx:
-        with GcsMock() as gcs, FaultProxy(gcs.url, Faults(reset_every_bytes=45 * MB)) as forgetful:
-            gcs.keeps_cut_pieces = False
-            finished(ptx.send(source, URL, env=through(forgetful)))
-        with GcsMock() as gcs:
-            with FaultProxy(gcs.url, Faults(reset_every_bytes=45 * MB)) as up:
-                sender = finished(ptx.send(source, URL, env=through(up)))
-            with FaultProxy(gcs.url, Faults(reset_every_bytes=25 * MB, flip_every_bytes=17 * MB)) as down:
-                receiver = finished(ptx.receive(f"{URL}/{source.name}", "-o", out, env=through(down)))
+    with Ptx(scratch / "home") as ptx, GcsMock() as gcs:
+        with FaultProxy(gcs.url, Faults(reset_every_bytes=45 * MB)) as up:
+            sender = finished(ptx.send(source, URL, env=through(up)))
+        with FaultProxy(gcs.url, Faults(reset_every_bytes=25 * MB, flip_every_bytes=17 * MB)) as down:
+            receiver = finished(ptx.receive(f"{URL}/{source.name}", "-o", out, env=through(down)))
     require_identical(source, out / source.name)
     shutil.rmtree(out)
     return [
         traffic_row("Upload, a reset every 45 MB", up, payload, 1.25),
-        traffic_row("The same, if the server keeps nothing of a cut request", forgetful, payload, None),
         traffic_row("Download, a reset every 25 MB and a flipped bit every 17 MB", down, payload, 1.10),
         Row(
             "Peak memory in those",

@@ -32,6 +32,7 @@ BENCHMARKS = [
     "relay",
     "bucket",
     "s3",
+    "uploads",
     "index",
     "watch",
     "trainer",

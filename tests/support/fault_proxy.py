@@ -81,12 +81,14 @@ class FaultProxy:
     The attributes may be read and set from any thread:
       target        where new connections go
       silence_when  sees each packet; if it returns True, that connection goes silent and the packet is lost
+      delay_for     sees each packet, and returns the seconds for which its connection holds it back
       bytes_up, bytes_down, connections, resets, flips   what has happened so far
     """
 
     def __init__(self, target: str, faults: Faults | None = None, *, capture: bool = False) -> None:
         self.target = target
         self.silence_when: Callable[[Packet], bool] | None = None
+        self.delay_for: Callable[[Packet], float] | None = None
         self.bytes_up = self.bytes_down = self.connections = self.resets = self.flips = 0
         self._faults = faults or Faults()
         self._random = random.Random(self._faults.seed)
@@ -273,6 +275,8 @@ class FaultProxy:
         """Passes `data` on, in pieces that end where a fault is due."""
         if self.silence_when and not connection.silent and self.silence_when(Packet(connection.number, upstream, data)):
             connection.silent = True
+        if self.delay_for and (delay := self.delay_for(Packet(connection.number, upstream, data))):
+            await asyncio.sleep(delay)
         while data:
             while (hold_at := self._hold_at) is not None and self.bytes_total >= hold_at:
                 self._released.clear()
