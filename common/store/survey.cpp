@@ -70,7 +70,11 @@ Survey::Survey(ObjectStore& store, Scope scope)
 
 void Survey::take() {
   heads_read_.clear();
-  if (scope_.newest_only) look(Journal::Depth::all);
+  if (scope_.newest_only || scope_.wants_a_save) look(Journal::Depth::all);
+  std::map<const Root*, Objects> homes;
+  for (const Root* root : holdings_.roots) {
+    if (scope_.wants_a_save && root->view.runs().empty()) homes[root] = list_hidden_homes(*root);
+  }
   Objects listed;
   const std::exception_ptr denial = list_objects(listed);
   // The records are read after the objects are listed, so that each object of an upload is known for one.
@@ -94,6 +98,12 @@ void Survey::take() {
   holdings_.recorded.clear();
   for (int looks = 1; !find_recorded(listed) && looks < kMostLooks && !denial && look(Journal::Depth::all); ++looks)
     listed.clear();
+  if (std::ranges::any_of(homes, [&](const auto& its) { return has_lost_commits(*its.first, its.second); })) {
+    holdings_.faults.push_back({Reason::unreadable_index,
+                                "the store has files of it that no record names, so records may have been deleted "
+                                "from its .ptx folder. Put those back, or use a new place",
+                                true});
+  }
   if (scope_.newest_only && !has_each_latest()) {
     scope_.newest_only = false;
     take();
@@ -320,6 +330,26 @@ bool Survey::has_each_latest() const {
     }
   }
   return true;
+}
+
+Objects Survey::list_hidden_homes(const Root& root) const {
+  Objects homes;
+  const auto add = [&](const Object& object) {
+    if (object.name.ends_with(".sealed") || object.name.ends_with(".plain")) homes.emplace(object.name, object);
+  };
+  std::ignore = denial_of([&] { store_.list({root.layout.data_folder()}, add, stop_); });
+  return homes;
+}
+
+/// `homes` are from before the last look, so each had a record then, unless it has been deleted since.
+bool Survey::has_lost_commits(const Root& root, Objects homes) const {
+  for (const auto& [id, record] : root.view.records()) {
+    if (!record->is_read) return false;
+    for (const StoredFile& file : record->files) {
+      if (file.content) homes.erase(root.layout.hidden_name(file.content->id, root.seal.has_value()));
+    }
+  }
+  return std::ranges::any_of(homes, [&](const auto& named) { return store_.stat(named.first, stop_).has_value(); });
 }
 
 void Survey::prove_objects() {

@@ -24,6 +24,7 @@ class Survey {
   struct Scope {
     bool newest_only = false;    ///< It may leave out the saves that are older than a whole one, and are not the best.
     bool passes_sealed = false;  ///< A root that it cannot open is a fault and no error, if there is more than that.
+    bool wants_a_save = false;   ///< A root that has none is a fault if its commits seem to have been lost.
   };
 
   Survey(ObjectStore& store, Scope scope);
@@ -45,6 +46,8 @@ class Survey {
   [[nodiscard]] bool is_unread(std::string_view name) const;
   [[nodiscard]] bool find_recorded(const Objects& listed);
   [[nodiscard]] bool has_each_latest() const;
+  [[nodiscard]] Objects list_hidden_homes(const Root& root) const;
+  [[nodiscard]] bool has_lost_commits(const Root& root, Objects homes) const;
   void for_each_file(const std::function<void(const Root&, const StoredFile&)>& visit) const;
 
   ObjectStore& store_;

@@ -30,7 +30,8 @@ class StoreSource final : public Source {
         on_watch_(on_watch),
         verifies_(verifies),
         survey_(store, {.newest_only = picks_checkpoints() && session_.options().checkpoints.empty(),
-                        .passes_sealed = on_watch == OnWatch::look_once && !verifies}),
+                        .passes_sealed = on_watch == OnWatch::look_once && !verifies,
+                        .wants_a_save = picks_checkpoints()}),
         reads_(store) {}
 
   std::shared_ptr<const Listing> list(bool await_change) override;
