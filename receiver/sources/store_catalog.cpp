@@ -105,6 +105,7 @@ class Cataloguer {
   void add_run(const Root& root, std::vector<const Known*> run);
   void add_save(const Root& root, const Known& save, Save row, bool is_displaced);
   void add_others(const Root& root);
+  [[nodiscard]] bool is_stored_or_in_save(std::string_view name) const;
   void add_claimed(const Root& root, const Known& claim, bool is_awaited);
   [[nodiscard]] std::string choose_ending(const Root& root, const std::string& path, std::int64_t time_ns);
   [[nodiscard]] Item make_item(const Root& root, const StoredFile& file, const std::string& path) const;
@@ -280,6 +281,14 @@ void Cataloguer::add_others(const Root& root) {
   }
 }
 
+bool Cataloguer::is_stored_or_in_save(std::string_view name) const {
+  for (std::string_view above = name; !above.empty(); above = fs::parent_of(above)) {
+    const auto found = recorded_.find(above);
+    if (found != recorded_.end() && (above == name || items_[found->second].entry.save)) return true;
+  }
+  return false;
+}
+
 void Cataloguer::add_claimed(const Root& root, const Known& claim, bool is_awaited) {
   const store::View& view = root.view;
   const bool is_of_watch = claim.label.phase == store::Phase::watching;
@@ -301,11 +310,7 @@ void Cataloguer::add_claimed(const Root& root, const Known& claim, bool is_await
       if (filter_.wants(location_.local_path(name))) catalog_.awaited.push_back(location_.local_path(name));
       continue;
     }
-    bool is_in_stored = false;
-    for (std::string_view above = name; !above.empty(); above = fs::parent_of(above)) {
-      const auto found = recorded_.find(above);
-      is_in_stored = is_in_stored || (found != recorded_.end() && (above == name || items_[found->second].entry.save));
-    }
+    const bool is_in_stored = is_stored_or_in_save(name);
     if (is_in_stored && !items_[recorded_.contains(name) ? recorded_.at(name) : 0].is_to_come)
       is_unfinished_ = is_unfinished_ || !picks();
     if (!is_in_stored)

@@ -41,6 +41,15 @@ struct Overlap {
   bool is_ours = true;
 };
 
+/// What a new save means for the stored versions of its files.
+struct Succession {
+  std::vector<store::Tag> replaced;  ///< Saves.
+  std::vector<Use> shed;             ///< Files that belong to no save.
+  std::vector<std::string> kept;
+  const Known* continued = nullptr;
+  bool is_contested = false;
+};
+
 bool has_metadata_of(const Entry& a, const Entry& b) {
   return a.mode == b.mode && a.mtime_ns == b.mtime_ns && a.target() == b.target() && a.problem() == b.problem();
 }
@@ -92,12 +101,17 @@ class Planner {
   void add(Item& member, Record& commit, bool is_contested);
 
   [[nodiscard]] std::map<const Known*, Overlap> find_rivals(const Parcel& parcel) const;
+  [[nodiscard]] bool succeeds_saves(const std::map<const Known*, Overlap>& rivals, bool is_whole,
+                                    Succession& succession) const;
+  [[nodiscard]] bool succeeds_others(const Item& member, Succession& succession) const;
   void plan_save(Parcel& parcel);
   void plan_part(Parcel& parcel, Record commit, bool is_whole);
   void confirm_save(Parcel& parcel, const Known& stored, const Overlap& overlap);
   void refuse_save(Parcel& parcel, const Outcome& outcome) const;
   void commit_save(Parcel& parcel, Record commit, const Known* continued, bool is_contested);
+  [[nodiscard]] bool needs_record(Item& member, std::span<const Use> versions, const Use* current) const;
   void plan_other(Item& member);
+  [[nodiscard]] std::vector<const Known*> find_small_commits() const;
   void finish_others();
 
   Batch& batch_;
@@ -256,6 +270,38 @@ std::map<const Known*, Overlap> Planner::find_rivals(const Parcel& parcel) const
   return rivals;
 }
 
+/// Returns false if one of them refuses the new save, as does the next.
+bool Planner::succeeds_saves(const std::map<const Known*, Overlap>& rivals, bool is_whole,
+                             Succession& succession) const {
+  for (const auto& [rival, overlap] : rivals) {
+    const bool is_contained = overlap.other == 0 && overlap.extra == 0;
+    const bool is_current = view_.naming_of(*rival) != store::Naming::displaced;
+    if (!is_contained && !is_current && !overlap.is_ours) continue;
+    const Fate fate =
+        is_contained && (is_whole || !rival->is_whole()) ? Fate::replaced : fate_of(*rival, overlap, is_whole);
+    if (fate == Fate::refuses) return false;
+    if (fate == Fate::replaced) succession.replaced.push_back(rival->id());
+    if (fate == Fate::kept && is_whole) succession.kept.push_back(rival->row->path());
+    if (is_contained && rival->is_whole() && rival->is_firm()) succession.continued = rival;
+    succession.is_contested = succession.is_contested || !is_contained;
+  }
+  return true;
+}
+
+/// For what was stored before it had a save to belong to.
+bool Planner::succeeds_others(const Item& member, Succession& succession) const {
+  for (const Use& use : view_.versions_of(member.entry().path)) {
+    const bool differs = use.file->has_data() && !member.is_same_as(*use.file);
+    if (use.record->row || (differs && view_.naming_of(use) != store::Naming::own)) continue;
+    const Fate fate = differs ? fate_of(use, member) : Fate::replaced;
+    if (fate == Fate::refuses) return false;
+    if (fate == Fate::replaced && use.record->is_firm()) succession.shed.push_back(use);
+    if (fate == Fate::kept) succession.kept.push_back(member.entry().path);
+    succession.is_contested = succession.is_contested || differs;
+  }
+  return true;
+}
+
 void Planner::plan_save(Parcel& parcel) {
   std::size_t files = 0;
   bool is_contested = false;
@@ -282,36 +328,17 @@ void Planner::plan_save(Parcel& parcel) {
       return confirm_save(parcel, *rival, overlap);
   }
   std::erase_if(rivals, [](const auto& named) { return !named.first->parts.empty(); });  // Those only lose the name.
-  const Known* continued = nullptr;
-  std::vector<std::string> kept;
-  for (const auto& [rival, overlap] : rivals) {
-    const bool is_contained = overlap.other == 0 && overlap.extra == 0;
-    const bool is_current = view_.naming_of(*rival) != store::Naming::displaced;
-    if (!is_contained && !is_current && !overlap.is_ours) continue;
-    const Fate fate =
-        is_contained && (is_whole || !rival->is_whole()) ? Fate::replaced : fate_of(*rival, overlap, is_whole);
-    if (fate == Fate::refuses) return refuse_save(parcel, options_.overwrite ? kNotWhole : kSaveDiffers);
-    if (fate == Fate::replaced) commit.targets.push_back(rival->id());
-    if (fate == Fate::kept && is_whole) kept.push_back(rival->row->path());
-    if (is_contained && rival->is_whole() && rival->is_firm()) continued = rival;
-    is_contested = is_contested || !is_contained;
-  }
-  // What was stored before it had a save to belong to.
-  std::vector<Use> shed;
-  for (const Item& member : parcel.members) {
-    for (const Use& use : member.outcome.problem ? std::vector<Use>() : view_.versions_of(member.entry().path)) {
-      const bool differs = use.file->has_data() && !member.is_same_as(*use.file);
-      if (use.record->row || (differs && view_.naming_of(use) != store::Naming::own)) continue;
-      const Fate fate = differs ? fate_of(use, member) : Fate::replaced;
-      if (fate == Fate::refuses) return refuse_save(parcel, kSaveDiffers);
-      if (fate == Fate::replaced && use.record->is_firm()) shed.push_back(use);
-      if (fate == Fate::kept) kept.push_back(member.entry().path);
-      is_contested = is_contested || differs;
-    }
-  }
-  for (const Use& use : shed) shed_[use.record].insert(use.file);
-  plan_.kept.insert(plan_.kept.end(), kept.begin(), kept.end());
-  commit_save(parcel, std::move(commit), continued, is_contested);
+
+  Succession succession;
+  const auto succeeds = [&](const Item& member) {
+    return member.outcome.problem || succeeds_others(member, succession);
+  };
+  if (!succeeds_saves(rivals, is_whole, succession) || !std::ranges::all_of(parcel.members, succeeds))
+    return refuse_save(parcel, options_.overwrite ? kNotWhole : kSaveDiffers);
+  commit.targets = std::move(succession.replaced);
+  for (const Use& use : succession.shed) shed_[use.record].insert(use.file);
+  plan_.kept.insert(plan_.kept.end(), succession.kept.begin(), succession.kept.end());
+  commit_save(parcel, std::move(commit), succession.continued, is_contested || succession.is_contested);
 }
 
 /// It takes no plain name, since others would take it for the whole, and it replaces only itself.
@@ -392,12 +419,9 @@ void Planner::commit_save(Parcel& parcel, Record commit, const Known* continued,
   plan_.commits.push_back(std::move(commit));
 }
 
-void Planner::plan_other(Item& member) {
-  if (member.outcome.relist || member.outcome.status == FileStatus::different) return;
+/// Gives the member its outcome, as far as that is known. `current` is the version that has its name, if any.
+bool Planner::needs_record(Item& member, std::span<const Use> versions, const Use* current) const {
   const Entry& entry = member.entry();
-  const std::vector<Use> versions = view_.versions_of(entry.path);
-  const Use* current =
-      versions.empty() || versions.front().file->entry.kind == EntryKind::skipped ? nullptr : &versions.front();
   const bool is_same = current != nullptr && member.is_same_as(*current->file) && current->record->is_firm();
   if (is_same && !member.outcome.problem && (!member.file || member.reusable.file != nullptr)) {
     member.outcome.status = FileStatus::identical;
@@ -405,15 +429,21 @@ void Planner::plan_other(Item& member) {
     const bool may_wait = entry.is_folder() && batch_.may_relist && is_watch();
     const bool lacks_a_copy =
         !current->record->fault.empty() || (journal_.root().seal && current->record->objects.size() == 1);
-    if (current->record->row || may_wait || (has_metadata_of(current->file->entry, entry) && !lacks_a_copy)) return;
-  } else {
-    hold_back_if_early(member);
+    return !current->record->row && !may_wait && (!has_metadata_of(current->file->entry, entry) || lacks_a_copy);
   }
-  if (member.outcome.problem) {
-    const bool is_named = !versions.empty() && (current != nullptr || entry.kind != EntryKind::skipped ||
-                                                has_metadata_of(versions.front().file->entry, entry));
-    if (is_named || member.outcome.relist) return;
-  }
+  hold_back_if_early(member);
+  const bool is_named = !versions.empty() && (current != nullptr || entry.kind != EntryKind::skipped ||
+                                              has_metadata_of(versions.front().file->entry, entry));
+  return !member.outcome.problem || (!is_named && !member.outcome.relist);
+}
+
+void Planner::plan_other(Item& member) {
+  if (member.outcome.relist || member.outcome.status == FileStatus::different) return;
+  const Entry& entry = member.entry();
+  const std::vector<Use> versions = view_.versions_of(entry.path);
+  const Use* current =
+      versions.empty() || versions.front().file->entry.kind == EntryKind::skipped ? nullptr : &versions.front();
+  if (!needs_record(member, versions, current)) return;
   const bool differs = current != nullptr && !member.is_same_as(*current->file);
   const Fate fate = differs ? fate_of(*current, member) : Fate::replaced;
   if (fate == Fate::refuses || is_blocked(member)) {
@@ -433,20 +463,26 @@ void Planner::plan_other(Item& member) {
   add(member, others_, differs || !is_free(member));
 }
 
-/// A commit is replaced whole, so the new one carries on whatever else the old ones held.
-void Planner::finish_others() {
+std::vector<const Known*> Planner::find_small_commits() const {
   std::vector<const Known*> small;
   for (const auto& [id, record] : view_.records()) {
-    if (record->row || !record->is_firm() || !record->is_read) continue;
-    for (const StoredFile& file : batch_.is_obsolete ? std::span(record->files) : std::span<StoredFile>()) {
+    if (record->row || !record->is_firm() || !record->is_read || record->files.size() > kMostTakenIn) continue;
+    if (record->seat == journal_.writer().seat || std::ranges::none_of(record->files, &StoredFile::has_data))
+      small.push_back(record.get());
+  }
+  return small;
+}
+
+/// A commit is replaced whole, so the new one carries on whatever else the old ones held.
+void Planner::finish_others() {
+  for (const auto& [id, record] : view_.records()) {
+    if (!batch_.is_obsolete || record->row || !record->is_firm() || !record->is_read) continue;
+    for (const StoredFile& file : record->files) {
       if (batch_.is_obsolete(file.entry)) shed_[record.get()].insert(&file);
     }
-    const bool is_mine = record->seat == journal_.writer().seat ||
-                         std::none_of(record->files.begin(), record->files.end(), std::mem_fn(&StoredFile::has_data));
-    if (record->files.size() <= kMostTakenIn && is_mine) small.push_back(record.get());
   }
   if (others_.files.empty() && shed_.empty() && !(batch_.must_commit && plan_.commits.empty())) return;
-  for (const Known* commit : small) shed_.try_emplace(commit);
+  for (const Known* commit : find_small_commits()) shed_.try_emplace(commit);
   std::set<std::string> folders;
   for (const StoredFile& file : others_.files) {
     if (file.entry.is_folder()) folders.insert(file.entry.path);

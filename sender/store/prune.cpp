@@ -64,7 +64,12 @@ class Pruner {
     std::set<const Known*> guests;  ///< Saves of other lines, which it needs.
   };
 
-  void add_save(const Known& save, const Save& row, Line& line) const;
+  using Runs = std::map<std::string_view, std::vector<const Known*>>;
+  using Rows = std::map<const Known*, Save>;
+
+  [[nodiscard]] Line find_others() const;
+  static void add_descent(const Known& tip, const Runs& runs, std::string_view folder, const Rows& rows, Line& line);
+  static void add_save(const Known& save, const Save& row, Line& line);
   void judge(Line line, std::optional<std::string_view> folder);
   bool is_confirmed(const RankedSave& save, const Line& line);
 
@@ -78,7 +83,8 @@ class Pruner {
   std::map<KnownPtr, std::set<const StoredFile*>> files_;
 };
 
-std::vector<Checkpoint> Pruner::choose() {
+/// The files that belong to no save.
+Pruner::Line Pruner::find_others() const {
   Line others;
   for (const auto& [id, record] : view_.records()) {
     for (const StoredFile& file :
@@ -88,6 +94,11 @@ std::vector<Checkpoint> Pruner::choose() {
       others.uses.push_back({record.get(), &file});
     }
   }
+  return others;
+}
+
+std::vector<Checkpoint> Pruner::choose() {
+  Line others = find_others();
   judge(others, std::nullopt);
   std::erase_if(others.uses, [](const Use& use) { return use.file->entry.target().empty(); });
   std::erase_if(others.entries, [](const Entry& entry) { return entry.target().empty(); });
@@ -101,28 +112,10 @@ std::vector<Checkpoint> Pruner::choose() {
                                quote(pieces.front()->row->name), ". They may be the pieces of one save"));
       continue;
     }
-    const std::map<const Known*, Save> rows = store::order_rows(run);
+    const Rows rows = store::order_rows(run);
     for (const Known* tip : find_tips(run)) {
       Line line = others;
-      std::set<std::string> names;
-      std::set<std::string_view> best;
-      for (const Known* save : run) {
-        if (!tip->descends_from(*save)) continue;
-        add_save(*save, rows.at(save), line);
-        names.insert(save->row->name);
-        for (const std::string& path : save->row->best) best.insert(fs::name_of(path));
-      }
-      // Its best may be from before it branched off, or lie in another folder.
-      for (const auto& [other_folder, saves] : runs) {
-        for (const Known* save : saves) {
-          const bool is_here = other_folder == folder;
-          if (!best.contains(fs::name_of(save->row->name)) || (is_here && names.contains(save->row->name))) continue;
-          Save row = is_here ? rows.at(save) : *save->row;
-          row.seen_at = 0;
-          add_save(*save, row, line);
-          if (is_here) line.guests.insert(save);
-        }
-      }
+      add_descent(*tip, runs, folder, rows, line);
       judge(std::move(line), folder);
     }
   }
@@ -138,7 +131,30 @@ std::vector<Checkpoint> Pruner::choose() {
   return gone;
 }
 
-void Pruner::add_save(const Known& save, const Save& row, Line& line) const {
+/// Adds the saves that lead to `tip`, and their best. `rows` are those of the run in `folder`.
+void Pruner::add_descent(const Known& tip, const Runs& runs, std::string_view folder, const Rows& rows, Line& line) {
+  std::set<std::string> names;
+  std::set<std::string_view> best;
+  for (const Known* save : runs.at(folder)) {
+    if (!tip.descends_from(*save)) continue;
+    add_save(*save, rows.at(save), line);
+    names.insert(save->row->name);
+    for (const std::string& path : save->row->best) best.insert(fs::name_of(path));
+  }
+  // The best may be from before it branched off, or lie in another folder.
+  for (const auto& [other_folder, saves] : runs) {
+    const bool is_here = other_folder == folder;
+    for (const Known* save : saves) {
+      if (!best.contains(fs::name_of(save->row->name)) || (is_here && names.contains(save->row->name))) continue;
+      Save row = is_here ? rows.at(save) : *save->row;
+      row.seen_at = 0;
+      add_save(*save, row, line);
+      if (is_here) line.guests.insert(save);
+    }
+  }
+}
+
+void Pruner::add_save(const Known& save, const Save& row, Line& line) {
   const SharedSave shared(row);
   for (const StoredFile& file : save.files) {
     line.entries.emplace_back(file.entry).save = shared;
@@ -171,6 +187,7 @@ void Pruner::judge(Line line, std::optional<std::string_view> folder) {
       if (answers[place] != checkpoint::Keep::no) kept_.insert(first.file);
       if (answers[place] != checkpoint::Keep::no || line.guests.contains(first.record)) continue;
       std::vector<Use> uses;
+      uses.reserve(save.members.size());
       for (const EntryIndex index : save.members) uses.push_back(line.uses[index]);
       candidates_.try_emplace(first.file, save.summary, std::move(uses));
     }

@@ -45,6 +45,65 @@ Item make_member(const RootSender::Round& round, EntryIndex index) {
   return member;
 }
 
+void note_folder_modes(const Listing& listing, std::span<const EntryIndex> entries, std::span<Parcel> parcels) {
+  std::map<std::string_view, std::uint16_t> modes;
+  for (const EntryIndex index : entries) {
+    if (listing[index].is_folder()) modes[listing[index].path] = listing[index].mode;
+  }
+  for (Parcel& parcel : parcels) {
+    for (Item& member : parcel.members) {
+      for (auto above = fs::parent_of(member.entry().path); modes.contains(above); above = fs::parent_of(above))
+        member.folder_modes.push_back(modes[above]);
+    }
+  }
+}
+
+/// Decides, at the end of a send, which of the files that never arrived are no longer waited for.
+class Losses {
+ public:
+  Losses(const Listing& listing, const SendOptions& options, const UploadedFiles& uploaded, const store::View& view)
+      : options_(options), uploaded_(uploaded), view_(view), filter_(options.include, options.exclude) {
+    for (const Entry& entry : listing.entries()) listed_[entry.path] = &entry;
+  }
+
+  /// Whether nothing is lost with it, as with a temporary or a pipe that has gone, or else the user gives it up.
+  bool writes_off(const Entry& entry) {
+    const bool is_excluded = filter_.excludes(entry.path);
+    const bool has_gone = !listed_.contains(entry.path) &&
+                          (is_excluded || (listed_.contains(fs::parent_of(entry.path)) && filter_.wants(entry.path)));
+    if (has_gone && (checkpoint::is_temporary(fs::name_of(entry.path)) || entry.reason() == Reason::never_sent))
+      return true;
+    if (!options_.overwrite || !is_excluded) return false;
+    given_up_.insert(entry.path);
+    return true;
+  }
+
+  /// What is still to come, of a claim that this run did not make or did not fulfil.
+  std::vector<std::string> find_open(const Known& claim) {
+    std::vector<std::string> open;
+    for (const StoredFile& file : claim.files) {
+      const auto entry = listed_.find(file.entry.path);
+      const bool is_dealt_with =
+          entry != listed_.end() &&
+          uploaded_.status_of(*entry->second).value_or(FileStatus::undelivered) != FileStatus::undelivered;
+      const bool is_moot = claim.is_own && entry == listed_.end() && view_.versions_of(file.entry.path).empty();
+      if (!is_dealt_with && !is_moot && !view_.is_overtaken({&claim, &file}) && !writes_off(file.entry))
+        open.push_back(file.entry.path);
+    }
+    return open;
+  }
+
+  [[nodiscard]] const std::set<std::string>& given_up() const { return given_up_; }
+
+ private:
+  const SendOptions& options_;
+  const UploadedFiles& uploaded_;
+  const store::View& view_;
+  const Filter filter_;
+  std::map<std::string_view, const Entry*> listed_;
+  std::set<std::string> given_up_;
+};
+
 }  // namespace
 
 RootSender::RootSender(store::ObjectStore& store, std::string_view name, const store::Writer& writer,
@@ -102,19 +161,10 @@ std::vector<Parcel> RootSender::make_parcels(const Round& round, std::span<const
     const bool is_due = !uploaded_.is_done(listing[index]) || (listing[index].is_folder() && !is_watching);
     if (is_due && !in_saves.contains(index)) parcels[index].members.push_back(make_member(round, index));
   }
-
-  std::map<std::string_view, std::uint16_t> modes;
-  for (const EntryIndex index : entries) {
-    if (listing[index].is_folder()) modes[listing[index].path] = listing[index].mode;
-  }
   std::vector<Parcel> ordered;
-  for (auto& [last, parcel] : parcels) {
-    for (Item& member : parcel.members) {
-      for (auto above = fs::parent_of(member.entry().path); modes.contains(above); above = fs::parent_of(above))
-        member.folder_modes.push_back(modes[above]);
-    }
-    ordered.push_back(std::move(parcel));
-  }
+  ordered.reserve(parcels.size());
+  for (auto& [last, parcel] : parcels) ordered.push_back(std::move(parcel));
+  note_folder_modes(listing, entries, ordered);
   return ordered;
 }
 
@@ -367,53 +417,23 @@ std::vector<EntryIndex> RootSender::find_lost(const Listing& listing, std::span<
 
 std::vector<std::string> RootSender::finish(const Round& round) {
   const Listing& listing = round.snapshot.listing;
-  const Filter filter(options_.include, options_.exclude);
-  std::map<std::string_view, const Entry*> listed;
-  for (const Entry& entry : listing.entries()) listed[entry.path] = &entry;
+  Losses losses(listing, options_, uploaded_, journal_.view());
+  const std::set<std::string>& given_up = losses.given_up();
   const bool takes_all = options_.include.empty() && options_.exclude.empty() && !options_.latest && !options_.best &&
                          !options_.weights_only;
-  std::set<std::string> given_up;
-  const auto is_given_up = [&](const std::string& path) {
-    return options_.overwrite && filter.excludes(path) && (given_up.insert(path), true);
-  };
-  // A temporary or a pipe that has gone stands for no lost data.
-  const auto is_dispensable = [&](const Entry& entry) {
-    const bool has_gone =
-        !listed.contains(entry.path) &&
-        (filter.excludes(entry.path) || (listed.contains(fs::parent_of(entry.path)) && filter.wants(entry.path)));
-    return has_gone && (checkpoint::is_temporary(fs::name_of(entry.path)) || entry.reason() == Reason::never_sent);
-  };
 
   Batch last{.phase = options_.watch ? Phase::finished : phase_of(listing)};
   last.must_commit = options_.watch || journal_.view().phase() == Phase::watching;
-  last.is_obsolete = [&](const Entry& entry) {
-    return entry.kind == EntryKind::skipped && (is_dispensable(entry) || is_given_up(entry.path));
-  };
+  last.is_obsolete = [&](const Entry& entry) { return entry.kind == EntryKind::skipped && losses.writes_off(entry); };
   uploader_.send(last, round.uploads);
   if (journal_.sends_parts()) prune();  // The other machines may have finished a save meanwhile.
 
-  // What is still to come, of a claim that this run did not make or did not fulfil.
-  const auto find_open = [&](const Known& claim) {
-    std::vector<std::string> open;
-    for (const StoredFile& file : claim.files) {
-      const auto entry = listed.find(file.entry.path);
-      const bool is_dealt_with =
-          entry != listed.end() &&
-          uploaded_.status_of(*entry->second).value_or(FileStatus::undelivered) != FileStatus::undelivered;
-      const bool is_moot =
-          claim.is_own && entry == listed.end() && journal_.view().versions_of(file.entry.path).empty();
-      if (!is_dealt_with && !is_moot && !journal_.view().is_overtaken({&claim, &file}) && !is_dispensable(file.entry) &&
-          !is_given_up(file.entry.path))
-        open.push_back(file.entry.path);
-    }
-    return open;
-  };
   std::set<std::string> unfinished;
   std::set<store::Tag> ended;
   for (const auto& [id, claim] : journal_.view().records()) {
     if (!claim->is(RecordKind::claim) || !(claim->is_own || earlier_claims_.contains(id))) continue;
     const std::size_t given_up_before = given_up.size();
-    const std::vector<std::string> open = find_open(*claim);
+    const std::vector<std::string> open = losses.find_open(*claim);
     if (!claim->is_own) unfinished.insert(open.begin(), open.end());
     const bool names_objects =
         std::any_of(claim->files.begin(), claim->files.end(), [](auto& file) { return file.content; });

@@ -30,6 +30,7 @@ class StoreSender {
   /// Returns whether the send goes on.
   bool send_round(const Snapshot& snapshot, bool may_relist);
   void for_each_root(bool may_overlap, const std::function<void(const std::string&, const Stop&)>& work);
+  void open_roots(const Listing& listing, bool is_first);
   void report_overview(const Listing& listing);
   void note_outcome(const Entry& entry, const Outcome& outcome);
   void acknowledge(const Snapshot& snapshot, const checkpoint::Table& table);
@@ -90,9 +91,18 @@ void StoreSender::for_each_root(bool may_overlap, const std::function<void(const
     const auto is_folder = [&](const std::string& name) { return folder_roots_.contains(name); };
     const auto end = may_overlap && !is_folder(*next) ? std::find_if(next, order_.end(), is_folder) : next + 1;
     store::run_in_lanes(session_, session_.stop(), end - next,
-                        [&](std::size_t i, const Stop& stop) { work(next[i], stop); });
+                        [&](std::size_t i, const Stop& stop) { work(next[static_cast<std::ptrdiff_t>(i)], stop); });
     next = end;
   }
+}
+
+void StoreSender::open_roots(const Listing& listing, bool is_first) {
+  for_each_root(true, [&](const std::string& name, const Stop& stop) {
+    if (!roots_.at(name))
+      roots_.at(name).emplace(store_, name, store::Writer{seat_, listing.header().run}, options_, uploaded_, stop);
+  });
+  const auto is_plain = [](const auto& named) { return !named.second->is_sealed(); };
+  if (is_first && std::any_of(roots_.begin(), roots_.end(), is_plain)) store::refuse_plain_near_sealed(store_);
 }
 
 bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
@@ -110,12 +120,7 @@ bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
     if (is_undeclared(listing[index])) uploaded_.add(listing[index], {FileStatus::missing});
     if (!uploaded_.is_done(listing[index])) to_do.add(listing[index]);
   }
-  for_each_root(true, [&](const std::string& name, const Stop& stop) {
-    if (!roots_.at(name))
-      roots_.at(name).emplace(store_, name, store::Writer{seat_, listing.header().run}, options_, uploaded_, stop);
-  });
-  const auto is_plain = [](const auto& named) { return !named.second->is_sealed(); };
-  if (is_first && std::any_of(roots_.begin(), roots_.end(), is_plain)) store::refuse_plain_near_sealed(store_);
+  open_roots(listing, is_first);
 
   const checkpoint::Table table = checkpoint::read_table(listing.entries());
   std::map<EntryIndex, std::vector<EntryIndex>> vouched_by;
@@ -144,14 +149,11 @@ bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
   });
   if (!has_sent) acknowledge(snapshot, table);
 
-  if (options_.dry_run || listing.header().phase != WatchPhase::watching) {
-    if (relist_wanted_ || resend_wanted_) return true;
-    if (!options_.dry_run && source_.disowns(snapshot, uploaded_.receipt_for(listing, {}), session_.stop()))
-      return true;
-    finish(round);
-    return false;
-  }
-  return true;
+  if (!options_.dry_run && listing.header().phase == WatchPhase::watching) return true;
+  if (relist_wanted_ || resend_wanted_) return true;
+  if (!options_.dry_run && source_.disowns(snapshot, uploaded_.receipt_for(listing, {}), session_.stop())) return true;
+  finish(round);
+  return false;
 }
 
 void StoreSender::report_overview(const Listing& listing) {

@@ -70,6 +70,38 @@ std::vector<Use> own_versions_of(const store::Journal& journal, std::string_view
   return uses;
 }
 
+void give_up_as_disturbed(Batch& batch) {
+  const Problem problem{Reason::disturbed,
+                        "something else keeps changing its place in the store; stop that, and send it again"};
+  for (Item* member : members_of(batch)) {
+    if (is_held(member->outcome.status)) member->outcome = {FileStatus::undelivered, problem, batch.may_relist};
+  }
+}
+
+/// Those at which another tool had put the right bytes.
+std::set<std::string_view> find_users_paths(Batch& batch) {
+  std::set<std::string_view> paths;
+  for (const Item* member : members_of(batch)) {
+    if (member->is_users) paths.insert(member->entry().path);
+  }
+  return paths;
+}
+
+void warn_of_kept(Session& session, std::span<const std::string> paths) {
+  for (const std::string& path : paths) {
+    session.notice(Severity::warning, NoticeCode::version_kept,
+                   cat("the store had another ", quote(path), ", which may be its only copy. It is kept as ",
+                       quote(cat(fs::name_of(path), ".replaced-TIME")), ", which `ptx ls` shows"));
+  }
+}
+
+/// Whether a record explains the object that has the member's plain name.
+bool accounts_for(const Use& use, const store::Object& object, const Item& member) {
+  if (use.record->is(RecordKind::commit) || use.record->is_own)
+    return use.file->content && use.file->content->may_fit(object) && !member.is_same_as(*use.file);
+  return use.file->entry.size == object.size && (use.file->content || use.record->seat == store::Tag());
+}
+
 }  // namespace
 
 Uploader::Uploader(store::Journal& journal, Sweeper& sweeper, const SendOptions& options)
@@ -96,22 +128,12 @@ void Uploader::send(Batch& batch, const Round& round) {
     Plan plan = make_plan(batch, journal_, branches_, own_);
     if (plan.commits.empty() || options_.dry_run) break;
     if (plans >= kMostPlans) {
-      for (Item* member : members) {
-        if (is_held(member->outcome.status))
-          member->outcome = {
-              FileStatus::undelivered,
-              {Reason::disturbed, "something else keeps changing its place in the store; stop that, and send it again"},
-              batch.may_relist};
-      }
+      give_up_as_disturbed(batch);
       break;
     }
     if (!claim || !claim->covers(plan.commits)) {
-      std::set<std::string_view> users;
-      for (const Item* member : members) {
-        if (member->is_users) users.insert(member->entry().path);
-      }
       if (claim) sweeper_.close(*std::exchange(claim, nullptr));
-      claim = std::make_unique<Claim>(journal_, plan.commits, users, stop);
+      claim = std::make_unique<Claim>(journal_, plan.commits, find_users_paths(batch), stop);
       journal_.look_closely(store::Journal::Depth::news, stop);
     } else if (claim->can_build_on(plan.builds_on, stop) && upload(batch, plan, *claim, round)) {
       if (!claim->commit(std::move(plan.commits), prunes ? store::Journal::Depth::all : store::Journal::Depth::news,
@@ -121,11 +143,7 @@ void Uploader::send(Batch& batch, const Round& round) {
         continue;
       }
       branches_ = std::move(plan.branches);
-      for (const std::string& path : plan.kept) {
-        session_.notice(Severity::warning, NoticeCode::version_kept,
-                        cat("the store had another ", quote(path), ", which may be its only copy. It is kept as ",
-                            quote(cat(fs::name_of(path), ".replaced-TIME")), ", which `ptx ls` shows"));
-      }
+      warn_of_kept(session_, plan.kept);
       break;
     }
   }
@@ -226,20 +244,8 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
   const auto found = objects.find(root.layout.plain_name(entry.path));
   if (root.seal || found == objects.end()) return;
   const store::Object& object = found->second;
-  const auto accounts_for_it = [&](const Use& use) {
-    if (!use.record->is(RecordKind::commit))
-      return use.file->entry.size == object.size && !use.record->is_own &&
-             (use.file->content || use.record->seat == store::Tag());
-    return use.file->content && use.file->content->may_fit(object) && !member.is_same_as(*use.file);
-  };
-  const auto was_ours = [&](const Use& use) {
-    return use.record->is_own && use.file->content && use.file->content->may_fit(object) &&
-           !member.is_same_as(*use.file);
-  };
-  member.occupant =
-      std::any_of(uses.begin(), uses.end(), accounts_for_it) || std::any_of(uses.begin(), uses.end(), was_ours)
-          ? Occupant::known
-          : Occupant::foreign;
+  const auto is_its_record = [&](const Use& use) { return accounts_for(use, object, member); };
+  member.occupant = std::ranges::any_of(uses, is_its_record) ? Occupant::known : Occupant::foreign;
   if (!holds(member, object, body, stop)) return;
   member.occupant = Occupant::same;
   if (is_first)
