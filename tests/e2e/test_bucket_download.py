@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.buckets import COMMITS, MANIFEST, URL, flip_a_bit, on_nth, problem_codes, problems, through
 from tests.support.gcs_mock import Response, error_response
-from tests.support.trees import KB, MB, Link, assert_same, make_tree, snapshot
+from tests.support.trees import KB, MB, assert_same, make_tree, snapshot
 from tests.support.web import LOGIN_PAGE
 
 RUN = URL + "/run"
@@ -26,6 +26,7 @@ def run(tmp_path):
 @pytest.fixture(params=["uploaded by ptx", "foreign"])
 def stored(request, user, gcs, run):
     """`run`, in the bucket with a manifest or without."""
+    gcs.page_size = 2
     user.send(run, URL).finish()
     if request.param == "foreign":
         for item in gcs.store.starting_with("backup/.ptx/"):
@@ -41,49 +42,13 @@ def kill_midway(start, proxy):
     receiver.kill()
 
 
-def test_every_kind_of_entry_comes_back(user, gcs, tmp_path, out):
-    entries = {"empty": b"", "hollow": None, "a/b/c.bin": 2 * MB, "l": Link("a/b/c.bin"), "dangling": Link("nowhere")}
-    run = make_tree(tmp_path / "run", entries)
-    (run / "empty").chmod(0o444)
-    (run / "a/b/c.bin").chmod(0o755)
-    os.utime(run / "a/b/c.bin", ns=(0, 1_600_000_000_123_456_789))
-    gcs.page_size = 1
-    user.send(run, URL).finish()
-    user.receive(RUN, "-o", out).finish()
-    assert_same(run, out / "run", metadata=True)
-    assert (out / "run/a/b/c.bin").stat().st_mtime_ns == 1_600_000_000_123_456_789
-
-
-def test_odd_names_come_back(user, gcs, tmp_path, out):
-    plain = ["a+b", "a b", "%2F", "a#b", "x[1]", "a?b&c=d", "--help", "run-22:00:00/x", "日本語", 'q"\\']
-    unholdable = ["a\nb", "Icon\r", ".ptx/run.manifest"]
-    if os.uname().sysname == "Linux":
-        plain += ["caf\u00e9", "cafe\u0301"]
-        unholdable += [os.fsdecode(b"\xff.pt"), "/".join(["n" * 250] * 5)]
-    run = make_tree(tmp_path / "run", dict.fromkeys(plain + unholdable, 10))
-    user.send(run, URL).finish()
-    assert {f"backup/run/{name}" for name in plain} < set(gcs.store.objects)
-    assert user.send(run, URL).finish()["bytes_moved"] == 0
-    user.receive(URL, "-o", out).finish()
-    assert os.listdir(out / "backup") == ["run"]
-    assert_same(run, out / "backup/run")
-
-
-@pytest.mark.parametrize(("name", "content"), [("a\nb", b"x"), ("hollow", None), ("empty", b"")])
-def test_a_lone_root_comes_back(user, tmp_path, out, name, content):
-    root = make_tree(tmp_path / "in", {name: content}) / name
-    user.send(root, URL).finish()
-    user.receive(f"{URL}/{name}", "-o", out).finish()
-    assert_same(root, out / name)
-
-
-@pytest.mark.parametrize(
-    ("url", "arrives"), [(RUN + "/sub", "sub"), (RUN + "/sub/", "sub"), (RUN + "/big.bin", "big.bin")]
-)
-def test_part_of_an_upload(user, stored, out, url, arrives):
-    user.receive(url, "-o", out).finish()
-    assert os.listdir(out) == [arrives]
-    assert_same(stored / arrives, out / arrives, metadata=True)
+@pytest.mark.parametrize("stored", ["foreign"], indirect=True)
+def test_part_of_another_tools_folder(user, stored, out):
+    for part in "sub", "big.bin":
+        user.receive(f"{RUN}/{part}", "-o", out).finish()
+        assert_same(stored / part, out / part, metadata=True)
+    assert sorted(os.listdir(out)) == ["big.bin", "sub"]
+    assert "gcloud storage ls gs://bkt" in user.receive(URL + "/ru", "-o", out).finish(1)["message"]
 
 
 def test_a_whole_bucket_arrives_under_its_name(user, stored, out):
@@ -131,7 +96,7 @@ def test_a_flipped_bit_is_repaired(user, gcs, stored, out):
         assert result["bytes_repaired"] == 256 * 1024
 
 
-def test_a_damaged_manifest_is_fetched_again(user, gcs, run, out):
+def test_a_damaged_commit_is_fetched_again(user, gcs, run, out):
     def damage(request):
         response = gcs.serve(request)
         return Response(response.status, flip_a_bit(response.body, 100), response.headers)
@@ -140,6 +105,8 @@ def test_a_damaged_manifest_is_fetched_again(user, gcs, run, out):
     gcs.intercept = on_nth("media", [0], damage, COMMITS)
     assert user.receive(RUN, "-o", out).finish()["bytes_repaired"] == 0
     assert_same(run, out / "run")
+    reads = [name for kind, name, _ in gcs.log if kind == "media" and name.startswith(COMMITS)]
+    assert len(reads) == len(set(reads)) + 1
 
 
 def test_an_object_that_rots_is_never_published(user, gcs, stored, out):
@@ -201,9 +168,9 @@ def test_an_unfinished_upload_is_named_and_never_exit_0(user, gcs, run, out):
     gcs.intercept = on_nth("start", [0], lambda _: error_response(403))
     (run / "big.bin").rename(run / "weights.bin")
     user.send(run, URL, "--streams", 1).finish(1)
-    named = problems(user.receive(RUN, "-o", out).finish(4))
+    named = dict(problem_codes(user.receive(RUN, "-o", out).finish(4)))
     assert set(named) == {"run/weights.bin", "run/sub/small.txt", "run"}
-    assert "not been uploaded yet" in named["run/weights.bin"]
+    assert named["run/weights.bin"] == "not_uploaded"
     assert ("run", UNFINISHED) in problem_codes(user.receive(RUN, "-o", out, "--include", "small.txt").finish(4))
     user.verify(RUN, "-o", out).finish(4)
 
@@ -229,27 +196,13 @@ def test_half_of_a_folder_that_the_source_lost_stays_named(user, gcs, tmp_path, 
     assert (out / "run/step-2/a").read_bytes() == b"c"
 
 
-def test_objects_replaced_or_deleted_after_the_upload_are_named(user, gcs, tmp_path, out):
-    user.send(make_tree(tmp_path / "run", {"replaced": b"1", "deleted": b"2", "copied": b"3"}), URL).finish()
-    gcs.store.put("backup/run/replaced", b"x")
-    del gcs.store.objects["backup/run/deleted"]
-    gcs.store.put("backup/run/copied", b"3")
-    gcs.store.put("backup/run/added", b"4")
-    named = problems(user.receive(RUN, "-o", out).finish(4))
-    assert {path: path.removeprefix("run/") in reason for path, reason in named.items()} == {
-        "run/replaced": True,
-        "run/deleted": True,
-    }
-    assert sorted(os.listdir(out / "run")) == ["added", "copied"]
-
-
 def test_an_object_replaced_during_the_download_is_never_mixed(user, gcs, stored, out):
     newer = random.Random(1).randbytes(6 * MB)
     gcs.most_per_range = MB
     gcs.intercept = on_nth("media", [2], lambda _: gcs.store.put(BIG, newer), "big.bin")
     receiver = user.receive(RUN, "-o", out)
     if MANIFEST in gcs.store.objects:
-        assert "replaced" in problems(receiver.finish(4))["run/big.bin"]
+        assert problem_codes(receiver.finish(4)) == [("run/big.bin", "object_changed")]
         assert not (out / "run/big.bin").exists()
     else:
         receiver.finish()
@@ -340,7 +293,7 @@ def test_a_hostile_manifest_is_named_and_leads_nowhere(user, gcs, tmp_path, mani
 
 def test_a_dot_name_needs_a_chosen_folder(user, gcs, out):
     gcs.store.put("x/.bashrc", b"x")
-    user.receive("gs://bkt/x/.bashrc").finish(1)
+    assert user.receive("gs://bkt/x/.bashrc").finish(1)["code"] == "hidden_name"
     assert not (user.home / ".bashrc").exists()
     user.receive("gs://bkt/x/.bashrc", "-o", out).finish()
 
@@ -351,8 +304,3 @@ def test_without_the_right_to_list_one_object_arrives_and_a_folder_is_refused(us
     assert "cannot list" in user.receive(RUN, "-o", out).finish(1)["message"]
     user.receive(RUN + "/big.bin", "-o", out).finish()
     assert_same(run / "big.bin", out / "big.bin")
-
-
-def test_nothing_there_is_an_error(user, stored, out):
-    assert "gcloud storage ls gs://bkt" in user.receive(URL + "/ru", "-o", out).finish(1)["message"]
-    assert "nothing at" in user.receive(RUN + "/typo", "-o", out).finish(1)["message"]

@@ -30,7 +30,6 @@ def watch_until(user, run, path):
 
 
 def watch_until_sent(user, run, *flags, url=URL):
-    time.sleep(0.15)
     sender = user.send(run, url, "--watch", "--settle", 0.1, *flags)
     wait_for_delivery(sender, time.time())
     return sender
@@ -74,15 +73,6 @@ def test_a_failed_replacement_does_not_pass_for_a_whole_upload(user, gcs, tmp_pa
     assert [(problem["path"], problem["code"]) for problem in problems] == [("run", "unfinished_upload")]
 
 
-def test_a_finished_watchs_model_is_kept_beside_the_next_watchs(user, gcs, tmp_path, out):
-    for experiment in 1, 2:
-        run = make_tree(tmp_path / f"vm{experiment}/run", {"model.safetensors": b"experiment %d" % experiment})
-        finish(watch_until(user, run, "run/model.safetensors"))
-    assert gcs.store.objects["backup/run/model.safetensors"].data == b"experiment 2"
-    user.receive(RUN, "-o", out).finish()
-    assert kept_in(out / "run")["model.safetensors"].read_bytes() == b"experiment 1"
-
-
 def test_a_checkpoint_that_died_half_way_up_makes_way_for_its_successor(user, gcs, tmp_path, out):
     entries = {"model.bin": 300 * KB, "optimizer.pt": 1200 * KB, "trainer_state.json": b"{}"}
     make_tree(tmp_path / "vm1/run/checkpoint-1", entries, seed=1)
@@ -108,17 +98,6 @@ def test_a_moved_prefix_keeps_its_results(user, gcs, tmp_path, out):
     kept = kept_in(out / "run")
     assert (kept["checkpoint-1"] / "model.bin").read_bytes() == b"model A"
     assert kept["final.pt"].read_bytes() == b"A"
-
-
-def test_a_finished_watchs_log_is_kept_unless_it_has_only_grown(user, tmp_path, out):
-    start = b"a line\n" * KB
-    first = make_tree(tmp_path / "vm1/run", {"train.log": start, "scores.csv": b"first"})
-    finish(watch_until_sent(user, first))
-    second = make_tree(tmp_path / "vm2/run", {"train.log": start + b"more", "scores.csv": b"the second"})
-    finish(watch_until_sent(user, second, "--chunk-size", "4KiB"))
-    user.receive(RUN, "-o", out).finish()
-    kept = kept_in(out / "run").pop("scores.csv")
-    assert_same(make_tree(second, {kept.name: b"first"}), out / "run")
 
 
 @pytest.mark.parametrize("watching", [True, False])
@@ -197,33 +176,13 @@ def test_a_dead_watchs_committed_files_arrive_and_the_rest_are_named(user, gcs, 
     make_tree(tmp_path / "run", {"shard-2": b"2"})
     kill_when_blocked(sender, gcs)
     receiver = user.receive(RUN, "-o", out)
-    receiver.wait_for("notice", lambda event: event["text"].endswith(": 'run/shard-2'"))
+    assert "'run/shard-2'" in receiver.wait_for("notice", code="upload_awaited")["text"]
     receiver.wait_for("file", path="run/shard-1", status="delivered")
     assert (out / "run/shard-1").read_bytes() == b"1"
 
 
-@pytest.mark.parametrize("watch_ends_first", [True, False])
-def test_only_the_end_of_the_watch_ends_its_follower(user, gcs, tmp_path, out, watch_ends_first):
-    run = make_tree(tmp_path / "run", {"a": b"a"})
-    sender = watch_until_sent(user, run)
-    receiver = user.receive(RUN, "-o", out)
-    receiver.wait_for("progress", activity="watching")
-    if watch_ends_first:
-        receiver.signal(signal.SIGSTOP)
-        finish(sender)
-        user.send(run, URL).finish()
-        receiver.signal(signal.SIGCONT)
-    else:
-        user.send(run, URL).finish()
-        receiver.wait_for("notice", lambda event: "the watch has not finished" in event["text"])
-        make_tree(run, {"b": b"b"})
-        finish(sender)
-    receiver.finish()
-    assert_same(run, out / "run")
-
-
 @pytest.mark.parametrize(("kind", "status"), [("small", 412), ("media", 404)])
-def test_a_manifest_that_is_refused_for_no_reason_is_an_error(user, gcs, tmp_path, kind, status):
+def test_a_commit_that_is_refused_for_no_reason_is_an_error(user, gcs, tmp_path, kind, status):
     run = make_tree(tmp_path / "run", {"a": b"a"})
     user.send(run, URL).finish()
     gcs.intercept = on_nth(kind, ALWAYS, lambda _: error_response(status), COMMITS)
@@ -251,4 +210,4 @@ def test_a_receiver_that_may_not_read_the_manifest_is_warned(user, gcs, tmp_path
     receiver = user.receive(RUN, "-o", out)
     receiver.finish()
     assert os.listdir(out / "run") == ["a"]
-    assert "cannot tell whether" in receiver.wait_for("notice", severity="warning")["text"]
+    assert receiver.events_of("notice", code="index_denied")

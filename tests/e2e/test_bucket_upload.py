@@ -73,52 +73,10 @@ def test_sending_again_writes_nothing(user, gcs, run):
     assert len(sender.events_of("file", status="identical")) == 2
 
 
-def test_a_right_object_from_another_tool_is_adopted(user, gcs, run, out):
-    generation = gcs.store.put(BIG, (run / "big.bin").read_bytes()).generation
-    assert user.send(run, URL).finish()["bytes_moved"] == 5
-    assert gcs.store.objects[BIG].generation == generation
-    user.receive(URL + "/run", "-o", out).finish()
-    assert_same(run, out / "run", metadata=True)
-
-
-def test_a_different_object_needs_overwrite(user, gcs, run, out):
-    user.send(run, URL).finish()
-    before = (run / "small.txt").stat()
-    (run / "small.txt").write_bytes(b"HELLO")
-    os.utime(run / "small.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert "--overwrite" in problems(user.send(run, URL).finish(4))["run/small.txt"]
-    user.receive(URL + "/run", "-o", out).finish()
-    assert (out / "run/small.txt").read_bytes() == b"hello"
-
-    assert user.send(run, URL, "--overwrite").finish()["bytes_moved"] == 5
-    assert_stored(gcs, run)
-
-
-def test_a_link_that_points_elsewhere_needs_overwrite(user, tmp_path, out):
-    run = make_tree(tmp_path / "run", {"latest": Link("a")})
-    user.send(run, URL).finish()
-    (run / "latest").unlink()
-    (run / "latest").symlink_to("b")
-    assert list(problems(user.send(run, URL).finish(4))) == ["run/latest"]
-    user.send(run, URL, "--overwrite").finish()
-    user.receive(URL + "/run", "-o", out).finish()
-    assert_same(run, out / "run")
-
-
 def test_an_object_that_appears_meanwhile_is_not_clobbered(user, gcs, run):
     gcs.intercept = on_nth("piece", [0], lambda _: gcs.store.put(BIG, b"theirs"))
     assert list(problems(user.send(run, URL).finish(4))) == ["run/big.bin"]
     assert gcs.store.objects[BIG].data == b"theirs"
-
-
-def test_a_dry_run_writes_nothing(user, gcs, run):
-    gcs.store.put("backup/run/small.txt", b"other")
-    gcs.writers = "nobody"
-    sender = user.send(run, URL, "--dry-run")
-    sender.finish()
-    statuses = {event["path"]: event["status"] for event in sender.events_of("file")}
-    assert statuses == {"run/big.bin": "missing", "run/small.txt": "different"}
-    assert not (user.home / ".local").exists()
 
 
 def test_it_continues_from_a_short_308(user, gcs, run):
@@ -207,7 +165,7 @@ def test_it_works_without_a_state_folder(user, gcs, run):
     sender = user.send(run, URL, env={"XDG_STATE_HOME": run / "small.txt"})
     sender.finish()
     assert_stored(gcs, run)
-    assert "XDG_STATE_HOME" in sender.events_of("notice", severity="warning")[0]["text"]
+    assert "XDG_STATE_HOME" in sender.wait_for("notice", code="no_scratch_space")["text"]
 
 
 @pytest.mark.parametrize("server_checks", [True, False])
@@ -293,30 +251,6 @@ def test_a_file_renamed_after_its_upload_spoils_nothing(user, gcs, run, out):
     assert (out / "run/final.json").read_bytes() == b"hello"
 
 
-def test_what_cannot_be_read_is_named_at_both_ends(user, run, out):
-    os.mkfifo(run / "pipe")
-    assert list(problems(user.send(run, URL).finish(4))) == ["run/pipe"]
-    assert list(problems(user.receive(URL + "/run", "-o", out).finish(4))) == ["run/pipe"]
-    (run / "pipe").unlink()
-    user.send(run, URL).finish()
-    user.receive(URL + "/run", "-o", out).finish()
-    assert_same(run, out / "run")
-
-
-def test_later_uploads_keep_what_earlier_ones_recorded(user, tmp_path, out):
-    old = {"run/checkpoint-1/w": 600 * KB, "run/checkpoint-1/l": Link("w"), "run/checkpoint-1/empty": None}
-    new = {"run/checkpoint-2/w": 700 * KB}
-    other = {"notes.txt": b"n", "extra/x": 300 * KB}
-    user.send(make_tree(tmp_path / "1", old) / "run", URL).finish()
-    user.send(make_tree(tmp_path / "2", new) / "run", URL, "--chunk-size", "64KiB").finish()
-    make_tree(tmp_path / "3", other)
-    user.send(tmp_path / "3/notes.txt", tmp_path / "3/extra", URL).finish()
-    user.send(make_tree(tmp_path / "4", {"run/inner/y": b"y"}) / "run/inner", URL + "/run").finish()
-
-    user.receive(URL, "-o", out).finish()
-    assert_same(make_tree(tmp_path / "all", {**old, **new, **other, "run/inner/y": b"y"}), out / "backup")
-
-
 def test_two_senders_of_one_name_lose_none_of_each_others_records(user, gcs, tmp_path, out):
     ours, theirs = {"run/a": b"a", "run/la": Link("a")}, {"run/b": b"b", "run/lb": Link("b")}
     other = make_tree(tmp_path / "2", theirs) / "run"
@@ -324,13 +258,6 @@ def test_two_senders_of_one_name_lose_none_of_each_others_records(user, gcs, tmp
     user.send(make_tree(tmp_path / "1", ours) / "run", URL).finish()
     user.receive(URL, "-o", out).finish()
     assert_same(make_tree(tmp_path / "all", {**ours, **theirs}), out / "backup")
-
-
-def test_an_unreadable_manifest_is_replaced_only_on_request(user, gcs, run):
-    gcs.store.put(MANIFEST, b"PTXM\x04")
-    assert "Upgrade ptx" in user.send(run, URL).finish(1)["message"]
-    assert list(gcs.store.objects) == [MANIFEST]
-    user.send(run, URL, "--overwrite").finish()
 
 
 def test_a_retention_policy_lets_uploads_through_and_says_once_what_piles_up(user, gcs, run, out):

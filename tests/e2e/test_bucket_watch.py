@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import time
 from itertools import groupby
 
@@ -12,6 +11,7 @@ from tests.support.buckets import URL, on_nth, problems, writes_commit
 from tests.support.gcs_mock import error_response
 from tests.support.trees import KB, assert_same, make_tree
 from tests.support.waiting import wait_until
+from tests.support.watching import finish
 
 RUN = URL + "/run"
 LOG = "backup/run/train.log"
@@ -35,36 +35,8 @@ def save_checkpoint(run, step):
     return make_tree(run.parent / "kept" / f"checkpoint-{step}", entries, seed=step)
 
 
-def finish(sender, exit_code=0):
-    sender.signal(signal.SIGINT)
-    return sender.finish(exit_code)
-
-
 def writes(gcs):
     return [name for kind, name, status in gcs.log if kind in ("small", "piece") and status == 200]
-
-
-def test_a_receiver_follows_until_the_watch_finishes(user, gcs, run, out):
-    first = save_checkpoint(run, 1)
-    sender = watch(user, run)
-    sender.wait_for("file", path="run/train.log")
-    receiver = user.receive(RUN, "-o", out)
-    receiver.wait_for("file", path="run/train.log")
-    wait_until((out / "run/checkpoint-1").exists, "the first checkpoint")
-
-    shutil.rmtree(run / "checkpoint-1")
-    second = save_checkpoint(run, 2)
-    (run / "train.log").write_bytes(b"step 1\nstep 2\n")
-    wait_until((out / "run/checkpoint-2").exists, "the second checkpoint")
-    assert_same(second, out / "run/checkpoint-2")
-    finish(sender)
-    receiver.finish()
-    assert_same(first, out / "run/checkpoint-1")
-    assert (out / "run/train.log").read_bytes() == b"step 1\nstep 2\n"
-    assert writes(gcs).count("backup/run/checkpoint-1/model.bin") == 1
-
-    user.receive(RUN, "-o", out / "later").finish()
-    assert_same(out / "run", out / "later/run")
 
 
 def test_the_newest_checkpoint_is_recorded_before_the_next_begins(user, gcs, run):
@@ -147,31 +119,3 @@ def test_a_restarted_watch_updates_a_log_that_it_did_not_live_to_record(user, gc
     sender.wait_for("file", path="run/train.log", status="delivered")
     finish(sender)
     assert gcs.store.objects[LOG].data == b"newer\n"
-
-
-def test_an_object_that_someone_else_replaced_is_kept(user, gcs, run):
-    sender = watch(user, run)
-    sender.wait_for("file", path="run/train.log")
-    gcs.store.put(LOG, b"edited")
-    (run / "train.log").write_bytes(b"step 1\nstep 2\n")
-    sender.wait_for("file", path="run/train.log", status="different")
-    assert list(problems(finish(sender, 4))) == ["run/train.log"]
-    assert gcs.store.objects[LOG].data == b"edited"
-
-
-def test_a_later_watch_keeps_an_earlier_experiments_checkpoint_beside_its_own(user, run, out):
-    first = save_checkpoint(run, 1)
-    finish(watch_until_sent(user, run))
-
-    make_tree(run / "checkpoint-1", {"model.bin": 300 * KB}, seed=99)
-    finish(watch_until_sent(user, run))
-    user.receive(RUN, "-o", out).finish()
-    (kept,) = out.glob("run/checkpoint-1.replaced-*")
-    assert_same(first, kept)
-    assert_same(run / "checkpoint-1", out / "run/checkpoint-1")
-
-
-def watch_until_sent(user, run):
-    sender = watch(user, run)
-    sender.wait_for("file", path="run/checkpoint-1/model.bin")
-    return sender

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import pytest
 
+import ptx_transfer
 from tests.shim.shim import Shim, fail
-from tests.support.buckets import COMMITS, URL, flip_a_bit, on_nth, problem_codes, problems
+from tests.support.buckets import COMMITS, URL, flip_a_bit, on_nth, problem_codes
 from tests.support.gcs_mock import error_response, json_response
 from tests.support.models import safetensors_file, torch_file, trainer_checkpoint
 from tests.support.paths import BINARY
-from tests.support.trees import KB, MB, assert_same, make_tree, snapshot
+from tests.support.trees import KB, MB, MIB, assert_same, make_tree, snapshot
 from tests.support.waiting import wait_until
 from tests.support.watching import SETTLE, finish, wait_for_delivery
 
@@ -192,7 +193,7 @@ def test_one_more_checkpoint_costs_few_requests_and_what_is_pruned_stays_gone(us
         make_tree(run, {name: data for name, data in files.items() if not name.endswith((".bin", ".pth"))})
         delivered(sender)
         if flags and step > 2:
-            sender.wait_for("notice", lambda event, step=step: f"checkpoint-{step - 2}" in event["text"], code="pruned")
+            wait_until(lambda step=step: len(sender.events_of("notice", code="pruned")) == step - 2, "the pruning")
         marks.append((len(gcs.log), len(gcs.store.objects)))
     assert marks[-1][0] - marks[-2][0] <= most, gcs.log[marks[-2][0] :]
     finish(sender)
@@ -230,6 +231,21 @@ def test_nothing_is_removed_on_the_word_of_a_mount_that_uploads_later(user, tmp_
     assert '"gdrive://my runs"' in sender.wait_for("notice", code="not_durable")["text"]
     assert sorted(os.listdir(run)) == ["checkpoint-1", "checkpoint-2"]
     assert_same(run, out / "run")
+
+
+@pytest.mark.linux
+def test_a_mount_may_be_the_bucket_itself_until_a_checkpoint_has_to_go_up(user, tmp_path):
+    run = make_tree(tmp_path / "run", trainer_checkpoint(1, KB))
+    user.send(run, URL).finish()
+    make_tree(run, {"train.log": b"a mount has no object for a file that is still open"})
+    before = snapshot(run)
+    mount = {"LD_PRELOAD": BINARY.parents[1] / "tests/shim/libfuse_shim.so"}
+    sender = watch(user, run, URL, "--remove-sent", "--keep-last", 0, env=mount)
+    sender.wait_for("notice", code="not_removed")
+    assert snapshot(run) == before
+    make_tree(run, trainer_checkpoint(2, KB))
+    sender.wait_for("file", path="run/checkpoint-1", status="removed")
+    finish(sender)
 
 
 @in_a_folder
@@ -341,6 +357,44 @@ def test_a_sealed_commit_has_a_second_copy_and_what_cannot_be_read_stays(owner, 
     assert owner.run("ls", "--json", store.url).events_of("problem", code="unreadable_index")
 
 
+@in_a_folder
+@plain_and_sealed
+@pytest.mark.parametrize("deleted", ["the newest save's", "every save's", "all"])
+@pytest.mark.usefixtures("python_environment")
+def test_a_run_whose_commits_were_deleted_by_hand_is_never_taken_for_new(owner, store, tmp_path, out, sealed, deleted):
+    def restore():
+        return ptx_transfer.restore(f"{store.url}/run", out, code=owner.env.get("PTX_CODE"), quiet=True)
+
+    run, flags, commits = tmp_path / "run", seal(owner, sealed), []
+    for files in {"settings.yaml": b"a"}, trainer_checkpoint(1, KB), trainer_checkpoint(2, KB):
+        owner.send(make_tree(run, files), store.url, *flags).finish()
+        commits.append({name for name in store.names() if ".commits/" in name})
+    spared = {"the newest save's": commits[1], "every save's": commits[0], "all": set()}[deleted]
+    for name in commits[2] - spared:
+        store.delete(name)
+
+    if not sealed:
+        assert restore() == str(out / "run/checkpoint-2")
+        assert_same(run / "checkpoint-2", out / "run/checkpoint-2")
+        owner.run("prune", store.url, "--keep-last", 1)
+        assert_same(run / "checkpoint-2", store.folder / "run/checkpoint-2")
+    elif deleted == "the newest save's":  # That is the store as it once was, which no reader can tell.
+        assert restore() == str(out / "run/checkpoint-1")
+    else:
+        with pytest.raises(ptx_transfer.Error) as raised:
+            restore()
+        assert raised.value.code == "source_incomplete"
+
+
+@in_a_folder
+def test_a_trainer_state_of_endless_brackets_takes_no_more_memory_than_its_text(owner, store):
+    make_tree(store.folder / "run", {**trainer_checkpoint(1, KB), "checkpoint-1/trainer_state.json": b"[" * 100 * MB})
+    listing = owner.start("ls", "--json", f"{store.url}/run")
+    listing.finish(timeout=300)
+    assert [(event["step"], event["best"]) for event in listing.events_of("checkpoint")] == [(1, False)]
+    assert listing.peak_rss < 200 * MIB
+
+
 def test_two_sealed_senders_that_code_a_file_differently_leave_it_readable(user, gcs, tmp_path, out):
     run = make_tree(tmp_path / "run", {"a": b"text " * 20_000})
     words = [run, URL, "--stall-timeout", 60, *seal(user)]
@@ -400,7 +454,7 @@ def test_a_follower_whose_bucket_stops_answering_obeys_its_time_out(user, gcs, t
 
 
 @in_a_folder
-def test_the_notes_that_macos_leaves_beside_files_are_no_part_of_the_index(owner, store, tmp_path, out):
+def test_the_notes_that_macos_leaves_beside_files_are_no_records(owner, store, tmp_path, out):
     run = make_tree(tmp_path / "run", trainer_checkpoint(1, KB))
     owner.send(run, store.url).finish()
     for path in list((store.folder / ".ptx").rglob("*")):
@@ -416,5 +470,5 @@ def test_a_cut_file_never_replaces_a_whole_one(owner, store, tmp_path):
     run = make_tree(tmp_path / "run", {"last.pt": whole})
     owner.send(run, store.url).finish()
     os.utime(make_tree(run, {"last.pt": torch_file(KB, 1)[:500]}) / "last.pt", (1e9, 1e9))
-    assert list(problems(owner.send(run, store.url, "--overwrite").finish(4))) == ["run/last.pt"]
+    assert problem_codes(owner.send(run, store.url, "--overwrite").finish(4)) == [("run/last.pt", "cut_short")]
     assert store.read("run/last.pt") == whole

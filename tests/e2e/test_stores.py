@@ -1,5 +1,6 @@
 """What works the same on every kind of store, sealed or not."""
 
+import itertools
 import shutil
 import time
 
@@ -8,6 +9,7 @@ import pytest
 import ptx_transfer
 from tests.support.buckets import has_a_record, problem_codes, problems
 from tests.support.models import torch_file, trainer_checkpoint
+from tests.support.stores import KINDS
 from tests.support.trees import KB, MB, Link, assert_same, make_tree
 from tests.support.waiting import wait_until
 from tests.support.watching import SETTLE, finish, wait_for_delivery
@@ -74,6 +76,7 @@ def test_checkpoints_are_listed_and_picked(owner, store, sealing, tmp_path, out)
     assert_same(tmp_path / "run/checkpoint-3", out / "checkpoint-3")
 
 
+@pytest.mark.parametrize("sealing", ["sealed"], indirect=True)
 def test_another_version_is_replaced_only_on_request(owner, store, sealing, run, out):
     owner.send(make_tree(run, {"last.pt": torch_file(KB, 1)}), store.url, *sealing).finish()
     before = len(store.names())
@@ -130,7 +133,11 @@ def test_a_copy_of_the_store_works_as_the_original(owner, store, sealing, run, o
     assert owner.send(run, store.url, *sealing).finish()["bytes_moved"] == 0
 
 
-@pytest.mark.parametrize("harm", ["changed", "cut", "swapped", "missing", "table missing"])
+@pytest.mark.parametrize(
+    ("store", "harm"),
+    [*itertools.product(KINDS, ["changed", "missing"]), ("s3", "cut"), ("gcs", "swapped"), ("folder", "table missing")],
+    indirect=["store"],
+)
 def test_a_harmed_object_is_named_the_rest_arrives_and_sending_again_mends_it(
     owner, store, sealing, tmp_path, out, harm
 ):

@@ -7,6 +7,7 @@ import time
 import pytest
 
 import ptx_transfer
+from tests.support.buckets import problem_codes
 from tests.support.models import safetensors_file, torch_file, trainer_checkpoint
 from tests.support.trees import KB, assert_same, make_tree
 from tests.support.waiting import wait_until
@@ -226,7 +227,7 @@ def test_overwrite_never_puts_a_cut_file_over_a_whole_one(run):
     run.send().finish()
     whole = (run.path / "last.pt").read_bytes()
     run.save(**{"last.pt": torch_file(20 * KB)[:-100]})
-    assert [problem["path"] for problem in run.send("--overwrite").finish(4)["problems"]] == ["run/last.pt"]
+    assert problem_codes(run.send("--overwrite").finish(4)) == [("run/last.pt", "cut_short")]
     run.fetch("--latest")
     assert (run.out / "run/last.pt").read_bytes() == whole
 
