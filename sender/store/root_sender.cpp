@@ -374,7 +374,7 @@ void RootSender::send_batch(Batch& batch, const Round& round) {
         std::any_of(claim.files.begin(), claim.files.end(), [](auto& file) { return file.content; });
     return (is_predecessors(claim) || (!names_objects && !claim.files.empty())) && is_overtaken(claim);
   });
-  sweeper_.make_copies(copies_due_, false);
+  copier_.make_copies(copies_due_, false);
   if (may_free && options_.watch) prune();
 }
 
@@ -447,7 +447,7 @@ std::vector<std::string> RootSender::finish(const Round& round) {
   }
   if (!options_.dry_run) {
     sweeper_.tidy([&](const Known& claim) { return ended.contains(claim.id()); });
-    sweeper_.make_copies(copies_due_, true);
+    copier_.make_copies(copies_due_, true);
   }
   return {unfinished.begin(), unfinished.end()};
 }

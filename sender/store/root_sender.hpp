@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sender/source/snapshot_source.hpp"
+#include "sender/store/copier.hpp"
 #include "sender/store/uploaded_files.hpp"
 #include "sender/store/uploader.hpp"
 
@@ -57,6 +58,7 @@ class RootSender {
   Session& session_;
   store::Journal journal_;
   Sweeper sweeper_;
+  Copier copier_{journal_, sweeper_};
   Uploader uploader_;
   std::set<store::Tag> earlier_claims_;  ///< Those that were there at the first look.
   std::vector<Batch> batches_;
