@@ -101,7 +101,7 @@ class Journal {
   [[nodiscard]] Listed list(const std::string& folder, std::uint64_t from, const Stop& stop);
   [[nodiscard]] const Known* find_anchor() const;
   [[nodiscard]] bool passes_over(const Record& record) const {
-    return is_anothers(record) && !(record.is(RecordKind::commit) && record.label.share.index == 0);
+    return is_anothers(record) && (!record.is(RecordKind::commit) || record.label.share.index != 0);
   }
   bool list_records(Depth depth, const Stop& stop);
   [[nodiscard]] std::optional<std::string> read_records(const Selection& selection, const Stop& stop);

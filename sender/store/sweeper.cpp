@@ -167,7 +167,8 @@ std::vector<Sweeper::Doomed> Sweeper::find_doomed(std::span<const KnownPtr> targ
       };
       if (!file.content) continue;
       const bool is_carried = std::ranges::any_of(journal_.view().with_id(file.content->id), carries_it_on);
-      if (is_carried && !(target->row && file.content->is_hidden && rank_of(file.entry) == 1)) continue;
+      const bool is_copied_marker = target->row && file.content->is_hidden && rank_of(file.entry) == 1;
+      if (is_carried && !is_copied_marker) continue;
       const bool is_its_own =
           target->is(RecordKind::commit) || (!file.content->is_hidden && file.content->version.empty());
       (is_carried ? markers : doomed).push_back({file, is_its_own && !journal_.root().seal && !target->is_part()});
