@@ -33,6 +33,32 @@ void until_found(ObjectStore& store, const Stop& stop, const std::function<std::
   }
 }
 
+/// With the fault of a copy that was unusable. Neither, if it has gone.
+std::pair<std::optional<Record>, std::string> read_any_copy(ObjectStore& store, const Root& root, const Known& listed,
+                                                            const Stop& stop) {
+  std::optional<Record> record;
+  std::string fault;
+  const auto decode = [&](Bytes& bytes) { record = decode_record(bytes, listed.label, root.seal); };
+  for (const Object& copy : listed.objects) {
+    try {
+      if (read_own(store, copy, decode, stop)) break;
+    } catch (const Malformed& error) {
+      fault = cat(quote(copy.name), " is unusable: ", error.what());
+    }
+  }
+  return {std::move(record), std::move(fault)};
+}
+
+/// Than to look up so many names in it. Drive lists the folder for each look-up, and on a disk one costs nothing.
+bool is_cheaper_to_list(Kind kind, const Root& root, std::string_view folder, std::size_t names) {
+  if (names <= 1 || kind == Kind::folder) return false;
+  if (kind == Kind::drive) return true;
+  const std::size_t most = names * kListedPerLookUp;
+  if (folder == root.layout.data_folder()) return root.view.id_count() < most;
+  const std::string_view path = root.layout.path_of(folder);
+  return !path.empty() && path != kOwnFolder && root.view.beneath(path, most).size() < most;
+}
+
 }  // namespace
 
 std::string Root::home_of(const StoredFile& file) const {
@@ -171,16 +197,7 @@ std::optional<std::string> Journal::read_records(const Selection& selection, con
     if (wanted.empty()) return std::nullopt;
     std::optional<std::string> missing;
     run_in_lanes(store_.session(), stop, wanted.size(), [&](std::size_t i, const Stop& lane) {
-      std::optional<Record> record;
-      std::string fault;
-      const auto decode = [&](Bytes& bytes) { record = decode_record(bytes, wanted[i]->label, root_.seal); };
-      for (const Object& copy : wanted[i]->objects) {
-        try {
-          if (read_own(store_, copy, decode, lane)) break;
-        } catch (const Malformed& error) {
-          fault = cat(quote(copy.name), " is unusable: ", error.what());
-        }
-      }
+      auto [record, fault] = read_any_copy(store_, root_, *wanted[i], lane);
       const std::lock_guard lock(mutex_);
       if (!record && fault.empty()) missing = wanted[i]->objects.front().name;
       root_.view.add(wanted[i]->label).fault = std::move(fault);
@@ -372,14 +389,7 @@ Objects Journal::find(std::vector<std::string> names, const Stop& stop) const {
   for (const std::string& name : names) folders[fs::parent_of(name)].push_back(name);
   std::vector<std::pair<std::string_view, bool>> requests;  // With whether it is a folder to list.
   for (const auto& [folder, inside] : folders) {
-    const std::size_t most = inside.size() * kListedPerLookUp;
-    const std::string_view path = root_.layout.path_of(folder);
-    const bool is_small = folder == root_.layout.data_folder()
-                              ? view().id_count() < most
-                              : !path.empty() && path != kOwnFolder && view().beneath(path, most).size() < most;
-    const Kind kind =
-        store_.location().kind;  // Drive lists the folder for each look-up, and on a disk one costs nothing.
-    if (inside.size() > 1 && (kind == Kind::drive || (is_small && kind != Kind::folder))) {
+    if (is_cheaper_to_list(store_.location().kind, root_, folder, inside.size())) {
       requests.emplace_back(folder, true);
     } else {
       for (const std::string_view name : inside) requests.emplace_back(name, false);
