@@ -46,6 +46,13 @@ bool was_rewritten_while_read(const std::shared_ptr<SourceFile>& file) {
   return trouble && trouble->problem.code == Reason::changing && !file->is_log();
 }
 
+/// Pinning goes on for as long as the pinned versions are wanted.
+bool next_version_needs_pin(const Unit& unit) {
+  return (unit.needs_pin && (!unit.is_offered() || !unit.is_owed())) ||
+         std::any_of(unit.members.begin(), unit.members.end(),
+                     [](const Member& member) { return member.is_owed() && was_rewritten_while_read(member.file); });
+}
+
 bool has_files(const Unit& unit) {
   return std::any_of(unit.members.begin(), unit.members.end(), [](const Member& m) { return !m.entry.is_folder(); });
 }
@@ -194,11 +201,7 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
   if (read_error)
     warn(NoticeCode::source_failing, cat(quote(unit.top().path), " will be tried again: ", read_error.text));
   unit.hindrance = Hindrance::of(read_error, Hindrance::Kind::failing_disk);
-  // Pinning goes on for as long as the pinned versions are wanted.
-  unit.needs_pin = (unit.needs_pin && (!unit.is_offered() || !unit.is_owed())) ||
-                   std::any_of(unit.members.begin(), unit.members.end(), [](const Member& member) {
-                     return member.is_owed() && was_rewritten_while_read(member.file);
-                   });
+  unit.needs_pin = next_version_needs_pin(unit);
   if (unit.state != State::outdated) unit.unfinished_at = last_scan_began_;
   if (!unit.is_waiting() || unit.members.empty()) unit.waiting_since = moment.now;
   take_row(unit, found);
