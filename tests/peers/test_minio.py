@@ -9,7 +9,7 @@ from tests.e2e.test_stores import (  # noqa: F401
     run,
     sealing,
     test_a_killed_upload_is_named_and_then_resumes,
-    test_a_new_machine_keeps_the_last_ones_file_and_refuses_its_checkpoint,
+    test_a_new_machine_keeps_the_last_ones_file_and_checkpoint,
     test_a_run_goes_up_once_and_comes_back_whole,
     test_a_watch_is_followed_and_frees_the_disk_and_the_store,
     test_checkpoints_are_listed_and_picked,
