@@ -10,6 +10,23 @@
 #include "common/fs/path.hpp"
 
 namespace ptx::store {
+namespace {
+
+void read_pointers(ObjectStore& store, std::span<Entry> entries,
+                   const std::function<std::optional<Object>(EntryIndex)>& object_of) {
+  bool has_pointer = false;
+  for (EntryIndex index = 0; index < entries.size(); ++index) {
+    Entry& entry = entries[index];
+    if (entry.kind != EntryKind::file || !entry.target().empty() || !checkpoint::is_pointer(fs::name_of(entry.path)))
+      continue;
+    const std::optional<Object> object = object_of(index);
+    if (object) entry.extras.set(&Extras::target, checkpoint::name_in_pointer(contents_of(store, *object)));
+    has_pointer = true;
+  }
+  if (has_pointer) checkpoint::find_saves(entries);
+}
+
+}  // namespace
 
 checkpoint::Contents contents_of(ObjectStore& store, const Object& object) {
   return {object.size, [&store, &object](std::uint64_t offset, MutableByteView into) {
@@ -23,31 +40,22 @@ checkpoint::Contents contents_of(ObjectStore& store, const Object& object) {
 
 void read_missing_rows(ObjectStore& store, std::span<Entry> entries, std::size_t newest,
                        const std::function<std::optional<Object>(EntryIndex)>& object_of) {
-  bool has_pointer = false;
-  for (EntryIndex index = 0; index < entries.size(); ++index) {
-    Entry& entry = entries[index];
-    if (entry.kind != EntryKind::file || !entry.target().empty() || !checkpoint::is_pointer(fs::name_of(entry.path)))
-      continue;
-    const std::optional<Object> object = object_of(index);
-    if (object) entry.extras.set(&Extras::target, checkpoint::name_in_pointer(contents_of(store, *object)));
-    has_pointer = true;
-  }
-  if (has_pointer) checkpoint::find_saves(entries);
-
+  read_pointers(store, entries, object_of);
   std::map<EntryIndex, std::vector<std::string>> best;
+  const auto read_best = [&](EntryIndex index) {
+    const std::string_view name = fs::name_of(entries[index].path);
+    if (entries[index].kind != EntryKind::file || !checkpoint::may_record_best(name)) return;
+    const std::optional<Object> object = object_of(index);
+    // A sealed Trainer's state has always come with a note.
+    if (object) best[index] = checkpoint::recorded_in(name, contents_of(store, *object)).best;
+    if (!object && name != checkpoint::kTrainerState) best[index] = {""};
+  };
   for (const checkpoint::Run& run : checkpoint::read_table(entries).runs) {
     std::size_t count = 0;
     for (const checkpoint::RankedSave& save : run.saves) {
       if (!save.is_checkpoint() || !save.is_finished() || count++ >= newest) continue;
       if (save.row->witness != RunId() || !save.row->best.empty()) continue;
-      for (const EntryIndex index : save.members) {
-        const std::string_view name = fs::name_of(entries[index].path);
-        if (entries[index].kind != EntryKind::file || !checkpoint::may_record_best(name)) continue;
-        const std::optional<Object> object = object_of(index);
-        // A sealed Trainer's state has always come with a note.
-        if (object) best[index] = checkpoint::recorded_in(name, contents_of(store, *object)).best;
-        if (!object && name != checkpoint::kTrainerState) best[index] = {""};
-      }
+      for (const EntryIndex index : save.members) read_best(index);
     }
   }
   if (best.empty()) return;

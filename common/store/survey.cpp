@@ -125,6 +125,22 @@ bool Survey::follow() {
   return true;
 }
 
+bool Survey::look_at(const std::string& head, Journal& journal, Journal::Depth depth, const Stop& stop) const {
+  if (!heads_read_.contains(head)) journal.read_head(stop);
+  if (!journal.exists() && !heads_found_.contains(head)) return false;
+  return journal.look(depth, stop, [&](const View& view) { return select(view, journal.root().layout); });
+}
+
+void Survey::take_in(const Journal& journal) {
+  holdings_.roots.push_back(&journal.root());
+  if (const std::string fault = journal.fault(); !fault.empty())
+    holdings_.faults.push_back(
+        {Reason::unreadable_index, "its files cannot be listed for certain, since " + fault, true});
+  for (const auto& [id, record] : journal.view().records()) {
+    if (!record->is_read && record->fault.empty()) unread_.emplace(&journal.root(), record->label.name);
+  }
+}
+
 bool Survey::look(Journal::Depth depth) {
   std::vector<std::pair<const std::string, Journal>*> journals;
   for (auto& named : journals_) {
@@ -135,12 +151,8 @@ bool Survey::look(Journal::Depth depth) {
   std::atomic<bool> has_changed = false;
   run_in_lanes(store_.session(), stop_, journals.size(), [&](std::size_t i, const Stop& lane) {
     const std::string& head = journals[i]->first;
-    Journal& journal = journals[i]->second;
-    const Layout& layout = journal.root().layout;
     const auto look_at_one = [&] {
-      if (!heads_read_.contains(head)) journal.read_head(lane);
-      if (!journal.exists() && !heads_found_.contains(head)) return;
-      if (journal.look(depth, lane, [&](const View& view) { return select(view, layout); })) has_changed = true;
+      if (look_at(head, journals[i]->second, depth, lane)) has_changed = true;
     };
     try {
       denials[i] = denial_of(look_at_one);
@@ -162,13 +174,7 @@ bool Survey::look(Journal::Depth depth) {
     if (!refusals[i].empty()) holdings_.faults.push_back({Reason::not_sealed, refusals[i], true});
     if (denials[i] || !refusals[i].empty() || !journal.exists()) continue;
     heads_read_.insert(head);
-    holdings_.roots.push_back(&journal.root());
-    if (const std::string fault = journal.fault(); !fault.empty())
-      holdings_.faults.push_back(
-          {Reason::unreadable_index, "its files cannot be listed for certain, since " + fault, true});
-    for (const auto& [id, record] : journal.view().records()) {
-      if (!record->is_read && record->fault.empty()) unread_.emplace(&journal.root(), record->label.name);
-    }
+    take_in(journal);
   }
   if (holdings_.roots.empty() && std::any_of(denials.begin(), denials.end(), [](auto& denial) { return denial; })) {
     store_.session().notice_once(Severity::warning, NoticeCode::index_denied,
@@ -376,6 +382,7 @@ std::vector<Layout> find_roots(ObjectStore& store) {
   };
   store.list({location.name}, add, store.session().stop());
   std::vector<Layout> layouts;
+  layouts.reserve(by_head.size());
   for (auto& [head, layout] : by_head) layouts.push_back(std::move(layout));
   return layouts;
 }

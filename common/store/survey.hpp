@@ -39,6 +39,8 @@ class Survey {
 
  private:
   bool look(Journal::Depth depth);
+  bool look_at(const std::string& head, Journal& journal, Journal::Depth depth, const Stop& stop) const;
+  void take_in(const Journal& journal);
   [[nodiscard]] std::vector<const Known*> select(const View& view, const Layout& layout) const;
   [[nodiscard]] std::exception_ptr list_objects(Objects& objects);
   void list_beneath(const std::string& folder, Objects& objects);

@@ -35,6 +35,7 @@ std::vector<Part> list_parts(ObjectStore& store, const Layout& layout, std::opti
   std::vector<LabelledName> names;
   store.list({layout.old_index_folder(), true}, [&](const Object& object) { objects[object.name] = object; }, stop);
   std::erase_if(objects, [](const auto& named) { return !LabelledName::parse(fs::name_of(named.first)); });
+  names.reserve(objects.size());
   for (const auto& [name, object] : objects) names.push_back(LabelledName::parse(fs::name_of(name)).value());
   choose_seal(store, layout, names, seal);
   std::vector<Part> parts;
@@ -148,7 +149,8 @@ class Converter {
         const OldFile& file = *files_[index];
         if (!file.best.empty()) row.best = {file.best};
         // One file's last version stayed whole while the next went up.
-        if (row.fault != Save::Fault::none || !(file.is_unfinished || (file.is_pending && row.files > 1))) continue;
+        const bool is_lacking = file.is_unfinished || (file.is_pending && row.files > 1);
+        if (row.fault != Save::Fault::none || !is_lacking) continue;
         row.fault = Save::Fault::incomplete;
         row.culprit = fs::name_of(file.entry.path);
       }

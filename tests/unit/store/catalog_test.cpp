@@ -35,6 +35,7 @@ class CatalogTest : public testing::Test {
     store::Record commit{.files = {{{.path = folder, .kind = EntryKind::checkpoint}}}};
     for (const std::string& name : names) commit.files.push_back(file(cat(folder, '/', name)));
     std::vector<Entry> entries;
+    entries.reserve(commit.files.size());
     for (const store::StoredFile& one : commit.files) entries.push_back(one.entry);
     checkpoint::find_saves(entries, {.ready_file = ""});
     commit.row = entries.back().save;
