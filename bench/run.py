@@ -33,7 +33,7 @@ BENCHMARKS = [
     "bucket",
     "s3",
     "uploads",
-    "index",
+    "records",
     "watch",
     "trainer",
     "runs",

@@ -1,12 +1,14 @@
-"""Many small files, and how time grows with the count and the size. All on loopback, through Piping Server."""
+"""Many small files, and how time grows with the count and the size. Through a local Piping Server, or a folder."""
 
 import os
 import random
 from pathlib import Path
 
+from bench.bucket import finished
 from bench.report import Row
-from bench.rig import Rig, random_file
+from bench.rig import Rig, random_file, require_identical
 from tests.support.fault_proxy import Faults
+from tests.support.ptx import Ptx
 from tests.support.trees import GB, MB, MIB
 
 FEW_DESCRIPTORS = ["sh", "-c", 'ulimit -n 256 && exec "$0" "$@"']
@@ -74,5 +76,22 @@ def ten_times_the_bytes(scratch: Path) -> Row:
     return growth("2 GB over 200 MB: time", small.seconds, large.seconds)
 
 
+def seconds_through_a_folder(ptx: Ptx, count: int, scratch: Path) -> float:
+    folder = scratch / str(count)
+    source, store = small_files(folder / "small", count), f"file://{folder}/store"
+    os.sync()
+    up = finished(ptx.send(source, store))
+    down = finished(ptx.receive(f"{store}/small", "-o", folder / "out"))
+    require_identical(source, folder / "out/small")
+    return up.seconds + down.seconds
+
+
+def ten_times_the_objects(scratch: Path) -> Row:
+    with Ptx(scratch / "home") as ptx:
+        few, many = (seconds_through_a_folder(ptx, count, scratch) for count in (10_000, 100_000))
+    return growth("100,000 files over 10,000, up to a folder store and down: time", few, many)
+
+
 def run(scratch: Path) -> list[Row]:
-    return [*beside_tar(scratch), *ten_times_the_files(scratch), ten_times_the_bytes(scratch)]
+    rows = [*beside_tar(scratch), *ten_times_the_files(scratch), ten_times_the_bytes(scratch)]
+    return [*rows, ten_times_the_objects(scratch)]
