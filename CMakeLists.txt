@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(ptx VERSION 1.1.0 DESCRIPTION "Large files across bad links" LANGUAGES CXX)
+project(ptx VERSION 2.0.0 DESCRIPTION "Large files across bad links" LANGUAGES CXX)
 
 option(PTX_BUILD_RELAY "Build `ptx relay`, which needs Boost's headers" ON)
 option(PTX_BUILD_TESTS "Build the tests and the benchmark programs" OFF)

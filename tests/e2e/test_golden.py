@@ -56,6 +56,8 @@ class User:
         ptx.env["PTX_CODE"] = golden["code"]
 
     def send(self, *flags):
+        if any(self.run.rglob("*.replaced-*")):  # Only a receiver has those. The machine that trained does not.
+            flags = (*flags, "--exclude", "*.replaced-*")
         return self.ptx.send(self.run, self.store.url, *SERIES, *(self.sealing or SMALL_CHUNKS), *flags)
 
     def watch_once(self):
@@ -214,6 +216,19 @@ def test_a_watchs_cut_checkpoint_is_passed_over_and_then_finished(user, store, g
     assert user.watch_once()["bytes_moved"] <= golden["bytes_to_finish"]
     assert_untouched(store, before)
     user.assert_whole(out / "whole")
+
+
+@each("*/store-*-two-branches")
+def test_two_experiments_stay_two(user, run, out):
+    user.assert_whole(out / "whole")
+    copy = user.receive(out / "latest", "--latest")
+    assert_same(run / "checkpoint-4", copy / "checkpoint-4", metadata=True)
+    assert not (copy / "checkpoint-5").exists()
+
+    user.events("pruned", "prune", "--keep-last", 1)
+    for path in run / "checkpoint-3", run / "snaps/snap_1.pt", run / "snaps/snap_2.pt", *run.glob("*.replaced-*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    user.assert_whole(out / "pruned")
 
 
 @each("1.0.0/store-*-finished")

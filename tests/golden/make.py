@@ -22,7 +22,7 @@ from tests.support.gcs_mock import HANG_UP, Response
 from tests.support.models import torch_file, trainer_checkpoint
 from tests.support.ptx import Argument, Process, Ptx
 from tests.support.ptx_relay import PtxRelay
-from tests.support.stores import KINDS, FolderStore, GcsStore, S3Store, Store, open_store
+from tests.support.stores import FolderStore, GcsStore, S3Store, Store, open_store
 from tests.support.trees import KIB, MIB, Content, Link, make_tree
 from tests.support.waiting import wait_until
 from tests.support.watching import finish, wait_for_delivery
@@ -191,7 +191,7 @@ def cut_watch(scene: Scene) -> Json:
 
 
 def pruned(scene: Scene) -> Json:
-    """A finished watch with --prune 2 whose source kept everything, which leaves empty checkpoints in the index."""
+    """A finished watch with --prune 2 whose source kept everything. 1.1.0 then lists empty checkpoints."""
     scene.train(2)
     sender = scene.watch("--prune", 2)
     for step in range(3, 8):
@@ -205,7 +205,7 @@ def pruned(scene: Scene) -> Json:
     listing = scene.start("ls", f"{scene.store.url}/run")
     listing.finish()
     ghosts = [event["path"].removeprefix("run/") for event in listing.events_of("checkpoint", size=0)]
-    assert ghosts
+    assert bool(ghosts) == (scene.release == "1.1.0")
     assert set(ghosts) <= set(gone)
     return scene.record_store(ghosts=ghosts)
 
@@ -219,6 +219,25 @@ def cut_prune(scene: Scene) -> Json:
     shutil.rmtree(scene.run / "checkpoint-3")
     (scene.run / "snaps/snap_1.pt").unlink()
     return scene.record_store(half_pruned=["checkpoint-3", "snaps/snap_1.pt"])
+
+
+def two_branches(scene: Scene) -> Json:
+    """One experiment ended at step 5. Another began from nothing on a new machine, and saved steps 3 and 4."""
+    scene.train(5)
+    finish(scene.watch())
+    first = scene.run.rename(scene.scratch / "first")
+    shutil.rmtree(scene.ptx.home / ".local")
+    scene.run.mkdir()
+    sender = scene.watch()
+    for step in 3, 4:
+        scene.write(trainer_checkpoint(step, 100, "second"))
+        wait_for_delivery(sender, time.time())
+    finish(sender)
+    scene.start("receive", f"{scene.store.url}/run", "-o", scene.out).finish()
+    for path in first.iterdir():
+        (kept,) = list(scene.out.glob(f"run/{path.name}.replaced-*")) or [path]
+        path.rename(scene.run / kept.name)
+    return scene.record_store()
 
 
 def upgraded(scene: Scene) -> Json:
@@ -309,13 +328,25 @@ def plan() -> Iterator[tuple[str, Callable[[Scene], Json], str, bool]]:
     for story in finished, cut_send, dead_watch, cut_watch:
         yield f"1.0.0/store-gcs-plain-{word(story)}", story, "gcs", False
     for story in finished, cut_send, dead_watch, cut_watch, pruned, cut_prune:
-        for kind, form in itertools.product(KINDS, ["plain", "sealed"]):
+        for kind, form in itertools.product(["gcs", "s3", "folder"], ["plain", "sealed"]):
             yield f"1.1.0/store-{kind}-{form}-{word(story)}", story, kind, form == "sealed"
     for story in upgraded, downgraded:
         yield f"1.1.0/store-gcs-plain-{word(story)}", story, "gcs", False
     for story in partial_file, partial_link, partial_unpacked, follower_of_store, follower_by_code:
         for release in "1.0.0", "1.1.0":
             yield f"{release}/download-{word(story)}", story, "gcs", False
+    # The records are the same on every kind. Claims and drops age by a folder's times, so those lie in buckets.
+    for story, plain, sealed in (
+        (finished, "folder", "s3"),
+        (cut_send, "s3", "gcs"),
+        (dead_watch, "gcs", "s3"),
+        (cut_watch, "gcs", "s3"),
+        (pruned, "s3", "folder"),
+        (cut_prune, "gcs", "s3"),
+        (two_branches, "folder", "gcs"),
+    ):
+        yield f"2.0.0/store-{plain}-plain-{word(story)}", story, plain, False
+        yield f"2.0.0/store-{sealed}-sealed-{word(story)}", story, sealed, True
 
 
 def main() -> None:
