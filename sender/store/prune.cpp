@@ -212,6 +212,18 @@ bool Pruner::is_confirmed(const RankedSave& save, const Line& line) {
   return known->second;
 }
 
+/// Adds to `paths` those that will be left with no version.
+std::vector<KnownPtr> take_outdone_parts(const store::Journal& journal, unsigned keep_last,
+                                         std::set<std::string>& paths) {
+  std::vector<KnownPtr> commits = store::find_outdone_parts(journal.view(), keep_last);
+  for (const KnownPtr& part : commits) {
+    for (const StoredFile& file : part->files) {
+      if (journal.view().versions_of(file.entry.path).size() == 1) paths.insert(file.entry.path);
+    }
+  }
+  return commits;
+}
+
 }  // namespace
 
 std::vector<Checkpoint> prune_root(store::Journal& journal, Sweeper& sweeper, unsigned keep_last,
@@ -222,12 +234,7 @@ std::vector<Checkpoint> prune_root(store::Journal& journal, Sweeper& sweeper, un
   Pruner pruner(journal, keep_last);
   std::vector<Checkpoint> gone = pruner.choose();
   if (journal.store().session().options().dry_run) return gone;
-  std::vector<KnownPtr> commits = store::find_outdone_parts(journal.view(), keep_last);
-  for (const KnownPtr& part : commits) {
-    for (const StoredFile& file : part->files) {
-      if (journal.view().versions_of(file.entry.path).size() == 1) paths.insert(file.entry.path);
-    }
-  }
+  std::vector<KnownPtr> commits = take_outdone_parts(journal, keep_last, paths);
   std::size_t files = 0;
   for (const auto& [commit, doomed] : pruner.files()) {
     std::vector<StoredFile> rest;
