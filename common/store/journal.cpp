@@ -209,7 +209,7 @@ std::optional<std::string> Journal::read_records(const Selection& selection, con
 
 /// A commit that was not listed may have been replaced by one that has come and gone unseen.
 void Journal::recheck_rivals(const Stop& stop) {
-  std::set<KnownPtr> rivals;
+  KnownSet rivals;
   for (const auto& [id, record] : view().records()) {
     if (record->is_checked || !record->is(RecordKind::commit)) continue;
     for (const StoredFile& file : record->files) {

@@ -38,6 +38,12 @@ struct Known : Record, std::enable_shared_from_this<Known> {
 };
 using KnownPtr = std::shared_ptr<const Known>;
 
+/// Orders records by what they are and not by their addresses, so that the same store gets the same requests.
+struct ById {
+  bool operator()(const auto& a, const auto& b) const { return a->id() < b->id(); }
+};
+using KnownSet = std::set<KnownPtr, ById>;
+
 /// A file of a record. It lasts as long as the record.
 struct Use {
   const Known* record = nullptr;

@@ -40,7 +40,7 @@ bool Claim::covers(std::span<const Record> commits) const {
 }
 
 /// A drop outlives what it drops. So a commit that is there after the drops were listed was not dropped before.
-bool Claim::can_build_on(const std::set<store::KnownPtr>& commits, const Stop& stop) {
+bool Claim::can_build_on(const store::KnownSet& commits, const Stop& stop) {
   return std::all_of(commits.begin(), commits.end(), [&](const store::KnownPtr& commit) {
     return commit->is_firm() && journal_.recheck(*commit, stop);
   });

@@ -25,7 +25,7 @@ class Claim {
   [[nodiscard]] bool is_live() const { return record_->standing == store::Standing::live; }
   [[nodiscard]] bool covers(std::span<const store::Record> commits) const;
   /// Whether each of these commits, whose objects it names, has been there all the time since step 1.
-  bool can_build_on(const std::set<store::KnownPtr>& commits, const Stop& stop);
+  bool can_build_on(const store::KnownSet& commits, const Stop& stop);
   /// Call before a request that may leave the object of this path. Thread-safe.
   void note_upload(const std::string& path);
   /// Call if it is sure to have left none. Thread-safe.

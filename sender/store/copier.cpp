@@ -62,8 +62,8 @@ bool Copier::is_claimed(const Unit& unit) const {
 }
 
 /// The commits that have lost one of its names.
-std::set<KnownPtr> Copier::find_in_the_way(const Unit& unit) const {
-  std::set<KnownPtr> others;
+store::KnownSet Copier::find_in_the_way(const Unit& unit) const {
+  store::KnownSet others;
   const Known& commit = *unit.front().record;
   for (const StoredFile& file : commit.row ? std::span(commit.files) : std::span(unit.front().file, 1)) {
     for (const Use& use : journal_.view().versions_of(file.entry.path)) {
@@ -76,7 +76,7 @@ std::set<KnownPtr> Copier::find_in_the_way(const Unit& unit) const {
 /// Gives hidden homes to the files that have lost their names to these.
 void Copier::move_aside(std::set<std::string>& paths, bool is_last) {
   const store::View& view = journal_.view();
-  std::set<KnownPtr> others;
+  store::KnownSet others;
   for (const Unit& unit : find_units(paths, is_last)) others.merge(find_in_the_way(unit));
   for (const KnownPtr& other : others) {
     std::vector<StoredFile> files = other->files;
@@ -169,7 +169,7 @@ void Copier::copy_unit(const Unit& unit) {
 /// Makes the copies the homes, so that a send that has ended takes no more room than its files.
 void Copier::move_home(const std::set<std::string>& paths) {
   const store::View& view = journal_.view();
-  std::map<KnownPtr, std::set<const StoredFile*>> moving;
+  std::map<KnownPtr, std::set<const StoredFile*>, store::ById> moving;
   for (const std::string& path : paths) {
     const std::vector<Use> versions = view.versions_of(path);
     const bool is_at_stake =

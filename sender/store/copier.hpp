@@ -20,7 +20,7 @@ class Copier {
   using Unit = std::vector<store::Use>;  ///< The files of a save, or one other file.
 
   [[nodiscard]] std::vector<Unit> find_units(std::set<std::string>& paths, bool is_last) const;
-  [[nodiscard]] std::set<store::KnownPtr> find_in_the_way(const Unit& unit) const;
+  [[nodiscard]] store::KnownSet find_in_the_way(const Unit& unit) const;
   [[nodiscard]] bool is_claimed(const Unit& unit) const;
   void move_aside(std::set<std::string>& paths, bool is_last);
   void copy_out(std::set<std::string>& paths, bool is_last);

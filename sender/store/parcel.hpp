@@ -45,6 +45,7 @@ struct Item {
   bool is_users = false;  ///< Another tool had put the same bytes under its name.
   store::Use reusable;    ///< A firm commit has its bytes in a sound object. It lasts until the next look.
   std::map<std::string, store::Object> proven;  ///< Objects that are known to be right, by name.
+  store::Object uploaded;                       ///< The last that it made.
 
   bool is_contested = false;            ///< Once it is, it stays so, lest two rivals both give way and both return.
   bool is_counted = false;              ///< In the progress.

@@ -100,8 +100,8 @@ class Planner {
   void hold_back_if_early(Item& member) const;
   void add(Item& member, Record& commit, bool is_contested);
 
-  [[nodiscard]] std::map<const Known*, Overlap> find_rivals(const Parcel& parcel) const;
-  [[nodiscard]] bool succeeds_saves(const std::map<const Known*, Overlap>& rivals, bool is_whole,
+  [[nodiscard]] std::map<const Known*, Overlap, store::ById> find_rivals(const Parcel& parcel) const;
+  [[nodiscard]] bool succeeds_saves(const std::map<const Known*, Overlap, store::ById>& rivals, bool is_whole,
                                     Succession& succession) const;
   [[nodiscard]] bool succeeds_others(const Item& member, Succession& succession) const;
   void plan_save(Parcel& parcel);
@@ -122,7 +122,8 @@ class Planner {
   std::map<EntryIndex, const Item*> members_;
   Plan plan_;
   Record others_;
-  std::map<const Known*, std::set<const StoredFile*>> shed_;  ///< The other files' records that are being replaced.
+  std::map<const Known*, std::set<const StoredFile*>, store::ById>
+      shed_;  ///< The other files' records that are being replaced.
 };
 
 /// Until it is planned, only what stands in its way whatever the records' contents.
@@ -248,9 +249,9 @@ void Planner::add(Item& member, Record& commit, bool is_contested) {
   if (!member.unsent && !is_contested) member.outcome.status = FileStatus::identical;
 }
 
-std::map<const Known*, Overlap> Planner::find_rivals(const Parcel& parcel) const {
+std::map<const Known*, Overlap, store::ById> Planner::find_rivals(const Parcel& parcel) const {
   std::map<std::string_view, const Item*> by_path;
-  std::map<const Known*, Overlap> rivals;
+  std::map<const Known*, Overlap, store::ById> rivals;
   for (const Item& member : parcel.members) {
     if (!member.outcome.problem) by_path[member.entry().path] = &member;
     for (const Use& use : view_.versions_of(member.entry().path)) {
@@ -271,7 +272,7 @@ std::map<const Known*, Overlap> Planner::find_rivals(const Parcel& parcel) const
 }
 
 /// Returns false if one of them refuses the new save, as does the next.
-bool Planner::succeeds_saves(const std::map<const Known*, Overlap>& rivals, bool is_whole,
+bool Planner::succeeds_saves(const std::map<const Known*, Overlap, store::ById>& rivals, bool is_whole,
                              Succession& succession) const {
   for (const auto& [rival, overlap] : rivals) {
     const bool is_contained = overlap.other == 0 && overlap.extra == 0;
@@ -321,7 +322,7 @@ void Planner::plan_save(Parcel& parcel) {
   commit.files.clear();
 
   if (parcel.row->part.count > 1) return plan_part(parcel, std::move(commit), is_whole);
-  std::map<const Known*, Overlap> rivals = find_rivals(parcel);
+  std::map<const Known*, Overlap, store::ById> rivals = find_rivals(parcel);
   for (const auto& [rival, overlap] : rivals) {
     if (overlap.same == files && overlap.other == 0 && rival->is_firm() &&
         view_.naming_of(*rival) == store::Naming::own)

@@ -30,8 +30,8 @@ struct Plan {
   Branches branches;                   ///< As they are once the commits are made.
   std::vector<store::Record> commits;  ///< One that has no row comes last.
   std::vector<Upload> uploads;
-  std::set<store::KnownPtr> builds_on;  ///< The commits whose objects these name too.
-  std::vector<std::string> kept;        ///< The paths of what stays beside its successor.
+  store::KnownSet builds_on;      ///< The commits whose objects these name too.
+  std::vector<std::string> kept;  ///< The paths of what stays beside its successor.
 };
 
 /// Also sets each member's outcome, to what it is once the commits are made. The members must have been inspected since

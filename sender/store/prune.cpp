@@ -55,7 +55,7 @@ class Pruner {
 
   std::vector<Checkpoint> choose();
   /// Those of the checkpoints that were chosen, by their commits.
-  [[nodiscard]] const std::map<KnownPtr, std::set<const StoredFile*>>& files() const { return files_; }
+  [[nodiscard]] const std::map<KnownPtr, std::set<const StoredFile*>, store::ById>& files() const { return files_; }
 
  private:
   struct Line {
@@ -80,7 +80,7 @@ class Pruner {
   std::map<const StoredFile*, bool> confirmed_;  ///< By each save's first file, as are the candidates.
   std::map<const StoredFile*, std::pair<Checkpoint, std::vector<Use>>> candidates_;
   std::set<const StoredFile*> kept_;
-  std::map<KnownPtr, std::set<const StoredFile*>> files_;
+  std::map<KnownPtr, std::set<const StoredFile*>, store::ById> files_;
 };
 
 /// The files that belong to no save.

@@ -398,7 +398,7 @@ void RootSender::prune() {
 std::vector<EntryIndex> RootSender::find_lost(const Listing& listing, std::span<const EntryIndex> members) {
   std::vector<EntryIndex> files;
   std::vector<StoredFile> stored;
-  std::set<store::KnownPtr> commits;
+  store::KnownSet commits;
   for (const EntryIndex index : members) {
     // What this run has pruned is gone as the user asked.
     if (listing[index].kind != EntryKind::file || pruned_.contains(listing[index].path)) continue;

@@ -53,12 +53,8 @@ void Sweeper::erase(const Known& record) {
 
 void Sweeper::close(const Claim& claim) {
   if (!claim.is_live()) {
-    // Its dropper may not have seen all that was uploaded, nor the commits.
-    std::vector<KnownPtr> targets{claim.record()};
-    for (const auto& [id, record] : journal_.view().records()) {
-      if (record->claim == claim.record()->id() && record->standing == Standing::doubtful) targets.push_back(record);
-    }
-    unless_refused([&] { sweep(targets); });
+    // Its dropper may not have seen all that was uploaded. The commits stay, since another sender may rely on them.
+    unless_refused([&] { sweep({&claim.record(), 1}); });
   } else if (claim.is_quiet() && claim.is_spent()) {
     erase(*claim.record());
   } else if (claim.is_quiet()) {
@@ -84,6 +80,13 @@ std::vector<KnownPtr> Sweeper::find_garbage(const GivesUp& gives_up) const {
       });
       goes = is_old || (abandoned_.contains(id) && is_overtaken) || (gives_up && gives_up(*record));
     }
+    // Its objects are looked for once more, since an upload may have landed after it.
+    if (record->is(RecordKind::drop) && journal_.age_of(*record) > kDropLifetime)
+      goes = !std::ranges::any_of(record->targets,
+                                  [&](const store::Tag& target) { return journal_.view().records().contains(target); });
+    // One that has all its objects may have been confirmed, just before its claim was dropped.
+    if (record->standing == Standing::doubtful && record->parts.empty())
+      goes = !journal_.has_objects_of(record->files, stop_);
     if (goes && (record->is_read || record->is(RecordKind::claim))) garbage.push_back(record);
   }
   return garbage;
@@ -92,7 +95,7 @@ std::vector<KnownPtr> Sweeper::find_garbage(const GivesUp& gives_up) const {
 /// A claim whose files have all been committed would otherwise keep their objects for a day.
 void Sweeper::add_settled_claims(std::vector<KnownPtr>& targets) const {
   const store::View& view = journal_.view();
-  std::set<KnownPtr> claims;
+  store::KnownSet claims;
   for (const KnownPtr& target : targets) {
     for (const StoredFile& file : target->is(RecordKind::commit) ? std::span(target->files) : std::span<StoredFile>()) {
       for (const Use& use : view.at(file.entry.path)) {
@@ -110,20 +113,6 @@ void Sweeper::add_settled_claims(std::vector<KnownPtr>& targets) const {
     if (!std::ranges::any_of(claim->files, is_uncommitted) &&
         std::find(targets.begin(), targets.end(), claim) == targets.end())
       targets.push_back(claim);
-  }
-}
-
-void Sweeper::expire_drops() {
-  const store::View::Records records = journal_.view().records();
-  for (const auto& [id, drop] : records) {
-    const auto hangs_on_it = [&, &targets = drop->targets](const auto& named) {
-      const Known& record = *named.second;
-      const store::Tag& needed = record.standing == Standing::doubtful ? record.claim : record.id();
-      return std::find(targets.begin(), targets.end(), needed) != targets.end();
-    };
-    if (drop->is(RecordKind::drop) && !journal_.is_anothers(*drop) && journal_.age_of(*drop) > kDropLifetime &&
-        !std::ranges::any_of(records, hangs_on_it))
-      journal_.erase(*drop, stop_);
   }
 }
 
@@ -151,7 +140,6 @@ void Sweeper::drop(std::vector<KnownPtr> commits, const GivesUp& gives_up) {
   add_settled_claims(commits);
   std::erase_if(commits, [this](const KnownPtr& record) { return journal_.is_anothers(*record); });
   if (!commits.empty()) sweep(commits);
-  expire_drops();
 }
 
 std::vector<Sweeper::Doomed> Sweeper::find_doomed(std::span<const KnownPtr> targets) const {
@@ -170,7 +158,8 @@ std::vector<Sweeper::Doomed> Sweeper::find_doomed(std::span<const KnownPtr> targ
       const bool is_copied_marker = target->row && file.content->is_hidden && rank_of(file.entry) == 1;
       if (is_carried && !is_copied_marker) continue;
       const bool is_its_own =
-          target->is(RecordKind::commit) || (!file.content->is_hidden && file.content->version.empty());
+          target->is(RecordKind::commit) ||
+          (target->is(RecordKind::claim) && !file.content->is_hidden && file.content->version.empty());
       (is_carried ? markers : doomed).push_back({file, is_its_own && !journal_.root().seal && !target->is_part()});
     }
     // The copy of a marker must not outlast those of its files.

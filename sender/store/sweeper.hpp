@@ -58,7 +58,6 @@ class Sweeper {
  private:
   [[nodiscard]] std::vector<store::KnownPtr> find_garbage(const GivesUp& gives_up) const;
   void add_settled_claims(std::vector<store::KnownPtr>& targets) const;
-  void expire_drops();
   [[nodiscard]] std::vector<Doomed> find_doomed(std::span<const store::KnownPtr> targets) const;
   store::KnownPtr announce(std::span<const store::KnownPtr> targets, std::span<const Doomed> doomed);
   void sweep(std::span<const store::KnownPtr> targets);

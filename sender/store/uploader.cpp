@@ -139,7 +139,7 @@ void Uploader::send(Batch& batch, const Round& round) {
       if (!claim->commit(std::move(plan.commits), prunes ? store::Journal::Depth::all : store::Journal::Depth::news,
                          stop)) {
         sweeper_.close(*std::exchange(claim, nullptr));
-        for (Item* member : members) member->proven.clear();
+        for (Item* member : members) member->uploaded = {};
         continue;
       }
       branches_ = std::move(plan.branches);
@@ -331,7 +331,8 @@ bool Uploader::upload_file(Item& member, StoredFile& file, const Round& round, c
   const store::Root& root = journal_.root();
   store::Content& content = *file.content;
   const std::string name = root.home_of(file);
-  if (!member.proven.contains(name) || (!content.is_hidden && member.occupant != Occupant::same)) {
+  // A hidden object that it has only seen may have been deleted since, before the claim could protect it.
+  if (content.is_hidden ? member.uploaded.name != name : member.occupant != Occupant::same) {
     if (std::exchange(member.is_counted, true)) round.progress.move(file.entry.size, 0);
     session_.meter().set_file(file.entry.path);
     FileBody body(member.file, round.chunk_size, session_.clock(), stop, round.progress, true);
@@ -351,9 +352,9 @@ bool Uploader::upload_file(Item& member, StoredFile& file, const Round& round, c
     member.is_new = member.is_new || (member.occupant == Occupant::none &&
                                       !store::is_substitute_name(root.layout.plain_name(file.entry.path)));
     if (!object) return false;
-    member.proven[name] = *std::move(object);
+    member.proven[name] = member.uploaded = *std::move(object);
   }
-  const store::Object& object = member.proven.at(name);
+  const store::Object& object = content.is_hidden ? member.uploaded : member.proven.at(name);
   content.version = object.version;
   if (root.seal) content.crc32c = object.crc32c.value();
   store::put_table(journal_.store(), root, file, stop);
