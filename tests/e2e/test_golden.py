@@ -3,6 +3,7 @@
 These tests must outlive every format, so they look only at exit codes, events and bytes.
 """
 
+import itertools
 import os
 import shutil
 from pathlib import Path
@@ -175,6 +176,36 @@ def test_a_store_is_added_to_and_pruned_and_nothing_goes_up_again(user, store, r
         shutil.rmtree(run / name) if (run / name).is_dir() else (run / name).unlink()
     assert [name for name in store.names() if name.startswith("run/") and not (run.parent / name).exists()] == []
     user.assert_whole(out / "pruned")
+
+
+@each("1.1.0/store-gcs-plain-cut-prune")
+def test_a_conversion_that_ends_at_any_write_leaves_a_whole_store_and_is_repeated(user, store, run, out):
+    recorded = dict(store.mock.store.objects)
+    added = make_tree(out / "added/run", {"added.txt": b"1"})
+
+    def convert(writes=None):
+        """The store takes so many writes and no more, which leaves what a crash would. Returns its commits."""
+        count = itertools.count()
+
+        def refuse(request):
+            is_write = request.kind not in ("token", "metadata", "list", "stat", "media")
+            return error_response(403) if is_write and writes is not None and next(count) >= writes else None
+
+        store.mock.intercept = refuse
+        status = user.ptx.send(added, store.url, *user.sealing, "--streams", 1).wait()
+        assert (status == 0) == (writes is None)
+        return [name for name in store.names() if ".commits/" in name]
+
+    expected = len(convert())
+    for writes in itertools.count():
+        store.mock.store.objects = dict(recorded)
+        convert(writes)
+        assert_same(run, user.receive(out / str(writes)), metadata=True)
+        is_through = not any(".index/" in name for name in store.names())
+        assert len(convert()) == expected, f"after {writes} writes"
+        if is_through:
+            break
+    assert writes > expected
 
 
 @each("*/store-*-dead-watch")

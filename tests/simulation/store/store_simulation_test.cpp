@@ -1,0 +1,32 @@
+// PTX_SEEDS sets how many seeds to play, and PTX_FIRST_SEED where to start. A single seed is traced.
+#include <gtest/gtest.h>
+
+#include <iostream>
+
+#include "common/base/environment.hpp"
+#include "tests/simulation/store/store_world.hpp"
+
+namespace ptx::test {
+namespace {
+
+constexpr std::uint64_t kUsualSeeds = 40;
+
+std::uint64_t setting(const char* name, std::uint64_t usual) {
+  return environment(name).empty() ? usual : std::stoull(environment(name));
+}
+
+TEST(StoreSimulation, NothingConfirmedIsLostAndNothingIsMixed) {
+  const std::uint64_t first = setting("PTX_FIRST_SEED", 0);
+  const std::uint64_t seeds = setting("PTX_SEEDS", kUsualSeeds);
+  Counts counts;
+  for (std::uint64_t seed = first; seed < first + seeds; ++seed) {
+    const std::string breach = simulate_store(seed, counts, seeds == 1);
+    if (!breach.empty()) ADD_FAILURE() << "seed " << seed << ": " << breach;
+  }
+  for (const auto& [what, count] : counts) std::cout << count << ' ' << what << '\n';
+  std::erase_if(counts, [](const auto& counted) { return counted.second == 0; });
+  EXPECT_TRUE(seeds < kUsualSeeds || counts.size() == 11) << "some kind of event never happened";
+}
+
+}  // namespace
+}  // namespace ptx::test
