@@ -52,11 +52,20 @@ std::vector<Copier::Unit> Copier::find_units(std::set<std::string>& paths, bool 
   return units;
 }
 
+/// Whether somebody may be writing another version to one of its plain names.
 bool Copier::is_claimed(const Unit& unit) const {
   return std::ranges::any_of(unit, [&](const Use& mine) {
-    return std::ranges::any_of(journal_.view().at(mine.file->entry.path), [&](const Use& use) {
-      return use.record->is(RecordKind::claim) && use.record->protects() && has_plain_home(use) &&
-             !use.file->has_data_of(*mine.file);
+    const std::vector<Use> uses = journal_.view().at(mine.file->entry.path);
+    return std::ranges::any_of(uses, [&](const Use& use) {
+      const Known& rival = *use.record;
+      if (rival.is(RecordKind::claim))
+        return rival.protects() && has_plain_home(use) && !use.file->has_data_of(*mine.file);
+      // A drop for copies names each committed version that its writer knew of.
+      const auto is_mine = [&](const Use& named) {
+        return named.record == &rival && named.file->has_data_of(*mine.file) && !named.file->content->version.empty();
+      };
+      return rival.is(RecordKind::drop) && rival.targets.empty() && rival.seat != journal_.writer().seat &&
+             journal_.age_of(rival) <= kClaimLifetime && std::ranges::none_of(uses, is_mine);
     });
   });
 }
