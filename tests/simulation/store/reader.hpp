@@ -29,7 +29,7 @@ class Reader final : private receiver::Answers {
     Copies copies;
     for (EntryIndex index = 0; index < listing_->size(); ++index) {
       const Entry& entry = (*listing_)[index];
-      if (entry.is_folder()) continue;
+      if (entry.is_folder() || entry.reason() == Reason::deleted_unsent) continue;  // That one never left its source.
       std::string_view rest = entry.path;
       fs::take_component(rest);
       const std::string top(fs::take_component(rest));
