@@ -155,8 +155,9 @@ bool Journal::list_records(Depth depth, const Stop& stop) {
   Listed listed = list(root_.layout.pending_folder(), 0, stop);
   std::uint64_t from = anchor == nullptr ? 0 : anchor->label.number;
   for (const auto& [id, record] : view().records()) {
-    // A claim that has gone may have left a commit with any number above its own.
-    if (record->is(RecordKind::claim) && !listed.contains(id)) from = std::min(from, record->label.number);
+    // A claim that has gone or been dropped no longer stands for its commits, which have any number above its own.
+    if (record->is(RecordKind::claim) && (!listed.contains(id) || !record->protects()))
+      from = std::min(from, record->label.number);
   }
   for (const auto& [id, found] : listed) {
     if (found.first.kind == RecordKind::drop && !view().records().contains(id)) from = 0;
