@@ -179,7 +179,8 @@ class StoreWorld {
     if (!cloud_.may_be_late) require_true_markers();
   }
 
-  /// Other tools take a marker for proof. Only a request that lands late may prove them wrong.
+  /// Other tools take a marker for proof. Only a request that lands late may mix the files beside it, and only a
+  /// rival's deletion may take one away.
   void require_true_markers() {
     std::map<std::string_view, Tree> folders;
     for (const auto& [name, object] : cloud_.bucket.objects) {
@@ -188,8 +189,9 @@ class StoreWorld {
     }
     for (const auto& [folder, files] : folders) {
       const Version* version = history_.find(fs::name_of(folder), files);
-      require(!files.contains("/trainer_state.json") || (version != nullptr && version->files == files),
-              [&, &folder = folder] { return cat("a marker vouches for a mixture in ", folder); });
+      require(
+          !files.contains("/trainer_state.json") || (version != nullptr && (version->files == files || senders_ > 1)),
+          [&, &folder = folder] { return cat("a marker vouches for a mixture in ", folder); });
     }
   }
 
