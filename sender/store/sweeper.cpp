@@ -250,6 +250,7 @@ bool Sweeper::delete_objects(std::span<const Doomed> doomed, const std::set<std:
   std::multimap<std::string, const StoredFile*> plain;
   std::vector<std::string> names;
   bool is_claimed = false;
+  const std::size_t records = root.view.records().size();
   for (const auto& [file, has_plain_name] : doomed) {
     std::vector<Use> users = root.view.with_id(file.content->id);
     if (file.has_table_apart() && !is_spared(users, is_claimed)) {
@@ -267,6 +268,11 @@ bool Sweeper::delete_objects(std::span<const Doomed> doomed, const std::set<std:
     });
     if (!has_plain_name || is_spared(users, is_claimed)) continue;
     names.push_back(plain.emplace(root.layout.plain_name(file.entry.path), &file)->first);
+  }
+  // A commit that has gone since the look may have handed its objects on to one that the look did not show.
+  if (root.view.records().size() != records) {
+    journal_.look(store::Journal::Depth::news, stop_);
+    return delete_objects(doomed, replaceable);
   }
   std::array<std::vector<store::Object>, 3> by_rank;
   for (auto& [name, object] : journal_.find(std::move(names), stop_)) {
