@@ -198,10 +198,13 @@ void Sweeper::sweep(std::span<const KnownPtr> targets) {
   Session& session = journal_.store().session();
   const unsigned unanswered = session.unanswered_writes();
   const std::vector<Doomed> doomed = find_doomed(targets);
-  // A claim's sender may be alive. So may that of a commit whose claim is still there, or that was converted.
+  // A claim's sender may be alive. So may that of a commit whose claim was not closed, or that was converted.
   const bool may_be_written_again = std::ranges::any_of(targets, [&](const KnownPtr& target) {
     if (target->is(RecordKind::claim)) return !abandoned_.contains(target->id());
-    return target->seat == store::Tag() || journal_.view().records().contains(target->claim);
+    const auto is_its_claim_or_drops_it = [&](const auto& named) {
+      return named.first == target->claim || std::ranges::count(named.second->targets, target->claim) != 0;
+    };
+    return target->seat == store::Tag() || std::ranges::any_of(journal_.view().records(), is_its_claim_or_drops_it);
   });
   const KnownPtr drop = announce(targets, doomed);
   const bool is_done = delete_objects(doomed, {});
