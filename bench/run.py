@@ -33,6 +33,7 @@ BENCHMARKS = [
     "bucket",
     "s3",
     "uploads",
+    "copying",
     "records",
     "watch",
     "trainer",

@@ -57,7 +57,19 @@ constexpr const char* kPruneExamples = R"(Examples:
   ptx prune s3://bucket/prefix/run --keep-last 2 -n    see what would go
   ptx prune s3://bucket/prefix/run --keep-last 2)";
 
-constexpr const char* kCommands = "send, receive, verify, ls, prune, code or relay";
+constexpr const char* kCheckExamples = R"(Examples:
+  ptx check file:///mnt/usb/runs
+  ptx check s3://bucket/prefix/run --latest)";
+
+constexpr const char* kCopyExamples = R"(Examples:
+  ptx copy s3://bucket/runs file:///mnt/usb    arrives as file:///mnt/usb/runs
+  ptx copy hf://OWNER/NAME gs://bucket/models)";
+
+constexpr const char* kRmExamples = R"(Examples:
+  ptx rm s3://bucket/prefix/run -n    see what would go
+  ptx rm s3://bucket/prefix/run/checkpoint-500)";
+
+constexpr const char* kCommands = "send, receive, verify, ls, check, copy, prune, rm, code or relay";
 
 /// CLI11 reads a language into words: it unpacks "[a,b]", ends a command at "++", and gives "--flag=" the next word.
 /// A NUL at the end, which no real argument has, hides a word from all three.
@@ -119,7 +131,14 @@ class Parser {
     CLI::App* ls = command("ls", Command::ls, "List the runs and checkpoints at a source", kLsExamples);
     declare_source(ls, "A code, a store (s3://, gs://, gdrive://, file:///) or hf://OWNER/NAME");
     ls->add_flag("--files", arguments_.shows_files, "List files");
+    CLI::App* check = command("check", Command::check, "Compare every byte of a store with its record", kCheckExamples);
+    listed(check, "STORE", "", source_words_, "A place at s3://, gs://, gdrive:// or file:///")->required();
+    declare_shared(check, arguments_.receive);
+    declare_copy(command("copy", Command::copy, "Copy from one store to another", kCopyExamples));
     declare_prune(command("prune", Command::prune, "Delete a run's older checkpoints from a store", kPruneExamples));
+    CLI::App* rm = command("rm", Command::rm, "Delete one run or one checkpoint from a store", kRmExamples);
+    declare_deleting(rm, "A run or a checkpoint, at s3://, gs://, gdrive:// or file:///");
+    rm->add_flag("--overwrite", arguments_.receive.overwrite, "Even if a sender was at work there within the hour");
     command("code", Command::code, "Print a fresh code, for --code or PTX_CODE");
 #ifdef PTX_HAVE_RELAY
     const auto relay = std::make_shared<RelayArguments>();
@@ -152,7 +171,8 @@ class Parser {
     }
     if (arguments_.command == Command::help) refuse(cat("name a command: ", kCommands));
     if (arguments_.command == Command::send) finish_send();
-    if (arguments_.command >= Command::receive && arguments_.command <= Command::prune) finish_source();
+    if (arguments_.command == Command::copy) finish_copy();
+    if (arguments_.command >= Command::receive && arguments_.command <= Command::rm) finish_source();
     const Options& options = arguments_.options();
     check_globs("--include", options.include, arguments_.paths, here_, arguments_.notices);
     check_globs("--exclude", options.exclude, arguments_.paths, here_, arguments_.notices);
@@ -316,15 +336,30 @@ class Parser {
         ->needs("--json");
   }
 
-  void declare_prune(CLI::App* app) {
-    listed(app, "STORE", "", source_words_, "A run or a folder of runs, at s3://, gs://, gdrive:// or file:///")
+  void declare_copy(CLI::App* app) {
+    listed(app, "STORE", "", source_words_, "A store or hf://OWNER/NAME, and then the store to copy it into")
         ->required();
-    app->add_option("--keep-last", arguments_.keep_last, "Keep this many of the newest; the best stays too")
-        ->type_name("N")
-        ->check(CLI::Range(1, 1'000'000).description(""))
-        ->required();
+    declare_shared(app, arguments_.receive);
+    app->add_flag("--overwrite", arguments_.receive.overwrite, "Replace saves and files that differ");
+    app->add_option("--to-profile", arguments_.to_profile, "The AWS profile of a destination on another server")
+        ->type_name("NAME")
+        ->take_last();
+    app->add_flag("-n,--dry-run", arguments_.receive.dry_run, "List what would move, and move nothing");
+  }
+
+  void declare_deleting(CLI::App* app, const char* help) {
+    listed(app, "STORE", "", source_words_, help)->required();
     app->add_flag("-n,--dry-run", arguments_.receive.dry_run, "List what would go, and delete nothing");
     declare_access(app, arguments_.receive);
+  }
+
+  void declare_prune(CLI::App* app) {
+    app->add_option("--keep-last", arguments_.keep_last,
+                    "Keep this many of the newest; the best and the final model stay too")
+        ->type_name("N")
+        ->check(CLI::Range(0, 1'000'000).description(""))
+        ->required();
+    declare_deleting(app, "A run or a folder of runs, at s3://, gs://, gdrive:// or file:///");
   }
 
   static Compression parse_compression(std::string_view text, std::string_view flag) {
@@ -374,12 +409,18 @@ class Parser {
     if (watching_) send.watch = watch_;
   }
 
+  void finish_copy() {
+    if (source_words_.size() != 2) refuse("give two addresses, and put any glob in quotes");
+    arguments_.destination = meant_address(source_words_.back(), false, false, here_, arguments_.notices);
+    source_words_.pop_back();
+  }
+
   void finish_source() {
     std::string& source = arguments_.source;
     const Command command = arguments_.command;
     arguments_.receive.bases = expanded(arguments_.receive.bases);
     for (std::string& word : source_words_)
-      word = meant_address(word, command == Command::receive, command == Command::prune, here_, arguments_.notices);
+      word = meant_address(word, command == Command::receive, command >= Command::prune, here_, arguments_.notices);
     if (source_words_.size() == 1 && store::kind_of(source_words_.front())) {
       // PTX_CODE may be left from another transfer, so it opens a sealed store without ruling out a plain one.
       arguments_.receive.seal = arguments_.receive.seal || code_;

@@ -9,7 +9,7 @@
 
 namespace ptx::cli {
 
-enum class Command { help, send, receive, verify, ls, prune, code, relay };
+enum class Command { help, send, receive, verify, ls, check, copy, prune, rm, code, relay };
 enum class Verbosity { quiet, normal, verbose };
 
 struct Arguments {
@@ -17,6 +17,8 @@ struct Arguments {
   std::string help;  ///< The text that --help or --version asked for.
   std::vector<std::string> paths;
   std::string source;
+  std::string destination;  ///< For copy.
+  std::string to_profile;   ///< Likewise.
   SendOptions send;
   ReceiveOptions receive;
   std::function<int()> run_relay;
@@ -29,7 +31,9 @@ struct Arguments {
 
   [[nodiscard]] Options& options() { return command == Command::send ? static_cast<Options&>(send) : receive; }
   /// Whether the point of the command is its list of files.
-  [[nodiscard]] bool lists_files() const { return command == Command::verify || send.dry_run || receive.dry_run; }
+  [[nodiscard]] bool lists_files() const {
+    return command == Command::verify || command == Command::check || send.dry_run || receive.dry_run;
+  }
 };
 
 /// Reads the words after "ptx". Throws ErrorKind::usage, with a message that holds no secret.

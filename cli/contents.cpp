@@ -1,6 +1,10 @@
 #include "cli/contents.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <locale>
+#include <map>
+#include <sstream>
 #include <utility>
 
 #include "cli/progress_line.hpp"
@@ -11,53 +15,109 @@
 namespace ptx::cli {
 namespace {
 
-constexpr std::size_t kSizeWidth = 10;
+constexpr std::size_t kSizeWidth = 8;
 
 std::string spaces_for(std::string_view text, std::size_t width) {
   return std::string(width - std::min(width, columns_of(text)), ' ');
 }
 
+std::string size_of(std::uint64_t bytes) { return spaces_for(format_size(bytes), kSizeWidth) + format_size(bytes); }
+
 std::string size_and_time(std::uint64_t bytes, std::chrono::system_clock::time_point time) {
   const bool is_known = std::chrono::system_clock::to_time_t(time) != 0;
   const std::string date = is_known ? platform::format_time(time, "%Y-%m-%d %H:%M", platform::Zone::local) : "";
-  return cat(spaces_for(format_size(bytes), kSizeWidth), format_size(bytes), "  ", date, spaces_for(date, 16));
+  return cat(size_of(bytes), "  ", date, spaces_for(date, 16));
 }
 
 std::string marks_of(const Checkpoint& checkpoint) {
-  if (checkpoint.unfinished) return "  unfinished";
-  if (checkpoint.latest) return checkpoint.best ? "  latest, best" : "  latest";
-  return checkpoint.best ? "  best" : "";
+  if (checkpoint.unfinished) return "unfinished";
+  if (checkpoint.latest) return checkpoint.best ? "latest, best" : "latest";
+  return checkpoint.best ? "best" : "";
+}
+
+/// The one by which the trainer chooses its best, or else its loss.
+std::string metric_of(const Checkpoint& checkpoint) {
+  for (const std::string& name : std::vector<std::string>{checkpoint.main_metric, "eval_loss", "val_loss", "loss"}) {
+    const auto metric = std::ranges::find(checkpoint.metrics, name, &Metric::name);
+    if (metric == checkpoint.metrics.end()) continue;
+    std::ostringstream number;
+    number.imbue(std::locale::classic());
+    number << metric->value;
+    return cat(printable(name), ' ', std::isnan(metric->value) ? "NaN" : number.str());
+  }
+  return "";
+}
+
+std::string step_of(const Checkpoint& checkpoint) { return checkpoint.step ? cat("step ", *checkpoint.step) : ""; }
+
+/// A line for each row, with two spaces between its columns. An empty column takes no room.
+std::vector<std::string> line_up(const std::vector<std::vector<std::string>>& rows) {
+  std::map<std::size_t, std::size_t> widths;
+  for (const std::vector<std::string>& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], columns_of(row[i]));
+  }
+  std::vector<std::string> lines;
+  for (const std::vector<std::string>& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] != 0) line += row[i] + spaces_for(row[i], widths[i] + 2);
+    }
+    lines.push_back(line.substr(0, line.find_last_not_of(' ') + 1) + '\n');
+  }
+  return lines;
 }
 
 }  // namespace
 
 std::string checkpoint_table(const Contents& contents) {
-  const auto name_of = [](const Checkpoint& checkpoint) { return printable(fs::name_of(checkpoint.path)); };
-  const auto step_of = [](const Checkpoint& checkpoint) {
-    return checkpoint.step ? cat("step ", *checkpoint.step) : "";
-  };
-  std::size_t name_width = 0;
-  std::size_t step_width = 0;
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(contents.checkpoints.size());
   for (const Checkpoint& checkpoint : contents.checkpoints) {
-    name_width = std::max(name_width, columns_of(name_of(checkpoint)));
-    step_width = std::max(step_width, step_of(checkpoint).size());
+    rows.push_back({printable(fs::name_of(checkpoint.path)), step_of(checkpoint),
+                    size_and_time(checkpoint.bytes, checkpoint.time), metric_of(checkpoint), marks_of(checkpoint)});
   }
+  const std::vector<std::string> lines = line_up(rows);
   std::string table;
   std::string_view run;
-  for (const Checkpoint& checkpoint : contents.checkpoints) {
-    if (std::exchange(run, fs::parent_of(checkpoint.path)) != fs::parent_of(checkpoint.path))
-      table += cat(printable(run), "/\n");
-    table += cat("  ", name_of(checkpoint), spaces_for(name_of(checkpoint), name_width + 2), step_of(checkpoint),
-                 spaces_for(step_of(checkpoint), step_width), size_and_time(checkpoint.bytes, checkpoint.time),
-                 marks_of(checkpoint), '\n');
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view folder = fs::parent_of(contents.checkpoints[i].path);
+    if (std::exchange(run, folder) != folder) table += cat(printable(run), "/\n");
+    table += "  " + lines[i];
   }
+  return table;
+}
+
+std::string run_table(const Contents& contents) {
+  struct Run {
+    std::size_t saves = 0;
+    std::uint64_t bytes = 0;
+    std::string last;
+    std::string best;
+  };
+  std::map<std::string_view, Run> runs;
+  for (const Checkpoint& checkpoint : contents.checkpoints) {
+    Run& run = runs[fs::parent_of(checkpoint.path)];
+    ++run.saves;
+    run.bytes += checkpoint.bytes;
+    if (checkpoint.latest) run.last = step_of(checkpoint);
+    if (checkpoint.best && run.best.empty()) run.best = metric_of(checkpoint);
+  }
+  if (runs.size() < 2) return "";
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(runs.size());
+  for (const auto& [folder, run] : runs) {
+    rows.push_back({printable(folder), count_of(run.saves, "save"), size_of(run.bytes), run.last,
+                    run.best.empty() ? "" : "best " + run.best});
+  }
+  std::string table = "\n";
+  for (const std::string& line : line_up(rows)) table += line;
   return table;
 }
 
 std::string file_table(const Contents& contents) {
   std::string table;
   for (const ListedFile& file : contents.files) {
-    table += cat(size_and_time(file.size, file.time), "  ", printable(file.path), file.reason.empty() ? "" : ": ",
+    table += cat("  ", size_and_time(file.size, file.time), "  ", printable(file.path), file.reason.empty() ? "" : ": ",
                  file.reason, '\n');
   }
   return table;

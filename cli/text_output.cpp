@@ -41,7 +41,7 @@ class TextOutput final : public Output {
       const std::string what = files_and_size(overview.files, overview.bytes);
       const char* next = overview.command.empty() ? "" : " On the other machine, run:\n";
       say(watching_ ? cat("Watching, with ", what, " ready so far.", next)
-                    : cat(command_ == Command::send ? "Sending " : "Receiving ", what, ".", next));
+                    : cat(by_route("Sending ", "Copying ", "Receiving "), what, ".", next));
     }
     if (overview.command.empty() || lists_files_) return;
     clear_progress();
@@ -82,8 +82,12 @@ class TextOutput final : public Output {
     const std::string reason = report.reason.empty() ? "" : ": " + report.reason;
     if (good && verbosity_ != Verbosity::verbose) return;
     if (!good && report.status != FileStatus::removed) named_.insert(report.path);
-    if (lists_files_) {
-      const bool to_send = command_ == Command::send && report.status == FileStatus::missing;
+    if (command_ == Command::check) {
+      clear_progress();
+      platform::write_out(cat(path, good ? ": sound" : reason, '\n'));
+    } else if (lists_files_) {
+      const bool to_send =
+          (command_ == Command::send || command_ == Command::copy) && report.status == FileStatus::missing;
       const std::string status(to_send ? "to send" : word_for(report.status));
       const std::string size = format_size(report.size);
       if (would_move(report)) moving_.add(report.size);
@@ -106,6 +110,7 @@ class TextOutput final : public Output {
   void contents(const Contents& contents, bool with_files) override {
     clear_progress();
     platform::write_out(with_files ? file_table(contents) : checkpoint_table(contents));
+    if (command_ == Command::ls && !with_files) platform::write_out(run_table(contents));
     for (const FileReport& problem : contents.problems)
       say(cat("warning: ", printable(problem.path), ": ", problem.reason));
     checkpoints_listed_ = contents.checkpoints.size();
@@ -144,6 +149,11 @@ class TextOutput final : public Output {
 
   [[nodiscard]] bool quiet() const { return verbosity_ == Verbosity::quiet; }
 
+  [[nodiscard]] const char* by_route(const char* sending, const char* copying, const char* receiving) const {
+    if (command_ == Command::copy) return copying;
+    return command_ == Command::send ? sending : receiving;
+  }
+
   [[nodiscard]] std::string summary(const Result& result) const {
     const std::string what = files_and_size(result.files, result.bytes);
     const std::string problems = count_of(result.problems.size(), "problem");
@@ -156,6 +166,11 @@ class TextOutput final : public Output {
       return cat(lists_files_ ? "Would delete " : "Deleted ", count_of(checkpoints_listed_, "checkpoint"), ", ",
                  format_size(result.bytes), '.');
     }
+    if (command_ == Command::rm) return cat(lists_files_ ? "Would delete " : "Deleted ", what, '.');
+    if (command_ == Command::check) {
+      return result.problems.empty() ? cat("Checked ", what, ": every byte is as it was recorded.")
+                                     : cat("Found ", problems, "; ", what, " are as they were recorded.");
+    }
     if (command_ == Command::verify) {
       return result.problems.empty() ? cat("Verified ", what, ": the copy is identical.")
                                      : cat("The copy is not identical: ", problems, "; ", what, " match.");
@@ -164,7 +179,7 @@ class TextOutput final : public Output {
       return cat("Dry run: of ", what, ", ", files_and_size(moving_.files, moving_.bytes), " would move.");
     }
     const auto seconds = std::chrono::ceil<std::chrono::seconds>(result.elapsed);
-    return cat(command_ == Command::send ? "Sent " : "Received ", what, " in ", format_duration(seconds), ": ",
+    return cat(by_route("Sent ", "Copied ", "Received "), what, " in ", format_duration(seconds), ": ",
                format_size(result.bytes_moved), " moved, ", format_size(result.bytes_reused), " reused, ",
                format_size(result.bytes_repaired), " repaired.",
                result.problems.empty() ? "" : cat("\nIncomplete: ", problems, ", named above."));

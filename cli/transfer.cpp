@@ -75,6 +75,10 @@ class Transfer {
     if (arguments_.command == Command::send) return send(arguments_.paths, arguments_.send);
     if (arguments_.command == Command::verify) return verify(arguments_.source, arguments_.receive);
     if (arguments_.command == Command::receive) return receive(arguments_.source, arguments_.receive);
+    if (arguments_.command == Command::check) return check(arguments_.source, arguments_.receive);
+    if (arguments_.command == Command::copy)
+      return copy(arguments_.source, arguments_.destination,
+                  {static_cast<const Options&>(arguments_.receive), arguments_.to_profile});
     if (arguments_.command == Command::prune) {
       const std::vector<Checkpoint> gone = prune(arguments_.source, arguments_.keep_last, arguments_.receive);
       show(&Output::pruned, gone);
@@ -82,8 +86,11 @@ class Transfer {
       for (const Checkpoint& checkpoint : gone) result.bytes += checkpoint.bytes;
       return result;
     }
-    const Contents contents = list(arguments_.source, arguments_.receive);
-    show(&Output::contents, contents, arguments_.shows_files);
+    const bool removes = arguments_.command == Command::rm;
+    const Contents contents =
+        removes ? remove(arguments_.source, arguments_.receive) : list(arguments_.source, arguments_.receive);
+    if (removes) show(&Output::pruned, contents.checkpoints);
+    if (!removes) show(&Output::contents, contents, arguments_.shows_files);
     Result result{.files = contents.files.size()};
     for (const ListedFile& file : contents.files) result.bytes += file.size;
     return result;

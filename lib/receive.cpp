@@ -1,3 +1,7 @@
+#include "common/base/text.hpp"
+#include "common/fs/file.hpp"
+#include "common/fs/path.hpp"
+#include "common/platform/paths.hpp"
 #include "common/store/open.hpp"
 #include "lib/options.hpp"
 #include "receiver/engine/contents.hpp"
@@ -8,6 +12,7 @@
 #include "receiver/sources/piping_transport.hpp"
 #include "receiver/sources/sender_source.hpp"
 #include "receiver/sources/store_source.hpp"
+#include "receiver/sources/stored_files.hpp"
 
 namespace ptx {
 namespace {
@@ -64,6 +69,15 @@ Result fetch(const std::string& source, ReceiveOptions options, receiver::Mode m
   });
 }
 
+/// Whether the copy in `directory` is the store's own folder.
+bool is_own_copy(const std::string& source, const std::string& directory) {
+  if (store::kind_of(source) != store::Kind::folder) return false;
+  const store::Location location = store::Location::parse(source);
+  const std::optional<std::string> copy =
+      fs::resolve(fs::join(directory.empty() ? "." : directory, fs::name_of(location.name)));
+  return copy && copy == fs::resolve(platform::path_from_root(location.name));
+}
+
 }  // namespace
 
 Result receive(const std::string& source, const ReceiveOptions& options) {
@@ -74,7 +88,20 @@ Result verify(const std::string& source, const ReceiveOptions& options) {
   if (route_of(source) == Route::plain) {
     throw Error(ErrorKind::usage, "a plain stream cannot be verified afterwards. Receive it with --sha256 instead");
   }
-  return fetch(source, options, receiver::Mode::verify);
+  // Only a record can say anything of files that would be compared with themselves.
+  return is_own_copy(source, options.directory) ? check(source, options)
+                                                : fetch(source, options, receiver::Mode::verify);
+}
+
+Result check(const std::string& store, const Options& options) {
+  if (store::kind_of(store).value_or(store::Kind::hub) == store::Kind::hub) {
+    throw Error(ErrorKind::usage, cat("only a store can be checked. Give ", store::kAddressForms,
+                                      ", or compare a copy with its source by `ptx verify`"));
+  }
+  check_options(options, Route::store);
+  RealClock clock;
+  Session session(options, clock);
+  return session.run([&] { return receiver::check_store(*store::open(store, store::Action::read, session)); });
 }
 
 Contents list(const std::string& source, const Options& options) {

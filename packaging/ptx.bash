@@ -17,10 +17,10 @@ _ptx_transfer() {
   fi
 
   if [ "$COMP_CWORD" = 1 ]; then
-    choices='send receive verify ls prune code relay --help --version'
+    choices='send receive verify ls check copy prune rm code relay --help --version'
   elif [ "$previous" = --compress ]; then
     choices='auto always never'
-  elif [[ $COMP_CWORD == 2 && ${COMP_WORDS[1]} =~ ^(receive|verify|ls|prune)$ && $word != -* ]]; then
+  elif [[ $COMP_CWORD == 2 && ${COMP_WORDS[1]} =~ ^(receive|verify|ls|check|copy|prune|rm)$ && $word != -* ]]; then
     choices='gdrive:// gs:// s3:// file:///'
     compopt -o nospace 2>/dev/null # bash 3 lacks it.
   elif [[ $word == -* ]]; then
@@ -32,7 +32,10 @@ _ptx_transfer() {
       receive) choices="$transfer --output --overwrite --dry-run --base --no-follow --extract --sha256" ;;
       verify) choices="$transfer --output" ;;
       ls) choices="$transfer --files" ;;
+      check) choices=$transfer ;;
+      copy) choices="$transfer --overwrite --dry-run --to-profile" ;;
       prune) choices="$access --keep-last --dry-run" ;;
+      rm) choices="$access --overwrite --dry-run" ;;
       code) choices=--help ;;
       relay) choices='--help --listen --tls-cert --tls-key --max-connections --stall-timeout --wait-timeout' ;;
     esac

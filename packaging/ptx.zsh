@@ -5,7 +5,10 @@ local -a subcommands=(
   'receive:receive them, or resume'
   'verify:compare a copy with its source'
   'ls:list runs and checkpoints'
+  'check:compare a store with its records'
+  'copy:copy from one store to another'
   'prune:delete older checkpoints from a store'
+  'rm:delete one run or one checkpoint from a store'
   'code:print a fresh code'
   'relay:run a relay'
 )
@@ -75,6 +78,20 @@ case $words[1] in
     ;;
   verify) _arguments -S $help $transfer $fetching ;;
   ls) _arguments -S $help $transfer '--files[list files]' "*:code or address:$stores" ;;
+  check) _arguments -S $help $transfer ":store:$stores" ;;
+  copy)
+    _arguments -S $help $transfer \
+      '--overwrite[replace what differs]' \
+      '(-n --dry-run)'{-n,--dry-run}'[list what would move]' \
+      '--to-profile=[the AWS profile of the destination]:profile: ' \
+      ":source:$stores" ":destination:$stores"
+    ;;
+  rm)
+    _arguments -S $help $access \
+      '--overwrite[even if a sender was at work there within the hour]' \
+      '(-n --dry-run)'{-n,--dry-run}'[list what would go]' \
+      ":store:$stores"
+    ;;
   prune)
     _arguments -S $help $access \
       '--keep-last=[keep this many of the newest]:number: ' \

@@ -16,5 +16,5 @@ add_subdirectory(plain)
 
 ptx_layer(receiver_store
   SOURCES sources/store_source.cpp sources/store_catalog.cpp sources/store_channel.cpp sources/store_check.cpp
-          sources/store_paths.cpp
+          sources/store_paths.cpp sources/stored_files.cpp
   USES ptx_checkpoint ptx_store ZLIB::ZLIB)

@@ -82,8 +82,9 @@ std::string_view code_name(Reason code) {
                                                                   "link_failed",
                                                                   "unpacking",
                                                                   "newer_here",
-                                                                  "cut_here"});
-  static_assert(kNames.size() == static_cast<std::size_t>(Reason::cut_here) + 1);
+                                                                  "cut_here",
+                                                                  "unrecorded"});
+  static_assert(kNames.size() == static_cast<std::size_t>(Reason::unrecorded) + 1);
   return pick(kNames, code);
 }
 

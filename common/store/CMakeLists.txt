@@ -1,8 +1,8 @@
 # What holds for every store.
 ptx_layer(store
-  SOURCES body.cpp choose_seal.cpp compare.cpp crc32c.cpp download.cpp drive_address.cpp format.cpp journal.cpp
-          location.cpp names.cpp object_store.cpp parts.cpp record.cpp saved_upload.cpp seal.cpp stored_saves.cpp survey.cpp
-          view.cpp migrate/old_format.cpp migrate/old_index.cpp
+  SOURCES body.cpp choose_seal.cpp compare.cpp crc32c.cpp download.cpp drive_address.cpp file_reader.cpp format.cpp
+          journal.cpp location.cpp names.cpp object_store.cpp parts.cpp record.cpp saved_upload.cpp seal.cpp
+          stored_saves.cpp survey.cpp view.cpp migrate/old_format.cpp migrate/old_index.cpp
   USES ptx_base ptx_checkpoint ptx_codec ptx_crypto ptx_fs ptx_http ptx_model)
 target_link_libraries(ptx_store PRIVATE PkgConfig::isal)
 

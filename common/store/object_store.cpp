@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "common/base/thread_group.hpp"
 #include "common/store/compare.hpp"
+#include "common/store/file_reader.hpp"
 
 namespace ptx::store {
 namespace {
@@ -20,29 +21,6 @@ Refusal::Cause cause_of(long status) {
   return status == 404 || status == 416 ? Refusal::Cause::gone : Refusal::Cause::other;
 }
 
-/// An object as the body of another.
-class StoredBody final : public Body {
- public:
-  StoredBody(ObjectStore& store, const Object& object, const Stop& stop)
-      : Body(object.size), store_(store), object_(object), stop_(stop) {}
-
- private:
-  Block load(std::uint64_t offset) override {
-    constexpr std::uint64_t kBlockBytes = 4 * kMiB;
-    const std::uint64_t start = offset - offset % kBlockBytes;
-    bytes_.clear();
-    read_range(store_,
-               {&object_, start, std::min(size(), start + kBlockBytes), [&](ByteView more) { append(bytes_, more); }},
-               stop_);
-    return {start, bytes_};
-  }
-
-  ObjectStore& store_;
-  const Object& object_;
-  const Stop& stop_;
-  Bytes bytes_;
-};
-
 }  // namespace
 
 Refusal::Refusal(long status, const std::string& message) : Refusal(cause_of(status), message) {}
@@ -54,7 +32,7 @@ std::string_view verb_of(Action action) {
 
 std::optional<Object> ObjectStore::copy(const Object& object, const std::string& new_name, const Stop& stop) {
   if (stat(new_name, stop)) return std::nullopt;
-  StoredBody body(*this, object, stop);
+  FileReader body(*this, object, stop);
   return put({new_name, {}, object.attributes}, body, stop);
 }
 

@@ -8,6 +8,7 @@ namespace ptx::store {
 
 /// The store at an address, once it has answered. Throws ErrorKind::usage for a bad address or setting. `session` must
 /// outlive it.
-std::unique_ptr<ObjectStore> open(std::string_view url, Action purpose, Session& session);
+std::unique_ptr<ObjectStore> open(std::string_view url, Action purpose, Session& session,
+                                  const std::string& aws_profile = "");
 
 }  // namespace ptx::store

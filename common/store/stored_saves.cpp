@@ -41,27 +41,27 @@ checkpoint::Contents contents_of(ObjectStore& store, const Object& object) {
 void read_missing_rows(ObjectStore& store, std::span<Entry> entries, std::size_t newest,
                        const std::function<std::optional<Object>(EntryIndex)>& object_of) {
   read_pointers(store, entries, object_of);
-  std::map<EntryIndex, std::vector<std::string>> best;
-  const auto read_best = [&](EntryIndex index) {
+  std::map<EntryIndex, checkpoint::Recorded> recorded;
+  const auto read_one = [&](EntryIndex index) {
     const std::string_view name = fs::name_of(entries[index].path);
     if (entries[index].kind != EntryKind::file || !checkpoint::may_record_best(name)) return;
     const std::optional<Object> object = object_of(index);
     // A sealed Trainer's state has always come with a note.
-    if (object) best[index] = checkpoint::recorded_in(name, contents_of(store, *object)).best;
-    if (!object && name != checkpoint::kTrainerState) best[index] = {""};
+    if (object) recorded[index] = checkpoint::recorded_in(name, contents_of(store, *object));
+    if (!object && name != checkpoint::kTrainerState) recorded[index].best = {""};
   };
   for (const checkpoint::Run& run : checkpoint::read_table(entries).runs) {
     std::size_t count = 0;
     for (const checkpoint::RankedSave& save : run.saves) {
       if (!save.is_checkpoint() || !save.is_finished() || count++ >= newest) continue;
       if (save.row->witness != RunId() || !save.row->best.empty()) continue;
-      for (const EntryIndex index : save.members) read_best(index);
+      for (const EntryIndex index : save.members) read_one(index);
     }
   }
-  if (best.empty()) return;
+  if (recorded.empty()) return;
   checkpoint::revise_rows(entries, [&](Save& row, std::span<const EntryIndex> members) {
     for (const EntryIndex index : members) {
-      if (const auto found = best.find(index); found != best.end() && row.best.empty()) row.best = found->second;
+      if (const auto found = recorded.find(index); found != recorded.end()) found->second.add_to(row);
     }
   });
 }

@@ -105,6 +105,7 @@ enum class Reason {
   unpacking,
   newer_here,
   cut_here,
+  unrecorded,
 };
 
 /// What a Notice is about.
@@ -392,6 +393,11 @@ struct ReceiveOptions : Options {
   bool follow = true;    ///< If false, take what a watch has finished, and return.
 };
 
+struct CopyOptions : Options {
+  /// The AWS profile that has an s3:// destination's server and keys. If empty, they are the same as for a source.
+  std::string to_profile;
+};
+
 /// How a transfer ended, when it did not throw.
 struct Result {
   std::uint64_t files = 0;           ///< Files at the destination, or that a dry run would leave there.
@@ -435,9 +441,22 @@ Result verify(const std::string& source, const ReceiveOptions& options = {});
 /// What a code's sender, a store or hf://OWNER/NAME has. It moves no payload, and a sender goes on waiting.
 Contents list(const std::string& source, const Options& options = {});
 
-/// Deletes all but the `keep_last` newest checkpoints of each run from a store, and spares the best. Returns what it
-/// deleted, or what a dry run would delete.
+/// Reads what a store holds, and compares every byte with its record. It needs no source, and writes nothing.
+/// Result::problems names what is damaged, missing or unrecorded, and the totals count the rest.
+Result check(const std::string& store, const Options& options = {});
+
+/// Copies a store or hf://OWNER/NAME into another store, under its last component and with no local copy. It resumes
+/// an earlier call. What is sealed stays so, under the same code.
+Result copy(const std::string& source, const std::string& destination, const CopyOptions& options = {});
+
+/// Deletes all but the `keep_last` newest checkpoints of each run from a store, and spares the best. With 0 it throws
+/// unless each run has a best or a final model. Returns what it deleted, or what a dry run would delete.
 std::vector<Checkpoint> prune(const std::string& store, unsigned keep_last, const Options& options = {});
+
+/// Deletes what ptx has recorded of one run or one checkpoint in a store. It throws if there are several runs, or if a
+/// sender was at work there within the hour and Options::overwrite is not set. Returns what it deleted, or what a dry
+/// run would delete. Contents::problems names the objects that it left.
+Contents remove(const std::string& store, const Options& options = {});
 
 /// Makes a fresh secret for SendOptions::code.
 std::string make_code();

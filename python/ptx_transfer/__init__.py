@@ -4,7 +4,7 @@ The functions run the ptx program that comes with this package. The callbacks fo
 and Keras are in ptx_transfer.trainer, ptx_transfer.lightning and ptx_transfer.keras.
 """
 
-from ptx_transfer._commands import ls, prune, receive, send, verify, watch
+from ptx_transfer._commands import check, copy, ls, prune, receive, rm, send, verify, watch
 from ptx_transfer._errors import (
     CancelledError,
     Error,
@@ -36,10 +36,13 @@ __all__ = [
     "Transfer",
     "UsageError",
     "Watch",
+    "check",
+    "copy",
     "ls",
     "prune",
     "receive",
     "restore",
+    "rm",
     "send",
     "verify",
     "watch",

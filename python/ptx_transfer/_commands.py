@@ -10,9 +10,11 @@ from ptx_transfer._display import Display, choose_display
 from ptx_transfer._errors import UsageError
 from ptx_transfer._lineage import note_in_step
 from ptx_transfer._options import (
+    CopyOptions,
     Options,
     PruneOptions,
     ReceiveOptions,
+    RmOptions,
     SelectingOptions,
     SendOptions,
     StrPath,
@@ -163,6 +165,26 @@ def ls(source: StrPath, *, code: str | None = None, **options: Unpack[SelectingO
     return transfer.checkpoints
 
 
+def check(
+    store: StrPath, *, code: str | None = None, quiet: bool = False, **options: Unpack[SelectingOptions]
+) -> Result:
+    """Compares every byte of a store with its record. IncompleteError names what is damaged, missing or unrecorded."""
+    words = ["check", *flags(options, SelectingOptions, check)]
+    display = choose_display(quiet=quiet, background=False)
+    return start_reading(words, _store(store, "checked"), code, os.curdir, display).wait()
+
+
+def copy(
+    source: StrPath, to: StrPath, *, code: str | None = None, quiet: bool = False, **options: Unpack[CopyOptions]
+) -> Result:
+    """Copies a store or hf://OWNER/NAME into the store `to`, under its last component, resuming any earlier attempt."""
+    words = ["copy", "--json", *flags(options, CopyOptions, copy)]
+    if code is not None and "--seal" not in words:
+        words.append("--seal")
+    words += [_store(source, "copied"), _store(to, "copied to")]
+    return Transfer(words, code, choose_display(quiet=quiet, background=False)).wait()
+
+
 def prune(
     store: StrPath, keep_last: int, *, dry_run: bool = False, code: str | None = None, **options: Unpack[PruneOptions]
 ) -> list[Checkpoint]:
@@ -170,12 +192,26 @@ def prune(
 
     It returns those that it deleted, or with `dry_run` those that it would.
     """
+    words = ["prune", "--keep-last", str(keep_last), *flags(options, PruneOptions, prune)]
+    return _delete(words, _store(store, "pruned"), code, dry_run)
+
+
+def rm(
+    store: StrPath, *, dry_run: bool = False, code: str | None = None, **options: Unpack[RmOptions]
+) -> list[Checkpoint]:
+    """Deletes what ptx has recorded of one run or one checkpoint in a store. It returns checkpoints as prune() does."""
+    return _delete(["rm", *flags(options, RmOptions, rm)], _store(store, "deleted from"), code, dry_run)
+
+
+def _store(store: StrPath, treated: str) -> str:
     if not is_address(address(store)):
         forms = "gs://BUCKET/NAME, s3://BUCKET/NAME, gdrive://PATH or file:///FOLDER"
-        raise UsageError(f"only a store can be pruned. Give {forms}{folder_advice(store)}")
-    words = ["prune", "--keep-last", str(keep_last), *(["--dry-run"] if dry_run else [])]
-    words += flags(options, PruneOptions, prune)
-    transfer = start_reading(words, store, code, os.curdir, Display())
+        raise UsageError(f"only a store can be {treated}. Give {forms}{folder_advice(store)}")
+    return address(store)
+
+
+def _delete(words: list[str], store: str, code: str | None, dry_run: bool) -> list[Checkpoint]:
+    transfer = start_reading([*words, *(["--dry-run"] if dry_run else [])], store, code, os.curdir, Display())
     transfer.wait()
     return transfer.checkpoints
 

@@ -39,6 +39,15 @@ class SelectingOptions(Options, total=False):
     weights_only: bool
 
 
+class CopyOptions(SelectingOptions, total=False):
+    overwrite: bool
+    to_profile: str | None
+
+
+class RmOptions(PruneOptions, total=False):
+    overwrite: bool
+
+
 class SendOptions(SelectingOptions, total=False):
     overwrite: bool
     base: StrPath | Iterable[StrPath] | None

@@ -7,13 +7,15 @@ import shlex
 from ptx_transfer._options import SWITCHES, ReceiveOptions, WatchOptions
 from ptx_transfer._reports import Event
 
-_ARGUMENTS = {*ReceiveOptions.__annotations__, *WatchOptions.__annotations__, "code"}
+_ARGUMENTS = {*ReceiveOptions.__annotations__, *WatchOptions.__annotations__, "code", "to_profile"}
 _OTHERS = {
     "-o": "`directory`",
     "--watch": "watch()",
     "--dry-run": "ls()",
     "`ptx ls`": "ls()",
+    "`ptx check`": "check()",
     "`ptx prune`": "prune()",
+    "`ptx rm`": "rm()",
     "`--compress never`": 'compress="never"',
     "--compress never": 'compress="never"',
 }

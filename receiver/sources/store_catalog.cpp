@@ -28,6 +28,7 @@ struct Item {
   const StoredFile* file = nullptr;  ///< If that describes the object.
   const Root* root = nullptr;
   bool is_to_come = false;  ///< A claim has announced it.
+  const StoredFile* recorded = nullptr;
 };
 
 Item foreign_item(const store::Object& object) {
@@ -44,6 +45,18 @@ Item foreign_item(const store::Object& object) {
   }
   if (!object.fault.empty()) return {skipped_entry(object.name, {Reason::unreadable, object.fault})};
   return {entry, &object};
+}
+
+/// `object` is what has the name of the content's home, if anything.
+Problem explain_loss(const store::Content& content, const store::Object* object) {
+  if (object == nullptr)
+    return {Reason::object_changed,
+            "its object was deleted after the upload; send it again, or clear the rest with `ptx rm`"};
+  if (object->version == content.version || content.is_hidden)
+    return {Reason::damaged, "its object is damaged in the store; send the file again to repair it"};
+  return {Reason::object_changed,
+          "its object was damaged or replaced after the upload; send it again with --overwrite, or fetch the new one "
+          "with the store's own tool"};
 }
 
 /// Whether the scope is a file or lies in a save, which a watch will not add to.
@@ -168,7 +181,7 @@ Catalog Cataloguer::run(bool is_following) && {
   for (Item& item : items_) {
     // A sealed file cannot be checked as a whole, so its channel has to say when the chunks do not fit.
     const bool hashed = item.file != nullptr && (item.root->seal || item.file->has_chunks_of(catalog_.chunk_size));
-    catalog_.places.push_back({item.object, hashed ? item.file : nullptr, item.root});
+    catalog_.places.push_back({item.object, hashed ? item.file : nullptr, item.root, item.recorded});
     catalog_.entries.push_back(std::move(item.entry));
   }
   return std::move(catalog_);
@@ -321,15 +334,16 @@ void Cataloguer::add_claimed(const Root& root, const Known& claim, bool is_await
 }
 
 Item Cataloguer::make_item(const Root& root, const StoredFile& file, const std::string& path) const {
-  Item item{.entry = file.entry, .root = &root};
+  Item item{.entry = file.entry, .root = &root, .recorded = &file};
   item.entry.path = fs::join(root.layout.prefix, path);
   if (!file.content) return item;
   const store::Object* object = holdings_.object_for(root, file);
-  if (object != nullptr && file.content->may_fit(*object)) return {std::move(item.entry), object, &file, &root};
-  item.entry = skipped_entry(item.entry, {Reason::object_changed,
-                                          object == nullptr ? "its object was deleted after the upload"
-                                                            : "its object was replaced after the upload; send it "
-                                                              "again, or fetch the new one with the store's own tool"});
+  if (object != nullptr && file.content->may_fit(*object)) {
+    item.object = object;
+    item.file = &file;
+  } else {
+    item.entry = skipped_entry(item.entry, explain_loss(*file.content, object));
+  }
   return item;
 }
 

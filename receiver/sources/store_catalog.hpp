@@ -9,9 +9,10 @@ namespace ptx::receiver {
 /// Entries that are fit for a Listing, and where their bytes are. It points into its store::Holdings.
 struct Catalog {
   struct Place {
-    const store::Object* object = nullptr;    ///< Null for all but files.
-    const store::StoredFile* file = nullptr;  ///< Null where the file has to be checked as a whole.
-    const store::Root* root = nullptr;        ///< Null for another tool's object.
+    const store::Object* object = nullptr;        ///< Null for all but files.
+    const store::StoredFile* file = nullptr;      ///< Null where the file has to be checked as a whole.
+    const store::Root* root = nullptr;            ///< Null for another tool's object.
+    const store::StoredFile* recorded = nullptr;  ///< What a commit says of it, whatever has become of its object.
   };
 
   WatchPhase phase = WatchPhase::single;

@@ -188,6 +188,12 @@ void StoreSource::give_notices(const Catalog& catalog) {
                          "another send has written here, but the watch has not finished, so ptx goes on following it. "
                          "If its machine is gone, press Ctrl-C and run this again");
   }
+  const auto is_lost = [](const Entry& entry) { return entry.reason() == Reason::object_changed; };
+  if (on_watch_ == OnWatch::look_once && !verifies_ && std::ranges::any_of(catalog.entries, is_lost)) {
+    session_.notice_once(Severity::warning, NoticeCode::object_changed,
+                         "some files here were deleted or replaced after their upload, and `ptx check` names them. If "
+                         "you deleted a run by hand, `ptx rm` clears the rest of it");
+  }
   if (on_watch_ == OnWatch::look_once && !verifies_ && catalog.claimed_bytes != 0) {
     session_.notice_once(Severity::note, NoticeCode::leftovers,
                          cat("unfinished uploads take up to ", format_size(catalog.claimed_bytes),
@@ -200,10 +206,7 @@ void StoreSource::publish(Catalog catalog) {
   add_missed(catalog);
   awaited_ = std::move(catalog.awaited);
   const bool may_grow = catalog.phase == WatchPhase::watching && on_watch_ == OnWatch::follow;
-  if (!may_grow && catalog.entries.empty() && catalog.problems.empty()) {
-    throw NotFound(cat("there is nothing at ", quote(location_.url()), ". See what is there with `",
-                       printable(location_.listing_command()), "`; names are taken literally, without wildcards"));
-  }
+  if (!may_grow && catalog.entries.empty() && catalog.problems.empty()) throw nothing_at(location_);
   const bool wants_best = session_.options().best || (on_watch_ == OnWatch::look_once && !verifies_);
   if (wants_best || session_.options().latest) {
     store::read_missing_rows(store_, catalog.entries, wants_best ? 1 : 0, [&](EntryIndex index) {
@@ -238,6 +241,11 @@ void StoreSource::publish(Catalog catalog) {
 }
 
 }  // namespace
+
+NotFound nothing_at(const store::Location& location) {
+  return NotFound(cat("there is nothing at ", quote(location.url()), ". See what is there with `",
+                      printable(location.listing_command()), "`; names are taken literally, without wildcards"));
+}
 
 std::unique_ptr<Source> open_store_source(store::ObjectStore& store, OnWatch on_watch, bool verifies) {
   return std::make_unique<StoreSource>(store, on_watch, verifies);

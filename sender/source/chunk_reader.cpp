@@ -25,6 +25,12 @@ ChunkReader::Sample ChunkReader::sample(const std::shared_ptr<SourceFile>& file,
   const std::size_t size = std::min<std::uint64_t>(chunk_size_, file->listed().size - offset);
   if (buffer_.size() < size) buffer_.resize(size);
   const MutableByteView bytes(buffer_.data(), size);
+  if (opened_for_ != file) fetch_ = file->fetcher(stop_);
+  if (fetch_) {
+    opened_for_ = file;
+    fetch_(offset, bytes);
+    return {bytes, file->listed()};
+  }
   const auto take = [&] {
     // Cleared until the read succeeds, so that a retry opens the file afresh, as a remounted drive needs.
     if (std::exchange(opened_for_, nullptr) != file) open_ = file->open();

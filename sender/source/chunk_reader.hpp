@@ -47,6 +47,7 @@ class ChunkReader {
   Bytes buffer_;
   std::shared_ptr<SourceFile> opened_for_;
   std::shared_ptr<const fs::File> open_;
+  SourceFile::Fetch fetch_;
 };
 
 }  // namespace ptx::sender

@@ -15,6 +15,8 @@ struct Snapshot {
   Listing listing;
   std::vector<std::shared_ptr<SourceFile>> files;  ///< Beside the listing's entries; null for all but files.
   std::int64_t listed_at_ns = 0;                   ///< On the clock that dates files.
+  /// Set for one part of a copy between stores: the folder below the destination where its paths start.
+  std::optional<std::string> copy_folder;
 
   /// The entries that were skipped, or that have turned out to be unreadable, apart from those that the
   /// receipt says are held or unwanted.

@@ -33,6 +33,11 @@ inline Problem cannot_read(const fs::SystemError& error) {
 class SourceFile {
  public:
   SourceFile(std::string disk_path, const fs::Status& listed) : disk_path_(std::move(disk_path)), listed_(listed) {}
+  virtual ~SourceFile() = default;
+
+  /// Null for a file on a disk. Any other is read through this, by one thread. It throws Unreadable.
+  using Fetch = std::function<void(std::uint64_t offset, MutableByteView into)>;
+  [[nodiscard]] virtual Fetch fetcher(const Stop& /*stop*/) { return nullptr; }
 
   [[nodiscard]] const std::string& disk_path() const { return disk_path_; }
   [[nodiscard]] const fs::Status& listed() const { return listed_; }
@@ -45,7 +50,7 @@ class SourceFile {
 
   /// Looks at its head or tail, once. `name` is the one that it is listed under. The answer is `unknown` if the file
   /// has changed before that. Throws fs::SystemError.
-  checkpoint::Wholeness wholeness(std::string_view name);
+  virtual checkpoint::Wholeness wholeness(std::string_view name);
 
   [[nodiscard]] std::optional<Trouble> trouble() const;
   void set_trouble(const Trouble& trouble);

@@ -21,8 +21,9 @@ struct Outcome {
 /// What has a member's plain name.
 enum class Occupant : std::uint8_t {
   none,
-  same,   ///< An object with the member's bytes.
-  known,  ///< One that a record accounts for.
+  same,     ///< An object with the member's bytes.
+  known,    ///< One that a record accounts for.
+  damaged,  ///< The very version that was recorded for these bytes, which it no longer has.
   foreign,
 };
 

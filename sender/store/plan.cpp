@@ -5,6 +5,7 @@
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
+#include "sender/store/copied_file.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -22,7 +23,8 @@ const Outcome kDiffers{FileStatus::different,
                        {Reason::differs, "the store has another version of it; add --overwrite to replace that"}};
 const Outcome kSaveDiffers{
     FileStatus::different,
-    {Reason::differs, "the store has another version of its save; add --overwrite to replace that"}};
+    {Reason::differs,
+     "the store has another version of its save; add --overwrite to replace that, or delete it with `ptx rm`"}};
 const Outcome kObstructed{
     FileStatus::different,
     {Reason::obstructed, "the store has something else of this name; delete that, or send to a new prefix"}};
@@ -59,6 +61,28 @@ bool says_as_much(const Save& stored, const Save& fresh) {
   return (stored.fault == Save::Fault::none || stored.fault == fresh.fault) && stored.kind >= fresh.kind &&
          stored.is_deletable >= fresh.is_deletable && (fresh.best.empty() || stored.best == fresh.best) &&
          (!fresh.is_declared || (stored.is_declared && stored.step == fresh.step && stored.metrics == fresh.metrics));
+}
+
+/// The commit that a save has in the store from which it is being copied, if any.
+const Record* original_of(const Parcel& parcel) {
+  for (const Item& member : parcel.members) {
+    const CopiedFile* copied = CopiedFile::of(member.file);
+    if (copied != nullptr && copied->commit() != nullptr && copied->commit()->row) return copied->commit();
+  }
+  return nullptr;
+}
+
+/// A copy keeps its branch and its order, so that experiments stay apart and an old save never passes for new work.
+void take_place_of(const Record& original, Record& commit) {
+  Save row = *commit.row;
+  if (row.key.starts_with(original.row->key)) row.key = original.row->key;
+  row.witness = original.row->witness;
+  row.seen_at = original.row->seen_at;
+  commit.row = SharedSave(std::move(row));
+  commit.branch = original.branch;
+  commit.ancestors = original.ancestors;
+  commit.label.sequence = original.label.sequence;
+  commit.label.series = original.label.series == store::Tag() ? store::Tag() : store::series_of(commit);
 }
 
 class Planner {
@@ -407,6 +431,7 @@ void Planner::commit_save(Parcel& parcel, Record commit, const Known* continued,
   commit.label.name = store::tag_of(commit.row->path());
   if (continued == nullptr) {
     plan_.branches.place(commit, view_);
+    if (const Record* original = original_of(parcel)) take_place_of(*original, commit);
   } else {
     Save row = *commit.row;
     row.seen_at = continued->row->seen_at;

@@ -1,7 +1,6 @@
 #include "sender/store/prune.hpp"
 
 #include <algorithm>
-#include <list>
 #include <utility>
 
 #include "common/base/text.hpp"
@@ -55,7 +54,7 @@ class Pruner {
 
   std::vector<Checkpoint> choose();
   /// Those of the checkpoints that were chosen, by their commits.
-  [[nodiscard]] const std::map<KnownPtr, std::set<const StoredFile*>, store::ById>& files() const { return files_; }
+  [[nodiscard]] const DoomedFiles& files() const { return files_; }
 
  private:
   struct Line {
@@ -72,6 +71,7 @@ class Pruner {
   static void add_save(const Known& save, const Save& row, Line& line);
   void judge(Line line, std::optional<std::string_view> folder);
   bool is_confirmed(const RankedSave& save, const Line& line);
+  void require_a_model(const checkpoint::Run& run, const Line& line);
 
   store::Journal& journal_;
   const store::View& view_;
@@ -80,7 +80,7 @@ class Pruner {
   std::map<const StoredFile*, bool> confirmed_;  ///< By each save's first file, as are the candidates.
   std::map<const StoredFile*, std::pair<Checkpoint, std::vector<Use>>> candidates_;
   std::set<const StoredFile*> kept_;
-  std::map<KnownPtr, std::set<const StoredFile*>, store::ById> files_;
+  DoomedFiles files_;
 };
 
 /// The files that belong to no save.
@@ -181,6 +181,7 @@ void Pruner::judge(Line line, std::optional<std::string_view> folder) {
         run, line.entries, keep_last_, [&](const RankedSave& save) { return is_confirmed(save, line); });
     if (const std::optional<Notice> warning = checkpoint::explain_retention(run, line.entries, answers))
       session_.notice_once(warning->severity, warning->code, warning->text);
+    if (keep_last_ == 0 && std::ranges::count(answers, checkpoint::Keep::no) != 0) require_a_model(run, line);
     for (std::size_t place = 0; place < answers.size(); ++place) {
       const RankedSave& save = run.saves[place];
       const Use& first = line.uses[save.members.front()];
@@ -192,6 +193,23 @@ void Pruner::judge(Line line, std::optional<std::string_view> folder) {
       candidates_.try_emplace(first.file, save.summary, std::move(uses));
     }
   }
+}
+
+/// A model from before the newest checkpoint is not what that training came to.
+void Pruner::require_a_model(const checkpoint::Run& run, const Line& line) {
+  const auto is_best = [&](const RankedSave& save) { return save.summary.best && is_confirmed(save, line); };
+  const auto is_final = [&](const auto& named) {
+    const Known& commit = *named.second;
+    return commit.row && commit.row->kind == Save::Kind::exported && commit.is_firm() && commit.is_whole() &&
+           store::is_in_scope(commit.row->run, run.folder) && run.latest() != nullptr &&
+           !is_later(run.latest()->row->time_ns, commit.row->time_ns, kSettle) &&
+           journal_.has_objects_of(commit.files, session_.stop());
+  };
+  if (std::ranges::any_of(run.saves, is_best) || std::ranges::any_of(view_.records(), is_final)) return;
+  throw Error(ErrorKind::remote,
+              cat("nothing was pruned, since ", quote(run.folder),
+                  " has neither a best checkpoint nor a final model. Give --keep-last 1, or delete it with `ptx rm`"),
+              ErrorCode::no_best_checkpoint);
 }
 
 bool Pruner::is_confirmed(const RankedSave& save, const Line& line) {
@@ -235,31 +253,56 @@ std::vector<Checkpoint> prune_root(store::Journal& journal, Sweeper& sweeper, un
   std::vector<Checkpoint> gone = pruner.choose();
   if (journal.store().session().options().dry_run) return gone;
   std::vector<KnownPtr> commits = take_outdone_parts(journal, keep_last, paths);
-  std::size_t files = 0;
   for (const auto& [commit, doomed] : pruner.files()) {
+    for (const StoredFile* file : doomed) paths.insert(file->entry.path);
+  }
+  delete_files(sweeper, pruner.files(), std::move(commits));
+  return gone;
+}
+
+void delete_files(Sweeper& sweeper, const DoomedFiles& doomed, std::vector<KnownPtr> commits) {
+  std::vector<KnownPtr> in_order;
+  for (const auto& [commit, files] : doomed) in_order.push_back(commit);
+  std::ranges::sort(in_order, {},
+                    [](const KnownPtr& commit) { return std::pair(commit->label.sequence, commit->id()); });
+  std::size_t files = 0;
+  for (const KnownPtr& commit : in_order) {
     std::vector<StoredFile> rest;
     for (const StoredFile& file : commit->files) {
-      if (doomed.contains(&file))
-        paths.insert(file.entry.path);
-      else
-        rest.push_back(file);
+      if (!doomed.at(commit).contains(&file)) rest.push_back(file);
     }
     if (!commit->row || !rest.empty()) {
       if (!sweeper.rewrite(commit, std::move(rest)))
-        throw Error(ErrorKind::remote, "a sender has changed what was to be pruned. Run this again");
+        throw Error(ErrorKind::remote, "a sender has changed what was to be deleted. Run this again");
       continue;
     }
-    if (!commits.empty() && files + doomed.size() > kMostFilesPerDrop) {
+    if (!commits.empty() && files + commit->files.size() > kMostFilesPerDrop) {
       sweeper.drop(std::exchange(commits, {}));
       files = 0;
     }
     for (const KnownPtr& part : commit->parts.empty() ? std::vector{commit} : commit->parts) {
       if (std::find(commits.begin(), commits.end(), part) == commits.end()) commits.push_back(part);
     }
-    files += doomed.size();
+    files += commit->files.size();
   }
   sweeper.drop(std::move(commits));
-  return gone;
+}
+
+NotFound nothing_recorded(const store::Location& location) {
+  return NotFound(cat("ptx has recorded nothing at ", quote(location.url()),
+                      ", and deletes only what it has sent. See what is there with `ptx ls`"));
+}
+
+std::list<store::Journal> open_journals(store::ObjectStore& store, const store::Writer& writer) {
+  const Stop& stop = store.session().stop();
+  std::list<store::Journal> journals;
+  for (const store::Layout& layout : store::find_roots(store)) {
+    journals.emplace_back(store, layout, writer).read_head(stop);
+    journals.back().look_closely(store::Journal::Depth::all, stop);
+  }
+  std::erase_if(journals, [](const store::Journal& journal) { return !journal.exists(); });
+  if (journals.empty()) throw nothing_recorded(store.location());
+  return journals;
 }
 
 std::vector<Checkpoint> prune_store(store::ObjectStore& store, unsigned keep_last, const store::Writer& writer) {
@@ -267,15 +310,10 @@ std::vector<Checkpoint> prune_store(store::ObjectStore& store, unsigned keep_las
   const Stop& stop = store.session().stop();
   const bool writes = !store.session().options().dry_run;
   std::vector<Checkpoint> gone;
-  std::list<store::Journal> journals;
-  for (const store::Layout& layout : store::find_roots(store)) {
-    journals.emplace_back(store, layout, writer).read_head(stop);
-    journals.back().look_closely(store::Journal::Depth::all, stop);
-  }
-  std::erase_if(journals, [](const store::Journal& journal) { return !journal.exists(); });
-  if (journals.empty()) {
-    throw NotFound(cat("ptx has recorded nothing at ", quote(location.url()),
-                       ", and prunes only what it has sent. See what is there with `ptx ls`"));
+  std::list<store::Journal> journals = open_journals(store, writer);
+  // Any run that would be left with no model is refused before another loses anything.
+  for (store::Journal& journal : journals) {
+    if (keep_last == 0) Pruner(journal, keep_last).choose();
   }
   for (store::Journal& journal : journals) {
     Sweeper sweeper(journal);

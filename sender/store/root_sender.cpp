@@ -106,13 +106,14 @@ class Losses {
 
 }  // namespace
 
-RootSender::RootSender(store::ObjectStore& store, std::string_view name, const store::Writer& writer,
-                       const SendOptions& options, const UploadedFiles& uploaded, const Stop& stop)
+RootSender::RootSender(store::ObjectStore& store, std::string_view prefix, std::string_view name,
+                       const store::Writer& writer, const SendOptions& options, const UploadedFiles& uploaded,
+                       const Stop& stop)
     : name_(name),
       options_(options),
       uploaded_(uploaded),
       session_(store.session()),
-      journal_(store, store::Layout::of_root(store.location().kind, store.location().name, name), writer),
+      journal_(store, store::Layout::of_root(store.location().kind, prefix, name), writer),
       sweeper_(journal_),
       uploader_(after_first_look(journal_, stop), sweeper_, options) {
   journal_.require_usable_head();
@@ -360,6 +361,7 @@ void RootSender::send_batch(Batch& batch, const Round& round) {
       if (!is_held(member.outcome.status) || !member.file) continue;
       member.outcome.bytes_reused = member.unsent.value_or(member.entry().size);
       pruned_.erase(member.entry().path);
+      if (member.occupant == Occupant::damaged) sweeper_.note_damaged(member.entry().path);
       if (!journal_.root().seal && (member.occupant != Occupant::same || member.is_contested))
         copies_due_.insert(member.entry().path);
       // A mount shows a file that is still open before it has an object, so only a finished save's files prove this.

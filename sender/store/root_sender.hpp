@@ -21,8 +21,8 @@ class RootSender {
   };
 
   /// Takes the first look. The references must outlive this.
-  RootSender(store::ObjectStore& store, std::string_view name, const store::Writer& writer, const SendOptions& options,
-             const UploadedFiles& uploaded, const Stop& stop);
+  RootSender(store::ObjectStore& store, std::string_view prefix, std::string_view name, const store::Writer& writer,
+             const SendOptions& options, const UploadedFiles& uploaded, const Stop& stop);
 
   /// Divides what is new among `entries` into batches, and says in the store that more is to come.
   void begin_round(const Round& round, std::span<const EntryIndex> entries);

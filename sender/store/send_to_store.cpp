@@ -48,6 +48,7 @@ class StoreSender {
   std::set<std::string, std::less<>> folder_roots_;
   std::vector<std::string> order_;  ///< Of the roots, as they first appeared.
   std::optional<Tally> overview_;
+  std::string folder_;                  ///< See Snapshot::copy_folder.
   std::map<std::string, int> resends_;  ///< By path.
   std::atomic<bool> relist_wanted_ = false;
   bool resend_wanted_ = false;  ///< Another round is due even if the source does not change.
@@ -61,8 +62,9 @@ Result StoreSender::run() {
     is_durable_ = false;
   }
   if (options_.seal) {
-    session_.notice(Severity::note, NoticeCode::keep_code,
-                    "keep the code somewhere safe: without it nobody can read this upload, and it cannot be recovered");
+    session_.notice_once(
+        Severity::note, NoticeCode::keep_code,
+        "keep the code somewhere safe: without it nobody can read this upload, and it cannot be recovered");
   }
 
   std::shared_ptr<const Snapshot> sent;
@@ -82,6 +84,7 @@ Result StoreSender::run() {
   result.bytes_moved = session_.meter().moved();
   result.bytes_repaired = session_.meter().repaired();
   if (options_.dry_run) result.problems.clear();
+  for (FileReport& problem : result.problems) problem.path = fs::join(folder_, problem.path);
   return result;
 }
 
@@ -97,9 +100,11 @@ void StoreSender::for_each_root(bool may_overlap, const std::function<void(const
 }
 
 void StoreSender::open_roots(const Listing& listing, bool is_first) {
+  const std::string prefix = folder_.empty() ? store_.location().name : fs::join(store_.location().name, folder_);
   for_each_root(true, [&](const std::string& name, const Stop& stop) {
     if (!roots_.at(name))
-      roots_.at(name).emplace(store_, name, store::Writer{seat_, listing.header().run}, options_, uploaded_, stop);
+      roots_.at(name).emplace(store_, prefix, name, store::Writer{seat_, listing.header().run}, options_, uploaded_,
+                              stop);
   });
   const auto is_plain = [](const auto& named) { return !named.second->is_sealed(); };
   if (is_first && std::any_of(roots_.begin(), roots_.end(), is_plain)) store::refuse_plain_near_sealed(store_);
@@ -107,7 +112,9 @@ void StoreSender::open_roots(const Listing& listing, bool is_first) {
 
 bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
   const Listing& listing = snapshot.listing;
-  report_overview(listing);
+  folder_ = snapshot.copy_folder.value_or("");
+  if (!snapshot.copy_folder) report_overview(listing);
+  overview_ = Tally::of(listing.entries());
   relist_wanted_ = resend_wanted_ = false;
   std::map<std::string_view, std::vector<EntryIndex>> entries;
   Tally to_do;
@@ -158,7 +165,7 @@ bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
 
 void StoreSender::report_overview(const Listing& listing) {
   const Tally tally = Tally::of(listing.entries());
-  if (std::exchange(overview_, tally) == tally) return;
+  if (overview_ == tally) return;
   const std::span<const Entry> entries = listing.entries();
   const std::string_view root = entries.empty() ? "" : root_name(entries.front().path);
   const bool one_root = !entries.empty() && std::all_of(entries.begin(), entries.end(), [&](const Entry& entry) {
@@ -181,7 +188,7 @@ void StoreSender::note_outcome(const Entry& entry, const Outcome& outcome) {
   // A watch reports what it cannot offer as soon as it knows.
   if (options_.watch && entry.kind == EntryKind::skipped) return;
   if (outcome.relist || old_news || (entry.is_folder() && outcome.status != FileStatus::different)) return;
-  session_.report(make_report(entry.path, entry.size, outcome.status, outcome.problem));
+  session_.report(make_report(fs::join(folder_, entry.path), entry.size, outcome.status, outcome.problem));
 }
 
 /// The source may delete what it is told is held, so the store is asked about that once more.

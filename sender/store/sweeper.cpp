@@ -207,7 +207,7 @@ void Sweeper::sweep(std::span<const KnownPtr> targets) {
     return target->seat == store::Tag() || std::ranges::any_of(journal_.view().records(), is_its_claim_or_drops_it);
   });
   const KnownPtr drop = announce(targets, doomed);
-  const bool is_done = delete_objects(doomed, {});
+  const bool is_done = delete_objects(doomed, std::exchange(damaged_, {}));
   for (const Doomed& one : doomed) {
     if (one.has_plain_name && rank_of(one.file.entry) == 1) vacated_.insert(one.file.entry.path);
   }

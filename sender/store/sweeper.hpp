@@ -35,6 +35,8 @@ class Sweeper {
 
   explicit Sweeper(store::Journal& journal) : journal_(journal), stop_(journal.store().session().stop()) {}
 
+  /// The plain object of this path has rotted, so it goes with its commit although it is not as recorded.
+  void note_damaged(const std::string& path) { damaged_.insert(path); }
   /// Step 5 of a Claim. One that has left objects behind waits for tidy().
   void close(const Claim& claim);
   /// Deletes a record that names no object. Like the next, it only warns if the store refuses.
@@ -68,6 +70,7 @@ class Sweeper {
   const Stop& stop_;
   std::set<store::Tag> abandoned_;  ///< This run's claims that have left objects, and no request that may still land.
   std::set<std::string> vacated_;
+  std::set<std::string> damaged_;
   bool may_delete_ = true;
 };
 

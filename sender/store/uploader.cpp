@@ -6,6 +6,7 @@
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
+#include "sender/store/copied_file.hpp"
 #include "sender/store/sealed_body.hpp"
 
 namespace ptx::sender {
@@ -215,12 +216,16 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
     session_.meter().set_file(entry.path);
     round.will_send(member.index);
     member.stored.is_cut = is_cut(member);
-    // Coding a sealed file is wasted if the store has it.
-    if (root.seal && may_be_stored)
-      body.check();
-    else
+    if (CopiedFile* copied = CopiedFile::of(member.file)) {
+      const store::Content content = copied->measure(stop);
+      member.coded = member.fingerprints[{entry.size, round.chunk_size}] = content.fingerprint;
+      if (!root.seal) member.stored.content = content;
+    } else if (root.seal && may_be_stored) {
+      body.check();  // Coding it is wasted if the store has it.
+      member.fingerprints[{entry.size, round.chunk_size}] = fingerprint_of(body.hashes());
+    } else {
       measure(member, body, round);
-    if (!member.stored.content) member.fingerprints[{entry.size, round.chunk_size}] = fingerprint_of(body.hashes());
+    }
   }
   for (const Use& use : uses) {
     const std::uint64_t size = use.file->entry.size;
@@ -246,6 +251,12 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
   const store::Object& object = found->second;
   const auto is_its_record = [&](const Use& use) { return accounts_for(use, object, member); };
   member.occupant = std::ranges::any_of(uses, is_its_record) ? Occupant::known : Occupant::foreign;
+  const auto is_its_home = [&](const Use& use) {
+    return use.record->is_firm() && member.is_same_as(*use.file) && !use.file->content->is_hidden &&
+           use.file->content->version == object.version;
+  };
+  if (member.occupant == Occupant::foreign && std::ranges::any_of(uses, is_its_home))
+    member.occupant = Occupant::damaged;
   if (!holds(member, object, body, stop)) return;
   member.occupant = Occupant::same;
   if (is_first)

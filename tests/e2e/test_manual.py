@@ -8,7 +8,7 @@ import pytest
 from tests.support.paths import BINARY, ROOT
 
 PACKAGING = ROOT / "packaging"
-COMMANDS = ["send", "receive", "verify", "ls", "prune", "code", "relay"]
+COMMANDS = ["send", "receive", "verify", "ls", "check", "copy", "prune", "rm", "code", "relay"]
 FLAG = r"(?<![\w-])--?[a-z][a-z0-9-]*"
 
 

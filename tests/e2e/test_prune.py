@@ -65,7 +65,7 @@ def test_other_names_go_only_if_they_are_declared_and_runs_are_kept_apart(owner,
 @pytest.mark.parametrize("store", ["folder"], indirect=True)
 def test_a_slip_deletes_nothing(owner, store, run):
     before = store.names()
-    for words in [store.url], [store.url, "--keep-last", 0], [run, "--keep-last", 1], ["--keep-last", 1]:
+    for words in [store.url], [store.url, "--keep-last", -1], [run, "--keep-last", 1], ["--keep-last", 1]:
         owner.run("prune", *words).finish(2)
     assert "recorded nothing" in owner.run("prune", "--json", f"{store.url}/rnu", "--keep-last", 1).finish(1)["message"]
     assert prune(owner, f"{store.url}/run/checkpoint-2", "--keep-last", 1) == []

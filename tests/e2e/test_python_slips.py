@@ -25,6 +25,10 @@ def test_tildes_and_path_objects(run, kind):
     ptx_transfer.receive(kind(f"file://{home}/store/run"), kind("~/models"), base=kind("~/run"))
     assert ptx_transfer.verify("file://~/store/run", kind("~/models")).files == 1
     assert ptx_transfer.prune(kind(f"file://{home}/store/run"), 1) == []
+    assert ptx_transfer.copy(kind(f"file://{home}/store/run"), "file://~/usb").files == 1
+    assert ptx_transfer.rm(kind(f"file://{home}/store/run")) == []
+    assert not (home / "store/run").exists()
+    assert ptx_transfer.check(kind(f"file://{home}/usb/run")).files == 1
     assert_same(run, home / "models/run")
     assert not os.path.exists("~")
 
@@ -85,6 +89,9 @@ def test_a_folder_in_place_of_a_store(run):
         lambda: ptx_transfer.send(run, "~/store"),
         lambda: ptx_transfer.receive(run.parent / "store"),
         lambda: ptx_transfer.prune("~/store", 1),
+        lambda: ptx_transfer.check("~/store"),
+        lambda: ptx_transfer.copy("gs://bkt/run", "~/store"),
+        lambda: ptx_transfer.rm("~/store"),
     ):
         with pytest.raises(ptx_transfer.UsageError, match=f"file://{run.parent}/store"):
             call()

@@ -106,7 +106,13 @@ class FolderStore final : public ObjectStore {
   void remove(const Object& object, const Stop& stop) override;
 
   void discard_unfinished(const std::string& name, const Stop& stop) override {
-    on_disk(stop, [&] { discard_unfinished_files(own_folder_for(name), name); });
+    // They lie at the address that their sender was given, which may be any folder above.
+    on_disk(stop, [&] {
+      for (std::string_view above = fs::parent_of(name); !above.empty(); above = fs::parent_of(above)) {
+        const std::string own = path_of(fs::join(above, kOwnFolder));
+        if (fs::status_of(own)) discard_unfinished_files(fs::Directory::open(own), name);
+      }
+    });
   }
 
   [[nodiscard]] bool versions_follow_content() const override { return false; }
@@ -139,10 +145,14 @@ void FolderStore::on_disk(const Stop& stop, const std::function<void()>& work) c
   if (!Retrier(session(), stop).persist(attempt, 4 * session().stall_timeout())) refuse(failure.value());
 }
 
-/// It is made only by greet(), so nothing is written in the place of a disk that has since been unmounted.
+/// The location's is made only by greet(), so nothing is written in the place of a disk that has since been unmounted.
 fs::Directory FolderStore::own_folder_for(std::string_view name) const {
   const std::optional<Layout> layout = Layout::of_own_name(Kind::folder, name);
-  return fs::Directory::open(path_of(fs::join(layout ? layout->prefix : location().name, kOwnFolder)));
+  const std::string own = path_of(fs::join(layout ? layout->prefix : location().name, kOwnFolder));
+  // A copy has roots further down.
+  const bool may_make = layout && fs::is_beneath(layout->prefix, location().name) &&
+                        fs::status_of(path_of(fs::join(location().name, kOwnFolder)));
+  return may_make ? fs::Directory::create(own) : fs::Directory::open(own);
 }
 
 /// The path of a disk that is not mounted must not pass for an empty store, nor be made on another disk.

@@ -132,7 +132,7 @@ void Endpoint::learn_from_refusal(const http::Response& response, const Fault& f
 void Endpoint::renew_keys() {
   std::string why = cat("Put new ones in ", settings_.keys_from);
   try {
-    const Keys fresh = find_settings(session().stop()).keys;
+    const Keys fresh = find_settings(settings_.sole_profile, session().stop()).keys;
     if (!fresh.access_key.empty() && std::exchange(keys_, fresh) != fresh)
       throw Error(ErrorKind::link, "the keys have been renewed");
   } catch (const Error& error) {

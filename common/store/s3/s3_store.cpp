@@ -12,9 +12,9 @@ constexpr std::uint64_t kLargestCopy = 5 * kGiB;
 
 class S3Store final : public ObjectStore {
  public:
-  S3Store(const Location& location, Session& session)
+  S3Store(const Location& location, Session& session, const std::string& profile)
       : ObjectStore(location, session),
-        endpoint_(location, find_settings(session.stop()), session),
+        endpoint_(location, find_settings(profile, session.stop()), session),
         uploader_(endpoint_) {}
 
   void greet(Action purpose) override;
@@ -140,8 +140,8 @@ void S3Store::remove(const Object& object, const Stop& stop) {
 
 }  // namespace
 
-std::unique_ptr<ObjectStore> make_store(const Location& location, Session& session) {
-  return std::make_unique<S3Store>(location, session);
+std::unique_ptr<ObjectStore> make_store(const Location& location, Session& session, const std::string& profile) {
+  return std::make_unique<S3Store>(location, session, profile);
 }
 
 }  // namespace ptx::store::s3

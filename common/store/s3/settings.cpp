@@ -101,8 +101,8 @@ Profile find_profile(const std::string& name, const AwsFile& credentials, const 
   auto options = find_section(sections, "profile", name, name == "default" ? name : "");
   if (!secrets && !options) options = find_section(sections, "", "", name);
   if (!secrets && !options && name != "default") {
-    refuse(cat("AWS_PROFILE names ", quote(name), ", which is in neither ", quote(credentials.path), " nor ",
-               quote(config.path), ". Correct it, or unset it"));
+    refuse(cat("--to-profile or AWS_PROFILE names ", quote(name), ", which is in neither ", quote(credentials.path),
+               " nor ", quote(config.path), ". Correct it, or unset it"));
   }
   Profile profile{name, secrets.value_or(Section()), options.value_or(Section()), secrets.value_or(Section())};
   profile.all.settings.insert(profile.options.settings.begin(), profile.options.settings.end());
@@ -179,9 +179,14 @@ Settings resolve_settings(const Lookup& variable, const AwsFile& credentials, co
   return settings;
 }
 
-Settings find_settings(const Stop& stop) {
-  Settings settings = resolve_settings(environment, read_file("AWS_SHARED_CREDENTIALS_FILE", "credentials"),
+Settings find_settings(const std::string& sole_profile, const Stop& stop) {
+  const Lookup variable = [&](const char* name) {
+    if (sole_profile.empty()) return environment(name);
+    return std::string_view(name) == "AWS_PROFILE" ? sole_profile : "";
+  };
+  Settings settings = resolve_settings(variable, read_file("AWS_SHARED_CREDENTIALS_FILE", "credentials"),
                                        read_file("AWS_CONFIG_FILE", "config"));
+  settings.sole_profile = sole_profile;
   if (!settings.key_command.empty()) settings.keys = run_key_command(settings, stop);
   check_keys(settings);
   return settings;

@@ -25,6 +25,7 @@ struct Settings {
   std::string endpoint;          ///< Without a slash at its end. Empty for Amazon's own.
   std::string addressing_style;  ///< "virtual", "path", or anything else to let ptx choose.
   std::string ca_file;
+  std::string sole_profile;  ///< As given to find_settings().
 };
 
 using Lookup = std::function<std::string(const char* variable)>;
@@ -36,7 +37,8 @@ struct AwsFile {
 
 /// Runs no command. Throws ErrorKind::usage for settings that cannot work.
 Settings resolve_settings(const Lookup& variable, const AwsFile& credentials, const AwsFile& config);
-/// From this process's environment and this user's files, with the keys that their command gives.
-Settings find_settings(const Stop& stop);
+/// From this process's environment and this user's files, with the keys that their command gives. With a
+/// `sole_profile`, the environment only says where the files are.
+Settings find_settings(const std::string& sole_profile, const Stop& stop);
 
 }  // namespace ptx::store::s3

@@ -5,8 +5,10 @@
 
 #include "common/crypto/primitives.hpp"
 #include "receiver/sources/store_catalog.hpp"
+#include "receiver/sources/stored_files.hpp"
 #include "sender/source/fixed_source.hpp"
 #include "sender/store/prune.hpp"
+#include "sender/store/remove.hpp"
 #include "sender/store/send_to_store.hpp"
 #include "tests/unit/checkpoint/samples.hpp"
 #include "tests/unit/support/fake_clock.hpp"
@@ -48,6 +50,40 @@ class Commits : public testing::Test {
   void prune(unsigned keep_last) {
     test::MemoryStore store(bucket, "p/run", session);
     sender::prune_store(store, keep_last, {crypto::random<Tag>(), crypto::random<RunId>()});
+  }
+
+  void remove(const std::string& scope) {
+    test::MemoryStore store(bucket, scope, session);
+    receiver::StoredFiles there(store, true);
+    sender::FileNames shown;
+    for (const receiver::Catalog::Place& place : there.catalog().places) {
+      if (place.recorded != nullptr) shown.emplace(there.commit_of(place)->id(), place.recorded->entry.path);
+    }
+    try {
+      sender::remove_from_store(store, shown, {crypto::random<Tag>(), crypto::random<RunId>()});
+    } catch (const NotFound&) {
+      EXPECT_TRUE(shown.empty());
+    }
+  }
+
+  /// Has `work` die at each of its writes in turn, in a store that holds `before`.
+  void expect_deaths_to_leave_whole_saves(const Tree& before, const Tree& after, const std::function<void()>& work) {
+    for (std::uint64_t writes = 0;; ++writes) {
+      SCOPED_TRACE(writes);
+      bucket.objects.clear();
+      send(before);
+      const bool has_finished = survives(writes, work);
+      Tree found = offered();
+      found.erase("run/train.log");
+      Tree saves = before;
+      saves.erase("run/train.log");
+      EXPECT_TRUE(found == saves || found == after);
+      EXPECT_EQ(problems, Paths());
+      if (!has_finished) work();
+      EXPECT_EQ(offered(), after);
+      EXPECT_EQ(plain(), after);
+      if (has_finished) return;
+    }
   }
 
   /// The files that a receiver is offered. Whatever it is told is wrong goes into `problems`.
@@ -186,6 +222,18 @@ TEST_F(Commits, ADeathAtAnyWriteOfAPruneLeavesWholeCheckpointsAndTheNextPruneFin
     EXPECT_EQ(bucket.objects.size(), objects);
     return;
   }
+}
+
+TEST_F(Commits, ADeathAtAnyWriteOfARemovalLeavesWholeCheckpointsAndTheNextOneFinishes) {
+  expect_deaths_to_leave_whole_saves(checkpoints(1, 2), checkpoint(2), [&] { remove("p/run/checkpoint-1"); });
+  Tree run = checkpoints(1, 2);
+  run["run/train.log"] = "1";
+  expect_deaths_to_leave_whole_saves(run, {}, [&] { remove("p/run"); });
+}
+
+TEST_F(Commits, ADeathAtAnyWriteOfKeepingOnlyTheBestLeavesTheBest) {
+  expect_deaths_to_leave_whole_saves(checkpoints(1, 3, "a", "checkpoint-2"), checkpoint(2, "a", "checkpoint-2"),
+                                     [&] { prune(0); });
 }
 
 TEST_F(Commits, PruningNeverReachesIntoAnotherExperiment) {

@@ -1,0 +1,16 @@
+// Deleting one run or one checkpoint from a store.
+#pragma once
+
+#include "sender/store/sweeper.hpp"
+
+namespace ptx::sender {
+
+/// Files, by the IDs of their commits and their recorded paths.
+using FileNames = std::set<std::pair<store::Tag, std::string>>;
+
+/// Deletes what ptx has recorded at the store's location, and finishes what an earlier call left undone. `shown` is
+/// what a reader sees there, which alone can tell what NAME.replaced-TIME stands for. It throws before it deletes
+/// anything if that is nothing, part of a save or several runs, or if a sender may be at work. A dry run stops there.
+void remove_from_store(store::ObjectStore& store, const FileNames& shown, const store::Writer& writer);
+
+}  // namespace ptx::sender
