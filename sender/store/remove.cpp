@@ -69,9 +69,9 @@ void Removal::choose(const Known& commit, const FileNames& shown) {
   bool is_named = false;
   for (const StoredFile& file : commit.files) {
     // A duplicate is not shown, and would be once its twin had gone.
-    if (!takes_all_ && !shown.contains({commit.id(), file.entry.path}) &&
-        !(covers(file.entry.path) && view_.naming_of({&commit, &file}) == store::Naming::duplicate))
-      continue;
+    const bool goes = takes_all_ || shown.contains({commit.id(), file.entry.path}) ||
+                      (covers(file.entry.path) && view_.naming_of({&commit, &file}) == store::Naming::duplicate);
+    if (!goes) continue;
     files.insert(&file);
     is_named = is_named || (commit.row && file.entry.path == commit.row->path());
   }
