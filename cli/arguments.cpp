@@ -329,7 +329,7 @@ class Parser {
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000).description(""))
         ->needs(watch);
-    app->add_flag("--in-parts", watch_.in_parts, "Other machines hold the rest of each save; send only declared ones")
+    app->add_flag("--in-parts", watch_.in_parts, "Other machines hold the rest of each save; only declared ones count")
         ->needs(watch);
     app->add_flag("--commands", arguments_.takes_commands, "Hear of finished saves on stdin, and finish at its end")
         ->needs(watch)

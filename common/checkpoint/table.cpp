@@ -213,6 +213,21 @@ void mark_targets(std::vector<Run>& runs, std::span<const Entry> entries) {
   }
 }
 
+/// The earlier save that a pointer was set back to after `latest` was written, as people do to roll a run back.
+RankedSave* find_rollback(Table& table, const RankedSave& latest, std::span<const Entry> entries) {
+  const auto is_later_pointer = [&](const Entry& entry) {
+    return entry.kind == EntryKind::file && !entry.target().empty() && fs::parent_of(entry.path) == latest.row->run &&
+           is_later(entry.mtime_ns, latest.row->time_ns, kSettle);
+  };
+  if (latest.is_pointed_to || std::none_of(entries.begin(), entries.end(), is_later_pointer)) return nullptr;
+  for (Run& run : table.runs) {
+    for (RankedSave& save : run.saves) {
+      if (save.is_pointed_to && save.is_finished() && is_same_series(*save.row, *latest.row)) return &save;
+    }
+  }
+  return nullptr;
+}
+
 void put_in_order(std::vector<Run>& runs) {
   const auto last_write = [](const Run& run) {
     std::pair<std::chrono::seconds, std::int64_t> last{std::chrono::seconds::min(), 0};
@@ -264,7 +279,14 @@ Table read_table(std::span<const Entry> entries, const std::vector<std::string>&
     }
   }
   if (candidates.empty()) return table;
-  const Candidates winners = find_winners(std::move(candidates), preferred);
+  Candidates winners = find_winners(std::move(candidates), preferred);
+  if (RankedSave* rollback = find_rollback(table, *winners.front(), entries)) {
+    winners.insert(winners.begin(), rollback);
+    Candidates chosen = winners;
+    const Filter filter(preferred, {});
+    std::erase_if(chosen, [&](const RankedSave* save) { return !filter.wants(save->summary.path); });
+    if (chosen.size() == 1) winners = chosen;
+  }
   if (winners.size() == 1) {
     winners.front()->summary.resume = true;
   } else {

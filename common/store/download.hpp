@@ -14,7 +14,7 @@ inline bool is_passing_status(long status) {
 /// Whether a login page could have this status.
 inline bool may_be_login_page(long status) { return status < 500 && !is_passing_status(status); }
 /// What to throw for an answer that breaks the protocol, which a damaged link can cause.
-inline Error garbled_answer() { return {ErrorKind::link, "the bucket's answer was garbled"}; }
+inline Error garbled_answer() { return {ErrorKind::link, "the store's answer was garbled"}; }
 /// "status 403: " and the server's words, without any of the secrets.
 std::string explain_refusal(long status, std::string text, std::initializer_list<std::string_view> secrets);
 /// The nanoseconds since 1970 of a UTC time in `strptime`'s format.

@@ -29,6 +29,7 @@ std::exception_ptr denial_of(const std::function<void()>& request) {
 /// The newest few of each series, and those that they name as the best.
 std::vector<const Known*> select_newest(const View& view, std::vector<const Known*> commits) {
   std::sort(commits.begin(), commits.end(), [](auto* a, auto* b) { return a->label.sequence > b->label.sequence; });
+  if (commits.empty()) return commits;
   std::map<Tag, std::set<Tag>> saves;  // By series.
   std::set<Tag> names;
   for (const Known* commit : commits) {
@@ -45,8 +46,15 @@ std::vector<const Known*> select_newest(const View& view, std::vector<const Know
   // A link may lead to any of them.
   for (const auto& [id, record] : view.records()) {
     for (const StoredFile& file : record->files) {
-      if (!file.entry.target().empty())
-        names.insert(tag_of(fs::normalised(fs::join(fs::parent_of(file.entry.path), file.entry.target()))));
+      const std::string& target = file.entry.target();
+      if (target.empty() || !record->is_visible()) continue;
+      names.insert(tag_of(fs::normalised(fs::join(fs::parent_of(file.entry.path), target))));
+      // A pointer that holds only a step gives no name to look for.
+      const auto has_step = [&](const Known* commit) {
+        return commit->row && commit->row->step && std::to_string(*commit->row->step) == target;
+      };
+      const bool is_step = target.find_first_not_of("0123456789") == std::string::npos;
+      if (is_step && std::none_of(commits.begin(), commits.end(), has_step) && commits.front()->is_read) return commits;
     }
   }
   std::erase_if(commits, [&](const Known* commit) { return !names.contains(commit->label.name); });

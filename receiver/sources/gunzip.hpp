@@ -49,7 +49,7 @@ class Gunzip {
 
  private:
   [[noreturn]] static void refuse() {
-    throw Malformed("it is labelled as gzip but cannot be unpacked; clear its Content-Encoding");
+    throw Malformed("its Content-Encoding says gzip, but it cannot be unpacked");
   }
 
   Sink sink_;

@@ -118,6 +118,18 @@ def test_the_save_that_a_pointer_was_set_back_to_arrives_with_the_latest(run, po
     assert {path.partition("/")[0] for path in run.fetch("--latest")} == {"global_step1", "global_step3", pointer}
 
 
+def test_a_pointer_that_was_set_back_is_not_overruled(run):
+    for step in range(1, 7):
+        run.save(*megatron(step))
+    run.save(**{"latest_checkpointed_iteration.txt": b"1"})
+    run.send().finish()
+    with pytest.raises(ptx_transfer.Error) as raised:
+        run.restore()
+    assert raised.value.code == "ambiguous_latest"
+    assert run.restore(checkpoints="iter_0000001") == "iter_0000001"
+    assert_same(run.path / "iter_0000001", run.out / "run/iter_0000001")
+
+
 def test_what_macos_puts_beside_a_file_is_no_save(run):
     run.save("last.pt")
     run.save(**{"._last.pt": 4 * KB})
