@@ -50,6 +50,11 @@ std::string metric_of(const Checkpoint& checkpoint) {
 
 std::string step_of(const Checkpoint& checkpoint) { return checkpoint.step ? cat("step ", *checkpoint.step) : ""; }
 
+std::string heading_of(const Checkpoint& checkpoint) {
+  const std::string branch = checkpoint.branch == 0 ? "" : cat("  branch ", checkpoint.branch);
+  return cat(printable(fs::parent_of(checkpoint.path)), '/', branch, '\n');
+}
+
 /// A line for each row, with two spaces between its columns. An empty column takes no room.
 std::vector<std::string> line_up(const std::vector<std::vector<std::string>>& rows) {
   std::map<std::size_t, std::size_t> widths;
@@ -70,18 +75,26 @@ std::vector<std::string> line_up(const std::vector<std::vector<std::string>>& ro
 }  // namespace
 
 std::string checkpoint_table(const Contents& contents) {
+  std::vector<Checkpoint> checkpoints = contents.checkpoints;
+  for (auto run = checkpoints.begin(); run != checkpoints.end();) {
+    const auto end = std::find_if(run, checkpoints.end(), [&](const Checkpoint& other) {
+      return fs::parent_of(other.path) != fs::parent_of(run->path);
+    });
+    std::stable_sort(run, end, [](const Checkpoint& a, const Checkpoint& b) { return a.branch < b.branch; });
+    run = end;
+  }
   std::vector<std::vector<std::string>> rows;
-  rows.reserve(contents.checkpoints.size());
-  for (const Checkpoint& checkpoint : contents.checkpoints) {
+  rows.reserve(checkpoints.size());
+  for (const Checkpoint& checkpoint : checkpoints) {
     rows.push_back({printable(fs::name_of(checkpoint.path)), step_of(checkpoint),
                     size_and_time(checkpoint.bytes, checkpoint.time), metric_of(checkpoint), marks_of(checkpoint)});
   }
   const std::vector<std::string> lines = line_up(rows);
   std::string table;
-  std::string_view run;
+  std::string last_heading = heading_of({});
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    const std::string_view folder = fs::parent_of(contents.checkpoints[i].path);
-    if (std::exchange(run, folder) != folder) table += cat(printable(run), "/\n");
+    const std::string heading = heading_of(checkpoints[i]);
+    if (std::exchange(last_heading, heading) != heading) table += heading;
     table += "  " + lines[i];
   }
   return table;

@@ -42,6 +42,7 @@ void describe(const Checkpoint& checkpoint, Json& object) {
   Json& metrics = object["metrics"] = Json::object();
   for (const auto& [name, value] : checkpoint.metrics) metrics[unicode(name)] = value;  // null unless it is finite
   object["main_metric"] = checkpoint.main_metric.empty() ? Json() : Json(unicode(checkpoint.main_metric));
+  object["branch"] = checkpoint.branch;
 }
 
 void describe(const FileReport& report, Json& object) {

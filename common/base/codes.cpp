@@ -52,7 +52,6 @@ std::string_view code_name(Reason code) {
                                                                   "unfinished",
                                                                   "cut_short",
                                                                   "ambiguous_latest",
-                                                                  "not_restorable",
                                                                   "unconfirmed",
                                                                   "held_back",
                                                                   "differs",

@@ -1,6 +1,7 @@
 #include "common/checkpoint/retention.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/base/text.hpp"
 #include "common/fs/path.hpp"
@@ -35,8 +36,8 @@ class Retention {
     for (std::size_t place = 0; place < run_.saves.size(); ++place) {
       const RankedSave& save = run_.saves[place];
       if (answers[place] != Keep::no) continue;
-      if (std::any_of(best.begin(), best.end(),
-                      [&](const std::string& path) { return is_named_by(save, entries_, path); })) {
+      const auto names_it = [&](const std::string& path) { return is_named_by(save, entries_, path); };
+      if (best.empty() ? has_extreme_metric(save) : std::any_of(best.begin(), best.end(), names_it)) {
         answers[place] = Keep::best;
       } else if (save.is_pointed_to || save.is_linked_to) {
         answers[place] = Keep::pointed_to;
@@ -56,6 +57,22 @@ class Retention {
     return latest == nullptr || std::all_of(latest->row->best.begin(), latest->row->best.end(), is_there)
                ? Keep::no
                : Keep::best_missing;
+  }
+
+  /// A trainer that names its main metric and not its best leaves open whether high or low is good.
+  [[nodiscard]] bool has_extreme_metric(const RankedSave& save) const {
+    const auto value_of = [&](const RankedSave& one) {
+      const auto found = std::ranges::find(one.row->metrics, save.row->main_metric, &Metric::name);
+      return found == one.row->metrics.end() || !one.is_finished() ? std::nan("") : found->value;
+    };
+    const double own = value_of(save);
+    // Of several with one value, the newest stands for all.
+    const auto is_outdone = [&](double sign) {
+      return std::ranges::any_of(run_.saves, [&](const RankedSave& other) {
+        return sign * value_of(other) > sign * own || (value_of(other) == own && &other < &save);
+      });
+    };
+    return !std::isnan(own) && !(is_outdone(1) && is_outdone(-1));
   }
 
   /// Lightning may keep its best in another folder than its other checkpoints.

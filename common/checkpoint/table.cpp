@@ -109,7 +109,8 @@ std::vector<Run> gather(std::span<const Entry> entries) {
                     .time = time_of({.mtime_ns = row.time_ns}),
                     .resumable = row.is_resumable,
                     .metrics = row.metrics,
-                    .main_metric = row.main_metric};
+                    .main_metric = row.main_metric,
+                    .branch = row.branch};
     std::uint32_t files = 0;
     for (const EntryIndex index : save.members) {
       const Entry& entry = entries[index];

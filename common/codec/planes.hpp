@@ -1,4 +1,4 @@
-// The payload of Coding::planes and Coding::difference, as docs/codec.md specifies it.
+// The payload of Coding::planes and Coding::difference, as docs/internals/codec.md specifies it.
 #pragma once
 
 #include <optional>

@@ -91,7 +91,8 @@ struct Save {
   std::vector<Metric> metrics;
   std::string main_metric;
   static constexpr std::uint32_t kMostParts = 4096;
-  Part part;  ///< If there are several, this row describes only one. A store joins them.
+  Part part;            ///< If there are several, this row describes only one. A store joins them.
+  unsigned branch = 0;  ///< See Checkpoint::branch. A store's reader sets it, and no format has it.
 
   [[nodiscard]] std::string path() const;
   /// Goes on from "it", and is safe to print.

@@ -1,4 +1,4 @@
-// Records and chunk tables as bytes. No I/O. docs/store-formats.md specifies them. Decoders throw Malformed.
+// Records and chunk tables as bytes. No I/O. docs/internals/store-formats.md specifies them. Decoders throw Malformed.
 #pragma once
 
 #include "common/store/record.hpp"

@@ -1,4 +1,5 @@
-// Reading and writing the records of one root. docs/store-formats.md gives the order of writes, and the reasons.
+// Reading and writing the records of one root. docs/internals/store-formats.md gives the order of writes, and the
+// reasons.
 #pragma once
 
 #include <mutex>

@@ -1,4 +1,4 @@
-// Where things lie in a store. No I/O. docs/store-formats.md describes the layout.
+// Where things lie in a store. No I/O. docs/internals/store-formats.md describes the layout.
 #pragma once
 
 #include <span>

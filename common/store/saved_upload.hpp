@@ -1,4 +1,4 @@
-// Where an unfinished upload's URI waits for the next run. docs/store-formats.md gives the format.
+// Where an unfinished upload's URI waits for the next run. docs/internals/store-formats.md gives the format.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// The cryptography of a sealed store. No I/O. docs/store-formats.md specifies it.
+// The cryptography of a sealed store. No I/O. docs/internals/store-formats.md specifies it.
 #pragma once
 
 #include "common/codec/codec.hpp"

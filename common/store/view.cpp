@@ -215,6 +215,29 @@ std::vector<const Known*> find_pieces(std::span<const Known* const> run) {
   return pieces;
 }
 
+std::vector<const Known*> find_tips(std::span<const Known* const> run) {
+  std::map<store::Tag, const Known*> last;
+  for (const Known* save : run) {
+    const Known*& tip = last[save->branch];
+    if (tip == nullptr || save->label.sequence > tip->label.sequence) tip = save;
+  }
+  std::vector<const Known*> tips;
+  for (const auto& [branch, tip] : last) {
+    const auto goes_on_from_it = [&, own = branch](const auto& other) {
+      return other.first != own &&
+             std::all_of(run.begin(), run.end(),
+                         [&](const Known* save) {
+                           return save->branch != own || save->row->kind < Save::Kind::numbered || !save->is_whole() ||
+                                  other.second->descends_from(*save);
+                         }) &&
+             other.second->label.sequence > tip->label.sequence;
+    };
+    if (std::none_of(last.begin(), last.end(), goes_on_from_it)) tips.push_back(tip);
+  }
+  std::sort(tips.begin(), tips.end(), [](auto* a, auto* b) { return a->label.sequence > b->label.sequence; });
+  return tips;
+}
+
 std::map<const Known*, Save> order_rows(std::span<const Known* const> run) {
   std::map<Tag, std::uint64_t> last_written;
   for (const Known* save : run) {
@@ -227,9 +250,13 @@ std::map<const Known*, Save> order_rows(std::span<const Known* const> run) {
   // Within a branch, its sender's own order stays in the lower bits.
   constexpr unsigned kOwnBits = 40;
   constexpr std::uint64_t kMostOwn = (std::uint64_t{1} << kOwnBits) - 1;
+  const std::vector<const Known*> tips = find_tips(run);
   std::map<const Known*, Save> rows;
   for (const Known* save : run) {
     Save& row = rows[save] = *save->row;
+    const auto tip =
+        std::find_if(tips.begin(), tips.end(), [&](const Known* one) { return one->descends_from(*save); });
+    if (tips.size() > 1 && tip != tips.end()) row.branch = static_cast<unsigned>(tip - tips.begin()) + 1;
     const std::uint64_t rank = std::distance(order.begin(), order.find(last_written[save->branch]));
     row.witness = hash_of(bytes_of(row.run));
     row.seen_at = (rank << kOwnBits) | std::min(row.seen_at, kMostOwn);

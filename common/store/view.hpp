@@ -106,6 +106,8 @@ class View {
 
 /// The saves of one run that may be pieces of one: senders that ran at once gave one name to different members.
 std::vector<const Known*> find_pieces(std::span<const Known* const> run);
+/// The last save of each branch of one run, unless another branch goes on from it. From the one that was written last.
+std::vector<const Known*> find_tips(std::span<const Known* const> run);
 /// For each save of one run, its row with the store's order in it: a branch that was written to later comes later.
 std::map<const Known*, Save> order_rows(std::span<const Known* const> run);
 

@@ -1,4 +1,5 @@
-// The payload of Coding::extents, as docs/codec.md specifies it: a chunk coded against stretches of other chunks.
+// The payload of Coding::extents, as docs/internals/codec.md specifies it: a chunk coded against stretches of other
+// chunks.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// What a receiver asks of a sender. docs/protocol.md gives the bytes.
+// What a receiver asks of a sender. docs/internals/protocol.md gives the bytes.
 #pragma once
 
 #include <optional>

@@ -7,7 +7,8 @@
 // of kind `cancelled` within a second, and keeps what it has received. It takes longer if it is blocked on a dead
 // mount or, with libcurl before 7.87, on a name lookup. A later libcurl leaves the lookup to end on its own thread.
 //
-// Stores. A store is gs://BUCKET/NAME, s3://BUCKET/NAME or file:///FOLDER. Credentials come from the environment.
+// Stores. A store is gs://BUCKET/NAME, s3://BUCKET/NAME, gdrive://PATH or file:///FOLDER. Credentials come from the
+// environment.
 //
 // The library never prints, exits or installs a signal handler. Later releases may append struct members and
 // enumerators, so set options by name and give every switch a default.
@@ -74,7 +75,6 @@ enum class Reason {
   unfinished,
   cut_short,
   ambiguous_latest,
-  not_restorable,
   unconfirmed,
   held_back,
   differs,
@@ -266,6 +266,8 @@ struct Checkpoint {
   bool resume = false;
   std::vector<Metric> metrics;
   std::string main_metric;  ///< The name of the one by which the trainer chooses its best, or empty.
+  /// Where a store has several experiments in one run's folder, this counts them from the one written last. Else 0.
+  unsigned branch = 0;
 };
 
 /// One machine's share of a save that several machines write to their own disks.
@@ -369,7 +371,7 @@ struct WatchOptions {
   bool remove_sent = false;  ///< Delete checkpoints from the source once they are delivered.
   unsigned keep_last = 1;    ///< How many of the newest checkpoints remove_sent spares.
   unsigned prune = 0;        ///< If not 0, how many of the newest checkpoints a store keeps. See prune().
-  /// Other machines hold the rest of each checkpoint, so only those are sent that Control::saved() names. Its first
+  /// Other machines hold the rest of each checkpoint, so only those count that Control::saved() names. Its first
   /// call with a Part has the same effect from then on.
   bool in_parts = false;
 };
@@ -388,7 +390,7 @@ struct ReceiveOptions : Options {
   /// Empty means the current folder, where top-level names that start with a dot are refused. With "-", one file is
   /// written to standard output; the caller should then ignore SIGPIPE.
   std::string directory;
-  bool extract = false;  ///< Unpack .tar, .tar.gz and .tgz files once they are verified.
+  bool extract = false;  ///< Unpack tar and zip archives once they are verified.
   std::string sha256;    ///< The hex digest that a URL's file must have.
   bool follow = true;    ///< If false, take what a watch has finished, and return.
 };
@@ -464,7 +466,7 @@ std::string make_code();
 /// Escapes control characters and invalid UTF-8, so that the result stays plain text in a terminal.
 std::string printable(std::string_view bytes);
 
-/// The library's version, such as "1.1.0".
+/// The library's version, as MAJOR.MINOR.PATCH.
 std::string_view version();
 
 }  // namespace ptx

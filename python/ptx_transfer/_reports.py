@@ -68,6 +68,7 @@ class Checkpoint:
 
     `resume` marks the one that restore() would return. `resumable` is false if it lacks its training state.
     `metrics` are what the trainer reported, and `main_metric` names the one by which it chooses its best.
+    Where a store has several experiments in one folder, `branch` counts them from the one written last. Else it is 0.
     """
 
     path: str
@@ -81,6 +82,7 @@ class Checkpoint:
     resume: bool = False
     metrics: dict[str, float] = field(default_factory=dict, compare=False)
     main_metric: str | None = None
+    branch: int = 0
 
 
 def progress_from(event: Event) -> Progress:

@@ -29,6 +29,14 @@ void Branches::begin_round(const checkpoint::Table& table) {
   places_ = std::make_shared<const Places>(std::move(places));
 }
 
+bool Branches::ends_in(const Record& last) const {
+  const auto tip = tips_.find(last.row->run);
+  if (tip == tips_.end()) return false;
+  const Record& newest = tip->second.commit;
+  return tip->second.is_own ? last.branch == newest.branch || last.descends_from(newest)
+                            : last.branch == newest.branch && last.label.sequence <= newest.label.sequence;
+}
+
 void Branches::go_on_from(const Record& commit, const Save& row) {
   Tip& tip = tips_[row.run] = {without_files(commit)};
   Save held = row;

@@ -17,6 +17,8 @@ class Branches {
 
   void begin_round(const checkpoint::Table& table);
   [[nodiscard]] bool has_tip(const std::string& run) const { return tips_.contains(run); }
+  /// Whether the last save of a line of descent is this sender's newest, or follows from one that it has sent.
+  [[nodiscard]] bool ends_in(const store::Record& last) const;
   /// The source holds `commit`, as its save `row`.
   void go_on_from(const store::Record& commit, const Save& row);
   /// The source no longer has this save, so a later one of its name is another.

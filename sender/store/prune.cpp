@@ -23,34 +23,15 @@ using store::Use;
 /// So that the drop fits into the room that a full store's reserve makes.
 constexpr std::size_t kMostFilesPerDrop = 200;
 
-/// The last save of each branch, unless another branch goes on from it.
-std::vector<const Known*> find_tips(std::span<const Known* const> run) {
-  std::map<store::Tag, const Known*> last;
-  for (const Known* save : run) {
-    const Known*& tip = last[save->branch];
-    if (tip == nullptr || save->label.sequence > tip->label.sequence) tip = save;
-  }
-  std::vector<const Known*> tips;
-  for (const auto& [branch, tip] : last) {
-    const auto goes_on_from_it = [&, own = branch](const auto& other) {
-      return other.first != own &&
-             std::all_of(run.begin(), run.end(),
-                         [&](const Known* save) {
-                           return save->branch != own || save->row->kind < Save::Kind::numbered || !save->is_whole() ||
-                                  other.second->descends_from(*save);
-                         }) &&
-             other.second->label.sequence > tip->label.sequence;
-    };
-    if (std::none_of(last.begin(), last.end(), goes_on_from_it)) tips.push_back(tip);
-  }
-  return tips;
-}
-
 /// Asks decide_retention() about each line of descent. A file goes if all those that have it agree.
 class Pruner {
  public:
-  Pruner(store::Journal& journal, unsigned keep_last)
-      : journal_(journal), view_(journal.view()), session_(journal.store().session()), keep_last_(keep_last) {}
+  Pruner(store::Journal& journal, unsigned keep_last, const Branches* own)
+      : journal_(journal),
+        view_(journal.view()),
+        session_(journal.store().session()),
+        keep_last_(keep_last),
+        own_(own) {}
 
   std::vector<Checkpoint> choose();
   /// Those of the checkpoints that were chosen, by their commits.
@@ -61,6 +42,8 @@ class Pruner {
     std::vector<Entry> entries;
     std::vector<Use> uses;          ///< Beside those.
     std::set<const Known*> guests;  ///< Saves of other lines, which it needs.
+    bool is_foreign =
+        false;  ///< It is another experiment's, and only says which of the saves that it shares must stay.
   };
 
   using Runs = std::map<std::string_view, std::vector<const Known*>>;
@@ -77,6 +60,7 @@ class Pruner {
   const store::View& view_;
   Session& session_;
   unsigned keep_last_;
+  const Branches* own_;
   std::map<const StoredFile*, bool> confirmed_;  ///< By each save's first file, as are the candidates.
   std::map<const StoredFile*, std::pair<Checkpoint, std::vector<Use>>> candidates_;
   std::set<const StoredFile*> kept_;
@@ -113,8 +97,9 @@ std::vector<Checkpoint> Pruner::choose() {
       continue;
     }
     const Rows rows = store::order_rows(run);
-    for (const Known* tip : find_tips(run)) {
+    for (const Known* tip : store::find_tips(run)) {
       Line line = others;
+      line.is_foreign = own_ != nullptr && !own_->ends_in(*tip);
       add_descent(*tip, runs, folder, rows, line);
       judge(std::move(line), folder);
     }
@@ -179,14 +164,15 @@ void Pruner::judge(Line line, std::optional<std::string_view> folder) {
       continue;
     const std::vector<checkpoint::Keep> answers = checkpoint::decide_retention(
         run, line.entries, keep_last_, [&](const RankedSave& save) { return is_confirmed(save, line); });
-    if (const std::optional<Notice> warning = checkpoint::explain_retention(run, line.entries, answers))
+    if (const std::optional<Notice> warning = checkpoint::explain_retention(run, line.entries, answers);
+        warning && !line.is_foreign)
       session_.notice_once(warning->severity, warning->code, warning->text);
     if (keep_last_ == 0 && std::ranges::count(answers, checkpoint::Keep::no) != 0) require_a_model(run, line);
     for (std::size_t place = 0; place < answers.size(); ++place) {
       const RankedSave& save = run.saves[place];
       const Use& first = line.uses[save.members.front()];
       if (answers[place] != checkpoint::Keep::no) kept_.insert(first.file);
-      if (answers[place] != checkpoint::Keep::no || line.guests.contains(first.record)) continue;
+      if (answers[place] != checkpoint::Keep::no || line.is_foreign || line.guests.contains(first.record)) continue;
       std::vector<Use> uses;
       uses.reserve(save.members.size());
       for (const EntryIndex index : save.members) uses.push_back(line.uses[index]);
@@ -245,11 +231,11 @@ std::vector<KnownPtr> take_outdone_parts(const store::Journal& journal, unsigned
 }  // namespace
 
 std::vector<Checkpoint> prune_root(store::Journal& journal, Sweeper& sweeper, unsigned keep_last,
-                                   std::set<std::string>& paths) {
+                                   std::set<std::string>& paths, const Branches* own) {
   if (const std::string fault = journal.fault(); !fault.empty())
     throw Error(ErrorKind::remote, cat("nothing was pruned, since ", fault, ". Send again to mend that"),
                 ErrorCode::unreadable_index);
-  Pruner pruner(journal, keep_last);
+  Pruner pruner(journal, keep_last, own);
   std::vector<Checkpoint> gone = pruner.choose();
   if (journal.store().session().options().dry_run) return gone;
   std::vector<KnownPtr> commits = take_outdone_parts(journal, keep_last, paths);

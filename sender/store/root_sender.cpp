@@ -386,7 +386,8 @@ void RootSender::prune() {
     return;
   }
   try {
-    for (const Checkpoint& gone : prune_root(journal_, sweeper_, options_.watch->prune, pruned_)) {
+    for (const Checkpoint& gone :
+         prune_root(journal_, sweeper_, options_.watch->prune, pruned_, &uploader_.branches())) {
       session_.notice(Severity::note, NoticeCode::pruned,
                       cat("pruned ", quote(gone.path), " (", format_size(gone.bytes), ") from the store"));
     }

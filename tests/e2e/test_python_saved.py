@@ -114,6 +114,15 @@ def test_the_step_the_metrics_and_the_best_decide_what_is_restored_and_deleted(r
     assert ptx_transfer.restore(f"{store}/run", out, quiet=True) == str(out / "run/ox")
 
 
+def test_a_main_metric_with_no_best_spares_its_lowest_and_its_highest(run, store):
+    with ptx_transfer.watch(run, store, remove_sent=True, prune=1, quiet=True) as watch:
+        for step, loss in enumerate([0.5, 0.1, 0.9, 0.4, 0.6], 1):
+            save(watch, run, f"s{step}.pt", step, metrics={"loss": loss}, main_metric="loss")
+            watch.flush()
+    assert [found.step for found in ptx_transfer.ls(f"{store}/run")] == [5, 3, 2]
+    assert sorted(os.listdir(run)) == ["s2.pt", "s3.pt", "s5.pt"]
+
+
 def test_the_next_machine_goes_on_with_the_run_and_its_best(run, store):
     with ptx_transfer.watch(run, store, settle=3600) as watch:
         save(watch, run, "zebra/w", 10, best=run / "zebra")

@@ -124,7 +124,9 @@ def test_four_machines_fill_one_folder_at_once(owner, store, tmp_path, out):
 
 
 def test_a_new_experiment_is_the_latest_and_never_prunes_the_old_one(user, tmp_path, out):
-    first = make_tree(tmp_path / "a/run", {**trainer_checkpoint(1000, KB), "settings.yaml": b"a"})
+    first = make_tree(tmp_path / "a/run", {"settings.yaml": b"a"})
+    for step in 800, 900, 1000:
+        make_tree(first, trainer_checkpoint(step, KB))
     finish(watch(user, first, URL))
     second = make_tree(tmp_path / "b/run", {"settings.yaml": b"b"})
     sender = watch(user, second, URL, "--prune", 2)
@@ -135,7 +137,10 @@ def test_a_new_experiment_is_the_latest_and_never_prunes_the_old_one(user, tmp_p
         assert sorted(os.listdir(out / f"{step}/run")) == [f"checkpoint-{step}", "settings.yaml"]
         assert (out / f"{step}/run/settings.yaml").read_bytes() == b"b"
     finish(sender)
-    assert listed(user, URL + "/run") == ["checkpoint-1200", "checkpoint-1100", "checkpoint-1000"]
+    events = user.run("ls", "--json", URL + "/run").events_of("checkpoint")
+    assert {event["step"]: event["branch"] for event in events} == {1200: 1, 1100: 1, 1000: 2, 900: 2, 800: 2}
+    lines = user.run("ls", URL + "/run").stdout.splitlines()
+    assert [lines[0], lines[3]] == ["run/  branch 1", "run/  branch 2"]
 
 
 def test_a_name_that_was_rotated_away_and_is_used_again_replaces_nothing(user, tmp_path, out):

@@ -1,4 +1,4 @@
-// Paths, which Drive does not have. docs/store-formats.md gives the rules.
+// Paths, which Drive does not have. docs/internals/store-formats.md gives the rules.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
 // Reads what ptx 1.0.0 and 1.1.0 recorded, as records of today's format. Nothing outside this folder knows their
-// formats, which docs/store-formats.md specifies.
+// formats, which docs/internals/store-formats.md specifies.
 #pragma once
 
 #include "common/store/names.hpp"
