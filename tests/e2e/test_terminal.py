@@ -155,7 +155,7 @@ def test_json_events_have_their_documented_fields(ptx, link, run, out):
         "overview": "files bytes",
         "progress": "activity reason file bytes_done bytes_total bytes_moved bytes_per_second seconds_left"
         " delivered_until last_news",
-        "ready": "for path step size time latest best unfinished",
+        "ready": "for path step size time latest best unfinished resumable resume metrics main_metric branch",
         "file": "path size status reason",
         "result": "exit_code files bytes bytes_moved bytes_reused bytes_repaired seconds sha256 problems",
     }

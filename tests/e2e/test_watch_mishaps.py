@@ -25,6 +25,7 @@ def test_a_checkpoint_that_is_written_again_is_updated(route):
     assert_same(route.run, route.copy)
 
 
+@by_code  # A store keeps both: see test_store_safety.py.
 def test_a_restarted_watch_does_not_replace_a_checkpoint_with_another_experiments(route):
     kept = save_checkpoint(route.run, 1)
     sender, receiver = route.watch(), route.follow()
@@ -32,8 +33,8 @@ def test_a_restarted_watch_does_not_replace_a_checkpoint_with_another_experiment
     wait_for_delivery(sender, time.time())
     sender.kill()
     make_tree(route.run, {MODEL: b"another experiment"})
-    sender = route.watch("--remove-sent", "--keep-last", 0)
-    (sender if route.bucket else receiver).wait_for("file", path=f"run/{MODEL}", status="different", timeout=30)
+    route.watch("--remove-sent", "--keep-last", 0)
+    receiver.wait_for("file", path=f"run/{MODEL}", status="different", timeout=30)
     assert_same(kept, route.copy / "checkpoint-1")
     assert (route.run / MODEL).read_bytes() == b"another experiment"
 

@@ -174,7 +174,7 @@ def test_a_removed_checkpoint_is_not_replaced_when_training_starts_again(route):
     assert ("again with --overwrite" if route.bucket else "its receiver --overwrite") in refusal["reason"]
     sender.signal(signal.SIGINT)
     assert list(problems(sender.finish(4))) == ["run/checkpoint-1"]
-    receiver.finish(4)
+    receiver.finish(0 if route.bucket else 4)
     assert_same(kept, route.copy / "checkpoint-1")
 
     # The advice works.
