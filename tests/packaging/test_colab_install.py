@@ -27,7 +27,7 @@ def test_the_first_machine_builds_the_wheel_and_the_next_only_installs_it(tmp_pa
     cell = cells["install"].replace("/content/drive", str(tmp_path / "drive"))
 
     assert run_on_new_machine(tmp_path / "first", cell.replace("URL-OF-THIS-REPOSITORY", str(ROOT))).startswith(
-        "ptx 1."
+        "ptx 2."
     )
-    assert run_on_new_machine(tmp_path / "second", cell).startswith("ptx 1.")
+    assert run_on_new_machine(tmp_path / "second", cell).startswith("ptx 2.")
     assert not (tmp_path / "second/ptx-src").exists()
