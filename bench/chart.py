@@ -1,4 +1,4 @@
-"""Draws the bar chart of docs/performance.md."""
+"""Draws the bar chart of docs/internals/performance.md."""
 
 from collections.abc import Sequence
 from html import escape

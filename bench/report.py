@@ -1,4 +1,4 @@
-"""A benchmark's results, and their forms: Markdown tables, JSON files and regions of docs/performance.md."""
+"""A benchmark's results, and their forms: Markdown tables, JSON files and regions of docs/internals/performance.md."""
 
 import json
 import re
@@ -29,16 +29,17 @@ class Row:
     bars: Sequence[Bar] = ()
 
 
-def table(rows: Sequence[Row]) -> str:
+def table(rows: Sequence[Row], *, with_targets: bool) -> str:
     """A Markdown table, without the columns that no row fills."""
-    verdicts = {True: "met", False: "**missed**", None: ""}
     columns = {
         "What": [row.what for row in rows],
         "Measured": [row.measured for row in rows],
         "Peer": [row.peer for row in rows],
-        "Target": [row.target for row in rows],
-        "Result": [verdicts[row.met] for row in rows],
     }
+    if with_targets:
+        verdicts = {True: "met", False: "**missed**", None: ""}
+        columns["Target"] = [row.target for row in rows]
+        columns["Result"] = [verdicts[row.met] for row in rows]
     filled = [[heading, "---", *cells] for heading, cells in columns.items() if any(cells)]
     lines = (" | ".join(cell.replace("|", r"\|") for cell in line) for line in zip(*filled, strict=True))
     return "".join(f"| {line} |\n" for line in lines)

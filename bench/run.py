@@ -43,7 +43,7 @@ BENCHMARKS = [
     "sources",
 ]
 RESULTS = ROOT / "build/bench"
-DOCUMENT = ROOT / "docs/performance.md"
+DOCUMENT = ROOT / "docs/internals/performance.md"
 
 
 def describe_machine() -> str:
@@ -63,7 +63,7 @@ def measure(name: str) -> bool:
         traceback.print_exc()
         return False
     report.save(saved, rows, describe_machine())
-    print(f"{report.table(rows)}\nTook {time.monotonic() - started:.0f} s.\n", flush=True)
+    print(f"{report.table(rows, with_targets=True)}\nTook {time.monotonic() - started:.0f} s.\n", flush=True)
     return all(row.met is not False for row in rows)
 
 
@@ -72,7 +72,7 @@ def write_docs() -> None:
     document = DOCUMENT.read_text()
     saved = {name: report.load(path) for name in BENCHMARKS if (path := RESULTS / f"{name}.json").exists()}
     for name, (rows, machine) in saved.items():
-        text = f"{report.table(rows)}\nMeasured by `bench/run.sh {name}`; {machine}.\n"
+        text = f"{report.table(rows, with_targets=False)}\nBy `bench/run.sh {name}`; {machine}.\n"
         document = report.replace_region(document, name, text)
     DOCUMENT.write_text(document)
     if unmeasured := [name for name in BENCHMARKS if name not in saved]:
@@ -85,7 +85,7 @@ def write_docs() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run.sh", description="Measures ptx against its targets and peers.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; default: all")
-    parser.add_argument("--write-docs", action="store_true", help="put the saved results in docs/performance.md")
+    parser.add_argument("--write-docs", action="store_true", help="put saved results in docs/internals/performance.md")
     parser.add_argument("--no-run", action="store_true", help="measure nothing; for use with --write-docs")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in BENCHMARKS]:

@@ -123,7 +123,7 @@ Journal::Listed Journal::list(const std::string& folder, std::uint64_t from, con
   try {
     store_.list({folder, true, from == 0 ? "" : fs::join(folder, name_before(RecordKind::commit, from))}, add, stop);
   } catch (const Refusal& refusal) {
-    if (!refusal.is_denial() || !old_) throw;  // A manifest of 1.0.0 needs no right to list.
+    if (!refusal.is_denial() || !old_) throw;  // The oldest format needs no right to list.
   }
   if (view().records().empty() && !old_) choose_seal(store_, root_.layout, names, root_.seal);
   if (from == 0) std::erase_if(bad_names_, [&](const auto& named) { return fs::is_beneath(named.first, folder); });

@@ -87,7 +87,7 @@ void Survey::take() {
   const std::exception_ptr denial = list_objects(listed);
   // The records are read after the objects are listed, so that each object of an upload is known for one.
   look(Journal::Depth::all);
-  // Where objects may be read but not listed, one object or an upload of ptx 1.0.0 can still be fetched.
+  // Where objects may be read but not listed, one object or an upload in the oldest format can still be fetched.
   const auto has_commits = [](const Root* root) { return !root->view.records().empty(); };
   if (denial && listed.empty() && std::none_of(holdings_.roots.begin(), holdings_.roots.end(), has_commits))
     std::rethrow_exception(denial);

@@ -11,7 +11,7 @@ class Error(Exception):
     """A transfer did not deliver everything. Raised as it is only if the program is missing or was killed."""
 
     code: str = ""
-    """What it is about, if ptx names that. docs/usage.md lists the codes."""
+    """What it is about, if ptx names that. docs/scripting.md lists the codes."""
 
 
 class UsageError(Error):

@@ -11,7 +11,7 @@ Event = dict[str, Any]
 class Progress:
     """A snapshot of a transfer. `activity` is waiting, checking, moving, reconnecting or watching.
 
-    Here and in a Problem, `reason` is for people, and `code` names it for programs. docs/usage.md lists the codes.
+    Here and in a Problem, `reason` is for people, and `code` names it for programs. docs/scripting.md lists the codes.
     """
 
     activity: str = "waiting"

@@ -97,7 +97,7 @@ def test_other_code_can_open_a_file_from_the_specification(owner, store, tmp_pat
     def derive(secret, salt, info):
         return HKDF(SHA256(), 32, salt, info).derive(secret)
 
-    specification = (ROOT / "docs/store-formats.md").read_text()
+    specification = (ROOT / "docs/internals/store-formats.md").read_text()
     code = specification.split("the code `")[1].split("`")[0]
     owner.send(make_tree(tmp_path / "run", {"a": b"abc"}), store.url, "--seal", "--code", code).finish()
     (name,) = [name for name in store.names() if name.endswith(".sealed")]

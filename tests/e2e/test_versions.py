@@ -1,4 +1,4 @@
-"""A peer of another protocol version. It is written from the parts of docs/protocol.md that no version may change."""
+"""A peer of another protocol version, written from the parts of docs/internals/protocol.md that never change."""
 
 import base64
 import os

@@ -1,4 +1,4 @@
-// The format of docs/codec.md. Released frames must decode for good, so never change the golden ones.
+// The format of docs/internals/codec.md. Released frames must decode for good, so never change the golden ones.
 #include <gtest/gtest.h>
 
 #include <optional>

@@ -20,7 +20,7 @@ class Extents : public testing::Test {
     return std::string(text_of(chunk));
   }
 
-  /// The example in docs/codec.md.
+  /// The example in docs/internals/codec.md.
   const std::string example = cat("\2"s, "\3\1\2\7"s, std::string(16, '\x55'), "\1"s,  //
                                   "\0\1\4\0"s, std::string(16, '\x66'), "\0"s,         //
                                   "\3\x0d\0\2\0\0\0\4\1\2\0\0\0\0\0"s, "\0\3\xee\xdd\xcc"s);

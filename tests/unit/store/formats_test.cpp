@@ -121,7 +121,7 @@ TEST(Manifest, ReleasedReasonsAndNotesAreUnderstood) {
   EXPECT_EQ(noted.best, "checkpoint-1");
 }
 
-/// The vectors of docs/store-formats.md. tests/e2e/test_sealed.py reads an upload with code of its own.
+/// The vectors of docs/internals/store-formats.md. tests/e2e/test_sealed.py reads an upload with code of its own.
 std::optional<Seal> sample_seal() {
   return Seal(crypto::Code({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}), "run");
 }
