@@ -299,7 +299,7 @@ std::vector<Checkpoint> prune_store(store::ObjectStore& store, unsigned keep_las
   std::list<store::Journal> journals = open_journals(store, writer);
   // Any run that would be left with no model is refused before another loses anything.
   for (store::Journal& journal : journals) {
-    if (keep_last == 0) Pruner(journal, keep_last).choose();
+    if (keep_last == 0) Pruner(journal, keep_last, nullptr).choose();
   }
   for (store::Journal& journal : journals) {
     Sweeper sweeper(journal);
