@@ -89,25 +89,25 @@ Result send_to(const std::vector<sender::Root>& roots, sender::SnapshotSource& s
 
 }  // namespace
 
-Result send(const std::vector<std::string>& paths, const SendOptions& given) {
-  const Route route = route_of(given.destination);
-  check_options(given, route);
-  SendOptions options = given;
-  options.bases = local_bases(given.bases);
-  const crypto::Code code = options.code.empty() ? crypto::Code::generate() : crypto::Code::parse(options.code);
+Result send(const std::vector<std::string>& paths, const SendOptions& options) {
+  const Route route = route_of(options.destination);
+  check_options(options, route);
+  SendOptions local = options;
+  local.bases = local_bases(options.bases);
+  const crypto::Code code = local.code.empty() ? crypto::Code::generate() : crypto::Code::parse(local.code);
   RealClock clock;
-  Session session(options, clock);
+  Session session(local, clock);
   return session.run([&] {
     session.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
-    std::optional<sender::PipedInput> pipe = sender::PipedInput::open(paths, options, session);
+    std::optional<sender::PipedInput> pipe = sender::PipedInput::open(paths, local, session);
     const std::vector<sender::Root> roots =
-        pipe ? std::vector{read_pipe(*pipe, options, code, session)} : sender::resolve_roots(paths);
-    if (route == Route::plain && !options.dry_run) return sender::send_plain(roots, options, session);
-    if (route == Route::store) check_store(roots, store::Location::parse(options.destination));
-    const std::unique_ptr<sender::SnapshotSource> source = open_source(roots, options, session);
-    if (route == Route::store) return send_to(roots, *source, options, session);
-    if (options.dry_run) return preview(*source->latest(session.stop()), session);
-    return sender::send_by_code(*source, code, options.compression, session, given.bases);
+        pipe ? std::vector{read_pipe(*pipe, local, code, session)} : sender::resolve_roots(paths);
+    if (route == Route::plain && !local.dry_run) return sender::send_plain(roots, local, session);
+    if (route == Route::store) check_store(roots, store::Location::parse(local.destination));
+    const std::unique_ptr<sender::SnapshotSource> source = open_source(roots, local, session);
+    if (route == Route::store) return send_to(roots, *source, local, session);
+    if (local.dry_run) return preview(*source->latest(session.stop()), session);
+    return sender::send_by_code(*source, code, local.compression, session, options.bases);
   });
 }
 

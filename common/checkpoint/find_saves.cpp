@@ -211,7 +211,8 @@ class RunBuilder {
     if (top.folder == nullptr) return;
     for (const EntryIndex index : top.members) {
       const Entry& entry = entries_[index];
-      if (entry.is_folder() || !(entry.role == Role::state || precedes_marker(fs::name_of(entry.path)))) continue;
+      const bool has_tensors = entry.role == Role::state || precedes_marker(fs::name_of(entry.path));
+      if (entry.is_folder() || !has_tensors) continue;
       std::string_view inside = std::string_view(entry.path).substr(std::min(entry.path.size(), top.path.size() + 1));
       const std::string_view child = fs::take_component(inside);
       // A marker vouches for the files, so there it only matters whether training can go on.

@@ -22,8 +22,7 @@ class Retention {
     std::vector<Keep> answers;
     std::vector<std::string> best;
     const Keep doubt = find_doubt();
-    for (std::size_t place = 0; place < run_.saves.size(); ++place) {
-      const RankedSave& save = run_.saves[place];
+    for (const RankedSave& save : run_.saves) {
       answers.push_back(!save.row->is_deletable ? Keep::undeclared
                         : !save.is_finished()   ? Keep::unfinished
                         : doubt != Keep::no     ? doubt

@@ -54,8 +54,8 @@ class PipingTransport::PipingLine final : public Line {
       http::Client client(transport_.relay_.http(), stop_);
       // The knock gets the connection that is open already, if there is one, since the reply must wait for it.
       const http::Call knock(client, piping::message_to(transport_.relay_.door_url(door), sealed_request));
-      const http::Call reply(client,
-                             {.url = transport_.relay_.reply_url(id), .on_body = feeding(sink), .may_wait = true});
+      const http::Call reply(
+          client, {.url = transport_.relay_.reply_url(id), .on_body = feeding(sink, turn), .may_wait = true});
       await_delivery(client, knock, reply);
       turn.reset();
       await_answer(client, reply);
@@ -74,10 +74,11 @@ class PipingTransport::PipingLine final : public Line {
   }
 
  private:
-  std::function<void(const http::Response&, ByteView)> feeding(const Sink& sink) {
-    return [this, &sink](const http::Response& response, ByteView bytes) {
+  std::function<void(const http::Response&, ByteView)> feeding(const Sink& sink, std::optional<Turn>& turn) {
+    return [this, &sink, &turn](const http::Response& response, ByteView bytes) {
       piping::require_relay_answer(response);
       answered_ = true;
+      turn.reset();  // The sink may wait for another line, which may be waiting for this door.
       satisfied_ = satisfied_ || sink(bytes);
     };
   }
