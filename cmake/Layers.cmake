@@ -7,6 +7,10 @@ target_compile_options(ptx_settings INTERFACE -Wall -Wextra -Wpedantic -Wshadow 
                        -Wno-missing-field-initializers $<$<BOOL:${PTX_WERROR}>:-Werror>)
 # GCC 12 reports overlapping copies inside std::string that cannot happen.
 target_compile_options(ptx_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(CMAKE_UNITY_BUILD)
+  # GCC takes each included source for a header, which may not use a private type in a public one.
+  target_compile_options(ptx_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 # Clang reports a deprecated call inside the std::stable_sort of GCC 12.
 target_compile_options(ptx_settings INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 target_link_libraries(ptx_settings INTERFACE Threads::Threads)

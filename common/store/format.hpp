@@ -6,7 +6,7 @@
 
 namespace ptx::store {
 
-/// How a head starts. ptx 1.0.0 and 1.1.0 take it for a manifest that is too new for them.
+/// How a head starts. A reader of an earlier format finds it too new, and so does not misread the store.
 inline constexpr std::string_view kHeadStart = "PTXM\x03";
 /// Ends the name of the second copy of a sealed commit or table.
 inline constexpr std::string_view kSpareEnding = ".2";

@@ -26,7 +26,7 @@ struct Layout {
   /// The layout that has this as its head, or in one of its folders.
   static std::optional<Layout> of_own_name(Kind kind, std::string_view name);
 
-  /// The object that says that there is an upload. ptx 1.0.0 kept the whole manifest in it.
+  /// The object that says that there is an upload.
   [[nodiscard]] std::string head() const;
   [[nodiscard]] std::string commit_folder() const;
   /// For claims and drops.

@@ -347,6 +347,16 @@ bool RootSender::is_predecessors(const Known& claim) const {
   return earlier_claims_.contains(claim.id()) && (claim.seat == journal_.writer().seat || claim.seat == store::Tag());
 }
 
+void RootSender::note_stored(Item& member, const SharedSave& row) {
+  member.outcome.bytes_reused = member.unsent.value_or(member.entry().size);
+  pruned_.erase(member.entry().path);
+  if (member.occupant == Occupant::damaged) sweeper_.note_damaged(member.entry().path);
+  if (!is_sealed() && (member.occupant != Occupant::same || member.is_contested))
+    copies_due_.insert(member.entry().path);
+  // A mount shows a file that is still open before it has an object, so only a finished save's files prove this.
+  is_separate_ = is_separate_ || is_sealed() || (row && row->kind >= Save::Kind::numbered && member.is_new);
+}
+
 void RootSender::send_batch(Batch& batch, const Round& round) {
   for (const Parcel& parcel : batch.parcels) {
     if (parcel.row && parcel.row->part.count > 1) journal_.keep_to(store::Share::of(*parcel.row));
@@ -358,15 +368,7 @@ void RootSender::send_batch(Batch& batch, const Round& round) {
       if (!member.is_counted) round.uploads.progress.move(0, member.entry().size);
       // A link or a pointer that moves lets go of a save.
       may_free = may_free || parcel.row || !member.entry().target().empty();
-      if (!is_held(member.outcome.status) || !member.file) continue;
-      member.outcome.bytes_reused = member.unsent.value_or(member.entry().size);
-      pruned_.erase(member.entry().path);
-      if (member.occupant == Occupant::damaged) sweeper_.note_damaged(member.entry().path);
-      if (!journal_.root().seal && (member.occupant != Occupant::same || member.is_contested))
-        copies_due_.insert(member.entry().path);
-      // A mount shows a file that is still open before it has an object, so only a finished save's files prove this.
-      is_separate_ = is_separate_ || journal_.root().seal ||
-                     (parcel.row && parcel.row->kind >= Save::Kind::numbered && member.is_new);
+      if (is_held(member.outcome.status) && member.file) note_stored(member, parcel.row);
     }
   }
   round.on_done(batch);

@@ -46,6 +46,7 @@ class RootSender {
   [[nodiscard]] bool is_in_commit(const Round& round, std::vector<EntryIndex> members,
                                   const store::Known& commit) const;
   void announce();
+  void note_stored(Item& member, const SharedSave& row);
   void send_batch(Batch& batch, const Round& round);
   void prune();
   [[nodiscard]] store::Phase phase_of(const Listing& listing) const;

@@ -29,6 +29,7 @@ class StoreSender {
  private:
   /// Returns whether the send goes on.
   bool send_round(const Snapshot& snapshot, bool may_relist);
+  [[nodiscard]] bool needs_another_round(const Snapshot& snapshot);
   void for_each_root(bool may_overlap, const std::function<void(const std::string&, const Stop&)>& work);
   void open_roots(const Listing& listing, bool is_first);
   void report_overview(const Listing& listing);
@@ -156,11 +157,16 @@ bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
   });
   if (!has_sent) acknowledge(snapshot, table);
 
-  if (!options_.dry_run && listing.header().phase == WatchPhase::watching) return true;
-  if (relist_wanted_ || resend_wanted_) return true;
-  if (!options_.dry_run && source_.disowns(snapshot, uploaded_.receipt_for(listing, {}), session_.stop())) return true;
+  if (needs_another_round(snapshot)) return true;
   finish(round);
   return false;
+}
+
+bool StoreSender::needs_another_round(const Snapshot& snapshot) {
+  if (relist_wanted_ || resend_wanted_) return true;
+  if (options_.dry_run) return false;
+  return snapshot.listing.header().phase == WatchPhase::watching ||
+         source_.disowns(snapshot, uploaded_.receipt_for(snapshot.listing, {}), session_.stop());
 }
 
 void StoreSender::report_overview(const Listing& listing) {

@@ -248,7 +248,13 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
 
   const auto found = objects.find(root.layout.plain_name(entry.path));
   if (root.seal || found == objects.end()) return;
-  const store::Object& object = found->second;
+  judge_occupant(member, found->second, body, stop);
+  if (is_first && member.occupant == Occupant::same)
+    member.is_users = std::none_of(uses.begin(), uses.end(), [](const Use& use) { return use.file->content; });
+}
+
+void Uploader::judge_occupant(Item& member, const store::Object& object, FileBody& body, const Stop& stop) {
+  const std::vector<Use> uses = journal_.view().at(member.entry().path);
   const auto is_its_record = [&](const Use& use) { return accounts_for(use, object, member); };
   member.occupant = std::ranges::any_of(uses, is_its_record) ? Occupant::known : Occupant::foreign;
   const auto is_its_home = [&](const Use& use) {
@@ -257,10 +263,7 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
   };
   if (member.occupant == Occupant::foreign && std::ranges::any_of(uses, is_its_home))
     member.occupant = Occupant::damaged;
-  if (!holds(member, object, body, stop)) return;
-  member.occupant = Occupant::same;
-  if (is_first)
-    member.is_users = std::none_of(uses.begin(), uses.end(), [](const Use& use) { return use.file->content; });
+  if (holds(member, object, body, stop)) member.occupant = Occupant::same;
 }
 
 /// Whether a plain object has the member's bytes. A checksum cannot tell: all files that end in their own have the

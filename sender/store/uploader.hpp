@@ -29,6 +29,7 @@ class Uploader {
   void inspect(Batch& batch, const Round& round);
   void measure(Item& member, FileBody& body, const Round& round) const;
   void inspect_file(Item& member, const store::Objects& objects, const Round& round, const Stop& stop);
+  void judge_occupant(Item& member, const store::Object& object, FileBody& body, const Stop& stop);
   [[nodiscard]] bool is_sound(Item& member, const store::StoredFile& stored, FileBody& body,
                               const store::Objects& objects, const Stop& stop);
   [[nodiscard]] bool holds(Item& member, const store::Object& object, FileBody& body, const Stop& stop);

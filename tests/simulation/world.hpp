@@ -8,7 +8,7 @@
 
 namespace ptx::test {
 
-/// A mistake of release 1.0.0, put back by hiding from the real code the fact that it lacked.
+/// A mistake that must be caught, made by hiding from the real code the fact that it lacked.
 enum class Fault : std::uint8_t {
   none,
   any_marker_counts,
