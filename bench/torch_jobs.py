@@ -14,7 +14,7 @@ SHORT_RUN_STEPS = 20
 
 
 def download(repository: str, folder: str) -> None:
-    from huggingface_hub import snapshot_download  # type: ignore[import-not-found]
+    from huggingface_hub import snapshot_download
 
     wanted = ["model.safetensors", "config.json", "generation_config.json", "tokenizer*", "vocab.*", "merges.txt"]
     snapshot_download(repository, local_dir=folder, allow_patterns=wanted)

@@ -48,9 +48,7 @@ class Gunzip {
   }
 
  private:
-  [[noreturn]] static void refuse() {
-    throw Malformed("its Content-Encoding says gzip, but it cannot be unpacked");
-  }
+  [[noreturn]] static void refuse() { throw Malformed("its Content-Encoding says gzip, but it cannot be unpacked"); }
 
   Sink sink_;
   const Stop& stop_;

@@ -200,6 +200,24 @@ void Uploader::measure(Item& member, FileBody& body, const Round& round) const {
   member.stored.content = std::move(content);
 }
 
+void Uploader::read_first(Item& member, FileBody& body, bool may_be_stored, const Round& round, const Stop& stop) {
+  const bool is_sealed = journal_.root().seal.has_value();
+  const std::pair whole(member.entry().size, round.chunk_size);
+  session_.meter().set_file(member.entry().path);
+  round.will_send(member.index);
+  member.stored.is_cut = is_cut(member);
+  if (CopiedFile* copied = CopiedFile::of(member.file)) {
+    const store::Content content = copied->measure(stop);
+    member.coded = member.fingerprints[whole] = content.fingerprint;
+    if (!is_sealed) member.stored.content = content;
+  } else if (is_sealed && may_be_stored) {
+    body.check();  // Coding it is wasted if the store has it.
+    member.fingerprints[whole] = fingerprint_of(body.hashes());
+  } else {
+    measure(member, body, round);
+  }
+}
+
 void Uploader::inspect_file(Item& member, const store::Objects& objects, const Round& round, const Stop& stop) {
   const store::Root& root = journal_.root();
   const Entry& entry = member.entry();
@@ -212,21 +230,7 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
   const bool may_be_stored = is_first && std::any_of(uses.begin(), uses.end(), has_its_size);
   member.is_counted = member.is_counted || may_be_stored;
   FileBody body(member.file, round.chunk_size, session_.clock(), stop, round.progress, may_be_stored);
-  if (is_first) {
-    session_.meter().set_file(entry.path);
-    round.will_send(member.index);
-    member.stored.is_cut = is_cut(member);
-    if (CopiedFile* copied = CopiedFile::of(member.file)) {
-      const store::Content content = copied->measure(stop);
-      member.coded = member.fingerprints[{entry.size, round.chunk_size}] = content.fingerprint;
-      if (!root.seal) member.stored.content = content;
-    } else if (root.seal && may_be_stored) {
-      body.check();  // Coding it is wasted if the store has it.
-      member.fingerprints[{entry.size, round.chunk_size}] = fingerprint_of(body.hashes());
-    } else {
-      measure(member, body, round);
-    }
-  }
+  if (is_first) read_first(member, body, may_be_stored, round, stop);
   for (const Use& use : uses) {
     const std::uint64_t size = use.file->entry.size;
     if (!use.file->content || size > entry.size || (size < entry.size && !member.file->is_log())) continue;

@@ -28,6 +28,7 @@ class Uploader {
  private:
   void inspect(Batch& batch, const Round& round);
   void measure(Item& member, FileBody& body, const Round& round) const;
+  void read_first(Item& member, FileBody& body, bool may_be_stored, const Round& round, const Stop& stop);
   void inspect_file(Item& member, const store::Objects& objects, const Round& round, const Stop& stop);
   void judge_occupant(Item& member, const store::Object& object, FileBody& body, const Stop& stop);
   [[nodiscard]] bool is_sound(Item& member, const store::StoredFile& stored, FileBody& body,
