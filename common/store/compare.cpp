@@ -83,7 +83,12 @@ bool may_hold_body(const Object& object, Body& body) {
 }
 
 bool holds_body(ObjectStore& store, const Object& object, Body& body, const Stop& stop) {
-  return may_hold_body(object, body) && has_same_bytes(store, object, body.reader(), stop);
+  try {
+    return may_hold_body(object, body) && has_same_bytes(store, object, body.reader(), stop);
+  } catch (const Refusal& refusal) {
+    if (refusal.cause() != Refusal::Cause::gone) throw;
+    return false;
+  }
 }
 
 std::uint32_t crc32c_of(ObjectStore& store, const Object& object, const Stop& stop) {

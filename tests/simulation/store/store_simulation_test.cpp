@@ -28,5 +28,11 @@ TEST(StoreSimulation, NothingConfirmedIsLostAndNothingIsMixed) {
   EXPECT_TRUE(seeds < kUsualSeeds || counts.size() == 11) << "some kind of event never happened";
 }
 
+TEST(StoreSimulation, TheSeedsThatHaveFoundFaultsFindNone) {
+  Counts counts;
+  for (const std::uint64_t seed : {1230, 2065, 2177, 4067, 10684})
+    EXPECT_EQ(simulate_store(seed, counts, false), "") << seed;
+}
+
 }  // namespace
 }  // namespace ptx::test
