@@ -35,7 +35,7 @@ enum class ErrorKind {
 };
 
 // Codes are for programs, and texts for people. A code keeps its name and meaning in every release, while a text may be
-// reworded. docs/usage.md says what each code means.
+// reworded. docs/scripting.md says what each code means.
 
 /// What an Error is about, where a program could act on that.
 enum class ErrorCode {
