@@ -129,7 +129,7 @@ class Rig(contextlib.ExitStack):
                 self.start_receiver()
             for process, start in (self.sender, self.start_sender), (self.receiver, self.start_receiver):
                 if process.exit_code not in (None, -signal.SIGKILL, *self.last_statuses):
-                    assert _never_reached_the_relay(process), "an end gave up"
+                    assert _never_reached_the_relay(process) or self._came_too_early(process), "an end gave up"
                     self.counts["starts that never reached the relay"] += 1
                     start()
             if condition():
@@ -155,6 +155,10 @@ class Rig(contextlib.ExitStack):
         for link in self._links:
             self.counts.update({"resets": link.resets, "flipped bits": link.flips})
         return self.counts
+
+    def _came_too_early(self, process):
+        """Whether a receiver missed a store's very first record, and says that there is nothing yet."""
+        return process is self.receiver and not self.look() and process.events_of("error", code="not_found")
 
     def _both_run(self):
         return self.sender.running and self.receiver.running

@@ -121,7 +121,8 @@ def test_random_data_does_not_grow_when_compression_is_forced(run, transfer):
 
 
 def test_thirty_two_streams_share_the_work(ptx, link, run, out):
-    make_tree(run, {"model.bin": 64 * MIB})
+    # A slow first answer makes the first requests larger, and there must be enough for 32 of those.
+    make_tree(run, {"model.bin": 128 * MIB})
     slow = link(rate_per_connection=20 * KIB, capture=True)
     sender = ptx.send(run, "--stall-timeout", 30)
     ptx.receive(sender.code, "-o", out, "--streams", 32, "--stall-timeout", 30, server=slow.url)
