@@ -1,7 +1,6 @@
 """A web server with ranges, validators and signed links, whose habits a test can change."""
 
 import re
-import ssl
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -77,12 +76,7 @@ class FileServer(LoopbackServer):
 
             do_GET = do_HEAD = answer  # noqa: N815
 
-        super().__init__(Handler)
-        if tls:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(tls.certificate, tls.key)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-            self.url = self.url.replace("http:", "https:")
+        super().__init__(Handler, tls)
 
     def answer(self, request: Request) -> Reply:
         path = self.folder / request.path.lstrip("/")

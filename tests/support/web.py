@@ -23,9 +23,13 @@ class LoopbackServer(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, handler: type[BaseHTTPRequestHandler]) -> None:
+    def __init__(self, handler: type[BaseHTTPRequestHandler], tls: Certificates | None = None) -> None:
         super().__init__((LOOPBACK, 0), handler)
-        self.url = f"http://{LOOPBACK}:{self.server_port}"
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls.certificate, tls.key)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://{LOOPBACK}:{self.server_port}"
         self.requests: list[str] = []
 
     def __enter__(self: _Self) -> _Self:
@@ -123,12 +127,7 @@ class ConnectProxy(LoopbackServer):
                     self.end_headers()
                     _join(self.connection, server)
 
-        super().__init__(Handler)
-        if tls:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(tls.certificate, tls.key)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-            self.url = self.url.replace("http:", "https:")
+        super().__init__(Handler, tls)
 
 
 def _join(one: socket.socket, other: socket.socket) -> None:
