@@ -6,14 +6,13 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Generic, TypeVar
 
 from tests.support.ports import LOOPBACK
 from tests.support.waiting import wait_until
+from tests.support.web import LoopbackServer, QuietHandler
 
 _Request = TypeVar("_Request")
-_Self = TypeVar("_Self", bound="MockServer[Any]")
 
 
 @dataclass
@@ -30,26 +29,15 @@ def json_response(document: object, status: int = 200) -> Response:
     return Response(status, json.dumps(document).encode(), {"Content-Type": "application/json; charset=UTF-8"})
 
 
-class MockServer(ThreadingHTTPServer, Generic[_Request]):
-    """Serves `url` inside a `with` block. `intercept` sees each request first, and may change it or answer it."""
-
-    request_queue_size = 128
+class MockServer(LoopbackServer, Generic[_Request]):
+    """`intercept` sees each request first, and may change it or answer it."""
 
     def __init__(self, handler: type["Handler"]) -> None:
-        super().__init__((LOOPBACK, 0), handler)
+        super().__init__(handler)
         self.address = f"{LOOPBACK}:{self.server_port}"
-        self.url = f"http://{self.address}"
         self.log: list[tuple[str, str, int]] = []  # Each request's kind, name and status.
         self.intercept: Callable[[_Request], Response | None] = lambda _: None
         self._connections: set[Any] = set()
-
-    def __enter__(self: _Self) -> _Self:
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self._connections.add(request)
@@ -75,16 +63,9 @@ class MockServer(ThreadingHTTPServer, Generic[_Request]):
         return sum(entry[0] == kind and status in (None, entry[2]) for entry in self.log)
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(QuietHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-
-    def handle(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
-    def log_message(self, *_: Any, **__: Any) -> None:
-        """Prints nothing."""
 
     @contextlib.contextmanager
     def turn(self, upload: "threading.Lock | None") -> Iterator[None]:

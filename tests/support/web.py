@@ -21,7 +21,7 @@ _Self = TypeVar("_Self", bound="LoopbackServer")
 class LoopbackServer(ThreadingHTTPServer):
     """Serves `url` inside a `with` block, and notes each request line in `requests`."""
 
-    request_queue_size = 64
+    request_queue_size = 128
 
     def __init__(self, handler: type[BaseHTTPRequestHandler], tls: Certificates | None = None) -> None:
         super().__init__((LOOPBACK, 0), handler)
@@ -33,7 +33,7 @@ class LoopbackServer(ThreadingHTTPServer):
         self.requests: list[str] = []
 
     def __enter__(self: _Self) -> _Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
