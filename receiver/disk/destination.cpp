@@ -42,6 +42,14 @@ std::uint64_t size_of_tree(const fs::Directory& parent, const std::string& name)
   return bytes;
 }
 
+/// rclone uploads a file that was written before close() returns, but an untouched one at some later time.
+void hasten_closing(const fs::File& file) {
+  try {
+    file.write_at(0, bytes_of("\n"));
+  } catch (const fs::SystemError&) {  // NOLINT(bugprone-empty-catch): it refuses one that it has uploaded already
+  }
+}
+
 std::string random_suffix() {
   std::random_device random;
   return cat('-', std::uniform_int_distribution<std::uint64_t>()(random));
@@ -63,6 +71,7 @@ Destination::~Destination() {
   if (!lock_) return;
   try {
     if (cache_) remove_local_cache(*cache_);
+    if (cache_) hasten_closing(*lock_);
     partials_->remove(kLockName);
     lock_.reset();
     // An object store makes the file only now that it is closed.
