@@ -3,12 +3,10 @@
 #include "common/fs/path.hpp"
 #include "common/piping/relay.hpp"
 #include "common/plain/relay_path.hpp"
-#include "common/platform/paths.hpp"
-#include "common/store/drive_address.hpp"
-#include "common/store/names.hpp"
 #include "common/store/open.hpp"
 #include "common/store/saved_upload.hpp"
 #include "lib/options.hpp"
+#include "lib/overlap.hpp"
 #include "sender/piping/send_by_code.hpp"
 #include "sender/plain/send_plain.hpp"
 #include "sender/source/fixed_source.hpp"
@@ -50,38 +48,25 @@ sender::Root read_pipe(sender::PipedInput& pipe, const SendOptions& options, con
   return pipe.read(session);
 }
 
-/// A store inside its source would be sent to itself without end, and a source that is its own copy could be deleted.
-void check_store(const std::vector<sender::Root>& roots, const store::Location& location) {
+void guard_against_overlap(const std::vector<sender::Root>& roots, SendOptions& options, Session& session) {
+  const store::Location location = store::Location::parse(options.destination);
+  refuse_overlap(roots, location);
+  // A sealed object never has its file's name, so no mount shows it as the source.
+  if (!options.watch || !options.watch->remove_sent || options.seal) return;
   for (const sender::Root& root : roots) {
-    store::Layout::of_root(location.kind, location.name, root.name).require_usable();
-    const std::optional<store::Location> mounted = store::behind_drive_mount(root.disk_path);
-    if (const std::string copy = fs::join(location.name, root.name);
-        mounted && location.kind == mounted->kind && location.bucket == mounted->bucket &&
-        (store::is_in_scope(copy, mounted->name) || store::is_in_scope(mounted->name, copy))) {
-      throw Error(ErrorKind::usage,
-                  cat(quote(root.disk_path), " is in Drive already, as ", quote(mounted->url()),
-                      ", and its copy would overlap it. Receive it from there, or choose another folder"));
-    }
-    if (location.kind != store::Kind::folder) continue;
-    std::string copy;
-    try {
-      copy = fs::resolve_existing_part(platform::path_from_root(fs::join(location.name, root.name)));
-    } catch (const fs::SystemError&) {
-      continue;  // The store then says what is wrong with its path.
-    }
-    if (root.disk_path.ends_with('/')
-            ? copy.starts_with(root.disk_path)
-            : store::is_in_scope(copy, root.disk_path) || store::is_in_scope(root.disk_path, copy)) {
-      throw Error(ErrorKind::usage, cat("the copy ", quote(copy), " and its source ", quote(root.disk_path),
-                                        " would overlap. Choose a store outside the source"));
-    }
+    if (!may_show_its_copy(root, location)) continue;
+    options.watch->remove_sent = false;
+    session.notice(Severity::warning, NoticeCode::not_removed,
+                   cat("--remove-sent removes nothing: ", quote(root.disk_path), " is on a mount that may show ",
+                       quote(location.url_of(fs::join(location.name, root.name))),
+                       " itself, so it could delete the only copy. Add --seal, or train on this machine's own disk"));
   }
 }
 
 Result send_to(const std::vector<sender::Root>& roots, sender::SnapshotSource& source, const SendOptions& options,
                Session& session) {
   const std::unique_ptr<store::ObjectStore> store = store::open(options.destination, store::Action::write, session);
-  check_store(roots, store->location());  // A link has become a path.
+  refuse_overlap(roots, store->location());  // A link has become a path.
   if (!options.dry_run) store::sweep_saved_uploads(session);
   const store::Seat seat(session, store->location().url());
   return sender::send_to_store(source, *store, options, seat.tag());
@@ -103,7 +88,7 @@ Result send(const std::vector<std::string>& paths, const SendOptions& options) {
     const std::vector<sender::Root> roots =
         pipe ? std::vector{read_pipe(*pipe, local, code, session)} : sender::resolve_roots(paths);
     if (route == Route::plain && !local.dry_run) return sender::send_plain(roots, local, session);
-    if (route == Route::store) check_store(roots, store::Location::parse(local.destination));
+    if (route == Route::store) guard_against_overlap(roots, local, session);
     const std::unique_ptr<sender::SnapshotSource> source = open_source(roots, local, session);
     if (route == Route::store) return send_to(roots, *source, local, session);
     if (local.dry_run) return preview(*source->latest(session.stop()), session);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "common/fs/directory.hpp"
@@ -12,6 +13,9 @@ bool may_be_remote(const std::string& path);
 /// Whether `folder` lies on a FUSE mount with no disk behind it. That may be an object store, which uploads a whole
 /// file each time that it is closed, or takes writes only in order.
 bool may_be_object_store(const Directory& folder);
+
+/// The path from the top of such a mount, or nothing if `path` is on another disk. `path` is absolute, without links.
+std::optional<std::string> name_in_object_store(const std::string& path);
 
 inline constexpr std::uint64_t kMostFatFileBytes = 0xFFFF'FFFF;
 

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 
 import pytest
 
@@ -10,7 +11,7 @@ from tests.support.drive_store import DOCUMENT, FOLDER, SHORTCUT, Item
 from tests.support.mock_server import HANG_UP, Response, json_response
 from tests.support.models import trainer_checkpoint, write_large_checkpoint
 from tests.support.trees import KB, MB, assert_same, make_tree
-from tests.support.watching import finish
+from tests.support.watching import SETTLE, finish, wait_for_delivery
 
 pytestmark = pytest.mark.parametrize("store", ["drive"], indirect=True)
 
@@ -276,6 +277,17 @@ def test_a_mounted_folder_is_never_sent_onto_itself(owner, drive, tmp_path):
     for address in "gdrive://runs", drive.folder("runs").link:
         assert "'gdrive://runs/run'" in owner.send(run, address, "--watch", "--remove-sent").finish(2)["message"]
     owner.send(run, "gdrive://copies").finish()
+
+
+@pytest.mark.parametrize("flags", [[], ["--seal"]], ids=["plain", "sealed"])
+def test_a_mounted_folder_that_a_shortcut_could_lead_to_is_removed_only_if_sealed(owner, drive, tmp_path, flags):
+    run = make_tree(tmp_path / "drive/MyDrive/runs/run", trainer_checkpoint(1, KB) | trainer_checkpoint(2, KB))
+    owner.env["PTX_CODE"] = owner.new_code()
+    sender = owner.send(run, "gdrive://copies", "--watch", "--settle", SETTLE, "--remove-sent", *flags)
+    wait_for_delivery(sender, time.time())
+    finish(sender)
+    assert (run / "checkpoint-1").exists() == (not flags)
+    assert any(event["code"] == "not_removed" for event in sender.events_of("notice")) == (not flags)
 
 
 def test_a_list_that_never_ends_is_refused(owner, store):

@@ -1,4 +1,4 @@
 """The fixtures of the end-to-end tests."""
 
-from tests.e2e.conftest import hub, link, out, owner, ptx  # noqa: F401
+from tests.e2e.conftest import gcs, hub, link, out, owner, ptx, user  # noqa: F401
 from tests.e2e.fixtures import relay  # noqa: F401

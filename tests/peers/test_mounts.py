@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.golden import recording
 from tests.support.models import trainer_checkpoint
 from tests.support.mounts import KINDS, mounted_bucket
 from tests.support.trees import KB, MB, make_tree, write_random
+from tests.support.watching import SETTLE, finish, wait_for_delivery
 
 SIZE = 20 * MB
 
@@ -90,6 +92,15 @@ def test_a_watch_follows_a_run_that_is_written_to_it(ptx, mount, tmp_path, out):
     sender.finish()
     assert receiver.finish()["bytes_moved"] < 6.1 * MB
     assert_same_bytes(run, out / "run")
+
+
+@pytest.mark.parametrize(("prefix", "is_removed"), [("runs", False), ("copies", True)])
+def test_a_run_on_it_is_removed_only_if_its_path_cannot_be_that_of_its_copy(user, mount, prefix, is_removed):
+    run = make_tree(mount / "runs/run", trainer_checkpoint(1, KB) | trainer_checkpoint(2, KB))
+    sender = user.send(run, f"gs://bkt/{prefix}", "--watch", "--settle", SETTLE, "--remove-sent")
+    wait_for_delivery(sender, time.time())
+    finish(sender)
+    assert (run / "checkpoint-1/trainer_state.json").exists() != is_removed
 
 
 def test_a_plain_stream_is_unpacked_into_it(ptx, relay, mount, tmp_path):

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 #endif
 
+#include "common/fs/path.hpp"
 #include "common/platform/posix/system_call.hpp"
 
 namespace ptx::fs {
@@ -49,6 +50,17 @@ bool may_be_remote(const std::string& path) {
 bool may_be_object_store(const Directory& folder) {
   struct statfs info{};
   return ::fstatfs(folder.handle().descriptor(), &info) == 0 && is_fuse(info) && !has_device(folder, info);
+}
+
+std::optional<std::string> name_in_object_store(const std::string& path) {
+  const auto device_of = [](std::string_view folder) {
+    struct stat status{};
+    return ::stat((std::string(folder) + '/').c_str(), &status) == 0 ? std::optional(status.st_dev) : std::nullopt;
+  };
+  std::string_view top = device_of(path) ? path : parent_of(path);
+  if (!may_be_object_store(Directory::open(std::string(top) + '/'))) return std::nullopt;
+  while (!top.empty() && device_of(parent_of(top)) == device_of(top)) top = parent_of(top);
+  return normalised(path.substr(top.size()));
 }
 
 DiskLimits limits_of(const Directory& folder) {

@@ -27,6 +27,8 @@ bool may_be_remote(const std::string& path) {
 /// Windows' cloud disks keep a local copy, which takes writes in any order.
 bool may_be_object_store(const Directory& /*folder*/) { return false; }
 
+std::optional<std::string> name_in_object_store(const std::string& /*path*/) { return std::nullopt; }
+
 DiskLimits limits_of(const Directory& folder) {
   return {.has_windows_names = true,
           .most_file_bytes = format_of(folder.handle()).starts_with(L"FAT") ? kMostFatFileBytes : UINT64_MAX};
