@@ -17,10 +17,6 @@
 namespace ptx {
 namespace {
 
-receiver::Unpacker unpacker_for(const ReceiveOptions& options, Session& session) {
-  return options.extract && !options.dry_run ? receiver::Extractor(session) : receiver::Unpacker();
-}
-
 /// Calls `work` with a store or a sender.
 Result with_source(const std::string& address, receiver::OnWatch on_watch, bool verifies, Session& session,
                    const std::function<Result(receiver::Source&)>& work) {
@@ -59,9 +55,11 @@ Result fetch(const std::string& source, ReceiveOptions options, receiver::Mode m
     }
     std::optional<receiver::StandardOutput> output;
     if (to_output) output.emplace(session);
+    receiver::Extractor extractor(session);
     const auto take = [&](receiver::Source& opened) {
       return output ? receiver::receive_to_output(opened, *output, session)
-                    : receiver::run_engine(opened, options.directory, mode, session, unpacker_for(options, session));
+                    : receiver::run_engine(opened, options.directory, mode, session,
+                                           options.extract ? &extractor : nullptr);
     };
     if (route != Route::plain) return with_source(source, on_watch, mode == receiver::Mode::verify, session, take);
     return receiver::receive_plain(source, options, session,

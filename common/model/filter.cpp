@@ -68,13 +68,16 @@ bool Filter::wants(std::string_view path) const {
   return !excludes(path) && (include_.empty() || any_matches(include_, path));
 }
 
-std::vector<bool> Filter::select(std::span<const Entry> entries) const {
+std::vector<bool> Filter::select(std::span<const Entry> entries, std::span<const EntryIndex> archives) const {
   std::vector<bool> selected(entries.size());
   for (std::size_t i = 0; i < entries.size(); ++i) {
     selected[i] = entries[i].problem().may_hide_files ? !excludes(entries[i].path) : wants(entries[i].path);
   }
   if (include_.empty()) return selected;
 
+  if (std::none_of(archives.begin(), archives.end(), [&](EntryIndex index) { return selected[index]; })) {
+    for (const EntryIndex index : archives) selected[index] = !excludes(entries[index].path);
+  }
   select_link_targets(entries, selected);
   std::unordered_set<std::string_view> needed_folders;
   for (std::size_t i = 0; i < entries.size(); ++i) {

@@ -20,7 +20,9 @@ class Filter {
   [[nodiscard]] bool wants(std::string_view path) const;
   /// Which entries to transfer: those that are wanted, the files that wanted links lead to unless they are excluded,
   /// the folders above these, and whatever was skipped at the source and might be a folder that holds something wanted.
-  [[nodiscard]] std::vector<bool> select(std::span<const Entry> entries) const;
+  /// What is wanted may also lie in the `archives`, so all of those come, unless --include chooses among them.
+  [[nodiscard]] std::vector<bool> select(std::span<const Entry> entries,
+                                         std::span<const EntryIndex> archives = {}) const;
 
  private:
   using Glob = std::vector<std::string>;  ///< One pattern for each component.

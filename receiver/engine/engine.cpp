@@ -29,7 +29,7 @@ struct Summary {
 
 class Engine {
  public:
-  Engine(Source& source, const std::string& directory, Mode mode, Session& session, const Unpacker& unpacker)
+  Engine(Source& source, const std::string& directory, Mode mode, Session& session, Unpacker* unpacker)
       : source_(source),
         session_(session),
         mode_(mode),
@@ -113,12 +113,13 @@ class Engine {
     for (const Entry& entry : listing.entries()) session_.meter().note_news(std::min(time_of(entry), now));
   }
 
-  void check_globs(const Listing& listing, const std::vector<bool>& selected) {
+  void check_globs(const Listing& listing, const std::vector<bool>& selected, bool has_archives) {
     // In a watch, what the globs are meant for may be yet to come.
     if (listing.header().phase != WatchPhase::single || listing.size() == 0) return;
     GlobAudit audit(session_.options().include, session_.options().exclude);
     for (const Entry& entry : listing.entries()) audit.see(entry.path);
-    for (const std::string& complaint : audit.complaints())
+    // The unpacker complains once it has seen their members.
+    for (const std::string& complaint : has_archives ? std::vector<std::string>() : audit.complaints())
       session_.notice_once(Severity::warning, NoticeCode::no_effect, complaint);
     if (listing.problems().empty() && std::find(selected.begin(), selected.end(), true) == selected.end()) {
       throw Error(ErrorKind::usage,
@@ -129,10 +130,12 @@ class Engine {
 
   Summary run_round(const Listing& listing) {
     const Job job{listing, source_, destination_, session_, mode_, history_, base_index_};
-    Selection selection = select_from(listing, session_);
+    const std::vector<EntryIndex> archives =
+        unpacker_ != nullptr ? unpacker_->expect(listing) : std::vector<EntryIndex>();
+    Selection selection = select_from(listing, session_, archives);
     const std::vector<bool>& selected = selection.selected;
     if (source_.takes_filters()) {
-      check_globs(listing, selected);
+      check_globs(listing, selected, !archives.empty());
     } else {
       selection.selected.assign(listing.size(), true);
     }
@@ -219,7 +222,7 @@ class Engine {
       const Target& target = inventory[index];
       EarlierOutcome& earlier = history_[hash_of(bytes_of(entry.path))];
       const std::optional<SizeAndTime> seen = target.published ? target.published : SizeAndTime::of(target.existing);
-      if (unpacker_ && entry.kind == EntryKind::file && job.writes() &&
+      if (unpacker_ != nullptr && entry.kind == EntryKind::file && job.writes() &&
           (outcome == FileOutcome::delivered || (outcome == FileOutcome::identical && !is_held(earlier.outcome)))) {
         to_unpack_.push_back(entry.path);
       }
@@ -264,8 +267,8 @@ class Engine {
   }
 
   void unpack(bool is_last) {
-    if (!unpacker_) return;
-    for (FileReport& problem : unpacker_(destination_, std::exchange(to_unpack_, {}), is_last)) {
+    if (unpacker_ == nullptr || mode_ == Mode::dry_run) return;
+    for (FileReport& problem : unpacker_->unpack(destination_, std::exchange(to_unpack_, {}), is_last)) {
       unpacking_problems_.push_back(std::move(problem));
     }
   }
@@ -319,7 +322,7 @@ class Engine {
   Source& source_;
   Session& session_;
   const Mode mode_;
-  const Unpacker& unpacker_;
+  Unpacker* unpacker_;
   Destination destination_;
   BaseIndex base_index_;
   Dialogue dialogue_;
@@ -336,7 +339,7 @@ class Engine {
 
 }  // namespace
 
-Result run_engine(Source& source, const std::string& directory, Mode mode, Session& session, const Unpacker& unpacker) {
+Result run_engine(Source& source, const std::string& directory, Mode mode, Session& session, Unpacker* unpacker) {
   return Engine(source, directory, mode, session, unpacker).run();
 }
 

@@ -65,6 +65,16 @@ Member member_of(archive_entry* header, const platform::ArchivedNames& names) {
   return member;
 }
 
+/// Whether the record that ends a zip counts other volumes before its own. A comment of up to 64 KiB follows it.
+bool is_last_volume(JoinedFile& file) {
+  Bytes bytes(std::min<std::uint64_t>(file.size(), kEmptyZipBytes + UINT16_MAX));
+  const std::string_view tail = text_of({bytes.data(), file.read_at(file.size() - bytes.size(), bytes)});
+  const std::size_t start = tail.rfind("PK\x05\x06");
+  if (start == std::string_view::npos || tail.size() - start < kEmptyZipBytes) return false;
+  const auto number_at = [&](std::size_t offset) { return bytes[start + offset] + 256U * bytes[start + offset + 1]; };
+  return number_at(4) != 0 && start + kEmptyZipBytes + number_at(20) == tail.size();
+}
+
 }  // namespace
 
 ArchiveReader::ArchiveReader(JoinedFile& file, Session& session)
@@ -93,6 +103,10 @@ void ArchiveReader::open_tar() {
 }
 
 void ArchiveReader::open_zip() {
+  if (is_last_volume(file_)) {
+    throw Malformed(
+        "it is one of several volumes of a zip. Unpack it with `7z x`, with the .z01 and any others beside it");
+  }
   zip_bytes_.resize(kZipBufferBytes);
   // Only the list at the end has modes and links, and shows that nothing is missing.
   input_.check(archive_read_support_format_zip_seekable(input_.get()));

@@ -11,8 +11,28 @@
 
 namespace ptx::receiver {
 
-std::vector<FileReport> Extractor::operator()(Destination& destination, const std::vector<std::string>& paths,
-                                              bool is_last) {
+std::vector<EntryIndex> Extractor::expect(const Listing& listing) {
+  std::map<std::string_view, FolderNames> folders;
+  std::vector<EntryIndex> files;
+  for (EntryIndex index = 0; index < listing.size(); ++index) {
+    const std::string& path = listing[index].path;
+    audit_.see(path);
+    if (listing[index].kind != EntryKind::file) continue;
+    folders[fs::parent_of(path)].emplace(fs::name_of(path));
+    files.push_back(index);
+  }
+  const bool is_alone = files.size() == 1;
+  std::erase_if(files, [&](EntryIndex index) {
+    const std::string_view name = fs::name_of(listing[index].path);
+    if (kind_of_name(name) == NameKind::archive || (is_alone && kind_of_name(name) != NameKind::other)) return false;
+    const std::optional<PartName> first = find_first_part(name, folders[fs::parent_of(listing[index].path)]);
+    return !first || !first->is_evident() || first->kind() == NameKind::other;
+  });
+  return files;
+}
+
+std::vector<FileReport> Extractor::unpack(Destination& destination, const std::vector<std::string>& paths,
+                                          bool is_last) {
   arrived_.insert(paths.begin(), paths.end());
   const bool is_alone = is_last && arrived_.size() == 1;
   std::set<std::string> due(paths.begin(), paths.end());
@@ -32,18 +52,19 @@ std::vector<FileReport> Extractor::operator()(Destination& destination, const st
       if (finding && !finding->parts.empty()) archives.emplace_back(fs::join(folder, name), *std::move(finding));
     }
     for (const auto& [path, finding] : archives) {
-      for (FileReport& problem : unpack(finding, path, destination, is_last)) problems.push_back(std::move(problem));
+      for (FileReport& problem : unpack_one(finding, path, destination, is_last))
+        problems.push_back(std::move(problem));
       for (const std::string& loose : finder.find_left_out(fs::name_of(path))) {
         if (left_out_.insert(loose).second) problems.push_back(report_left_out(loose));
       }
     }
   }
-  if (is_last && !found_archive_) warn_of_no_archive();
+  if (is_last) warn_of_idle_flags();
   return problems;
 }
 
-std::vector<FileReport> Extractor::unpack(const Finding& finding, const std::string& path, Destination& destination,
-                                          bool is_last) {
+std::vector<FileReport> Extractor::unpack_one(const Finding& finding, const std::string& path, Destination& destination,
+                                              bool is_last) {
   found_archive_ = true;
   std::string fault = finding.fault;
   // Trying after each part would read the first ones over and over.
@@ -51,8 +72,10 @@ std::vector<FileReport> Extractor::unpack(const Finding& finding, const std::str
   try {
     if (!may_grow) {
       destination.claim();
-      std::vector<FileReport> problems = unpack_archive(finding.parts, destination, session_);
+      std::vector<FileReport> problems = unpack_archive(finding.parts, destination, audit_, session_);
+      has_unpacked_ = true;
       for (const std::string& part : finding.parts) {
+        audit_.see(part);
         arrived_.erase(part);
         waiting_.erase(part);
       }
@@ -86,7 +109,10 @@ FileReport Extractor::report_left_out(const std::string& path) {
   return problem;
 }
 
-void Extractor::warn_of_no_archive() {
+void Extractor::warn_of_idle_flags() {
+  for (const std::string& complaint : has_unpacked_ ? audit_.complaints() : std::vector<std::string>())
+    session_.notice_once(Severity::warning, NoticeCode::no_effect, complaint);
+  if (found_archive_) return;
   const std::string why = arrived_.size() == 1 && !why_left_.empty()
                               ? cat(quote(*arrived_.begin()), ' ', why_left_)
                               : cat("there is no tar or zip archive among the ", count_of(arrived_.size(), "file"),

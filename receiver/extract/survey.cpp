@@ -10,7 +10,6 @@
 #include "common/checkpoint/find_saves.hpp"
 #include "common/fs/confined.hpp"
 #include "common/fs/path.hpp"
-#include "common/model/filter.hpp"
 #include "receiver/extract/archive_reader.hpp"
 
 namespace ptx::receiver {
@@ -25,9 +24,9 @@ constexpr std::uint64_t kLargestMember = std::uint64_t{kMostChunks} * kLargestCh
   throw Malformed(cat("refused the path ", quote(path.substr(0, kShown)), ": ", fault));
 }
 
-/// Drops the "./", the doubled slashes and the final slash that tar programs write. Returns "" for "." itself.
+/// Drops the "./", the doubled slashes and the final slash that tar programs write. Returns "" for the top folder,
+/// which is "." to tar, and "/" to Python's `arcname=""`.
 std::string normalise(std::string_view stored) {
-  if (stored.empty() || stored.starts_with('/')) refuse(stored, *fault_in_path(stored));
   std::string path;
   for (std::string_view rest = stored; !rest.empty();) {
     const std::string_view name = fs::take_component(rest);
@@ -35,7 +34,8 @@ std::string normalise(std::string_view stored) {
     if (!path.empty()) path += '/';
     path += name;
   }
-  if (const auto fault = path.empty() ? std::nullopt : fault_in_path(path)) refuse(stored, *fault);
+  if (path.empty()) return path;
+  if (const auto fault = fault_in_path(stored.starts_with('/') ? '/' + path : path)) refuse(stored, *fault);
   return path;
 }
 
@@ -48,17 +48,24 @@ void measure(Member& member, ArchiveReader& reader, const Destination& destinati
   }
 }
 
+/// The globs that are left to choose among an archive's members.
+std::vector<std::string> without_those_for(std::string_view archive_path, std::vector<std::string> include) {
+  // One that matches a folder above it matches the members too.
+  if (Filter(include, {}).wants(fs::parent_of(archive_path))) return {};
+  std::erase_if(include, [&](const std::string& glob) { return Filter({glob}, {}).wants(archive_path); });
+  return include;
+}
+
 class Surveyor {
  public:
-  Surveyor(std::string_view archive_path, const Destination& destination, Session& session)
+  Surveyor(std::string_view archive_path, const Destination& destination, GlobAudit& audit, Session& session)
       : folder_(fs::parent_of(archive_path)),
         destination_(destination),
         tree_(*destination.root()),
-        overwrite_(session.options().overwrite),
-        // An archive that was asked for by name is wanted whole.
-        filter_(Filter(session.options().include, {}).wants(archive_path) ? std::vector<std::string>()
-                                                                          : session.options().include,
-                session.options().exclude) {}
+        audit_(audit),
+        options_(session.options()),
+        is_named_(Filter(options_.include, {}).wants(archive_path)),
+        filter_(without_those_for(archive_path, options_.include), options_.exclude) {}
 
   void add(Member member) {
     Item item{std::move(member.entry), members_++, member.disk_bytes};
@@ -67,14 +74,13 @@ class Surveyor {
     if (inner_path.empty() && item.entry.is_folder()) return;
     if (inner_path.empty()) refuse(item.entry.path, "it has no name");
     if (member.hard_link_to) item = original_of(item.entry.path, *member.hard_link_to);
+    item.is_hard_link = member.hard_link_to.has_value();
     item.entry.path = fs::join(folder_, inner_path);
+    audit_.see(item.entry.path);
     // macOS's tar puts the extended attributes of "run" in a "._run" beside it, which is no reason to refuse the rest.
     const std::string& path = item.entry.path;
     if (path.starts_with("._") && fs::parent_of(path).empty() && !destination_.takes_dot_names()) return;
-    if (filter_.wants(item.entry.path)) {
-      destination_.check_dot_name(item.entry.path);
-      reserve_space(item, member.hard_link_to.has_value());
-    }
+    admit(item);
 
     const auto [known, is_new] = index_of_.emplace(item.entry.path, items_.size());
     if (is_new) {
@@ -87,6 +93,11 @@ class Surveyor {
   }
 
   ArchiveSurvey finish() && {
+    // An archive that was asked for by name is wanted whole, unless other globs choose among its members.
+    if (is_named_ && !wants_any_) {
+      filter_ = Filter({}, options_.exclude);
+      for (const Item& item : items_) admit(item);
+    }
     std::vector<Entry> all;
     all.reserve(items_.size());
     for (Item& item : items_) all.push_back(std::move(item.entry));
@@ -114,7 +125,15 @@ class Surveyor {
     Entry entry;
     std::uint32_t member = 0;
     std::uint64_t disk_bytes = 0;
+    bool is_hard_link = false;
   };
+
+  void admit(const Item& item) {
+    if (!filter_.wants(item.entry.path)) return;
+    wants_any_ = true;
+    destination_.check_dot_name(item.entry.path);
+    reserve_space(item);
+  }
 
   void count_against_limits(const Entry& entry) {
     name_bytes_ += folder_.size() + entry.path.size() + entry.target().size();
@@ -135,7 +154,7 @@ class Surveyor {
 
   /// A file whose place is taken is counted only if it is sure to replace what is there. Space for any other is checked
   /// when it turns out to differ.
-  void reserve_space(const Item& item, bool is_hard_link) {
+  void reserve_space(const Item& item) {
     std::optional<fs::Status> old;
     try {
       old = tree_.status(item.entry.path);
@@ -143,9 +162,9 @@ class Surveyor {
       if (error.is_disk_trouble()) throw;
       return;  // Staging meets the same fault, and names the file.
     }
-    if (old && (!overwrite_ || old->size == item.entry.size || item.entry.kind != EntryKind::file)) return;
+    if (old && (!options_.overwrite || old->size == item.entry.size || item.entry.kind != EntryKind::file)) return;
     needed_ += item.disk_bytes + kEntryOverhead;
-    if (is_hard_link && item.disk_bytes > largest_spool_) {
+    if (item.is_hard_link && item.disk_bytes > largest_spool_) {
       needed_ += item.disk_bytes - std::exchange(largest_spool_, item.disk_bytes);
     }
     destination_.require_space(needed_);
@@ -154,8 +173,11 @@ class Surveyor {
   std::string folder_;
   const Destination& destination_;
   fs::Confined tree_;
-  bool overwrite_;
+  GlobAudit& audit_;
+  const Options& options_;
+  bool is_named_;
   Filter filter_;
+  bool wants_any_ = false;
   std::vector<Item> items_;
   std::unordered_map<std::string, std::size_t> index_of_;
   std::uint32_t members_ = 0;
@@ -166,8 +188,8 @@ class Surveyor {
 
 }  // namespace
 
-ArchiveSurvey survey_archive(JoinedFile& archive, const Destination& destination, Session& session) {
-  Surveyor surveyor(archive.paths().front(), destination, session);
+ArchiveSurvey survey_archive(JoinedFile& archive, const Destination& destination, GlobAudit& audit, Session& session) {
+  Surveyor surveyor(archive.paths().front(), destination, audit, session);
   ArchiveReader reader(archive, session);
   while (std::optional<Member> member = reader.next_member()) {
     if (reader.is_zip() && member->entry.kind == EntryKind::file) measure(*member, reader, destination);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/model/listing.hpp"
+#include "common/model/filter.hpp"
 #include "receiver/disk/destination.hpp"
 #include "receiver/extract/joined_file.hpp"
 
@@ -25,7 +25,7 @@ struct ArchiveSurvey {
 };
 
 /// Reads through `archive`. Throws ErrorKind::remote if it is damaged, unsafe or over the limits,
-/// and ErrorKind::storage as soon as it is seen not to fit on the disk.
-ArchiveSurvey survey_archive(JoinedFile& archive, const Destination& destination, Session& session);
+/// and ErrorKind::storage as soon as it is seen not to fit on the disk. `audit` sees every member.
+ArchiveSurvey survey_archive(JoinedFile& archive, const Destination& destination, GlobAudit& audit, Session& session);
 
 }  // namespace ptx::receiver

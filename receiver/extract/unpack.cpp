@@ -101,13 +101,13 @@ std::optional<std::string> step_aside(const JoinedFile& archive, const Listing& 
 }  // namespace
 
 std::vector<FileReport> unpack_archive(const std::vector<std::string>& parts, const Destination& destination,
-                                       Session& session) {
+                                       GlobAudit& audit, Session& session) {
   JoinedFile archive(*destination.root(), parts);
   session.meter().set_file(parts.front());
   session.meter().set_activity(Activity::checking, {Reason::unpacking, "the archive"});
-  const ArchiveSurvey survey = survey_archive(archive, destination, session);
+  const ArchiveSurvey survey = survey_archive(archive, destination, audit, session);
   if (const std::optional<std::string> moved = step_aside(archive, survey.listing, destination, session)) {
-    return unpack_archive({*moved}, destination, session);
+    return unpack_archive({*moved}, destination, audit, session);
   }
 
   session.meter().set_activity(Activity::checking, {Reason::unpacking, "and unpacking the archive"});

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "common/model/filter.hpp"
 #include "receiver/disk/destination.hpp"
 
 namespace ptx::receiver {
@@ -12,6 +13,6 @@ namespace ptx::receiver {
 /// Malformed for an archive that is damaged or unsafe, of which nothing is published, and ErrorKind::storage if it does
 /// not fit. `destination` must be claimed.
 std::vector<FileReport> unpack_archive(const std::vector<std::string>& parts, const Destination& destination,
-                                       Session& session);
+                                       GlobAudit& audit, Session& session);
 
 }  // namespace ptx::receiver

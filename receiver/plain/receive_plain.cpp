@@ -60,7 +60,7 @@ class PlainReceiver {
     if (ranges_) return std::move(ranges_);
     Result result = download_->finish();
     if (options_.extract && result.problems.empty()) {
-      result.problems = Extractor(session_)(destination_.value(), {download_->name()}, true);
+      result.problems = Extractor(session_).unpack(destination_.value(), {download_->name()}, true);
     } else if (options_.extract) {
       session_.notice(Severity::warning, NoticeCode::not_unpacked,
                       cat("nothing was unpacked, since ", quote(download_->name()), " was not saved"));

@@ -6,7 +6,7 @@
 
 namespace ptx::receiver {
 
-Selection select_from(const Listing& listing, Session& session) {
+Selection select_from(const Listing& listing, Session& session, std::span<const EntryIndex> archives) {
   const Options& options = session.options();
   std::span<const Entry> entries = listing.entries();
   std::vector<Entry> declared;
@@ -15,7 +15,7 @@ Selection select_from(const Listing& listing, Session& session) {
     checkpoint::find_saves(declared, {.checkpoints = options.checkpoints});
     entries = declared;
   }
-  Selection selection{.selected = Filter(options.include, options.exclude).select(entries),
+  Selection selection{.selected = Filter(options.include, options.exclude).select(entries, archives),
                       .table = checkpoint::read_table(entries, options.checkpoints)};
   for (const Entry& entry : entries) selection.roles.push_back(entry.role);
   for (const auto& [severity, code, text] :

@@ -13,6 +13,7 @@ struct Selection {
 };
 
 /// Warns of what it leaves out or cannot tell. Throws NotFound if a checkpoint is asked for and there is none.
-Selection select_from(const Listing& listing, Session& session);
+/// `archives` are the entries that may be unpacked.
+Selection select_from(const Listing& listing, Session& session, std::span<const EntryIndex> archives = {});
 
 }  // namespace ptx::receiver

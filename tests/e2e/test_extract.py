@@ -226,6 +226,42 @@ def test_filters_choose_members_even_through_a_hard_link(extract, out):
     assert (out / "run/b.pt").read_bytes() == b"shared"
 
 
+@pytest.mark.parametrize(
+    ("flags", "arrivals", "idle_globs"),
+    [
+        ("--include *.json", "a.json a.tgz b.json b.tar.aa b.tar.ab c.json", 0),
+        ("--include *.json --exclude b.tar.*", "a.json a.tgz c.json", 0),
+        ("--include a.tgz --include *.json", "a.json a.tgz c.json", 0),
+        ("--include a.tgz --include notes", "a.bin a.json a.tgz notes", 0),
+        ("--include a.tgz --include b.tar.*", "a.bin a.json a.tgz b.json b.tar.aa b.tar.ab", 0),
+        ("--exclude *.bin", "a.json a.tgz b.json b.tar.aa b.tar.ab c.json notes", 0),
+        ("--include *.jsno", "a.tgz b.tar.aa b.tar.ab", 1),
+    ],
+)
+def test_filters_choose_members_of_a_stores_archives(ptx, tmp_path, out, flags, arrivals, idle_globs):
+    packed, split = gzip.compress(tar_of(member("a.json"), member("a.bin"))), tar_of(member("b.json", bytes(9000)))
+    files = {"a.tgz": packed, "b.tar.aa": split[:11000], "b.tar.ab": split[11000:], "c.json": 2, "notes": 2}
+    store = make_tree(tmp_path / "run", files).as_uri()
+    assert ptx.receive(store, "-o", out, "--extract", "--dry-run", *flags.split()).finish()["files"] > 0
+    receiver = ptx.receive(store, "-o", out, "--extract", *flags.split())
+    receiver.finish()
+    assert sorted(os.listdir(out / "run")) == arrivals.split()
+    assert [event.get("code") for event in receiver.events].count("no_effect") == idle_globs
+
+
+def test_filters_choose_members_of_a_lone_file_sent_by_code(ptx, tmp_path, out):
+    sender = ptx.send(make_tree(tmp_path, {"backup": PACKED}) / "backup")
+    ptx.receive(sender.code, "-o", out, "--extract", "--include", "sec*").finish()
+    assert sorted(os.listdir(out)) == ["backup", "second"]
+
+
+def test_a_top_folder_with_no_name_is_the_destination(extract, tmp_path, out):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.add(make_tree(tmp_path / "run", {"sub/model": b"m"}), arcname="")
+    extract((tmp_path / "a.tar").read_bytes(), name="a.tar")
+    assert (out / "sub/model").read_bytes() == b"m"
+
+
 def test_a_bomb_is_refused_before_anything_is_unpacked(extract, tmp_path, out):
     size = 64 * MB
     copies = 2 * shutil.disk_usage(tmp_path).free // size

@@ -215,6 +215,12 @@ def test_a_bad_zip_publishes_nothing(by_code, out, fault):
     assert os.listdir(out) == ["a.zip"]
 
 
+def test_a_zip_in_volumes_names_the_tool_for_it(by_code, run):
+    subprocess.check_call("zip -q -s 64k set.zip run/model.bin", shell=True, cwd=run.parent)
+    volumes = {name: (run.parent / name).read_bytes() for name in ("set.z01", "set.zip")}
+    assert "`7z x`" in only_reason(by_code(volumes, exit_code=4))
+
+
 def test_a_zip_with_a_password_says_so(by_code, run):
     archive = subprocess.check_output(
         "zip -q -P word locked.zip run/model.bin && cat locked.zip", shell=True, cwd=run.parent
