@@ -5,7 +5,10 @@
 
 namespace ptx {
 
-Backoff::Backoff() : random_(std::random_device{}()) {}
+Backoff::Backoff() {
+  thread_local std::random_device device;  // Opening one is slow in a virtual machine, and each request has a Backoff.
+  random_ = device();
+}
 
 Duration Backoff::next() {
   std::minstd_rand generator(random_);

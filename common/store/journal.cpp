@@ -127,10 +127,15 @@ Journal::Listed Journal::list(const std::string& folder, std::uint64_t from, con
   }
   if (view().records().empty() && !old_) choose_seal(store_, root_.layout, names, root_.seal);
   if (from == 0) std::erase_if(bad_names_, [&](const auto& named) { return fs::is_beneath(named.first, folder); });
+  std::map<std::string_view, const Label*> known;  // Opening a sealed label takes two new keys.
+  for (const auto& [id, record] : view().records()) {
+    for (const Object& copy : record->objects) known[copy.name] = &record->label;
+  }
   Listed listed;
   for (std::size_t i = 0; i < names.size(); ++i) {
     try {
-      const Label label = decode_label(names[i], root_.seal);
+      const auto found = known.find(objects[i].name);
+      const Label label = found == known.end() ? decode_label(names[i], root_.seal) : *found->second;
       std::vector<Object>& copies = listed.try_emplace(label.id, label, 0).first->second.second;
       if (std::find(copies.begin(), copies.end(), objects[i]) == copies.end()) copies.push_back(std::move(objects[i]));
     } catch (const Malformed& error) {
