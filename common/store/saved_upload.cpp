@@ -18,6 +18,20 @@ std::string folder_path(std::string_view name = "uploads") {
   return fs::join(state, name);
 }
 
+/// Tells apart the machines and containers that were made from one disk, on Linux. A seat ends when this changes.
+std::string describe_machine() {
+  std::string text;
+  for (const char* path : {"/proc/sys/kernel/random/boot_id", "/proc/sys/kernel/hostname"}) {
+    try {
+      std::array<std::uint8_t, 128> bytes{};
+      const std::string_view line = text_of(ByteView(bytes).first(fs::File::open_to_read(path).read_at(0, bytes)));
+      text += cat(' ', line.substr(0, line.find('\n')));
+    } catch (const fs::SystemError&) {  // NOLINT(bugprone-empty-catch): other systems have no such file.
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 SavedUpload::SavedUpload(Session& session, std::string_view object, std::string version, std::string_view folder)
@@ -65,7 +79,7 @@ void SavedUpload::warn(const Error& error) {
 
 Seat::Seat(Session& session, std::string_view url) : tag_(crypto::random<Tag>()) {
   if (session.options().dry_run) return;
-  saved_.emplace(session, url, "seat", "stores");
+  saved_.emplace(session, url, "seat" + describe_machine(), "stores");
   if (saved_->upload().empty()) saved_->save('/' + to_hex(tag_));
   tag_ = tag_of(saved_->upload());
 }
