@@ -22,9 +22,7 @@ void Branches::begin_round(const checkpoint::Table& table) {
   for (const checkpoint::Run& run : table.runs) {
     std::size_t older = run.saves.size();
     for (const checkpoint::RankedSave& save : run.saves)
-      places[{run.folder, save.row->key}] = {
-          --older, save.is_superseded,
-          save.row->kind == Save::Kind::counted ? save.row->counters : std::vector<std::uint64_t>()};
+      places[{run.folder, save.row->key}] = {--older, save.is_superseded};
   }
   places_ = std::make_shared<const Places>(std::move(places));
 }
@@ -70,28 +68,18 @@ std::optional<std::size_t> Branches::distance_behind(const Tip& tip, const Save&
   return older < ahead->older ? std::optional(ahead->older - older) : std::nullopt;
 }
 
-std::optional<Branches::Tip> Branches::parent_for(const Record& commit, std::span<const Known* const> run) const {
+const Branches::Tip* Branches::parent_for(const Record& commit, std::span<const Known* const> run) const {
   const Save& row = *commit.row;
-  std::optional<Tip> parent;
-  if (const auto tip = tips_.find(row.run); tip != tips_.end()) parent = tip->second;
-  for (const Known* save : has_tip(row.run) ? std::span<const Known* const>() : run) {
-    if (save->seat == seat_ && (!parent || save->label.sequence > parent->commit.label.sequence))
-      parent = {without_files(*save)};
-  }
-  // If the source holds no stored save, even its oldest must come after all that this machine has sent.
-  std::vector<std::uint64_t> counters = row.counters;
-  for (const auto& [key, place] : *places_) {
-    if (!has_tip(row.run) && key.first == row.run && !place.counters.empty())
-      counters = std::min(counters, place.counters);
-  }
+  if (!has_tip(row.run)) return nullptr;
+  const Tip& tip = tips_.at(row.run);
   const auto is_ahead = [&](const Known* save) {
     const bool is_replaced =
         std::find(commit.targets.begin(), commit.targets.end(), save->id()) != commit.targets.end() ||
         save->id() == commit.label.share.whole;
-    return !is_replaced && !store::lacks_parts(*save) && parent->commit.descends_from(*save) &&
-           store::share_a_series(*save->row, row) && save->row->counters >= counters;
+    return !is_replaced && !store::lacks_parts(*save) && tip.commit.descends_from(*save) &&
+           store::share_a_series(*save->row, row) && save->row->counters >= row.counters;
   };
-  return parent && std::none_of(run.begin(), run.end(), is_ahead) ? parent : std::nullopt;
+  return std::none_of(run.begin(), run.end(), is_ahead) ? &tip : nullptr;
 }
 
 void Branches::place(Record& commit, const store::View& view) {
@@ -111,11 +99,11 @@ void Branches::place(Record& commit, const store::View& view) {
   }
 
   const std::vector<const Known*> run = view.runs()[row.run];
-  const std::optional<Tip> parent = parent_for(commit, run);
-  commit.branch = parent && parent->is_own ? parent->commit.branch : commit.id();
+  const Tip* parent = parent_for(commit, run);
+  commit.branch = parent != nullptr && parent->is_own ? parent->commit.branch : commit.id();
   if (commit.is_part()) commit.branch = store::tag_of(cat(row.run, '\0', row.part.attempt));
-  if (parent) commit.ancestors = parent->commit.ancestors;
-  if (parent && parent->commit.branch != commit.branch)
+  if (parent != nullptr) commit.ancestors = parent->commit.ancestors;
+  if (parent != nullptr && parent->commit.branch != commit.branch)
     commit.ancestors.push_back({parent->commit.branch, parent->commit.label.sequence});
   std::erase_if(commit.ancestors, [&](const store::Ancestor& ancestor) {
     return std::none_of(run.begin(), run.end(), [&](const Known* save) { return save->branch == ancestor.branch; });
@@ -127,7 +115,7 @@ void Branches::place(Record& commit, const store::View& view) {
   commit.label.series = store::series_of(commit);
   left_.erase(row.path());
   // A trainer need name its best only when that changes, which may have been on another machine.
-  if (parent && row.is_declared && row.best.empty()) row.best = parent->commit.row->best;
+  if (parent != nullptr && row.is_declared && row.best.empty()) row.best = parent->commit.row->best;
   commit.row = SharedSave(row);
   tips_[row.run] = {without_files(commit), true};
 }

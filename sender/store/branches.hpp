@@ -8,12 +8,12 @@
 
 namespace ptx::sender {
 
-/// A sender's saves of one run form a branch, which goes on from the newest stored save that its source holds, or else
-/// from the last that this machine sent. A counter that goes back starts a branch with no parent. Cheap to copy.
+/// A sender's saves of one run form a branch, which goes on from the newest stored save that its source holds. Nothing
+/// else tells that run from another experiment. A counter that goes back starts a branch with no parent. Cheap to copy.
 class Branches {
  public:
   /// `started` is the highest number in the store as the sender begins.
-  Branches(const store::Tag& seat, std::uint64_t started) : seat_(seat), started_(started) {}
+  explicit Branches(std::uint64_t started) : started_(started) {}
 
   void begin_round(const checkpoint::Table& table);
   [[nodiscard]] bool has_tip(const std::string& run) const { return tips_.contains(run); }
@@ -33,7 +33,6 @@ class Branches {
   struct Place {
     std::size_t older = 0;  ///< How many saves of its run come after it in the table.
     bool is_superseded = false;
-    std::vector<std::uint64_t> counters;  ///< If it is counted.
   };
   using Places = std::map<std::pair<std::string, std::string>, Place>;  ///< By run and key.
 
@@ -45,10 +44,8 @@ class Branches {
 
   [[nodiscard]] const Place* place_of(const Save& row) const;
   [[nodiscard]] std::optional<std::size_t> distance_behind(const Tip& tip, const Save& row) const;
-  [[nodiscard]] std::optional<Tip> parent_for(const store::Record& commit,
-                                              std::span<const store::Known* const> run) const;
+  [[nodiscard]] const Tip* parent_for(const store::Record& commit, std::span<const store::Known* const> run) const;
 
-  store::Tag seat_;
   std::uint64_t started_;
   std::shared_ptr<const Places> places_;
   std::map<std::string, Tip> tips_;  ///< By run.

@@ -46,6 +46,18 @@ std::vector<Hash> FileBody::hashes() {
   return hashes;
 }
 
+Hash FileBody::fingerprint(std::uint64_t size, std::uint32_t chunk_size) {
+  if (size == this->size() && chunk_size == chunk_size_) return reader_.fingerprint(file_);
+  std::vector<Hash> hashes;
+  Bytes chunk;
+  for (std::uint64_t offset = 0; offset < size; offset += chunk_size) {
+    chunk.clear();
+    copy(offset, std::min<std::uint64_t>(chunk_size, size - offset), chunk);
+    hashes.push_back(hash_of(chunk));
+  }
+  return fingerprint_of(hashes);
+}
+
 void FileBody::check(const std::function<void(ByteView)>& visit) {
   progress_.meter().set_activity(Activity::checking);
   for (std::uint64_t offset = visit ? 0 : checksummed(); offset < size();) {

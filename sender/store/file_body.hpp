@@ -36,6 +36,8 @@ class FileBody final : public store::Body {
 
   [[nodiscard]] std::uint32_t chunk_size() const { return chunk_size_; }
   std::vector<Hash> hashes();
+  /// That of its first `size` bytes, if they were cut into chunks of any size.
+  Hash fingerprint(std::uint64_t size, std::uint32_t chunk_size);
   /// Reads it through, as progress of its own, ahead of a comparison or of coding. `visit` gets each chunk.
   void check(const std::function<void(ByteView)>& visit = nullptr);
   /// How many bytes at its start have not been sent since it was made.

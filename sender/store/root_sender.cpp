@@ -200,7 +200,6 @@ bool RootSender::is_in_commit(const Round& round, std::vector<EntryIndex> member
   // Another experiment usually gives itself away in a small file.
   std::sort(members.begin(), members.end(),
             [&](EntryIndex a, EntryIndex b) { return listing[a].size < listing[b].size; });
-  ChunkReader reader(session_.clock(), session_.stop(), listing.chunk_size());
   return std::all_of(members.begin(), members.end(), [&](EntryIndex index) {
     const Entry& entry = listing[index];
     if (checkpoint::is_set_aside(entry.path)) return true;
@@ -208,10 +207,13 @@ bool RootSender::is_in_commit(const Round& round, std::vector<EntryIndex> member
     const auto stored = std::find_if(uses.begin(), uses.end(),
                                      [&](const Use& use) { return use.record == &commit && use.file->content; });
     if (!round.snapshot.files[index] || stored == uses.end()) return !round.snapshot.files[index];
-    const Hash& fingerprint = stored->file->content->fingerprint;
+    const store::Content& content = *stored->file->content;
     try {
-      return entry.extras->first_version == fingerprint ||
-             (entry.size == stored->file->entry.size && reader.fingerprint(round.snapshot.files[index]) == fingerprint);
+      FileBody body(round.snapshot.files[index], listing.chunk_size(), session_.clock(), session_.stop(),
+                    round.uploads.progress, false);
+      return entry.extras->first_version == content.fingerprint ||
+             (entry.size == stored->file->entry.size &&
+              body.fingerprint(entry.size, content.chunk_size) == content.fingerprint);
     } catch (const Unreadable&) {
       return false;  // The file remembers its trouble, which its upload reports.
     }

@@ -19,18 +19,6 @@ using store::Use;
 /// Each race with another sender or a deleter takes a plan or two.
 constexpr int kMostPlans = 16;
 
-/// Of the first `size` bytes.
-Hash fingerprint_in(store::Body& body, std::uint64_t size, std::uint32_t chunk_size) {
-  std::vector<Hash> hashes;
-  Bytes chunk;
-  for (std::uint64_t offset = 0; offset < size; offset += chunk_size) {
-    chunk.clear();
-    body.copy(offset, std::min<std::uint64_t>(chunk_size, size - offset), chunk);
-    hashes.push_back(hash_of(chunk));
-  }
-  return fingerprint_of(hashes);
-}
-
 bool is_cut(const Item& member) {
   try {
     return member.file->wholeness(fs::name_of(member.entry().path)) == checkpoint::Wholeness::cut;
@@ -110,7 +98,7 @@ Uploader::Uploader(store::Journal& journal, Sweeper& sweeper, const SendOptions&
       sweeper_(sweeper),
       options_(options),
       session_(journal.store().session()),
-      branches_(journal.writer().seat, journal.view().highest()) {}
+      branches_(journal.view().highest()) {}
 
 /// Whatever is found out or goes wrong, the answer is a new plan. Only one that was made after its claim and a look
 /// is carried out.
@@ -235,7 +223,7 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
     const std::uint64_t size = use.file->entry.size;
     if (!use.file->content || size > entry.size || (size < entry.size && !member.file->is_log())) continue;
     const std::pair key(size, use.file->content->chunk_size);
-    if (!member.fingerprints.contains(key)) member.fingerprints[key] = fingerprint_in(body, key.first, key.second);
+    if (!member.fingerprints.contains(key)) member.fingerprints[key] = body.fingerprint(key.first, key.second);
     if (member.reusable.file == nullptr && use.record->is_firm() && use.record->label.share.is_like(member.share) &&
         member.is_same_as(*use.file) && is_sound(member, *use.file, body, objects, stop))
       member.reusable = use;
