@@ -7,6 +7,7 @@
 #include "common/checkpoint/find_saves.hpp"
 #include "common/checkpoint/retention.hpp"
 #include "common/fs/path.hpp"
+#include "common/model/replace_policy.hpp"
 #include "common/store/parts.hpp"
 #include "common/store/stored_saves.hpp"
 #include "common/store/survey.hpp"
@@ -108,7 +109,9 @@ std::vector<Checkpoint> Pruner::choose() {
   std::vector<Checkpoint> gone;
   for (const auto& [first, candidate] : candidates_) {
     if (kept_.contains(first)) continue;
-    gone.push_back(candidate.first);
+    Checkpoint& save = gone.emplace_back(candidate.first);
+    if (view_.naming_of(candidate.second.front()) != store::Naming::own)
+      save.path = replaced_name(save.path, save.time);
     for (const Use& use : candidate.second) files_[use.record->shared_from_this()].insert(use.file);
   }
   std::sort(gone.begin(), gone.end(),
@@ -259,7 +262,8 @@ void delete_files(Sweeper& sweeper, const DoomedFiles& doomed, std::vector<Known
     }
     if (!commit->row || !rest.empty()) {
       if (!sweeper.rewrite(commit, std::move(rest)))
-        throw Error(ErrorKind::remote, "a sender has changed what was to be deleted. Run this again");
+        throw Error(ErrorKind::remote, "a sender has changed what was to be deleted. Run this again",
+                    ErrorCode::destination_busy);
       continue;
     }
     if (!commits.empty() && files + commit->files.size() > kMostFilesPerDrop) {
