@@ -20,7 +20,7 @@ Claim::Claim(store::Journal& journal, std::span<const Record> commits, const std
       StoredFile& claimed = claim.files.emplace_back(file);
       if (!claimed.content) continue;
       claimed.content->table.reset();
-      claimed.content->version = users.contains(file.entry.path) ? "kept" : "";
+      claimed.content->version = users.contains(file.entry.path) ? kUsersVersion : "";
     }
   }
   record_ = journal.write(std::move(claim), stop);

@@ -6,6 +6,9 @@
 
 namespace ptx::sender {
 
+/// What a claim has for the version of an object that another tool wrote.
+inline constexpr std::string_view kUsersVersion = "kept";
+
 /// The one way in which a commit is made:
 ///
 ///   1. Write a claim that names each object that the commits will name.

@@ -17,6 +17,17 @@ using store::Use;
 /// Up to this size a copy may pass through this machine in the middle of a watch.
 constexpr std::uint64_t kLargestQuickCopy = 16 * kMiB;
 
+/// Those that have content.
+std::vector<const StoredFile*> files_of_saves(const store::KnownSet& commits) {
+  std::vector<const StoredFile*> files;
+  for (const KnownPtr& commit : commits) {
+    for (const StoredFile& file : commit->files) {
+      if (commit->row && file.content) files.push_back(&file);
+    }
+  }
+  return files;
+}
+
 }  // namespace
 
 void Copier::make_copies(std::set<std::string>& paths, bool is_last) {
@@ -113,19 +124,16 @@ void Copier::copy_out(std::set<std::string>& paths, bool is_last) {
         if (version.file->content) doomed.push_back({*version.file, true});
       }
     }
-    for (const KnownPtr& other : find_in_the_way(unit)) {
-      for (const StoredFile& file : other->row ? std::span(other->files) : std::span<StoredFile>()) {
-        if (file.content) doomed.push_back({file, true});
-      }
-    }
+    for (const StoredFile* file : files_of_saves(find_in_the_way(unit))) doomed.push_back({*file, true});
   }
   if (doomed.empty()) return;
   if (journal_.store().session().options().overwrite) replaceable = announced;
-  sweeper_.clear_names(std::move(doomed), replaceable, [&] { copy_announced(announced, is_last); });
+  sweeper_.clear_names(std::move(doomed), replaceable, [&] { return copy_announced(announced, is_last); });
 }
 
-/// The look that followed the drop may have shown that some are no longer current.
-void Copier::copy_announced(const std::set<std::string>& announced, bool is_last) {
+/// The look that followed the drop may have shown that some are no longer current. Returns false if a deleter may have
+/// finished with one before its copy landed.
+bool Copier::copy_announced(const std::set<std::string>& announced, bool is_last) {
   std::set<std::string> still_current = announced;
   std::vector<Unit> units = find_units(still_current, is_last);
   std::erase_if(units, [&](const Unit& unit) {
@@ -135,15 +143,31 @@ void Copier::copy_announced(const std::set<std::string>& announced, bool is_last
     return (rank_of(a.front().file->entry) * (a.size() == 1 ? 1 : 0)) <
            (rank_of(b.front().file->entry) * (b.size() == 1 ? 1 : 0));
   });
-  for (const Unit& unit : units) copy_unit(unit);
+  store::KnownSet commits;
+  for (const Unit& unit : units) {
+    commits.insert(unit.front().record->shared_from_this());
+    copy_unit(unit);
+  }
+  journal_.look(store::Journal::Depth::news, stop_);
+  return std::ranges::all_of(
+      commits, [&](const KnownPtr& commit) { return commit->is_visible() && journal_.recheck(*commit, stop_); });
 }
 
 void Copier::copy_unit(const Unit& unit) {
   const store::Root& root = journal_.root();
+  const std::vector<const StoredFile*> rivals = files_of_saves(find_in_the_way(unit));
   std::vector<std::string> names;
   for (const Use& use : unit)
     names.insert(names.end(), {root.home_of(*use.file), root.layout.plain_name(use.file->entry.path)});
+  for (const StoredFile* file : rivals) names.push_back(root.layout.plain_name(file->entry.path));
   const store::Objects objects = journal_.find(std::move(names), stop_);
+  // What is left of another save would pass for a member of this one.
+  const auto is_left = [&](const StoredFile* rival) {
+    const store::View& view = journal_.view();
+    return view.naming_of(view.versions_of(rival->entry.path).front()) != Naming::own &&
+           objects.contains(root.layout.plain_name(rival->entry.path));
+  };
+  if (std::ranges::any_of(rivals, is_left)) return;
   std::array<std::vector<const StoredFile*>, 3> by_rank;
   for (const auto& [record, file] : unit) {
     const auto occupant = objects.find(root.layout.plain_name(file->entry.path));

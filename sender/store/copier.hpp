@@ -24,7 +24,7 @@ class Copier {
   [[nodiscard]] bool is_claimed(const Unit& unit) const;
   void move_aside(std::set<std::string>& paths, bool is_last);
   void copy_out(std::set<std::string>& paths, bool is_last);
-  void copy_announced(const std::set<std::string>& announced, bool is_last);
+  bool copy_announced(const std::set<std::string>& announced, bool is_last);
   void copy_unit(const Unit& unit);
   void move_home(const std::set<std::string>& paths);
 

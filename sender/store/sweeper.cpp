@@ -26,6 +26,20 @@ bool has_content(const Record& record) {
   return std::ranges::any_of(record.files, [](const StoredFile& file) { return file.content.has_value(); });
 }
 
+/// Whether these bytes under their plain name go with the record. Since a drop was written, another tool may have put
+/// them there. So it takes only copies, and what would pass for a member of another save.
+bool owns_plain_name(const store::View& view, const Known& record, const StoredFile& file) {
+  if (record.is(RecordKind::commit)) return true;
+  if (file.content->version == kUsersVersion) return false;
+  if (record.is(RecordKind::claim)) return !file.content->is_hidden;
+  const auto has_it = [&](const Use& use) { return use.file->has_data_of(file); };
+  if (std::ranges::any_of(view.versions_of(file.entry.path), has_it)) return false;
+  for (std::string_view above = fs::parent_of(file.entry.path); !above.empty(); above = fs::parent_of(above)) {
+    if (std::ranges::any_of(view.versions_of(above), [](const Use& use) { return bool(use.record->row); })) return true;
+  }
+  return record.targets.empty();
+}
+
 }  // namespace
 
 int rank_of(const Entry& entry) {
@@ -157,9 +171,7 @@ std::vector<Sweeper::Doomed> Sweeper::find_doomed(std::span<const KnownPtr> targ
       const bool is_carried = std::ranges::any_of(journal_.view().with_id(file.content->id), carries_it_on);
       const bool is_copied_marker = target->row && file.content->is_hidden && rank_of(file.entry) == 1;
       if (is_carried && !is_copied_marker) continue;
-      const bool is_its_own =
-          target->is(RecordKind::commit) ||
-          (target->is(RecordKind::claim) && !file.content->is_hidden && file.content->version.empty());
+      const bool is_its_own = owns_plain_name(journal_.view(), *target, file);
       (is_carried ? markers : doomed).push_back({file, is_its_own && !journal_.root().seal && !target->is_part()});
     }
     // The copy of a marker must not outlast those of its files.
@@ -213,15 +225,14 @@ void Sweeper::sweep(std::span<const KnownPtr> targets) {
   }
   for (const KnownPtr& target : targets) {
     for (const StoredFile& file : target->is(RecordKind::claim) ? std::span(target->files) : std::span<StoredFile>()) {
-      if (!file.content) continue;
+      // Only on a disk does a small upload leave anything.
+      if (!file.content || (file.content->size <= kMiB && journal_.root().layout.kind != store::Kind::folder)) continue;
       const std::vector<Use> uses =
           file.content->is_hidden ? journal_.view().with_id(file.content->id) : journal_.view().at(file.entry.path);
-      if (!std::ranges::any_of(uses,
-                               [](const Use& use) {
-                                 return use.record->is(RecordKind::claim) && use.record->protects() &&
-                                        use.file->content;
-                               }) &&
-          file.content->size > kMiB)
+      const auto is_claimed = [](const Use& use) {
+        return use.record->is(RecordKind::claim) && use.record->protects() && use.file->content;
+      };
+      if (std::ranges::none_of(uses, is_claimed))
         journal_.store().discard_unfinished(journal_.root().home_of(file), stop_);
     }
   }
@@ -340,7 +351,7 @@ bool Sweeper::rewrite(const KnownPtr& old, std::vector<StoredFile> files) {
 }
 
 void Sweeper::clear_names(std::vector<Doomed> doomed, const std::set<std::string>& replaceable,
-                          const std::function<void()>& fill) {
+                          const std::function<bool()>& fill) {
   for (Doomed& one : doomed) {
     // Only their plain names are at stake.
     one.file.content->is_hidden = false;
@@ -349,8 +360,7 @@ void Sweeper::clear_names(std::vector<Doomed> doomed, const std::set<std::string
   const unsigned unanswered = journal_.store().session().unanswered_writes();
   const KnownPtr drop = announce({}, doomed);
   delete_objects(doomed, replaceable);
-  fill();
-  if (journal_.store().session().unanswered_writes() == unanswered) journal_.erase(*drop, stop_);
+  if (fill() && journal_.store().session().unanswered_writes() == unanswered) journal_.erase(*drop, stop_);
 }
 
 }  // namespace ptx::sender

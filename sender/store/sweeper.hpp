@@ -49,9 +49,10 @@ class Sweeper {
   bool rewrite(const store::KnownPtr& old, std::vector<store::StoredFile> files);
   /// Learns the store's time, if a claim or drop might be too old.
   void read_clock();
-  /// Deletes what has these files' plain names, and calls `fill` while the drop keeps others off those.
+  /// Deletes what has these files' plain names, and calls `fill` while the drop keeps others off those. If that
+  /// returns false, the drop stays to account for what it has written.
   void clear_names(std::vector<Doomed> doomed, const std::set<std::string>& replaceable,
-                   const std::function<void()>& fill);
+                   const std::function<bool()>& fill);
   /// Turns a refusal by the store into one warning. Does nothing once the right to delete has been denied.
   void unless_refused(const std::function<void()>& work);
   /// The markers whose plain names were deleted since the last call. Another commit may share them.

@@ -6,6 +6,7 @@ import itertools
 import os
 import shutil
 import stat
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -141,6 +142,24 @@ def test_a_new_experiment_is_the_latest_and_never_prunes_the_old_one(user, tmp_p
     assert {event["step"]: event["branch"] for event in events} == {1200: 1, 1100: 1, 1000: 2, 900: 2, 800: 2}
     lines = user.run("ls", URL + "/run").stdout.splitlines()
     assert [lines[0], lines[3]] == ["run/  branch 1", "run/  branch 2"]
+
+
+@in_a_folder
+@pytest.mark.skipif(sys.platform != "linux", reason="ptx tells cloned machines apart only on Linux")
+def test_a_machine_keeps_its_seat_and_a_clone_of_its_disk_takes_another(owner, store, tmp_path):
+    def seat_after_sending():
+        owner.send(run, store.url, env=machine(tmp_path, "a")).finish()
+        (note,) = (tmp_path / "a/state/ptx/stores").iterdir()
+        return note, note.read_text().splitlines()
+
+    run = make_tree(tmp_path / "run", {"a": KB})
+    note, (start, holder, seat) = seat_after_sending()
+    assert seat_after_sending()[1] == [start, holder, seat]
+    kernel = Path("/proc/sys/kernel")
+    identity = (kernel / "random/boot_id").read_text() + (kernel / "hostname").read_text()
+    assert holder.split() == ["seat", *identity.split()]
+    note.write_text(f"{start}\nseat another-boot {identity.split()[1]}\n{seat}\n")
+    assert seat_after_sending()[1][2] != seat
 
 
 def test_a_name_that_was_rotated_away_and_is_used_again_replaces_nothing(user, tmp_path, out):
@@ -296,11 +315,13 @@ def test_what_dead_senders_left_is_shown_and_freed_after_a_day(owner, store, tmp
     flags = seal(owner)
     owner.send(make_tree(tmp_path / "run", trainer_checkpoint(1, KB)), store.url, *flags).finish()
     needed = sealed_objects()
-    for name in "ab":
-        before = len(sealed_objects())
-        run = make_tree(tmp_path / name / "run", trainer_checkpoint(2, 2 * MB, name))
-        sender = owner.send(run, store.url, *flags, "--limit-rate", "1M", "--streams", 1, env=machine(tmp_path, name))
-        wait_until(lambda before=before: len(sealed_objects()) > before, "an object")
+    for name, size in ("small", 500 * KB), ("large", 2 * MB):
+        before = len(sealed_objects()), len(store.unfinished())
+        files = {"checkpoint-2/config.json": name.encode(), "checkpoint-2/model.bin": size}
+        run = make_tree(tmp_path / name / "run", files)
+        sender = owner.send(run, store.url, *flags, "--limit-rate", "5K", env=machine(tmp_path, name))
+        wait_until(lambda before=before: len(sealed_objects()) > before[0], "an object")
+        wait_until(lambda before=before: len(store.unfinished()) > before[1], "an unfinished one")
         sender.kill()
     assert owner.run("ls", "--json", store.url).events_of("notice", code="leftovers")
     owner.run("prune", store.url, "--keep-last", 1).finish()

@@ -42,14 +42,26 @@ class Commits : public testing::Test {
     const test::TemporaryFolder machine;
     test::write_tree(machine.path(), files);
     for (const auto& [path, content] : files) std::filesystem::last_write_time(machine / path, long_ago);
-    sender::FixedSource source(sender::resolve_roots({machine / "run"}), crypto::random<RunId>(), 0, session);
+    sender::FixedSource source(sender::resolve_roots({machine / "run"}), crypto::random<RunId>(), options.chunk_size,
+                               session);
     test::MemoryStore store(bucket, "p", session);
     return sender::send_to_store(source, store, options, {seat});
   }
 
-  void prune(unsigned keep_last) {
+  Paths prune(unsigned keep_last) {
     test::MemoryStore store(bucket, "p/run", session);
-    sender::prune_store(store, keep_last, {crypto::random<Tag>(), crypto::random<RunId>()});
+    Paths gone;
+    for (const Checkpoint& save :
+         sender::prune_store(store, keep_last, {crypto::random<Tag>(), crypto::random<RunId>()}))
+      gone.push_back(save.path);
+    return gone;
+  }
+
+  /// Prunes nothing but leftovers, once all that is there has grown so old.
+  void clear_up_after(std::chrono::nanoseconds time) {
+    for (auto& [name, object] : bucket.objects) object.first.updated_ns = 1;
+    bucket.time_ns = 1 + time.count();
+    prune(1000);
   }
 
   void remove(const std::string& scope) {
@@ -245,6 +257,71 @@ TEST_F(Commits, PruningNeverReachesIntoAnotherExperiment) {
   EXPECT_EQ(offered(), kept);
   options.latest = true;
   EXPECT_EQ(offered(), checkpoint(3, "b"));
+}
+
+TEST_F(Commits, AnExperimentIsANewOneEvenIfItsMachineIsTheSameAndItsStepsAreHigher) {
+  send(checkpoints(1, 2));
+  send(checkpoints(5, 6, "b"));
+  EXPECT_EQ(prune(1), Paths({"run/checkpoint-5", "run/checkpoint-1"}));
+}
+
+TEST_F(Commits, PruningCallsAReplacedSaveWhatAReaderCallsIt) {
+  send(checkpoints(1, 2));
+  Tree other = checkpoint(1, "b");
+  other.merge(checkpoint(3, "b"));
+  other.erase("run/checkpoint-1/optimizer.pt");
+  options.overwrite = true;
+  options.exclude = {"*.tmp"};  // So that the save with more files is kept.
+  send(other, 2);
+  options.exclude.clear();
+  const Tree before = offered();
+  const Paths gone = prune(1);
+  ASSERT_EQ(gone.size(), 2U);
+  EXPECT_NE(gone.front(), gone.back());
+  for (const std::string& path : gone) EXPECT_TRUE(before.contains(path + "/model.safetensors")) << path;
+}
+
+TEST_F(Commits, ARunThatIsResumedWithAnotherChunkSizeIsPrunedAsOne) {
+  Tree files = checkpoint(1);
+  files["run/checkpoint-1/optimizer.pt"] = test::zip(test::noise(300 * kKiB, 1));
+  send(files);
+  options.chunk_size = 64 * kKiB;
+  files.merge(checkpoint(2));
+  send(files, 2);
+  EXPECT_EQ(prune(1), Paths{"run/checkpoint-1"});
+}
+
+TEST_F(Commits, WhatLandsLateNeverJoinsAnotherSaveAndElsewhereCountsAsAnotherToolsFile) {
+  Tree fresh = checkpoint(1, "b");
+  fresh.erase("run/checkpoint-1/optimizer.pt");
+  for (const bool is_saved_again : {false, true}) {
+    bucket.objects.clear();
+    for (std::uint64_t writes = 0; !plain().contains("run/checkpoint-1/optimizer.pt"); ++writes) {
+      bucket.objects.clear();
+      survives(writes, [&] { send(checkpoint(1)); });
+    }
+    auto stalled = bucket.objects.extract("p/run/checkpoint-1/optimizer.pt");
+    const Tree late{{stalled.key().substr(2), std::string(text_of(stalled.mapped().second))}};
+    if (is_saved_again) send(fresh, 2);
+    clear_up_after(25h);
+    bucket.objects.insert(std::move(stalled));
+    clear_up_after(31 * 24h);
+    EXPECT_EQ(offered(), is_saved_again ? fresh : late);
+  }
+}
+
+TEST_F(Commits, NoMarkerIsCopiedBesideAFileOfAnotherSave) {
+  send(checkpoint(1));
+  // Without these, the old save cannot be moved out of the way.
+  bucket.objects.erase("p/run/checkpoint-1/model.safetensors");
+  bucket.objects.erase("p/run/checkpoint-1/trainer_state.json");
+  const Tree left = plain();
+  Tree fresh = checkpoint(1, "b");
+  fresh.erase("run/checkpoint-1/optimizer.pt");
+  options.overwrite = true;
+  options.exclude = {"*.tmp"};
+  EXPECT_TRUE(send(fresh, 2).problems.empty());
+  EXPECT_EQ(plain(), left);
 }
 
 TEST_F(Commits, ARunThatIsResumedElsewhereIsPrunedAsOne) {

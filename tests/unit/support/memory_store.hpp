@@ -16,6 +16,7 @@ class MemoryStore final : public store::ObjectStore {
     std::map<std::string, std::pair<store::Object, Bytes>> objects;
     std::uint64_t writes = 0;              ///< With deletions.
     std::optional<std::uint64_t> dies_at;  ///< That write throws, and so does each later one.
+    std::int64_t time_ns = 0;              ///< Dates what is written.
     std::uint64_t bytes_written = 0;
     std::uint64_t bytes_read = 0;
     std::uint64_t names_listed = 0;
@@ -69,6 +70,7 @@ class MemoryStore final : public store::ObjectStore {
     bucket_.bytes_written += bytes.size();
     auto& stored = bucket_.objects[object.name];
     stored.first = {object.name, cat(bucket_.writes), body.size()};
+    stored.first.updated_ns = bucket_.time_ns;
     stored.second = std::move(bytes);
     return stored.first;
   }
