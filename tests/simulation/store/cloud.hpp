@@ -2,6 +2,7 @@
 #pragma once
 
 #include <iostream>
+#include <set>
 
 #include "common/fs/path.hpp"
 #include "common/store/crc32c.hpp"
@@ -91,8 +92,15 @@ class Cloud final : public Clock {
     if (old == bucket.objects.end()) return;
     if (provider == Provider::generations && old->second.first.version != object.version) return;
     if (is_traced_) trace(who, " deletes ", describe(object.name, old->second.second));
+    deleters[std::string(fs::parent_of(object.name))].insert(who);
     bucket.objects.erase(old);
     on_change();
+  }
+
+  /// Whether one has copied into the folder, and another has deleted from it.
+  bool had_rivals(const std::string& folder) {
+    const auto is_rival = [&](const std::string& who) { return who != last_copier.at(folder); };
+    return last_copier.contains(folder) && std::ranges::any_of(deleters[folder], is_rival);
   }
 
   /// What has stalled lands, and nothing more goes wrong.
@@ -147,6 +155,8 @@ class Cloud final : public Clock {
   MemoryStore::Bucket bucket;
   std::chrono::nanoseconds time = 24h * 365 * 50;  ///< By the store's clock.
   std::function<void()> on_change;
+  std::map<std::string, std::set<std::string>> deleters;  ///< By folder, as is the next.
+  std::map<std::string, std::string> last_copier;
   bool may_be_late = false;  ///< Whether a request may have been, or may yet be, overtaken by a day.
   bool is_over = false;      ///< Everyone dies at the next request.
 };
@@ -159,6 +169,9 @@ class CloudStore final : public store::ObjectStore {
         cloud_(cloud),
         who_(std::move(who)),
         memory_(cloud.bucket, name, session) {}
+
+  /// Whether it has begun to put or remove anything.
+  [[nodiscard]] bool has_written() const { return has_written_; }
 
   void greet(store::Action /*purpose*/) override {}
 
@@ -182,6 +195,7 @@ class CloudStore final : public store::ObjectStore {
   }
 
   std::optional<store::Object> put(const store::NewObject& object, store::Body& body, const Stop& /*stop*/) override {
+    has_written_ = true;
     Bytes bytes;
     body.copy(0, body.size(), bytes);
     const auto answer = std::make_shared<std::optional<store::Object>>();
@@ -190,7 +204,13 @@ class CloudStore final : public store::ObjectStore {
     return *answer;
   }
 
+  std::optional<store::Object> copy(const store::Object& object, const std::string& name, const Stop& stop) override {
+    cloud_.last_copier[std::string(fs::parent_of(name))] = who_;
+    return ObjectStore::copy(object, name, stop);
+  }
+
   void remove(const store::Object& object, const Stop& /*stop*/) override {
+    has_written_ = true;
     cloud_.write(who_, session(), [object, &cloud = cloud_, who = who_] { cloud.remove(who, object); });
   }
 
@@ -198,6 +218,7 @@ class CloudStore final : public store::ObjectStore {
   Cloud& cloud_;
   std::string who_;
   MemoryStore memory_;
+  bool has_written_ = false;
 };
 
 }  // namespace ptx::test

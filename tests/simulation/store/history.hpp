@@ -19,7 +19,10 @@ struct Version {
   Tree files;         ///< By what follows the name in their paths.
   Set earlier;        ///< What its machine had before it, with all that came before that.
   Set replaces;       ///< What its writer meant it to take the place of.
+  /// The checkpoint that its trainer's state calls the best, if any.
+  const Version* best = nullptr;
   bool overwrites = false;
+  bool is_given_up = false;  ///< `rm` or `prune --keep-last 0` has been asked to delete it.
   bool is_confirmed = false;
 };
 
@@ -41,11 +44,21 @@ class History {
     return found == versions_.end() ? nullptr : &*found;
   }
 
-  /// Adds the versions that may be absent, since what was meant to take their place is there, or may be absent itself.
+  /// Whether a checkpoint that none of the others follows calls `version` the best.
+  [[nodiscard]] static bool is_best(const Version& version, const Version::Set& present) {
+    return std::ranges::any_of(present, [&](const Version* last) {
+      const auto follows = [&](const Version* other) { return other->step != 0 && other->earlier.contains(last); };
+      return last->best == &version && std::ranges::none_of(present, follows);
+    });
+  }
+
+  /// Adds the versions that may be absent: they are given up, or what was meant to take their place is there, or may be
+  /// absent itself.
   [[nodiscard]] Version::Set with_excused(Version::Set present) const {
-    for (std::size_t before = 0; std::exchange(before, present.size()) != present.size();) {
+    for (std::size_t before = SIZE_MAX; std::exchange(before, present.size()) != present.size();) {
       for (const Version& version : versions_) {
-        if (!present.contains(&version) && gives_way(version, present)) present.insert(&version);
+        if (!present.contains(&version) && (version.is_given_up || gives_way(version, present)))
+          present.insert(&version);
       }
     }
     return present;

@@ -13,8 +13,8 @@ namespace ptx::test {
 
 class Machine {
  public:
-  Machine(std::string who, Cloud& cloud, Dice& dice, History& history)
-      : who_(std::move(who)), cloud_(cloud), dice_(dice), history_(history) {
+  Machine(std::string who, Cloud& cloud, Dice& dice, History& history, bool names_best)
+      : who_(std::move(who)), cloud_(cloud), dice_(dice), history_(history), names_best_(names_best) {
     std::filesystem::create_directory(run());
     touch();
   }
@@ -38,6 +38,7 @@ class Machine {
     cloud_.trace(who_, " restores version ", version.number);
     had_ = version.earlier;
     step_ = version.step;
+    best_ = version.best;
     write(version);
   }
 
@@ -54,7 +55,10 @@ class Machine {
       version.step = step_;
       version.name = cat("checkpoint-", step_);
       version.files["/model.safetensors"] = with_usual_checksum(safetensors_of({{"w", mark + "crc."}}));
-      version.files["/trainer_state.json"] = cat(R"({"v":)", dice_.one_in(2) ? mark : "9999", '}');
+      if (names_best_ && (best_ == nullptr || best_->step == step_ || dice_.one_in(3))) best_ = &version;
+      version.best = best_;
+      const std::string best = best_ == nullptr ? "" : cat(R"(,"best_model_checkpoint":"run/)", best_->name, '"');
+      version.files["/trainer_state.json"] = cat(R"({"v":)", dice_.one_in(2) ? mark : "9999", best, '}');
       if (has_optimizer_) version.files["/optimizer.pt"] = zip(dice_.one_in(2) ? mark : "same");
     }
     version.earlier = had_;
@@ -71,6 +75,7 @@ class Machine {
     cloud_.happen(who_, "new experiments");
     for (const auto& [name, version] : last_written_) std::filesystem::remove_all(fs::join(run(), name));
     step_ = 0;
+    best_ = nullptr;
     touch();
   }
 
@@ -109,11 +114,13 @@ class Machine {
   Cloud& cloud_;
   Dice& dice_;
   History& history_;
+  bool names_best_;
   TemporaryFolder folder_;
   store::Tag seat_ = dice_.array<store::Tag>();
   std::chrono::nanoseconds skew_ = 24h * (static_cast<int>(dice_.below(5)) - 2);
   bool has_optimizer_ = !dice_.one_in(4);
   unsigned step_ = 0;
+  const Version* best_ = nullptr;
   Version::Set had_;
   std::map<std::string, Version*> last_written_;
   std::map<std::int64_t, Version*> by_time_;

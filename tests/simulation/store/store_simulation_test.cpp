@@ -20,18 +20,18 @@ TEST(StoreSimulation, NothingConfirmedIsLostAndNothingIsMixed) {
   const std::uint64_t seeds = setting("PTX_SEEDS", kUsualSeeds);
   Counts counts;
   for (std::uint64_t seed = first; seed < first + seeds; ++seed) {
-    const std::string breach = simulate_store(seed, counts, seeds == 1);
+    const std::string breach = simulate_store(seed, seed % 2 == 0 ? Cast::with_owner : Cast::usual, counts, seeds == 1);
     if (!breach.empty()) ADD_FAILURE() << "seed " << seed << ": " << breach;
   }
   for (const auto& [what, count] : counts) std::cout << count << ' ' << what << '\n';
   std::erase_if(counts, [](const auto& counted) { return counted.second == 0; });
-  EXPECT_TRUE(seeds < kUsualSeeds || counts.size() == 11) << "some kind of event never happened";
+  EXPECT_TRUE(seeds < kUsualSeeds || counts.size() == 14) << "some kind of event never happened";
 }
 
 TEST(StoreSimulation, TheSeedsThatHaveFoundFaultsFindNone) {
   Counts counts;
-  for (const std::uint64_t seed : {1230, 2065, 2177, 4067, 10684})
-    EXPECT_EQ(simulate_store(seed, counts, false), "") << seed;
+  for (const std::uint64_t seed : {1230, 2065, 2177, 4067, 10684, 12193, 12965})
+    EXPECT_EQ(simulate_store(seed, Cast::usual, counts), "") << seed;
 }
 
 }  // namespace

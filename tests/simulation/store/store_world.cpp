@@ -1,8 +1,10 @@
 #include "tests/simulation/store/store_world.hpp"
 
 #include "common/store/survey.hpp"
+#include "receiver/sources/stored_files.hpp"
 #include "sender/source/fixed_source.hpp"
 #include "sender/store/prune.hpp"
+#include "sender/store/remove.hpp"
 #include "sender/store/send_to_store.hpp"
 #include "tests/simulation/store/machine.hpp"
 #include "tests/simulation/store/reader.hpp"
@@ -15,10 +17,18 @@ constexpr unsigned kKeepAll = 1000;
 
 std::string_view name_in(std::string_view top) { return top.substr(0, top.find(".replaced-")); }
 
+using Shown = std::map<std::string, const Version*>;  ///< By their names in the run.
+
+Version::Set versions_in(const Shown& shown) {
+  Version::Set versions;
+  for (const auto& [top, version] : shown) versions.insert(version);
+  return versions;
+}
+
 class StoreWorld {
  public:
-  StoreWorld(std::uint64_t seed, Counts& counts, bool is_traced)
-      : dice_(seed), counts_(counts), cloud_(dice_, counts, is_traced) {
+  StoreWorld(std::uint64_t seed, Cast cast, Counts& counts, bool is_traced)
+      : dice_(seed), has_owner_(cast == Cast::with_owner), counts_(counts), cloud_(dice_, counts, is_traced) {
     cloud_.on_change = [this] { audit(); };
     cloud_.trace("provider ", static_cast<int>(cloud_.provider), ", keeping ", keep_last_);
   }
@@ -28,6 +38,7 @@ class StoreWorld {
       cloud_.turns.add([this, sender] { train(cat("sender ", sender)); });
     cloud_.turns.add([this] { now_and_then([&] { prune(keep_last_ == 0 ? kKeepAll : keep_last_); }); });
     cloud_.turns.add([this] { now_and_then([&] { read(); }); });
+    if (has_owner_) cloud_.turns.add([this] { now_and_then([&] { free_space(); }); });
     cloud_.turns.run();
     survive([&] { clear_up(); });
     survive([&] { require_latest(); });
@@ -77,9 +88,12 @@ class StoreWorld {
     for (int runs = 0; runs < 3; ++runs) {
       const bool has_ended = survive([&] {
         if (!machine || dice_.one_in(2)) {
-          machine.emplace(who, cloud_, dice_, history_);
+          machine.emplace(who, cloud_, dice_, history_, prefers_best_ && !dice_.one_in(8));
           cloud_.trace(who, " is on a new machine");
-          if (!whole_.empty() && !dice_.one_in(3)) machine->restore(history_.at(whole_[dice_.below(whole_.size())]));
+          std::set<std::size_t> stored;
+          for (const auto& [top, version] : shown_) stored.insert(version->number);
+          if (!stored.empty() && !dice_.one_in(3))
+            machine->restore(history_.at(*std::next(stored.begin(), dice_.below(stored.size()))));
         }
         dice_.one_in(4) ? send_once(who, *machine) : watch(who, *machine);
       });
@@ -130,6 +144,60 @@ class StoreWorld {
     }
   }
 
+  /// Deletes the run, one thing in it, or all but its best.
+  void free_space() {
+    const bool keeps_best = prefers_best_ && !dice_.one_in(4);
+    const auto may_go = [&](const auto& named) {
+      return !keeps_best || (named.second->step != 0 && !History::is_best(*named.second, versions_in(shown_)));
+    };
+    for (int waits = 0; waits < 30 && std::ranges::none_of(shown_, may_go); ++waits) cloud_.turns.pass(20);
+    cloud_.turns.pass(dice_.below(60));
+    std::string top;
+    if (!keeps_best && !shown_.empty() && !dice_.one_in(3))
+      top = std::next(shown_.begin(), dice_.below(shown_.size()))->first;
+    SendOptions options = usual_options();
+    options.overwrite = !keeps_best;
+    Session session(options, cloud_);
+    CloudStore store(cloud_, "the owner", top.empty() ? "p/run" : fs::join("p/run", top), session);
+    cloud_.trace(keeps_best ? "the owner keeps only the best of " : "the owner removes ", store.location().name);
+    // `rm` has made its choice before it writes, so what is committed later must stay.
+    is_asked_for_ = [&](const std::string& shown_as, const Version& version) {
+      if (keeps_best) return version.step != 0 && !History::is_best(version, versions_in(shown_));
+      return !store.has_written() && (top.empty() || shown_as == top);
+    };
+    note_given_up();
+    survive([&] { carry_out(store, keeps_best); });
+    is_asked_for_ = nullptr;
+  }
+
+  void carry_out(CloudStore& store, bool keeps_best) {
+    const store::Writer writer{dice_.array<store::Tag>(), dice_.array<RunId>()};
+    try {
+      if (keeps_best) {
+        counts_["saves pruned for the best"] += sender::prune_store(store, 0, writer).size();
+        return;
+      }
+      receiver::StoredFiles there(store, true);
+      sender::FileNames shown;
+      for (const receiver::Catalog::Place& place : there.catalog().places) {
+        if (place.recorded != nullptr) shown.emplace(there.commit_of(place)->id(), place.recorded->entry.path);
+      }
+      sender::remove_from_store(store, shown, writer);
+      ++counts_[store.location().name == "p/run" ? "runs removed" : "parts of a run removed"];
+    } catch (const NotFound&) {
+      cloud_.trace("the owner finds nothing");
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::no_best_checkpoint && error.code() != ErrorCode::destination_busy) throw;
+      cloud_.trace("the owner is refused: ", error.what());
+    }
+  }
+
+  void note_given_up() {
+    for (const auto& [top, version] : shown_) {
+      if (is_asked_for_ && is_asked_for_(top, *version)) history_.at(version->number).is_given_up = true;
+    }
+  }
+
   /// Others write meanwhile, so it may fail to get a save. But then it must say so.
   void read() {
     SendOptions options = usual_options();
@@ -142,27 +210,27 @@ class StoreWorld {
     }
     Reader reader(store);
     const Reader::Copies copies = reader.fetch();
-    const Version::Set whole = judge(copies, "the reader");
+    const Version::Set whole = versions_in(judge(copies, "the reader"));
     const Version::Set accounted_for = history_.with_excused(whole);
     const auto is_named = [](const auto& named) { return named.second.is_named; };
     if (reader.has_doubts() || std::any_of(copies.begin(), copies.end(), is_named)) return;
     ++counts_["reads that missed nothing"];
     for (const Version& version : history_.versions()) {
-      require(!due.contains(&version) || (options.latest ? !whole.empty() : accounted_for.contains(&version)),
+      require(!due.contains(&version) || accounted_for.contains(&version) || (options.latest && !whole.empty()),
               [&] { return cat("the reader went without version ", version.number, ", and said nothing"); });
     }
   }
 
   /// Returns the versions that have arrived whole.
-  Version::Set judge(const Reader::Copies& copies, std::string_view who) {
-    Version::Set whole;
+  Shown judge(const Reader::Copies& copies, std::string_view who) {
+    Shown whole;
     for (const auto& [top, copy] : copies) {
       const Version* version = history_.find(name_in(top), copy.files);
       const bool is_whole = version != nullptr && version->files == copy.files;
       if (copy.is_named || (may_have_strays_ && !is_whole)) continue;
       require(version != nullptr, [&, &top = top] { return cat(who, " got a mixture as ", top); });
       require(is_whole, [&, &top = top] { return cat(who, " got a part for the whole of ", top); });
-      if (is_whole) whole.insert(version);
+      if (is_whole) whole[top] = version;
     }
     return whole;
   }
@@ -170,11 +238,8 @@ class StoreWorld {
   /// A reader that nobody disturbs.
   void audit() {
     ++counts_["audits"];
-    const Version::Set whole = judge(auditor_.fetch(), "an undisturbed reader");
-    whole_.clear();
-    for (const Version& version : history_.versions()) {
-      if (whole.contains(&version)) whole_.push_back(version.number);
-    }
+    shown_ = judge(auditor_.fetch(), "an undisturbed reader");
+    note_given_up();
     require_confirmed();
     if (!cloud_.may_be_late) require_true_markers();
   }
@@ -189,16 +254,14 @@ class StoreWorld {
     }
     for (const auto& [folder, files] : folders) {
       const Version* version = history_.find(fs::name_of(folder), files);
-      require(
-          !files.contains("/trainer_state.json") || (version != nullptr && (version->files == files || senders_ > 1)),
-          [&, &folder = folder] { return cat("a marker vouches for a mixture in ", folder); });
+      const bool may_lack = senders_ > 1 || cloud_.had_rivals(std::string(folder));
+      require(!files.contains("/trainer_state.json") || (version != nullptr && (version->files == files || may_lack)),
+              [&, &folder = folder] { return cat("a marker vouches for a mixture in ", folder); });
     }
   }
 
   void require_confirmed() {
-    Version::Set whole;
-    for (const std::size_t number : whole_) whole.insert(&history_.at(number));
-    const Version::Set accounted_for = history_.with_excused(whole);
+    const Version::Set accounted_for = history_.with_excused(versions_in(shown_));
     for (const Version& version : history_.versions()) {
       require(!version.is_confirmed || accounted_for.contains(&version),
               [&] { return cat("a confirmed save is lost: version ", version.number, " of ", version.name); });
@@ -233,27 +296,33 @@ class StoreWorld {
     Session session(options, cloud_);
     MemoryStore store(cloud_.bucket, "p/run", session);
     std::size_t latest = 0;
-    for (const Version* version : judge(Reader(store).fetch(), "--latest")) {
+    for (const auto& [top, version] : judge(Reader(store).fetch(), "--latest")) {
       if (version->step != 0) latest = std::max(latest, version->number);
     }
+    const Version::Set may_be_absent = history_.with_excused({});
     for (const Version& version : history_.versions()) {
-      require(!version.is_confirmed || version.step == 0 || version.number <= latest,
-              [&] { return cat("--latest gives version ", latest, ", which came before ", version.number); });
+      require(
+          !version.is_confirmed || version.step == 0 || may_be_absent.contains(&version) || version.number <= latest,
+          [&] { return cat("--latest gives version ", latest, ", which came before ", version.number); });
     }
   }
 
   Dice dice_;
+  bool has_owner_;
   Counts& counts_;
   Cloud cloud_;
   const unsigned senders_ = 1 + dice_.below(3);
   const bool is_sealed_ = dice_.one_in(4);
-  const unsigned keep_last_ = dice_.one_in(2) ? 1 : dice_.below(3);
+  const bool prefers_best_ = has_owner_ && dice_.one_in(2);  ///< Then most trainers name their best.
+  const unsigned keep_last_ = dice_.one_in(2) ? (prefers_best_ ? 0 : 1) : dice_.below(3);
   History history_{keep_last_};
   const SendOptions audit_options_ = usual_options();
   Session audit_session_{audit_options_, cloud_};
   MemoryStore audit_store_{cloud_.bucket, "p/run", audit_session_};
   Reader auditor_{audit_store_};
-  std::vector<std::size_t> whole_;  ///< The numbers of the versions that the last audit got.
+  Shown shown_;  ///< What the last audit got.
+  /// While the owner is at work, says which of those may go.
+  std::function<bool(const std::string& shown_as, const Version&)> is_asked_for_;
   /// Once its drop has expired, what landed late under a plain name counts as another tool's file.
   bool may_have_strays_ = false;
   std::string breach_;
@@ -261,8 +330,8 @@ class StoreWorld {
 
 }  // namespace
 
-std::string simulate_store(std::uint64_t seed, Counts& counts, bool is_traced) {
-  return StoreWorld(seed, counts, is_traced).play();
+std::string simulate_store(std::uint64_t seed, Cast cast, Counts& counts, bool is_traced) {
+  return StoreWorld(seed, cast, counts, is_traced).play();
 }
 
 }  // namespace ptx::test
