@@ -38,7 +38,7 @@ Contents find_recorded(receiver::StoredFiles& there, sender::FileNames& names) {
   for (std::size_t index = 0; index < catalog.entries.size(); ++index) {
     const receiver::Catalog::Place& place = catalog.places[index];
     if (place.recorded == nullptr) continue;
-    names.emplace(there.commit_of(place)->id(), place.recorded->entry.path);
+    names.insert(sender::name_of(*there.commit_of(place), *place.recorded));
     const Entry& entry = catalog.entries[index];
     if (!entry.is_folder()) contents.files.push_back({entry.path, entry.size, time_of(entry)});
   }

@@ -69,7 +69,7 @@ void Removal::choose(const Known& commit, const FileNames& shown) {
   bool is_named = false;
   for (const StoredFile& file : commit.files) {
     // A duplicate is not shown, and would be once its twin had gone.
-    const bool goes = takes_all_ || shown.contains({commit.id(), file.entry.path}) ||
+    const bool goes = takes_all_ || shown.contains(name_of(commit, file)) ||
                       (covers(file.entry.path) && view_.naming_of({&commit, &file}) == store::Naming::duplicate);
     if (!goes) continue;
     files.insert(&file);

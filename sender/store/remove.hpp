@@ -5,8 +5,12 @@
 
 namespace ptx::sender {
 
-/// Files, by the IDs of their commits and their recorded paths.
-using FileNames = std::set<std::pair<store::Tag, std::string>>;
+/// Stands for a file of a commit, which may hold several versions of one path.
+using FileName = std::tuple<store::Tag, std::string, std::uint64_t>;
+using FileNames = std::set<FileName>;
+inline FileName name_of(const store::Record& commit, const store::StoredFile& file) {
+  return {commit.id(), file.entry.path, file.age};
+}
 
 /// Deletes what ptx has recorded at the store's location, and finishes what an earlier call left undone. `shown` is
 /// what a reader sees there, which alone can tell what NAME.replaced-TIME stands for. It throws before it deletes

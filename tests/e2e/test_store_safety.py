@@ -178,6 +178,17 @@ def test_a_name_that_was_rotated_away_and_is_used_again_replaces_nothing(user, t
     assert_same(old, out / kept)
 
 
+def test_removing_a_replaced_file_leaves_the_one_that_has_its_name(user, tmp_path, out):
+    for version in "ab":
+        finish(watch(user, make_tree(tmp_path / version / "run", {"settings.yaml": version.encode()}), URL))
+    user.receive(f"{URL}/run", "-o", tmp_path / "both").finish()
+    (replaced,) = (tmp_path / "both/run").glob("settings.yaml.replaced-*")
+    user.run("rm", f"{URL}/run/{replaced.name}").finish()
+    user.receive(f"{URL}/run", "-o", out).finish()
+    assert_same(tmp_path / "b/run/settings.yaml", out / "run/settings.yaml")
+    assert os.listdir(out / "run") == ["settings.yaml"]
+
+
 def test_a_save_is_refused_whole_and_replaced_whole(owner, store, tmp_path, out):
     old = make_tree(
         tmp_path / "a/run/checkpoint-1", {"model.safetensors": safetensors_file(KB), "trainer_state.json": b"1"}

@@ -69,7 +69,7 @@ class Commits : public testing::Test {
     receiver::StoredFiles there(store, true);
     sender::FileNames shown;
     for (const receiver::Catalog::Place& place : there.catalog().places) {
-      if (place.recorded != nullptr) shown.emplace(there.commit_of(place)->id(), place.recorded->entry.path);
+      if (place.recorded != nullptr) shown.insert(sender::name_of(*there.commit_of(place), *place.recorded));
     }
     try {
       sender::remove_from_store(store, shown, {crypto::random<Tag>(), crypto::random<RunId>()});
