@@ -197,7 +197,10 @@ class SteppedWatch final : public sender::SnapshotSource {
     tracker_.observe(
         sender::scan(roots_, rules, session_, session_.stop()),
         {now, std::chrono::sys_seconds(std::chrono::duration_cast<std::chrono::seconds>(machine_.time()))});
-    for (sender::Unit* unit : tracker_.due(now)) tracker_.judge(*unit, sender::find_hindrance(*unit, disk_), now);
+    for (sender::Unit* unit : tracker_.due(now)) {
+      unit->recorded = disk_.recorded_in(*unit);
+      tracker_.judge(*unit, sender::find_hindrance(*unit, disk_), now);
+    }
   }
 
   Machine& machine_;

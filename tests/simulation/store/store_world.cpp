@@ -180,7 +180,7 @@ class StoreWorld {
       receiver::StoredFiles there(store, true);
       sender::FileNames shown;
       for (const receiver::Catalog::Place& place : there.catalog().places) {
-        if (place.recorded != nullptr) shown.emplace(there.commit_of(place)->id(), place.recorded->entry.path);
+        if (place.recorded != nullptr) shown.insert(sender::name_of(*there.commit_of(place), *place.recorded));
       }
       sender::remove_from_store(store, shown, writer);
       ++counts_[store.location().name == "p/run" ? "runs removed" : "parts of a run removed"];
