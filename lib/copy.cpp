@@ -91,7 +91,7 @@ sender::Snapshot make_snapshot(receiver::StoredFiles& source, const Group& group
           .copy_folder = group.folder};
 }
 
-void refuse_overlap(const store::Location& source, const store::Location& destination) {
+void refuse_copy_onto_itself(const store::Location& source, const store::Location& destination) {
   store::Location copy = destination;
   copy.name = fs::join(destination.name, source.name.empty() ? source.bucket : fs::name_of(source.name));
   const auto real = [&](const std::string& name) {
@@ -125,7 +125,7 @@ Result copy(const std::string& source, const std::string& destination, const Cop
     files.select();
     const std::unique_ptr<store::ObjectStore> to =
         store::open(destination, store::Action::write, session, options.to_profile);
-    if (options.to_profile.empty()) refuse_overlap(from->location(), to->location());
+    if (options.to_profile.empty()) refuse_copy_onto_itself(from->location(), to->location());
     const store::Seat seat(session, to->location().url());
     const receiver::Catalog& catalog = files.catalog();
     const Tally tally = Tally::of(catalog.entries);
