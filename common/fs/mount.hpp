@@ -17,6 +17,9 @@ bool may_be_object_store(const Directory& folder);
 /// The path from the top of such a mount, or nothing if `path` is on another disk. `path` is absolute, without links.
 std::optional<std::string> name_in_object_store(const std::string& path);
 
+/// Whether `path` is a folder where disks are mounted by custom, as /mnt/nas is, and none is there now.
+bool is_bare_mount_point(const std::string& path);
+
 inline constexpr std::uint64_t kMostFatFileBytes = 0xFFFF'FFFF;
 
 struct DiskLimits {

@@ -42,6 +42,17 @@ def test_a_disk_that_is_not_mounted_is_neither_made_nor_taken_for_empty(owner, r
     assert "three slashes" in owner.send(run, "file://backup").finish(2)["message"]
 
 
+@pytest.mark.linux
+@pytest.mark.usefixtures("store")
+@pytest.mark.parametrize("is_mounted", [False, True])
+def test_a_new_machine_knows_a_bare_mount_point_by_its_place(owner, run, is_mounted):
+    mount = "mount -t tmpfs none /mnt/nas &&" if is_mounted else ""
+    script = f'mount -t tmpfs none /mnt && mkdir /mnt/nas && {mount} exec "$@"'
+    under = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    assert ("not_found" in owner.receive("file:///mnt/nas/runs/run", under=under).finish(1)) == is_mounted
+    owner.send(run, "file:///mnt/nas/runs", under=under).finish(0 if is_mounted else 1)
+
+
 def test_another_tools_folder_arrives_and_its_links_are_named(owner, store, out):
     make_tree(store.folder / "run", {"a": b"a", "empty": None, "link": Link("/etc")})
     assert list(problems(owner.receive(f"{store.url}/run", "-o", out).finish(4))) == ["run/link"]

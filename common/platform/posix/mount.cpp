@@ -13,6 +13,11 @@
 namespace ptx::fs {
 namespace {
 
+std::optional<dev_t> device_of(std::string_view folder) {
+  struct stat status{};
+  return ::stat((std::string(folder) + '/').c_str(), &status) == 0 ? std::optional(status.st_dev) : std::nullopt;
+}
+
 bool is_fuse(const struct statfs& info) {
 #ifdef __APPLE__
   return std::string_view(info.f_fstypename).find("fuse") != std::string_view::npos;
@@ -53,14 +58,16 @@ bool may_be_object_store(const Directory& folder) {
 }
 
 std::optional<std::string> name_in_object_store(const std::string& path) {
-  const auto device_of = [](std::string_view folder) {
-    struct stat status{};
-    return ::stat((std::string(folder) + '/').c_str(), &status) == 0 ? std::optional(status.st_dev) : std::nullopt;
-  };
   std::string_view top = device_of(path) ? path : parent_of(path);
   if (!may_be_object_store(Directory::open(std::string(top) + '/'))) return std::nullopt;
   while (!top.empty() && device_of(parent_of(top)) == device_of(top)) top = parent_of(top);
   return normalised(path.substr(top.size()));
+}
+
+bool is_bare_mount_point(const std::string& path) {
+  const std::string_view above = parent_of(path);
+  return (above == "/mnt" || above == "/media" || above == "/Volumes") && device_of(path) &&
+         device_of(path) == device_of(above);
 }
 
 DiskLimits limits_of(const Directory& folder) {

@@ -29,6 +29,9 @@ bool may_be_object_store(const Directory& /*folder*/) { return false; }
 
 std::optional<std::string> name_in_object_store(const std::string& /*path*/) { return std::nullopt; }
 
+/// A disk that is not there has no letter.
+bool is_bare_mount_point(const std::string& /*path*/) { return false; }
+
 DiskLimits limits_of(const Directory& folder) {
   return {.has_windows_names = true,
           .most_file_bytes = format_of(folder.handle()).starts_with(L"FAT") ? kMostFatFileBytes : UINT64_MAX};

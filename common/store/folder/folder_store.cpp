@@ -60,15 +60,15 @@ bool is_another_spelling(const fs::Directory& folder, std::string_view name) {
   return std::find(names.begin(), names.end(), name) == names.end();
 }
 
-/// A mount point is an empty folder while nothing is mounted.
+/// A mount point is an empty folder while nothing is mounted. It shows by its place, or by what this machine has sent.
 void refuse_if_unmounted(const Location& location) {
   for (std::string_view used = location.name; !used.empty(); used = fs::parent_of(used)) {
-    if (!Seat::is_known(location.url_of(used))) continue;
+    if (!fs::is_bare_mount_point(path_of(used)) && !Seat::is_known(location.url_of(used))) continue;
     const std::string path = path_of(fs::status_of(path_of(used)) ? used : fs::parent_of(used));
     if (!fs::status_of(path) || !fs::Directory::open(path).names().empty()) continue;
     throw Error(ErrorKind::remote,
-                cat("this machine has sent to ", quote(path_of(used)), ", and now ", quote(path),
-                    " is empty. Mount the disk there. ", "If you emptied it yourself, make the folder ",
+                cat(quote(path), " is empty, as it would be if its disk were not mounted. Mount the disk there. ",
+                    "If the store is to be in that empty folder, make the folder ",
                     quote(path_of(fs::join(used, kOwnFolder)))));
   }
 }
