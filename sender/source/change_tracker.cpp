@@ -192,7 +192,8 @@ void ChangeTracker::take(Unit found, const Moment& moment) {
     unit.state = State::outdated;
     return;
   }
-  if (defers_growth(unit, found, moment.now)) {
+  unit.is_behind = defers_growth(unit, found, moment.now);
+  if (unit.is_behind) {
     unit.state = State::ready;
     return;
   }
@@ -255,6 +256,8 @@ bool ChangeTracker::note_absence(Unit& unit) {
          cat(quote(unit.top().path), " was gone before the settle time had passed, and so was not ",
              "sent. If saves replace each other that fast, lower --settle"));
   }
+  if (std::exchange(unit.is_behind, false))
+    warn(NoticeCode::save_missed, cat(quote(unit.top().path), " was gone before its last lines had been sent"));
   // A file that goes before it is finished may be a temporary of some kind.
   const bool mattered = unit.is_checkpoint() || !unit.is_waiting() || (finishing_ && unit.promised);
   if (!unit.is_owed() || !mattered) return false;

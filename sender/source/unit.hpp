@@ -97,6 +97,7 @@ struct Unit {
   std::optional<Hash> first_version;  ///< For its entry in a listing.
   std::uint64_t seen_in_scan = 0;
 
+  bool is_behind = false;  ///< It is a log whose latest lines wait to be offered.
   bool promised = false;   ///< It must arrive or be named.
   bool was_whole = false;  ///< An earlier version was, so one that is cut short has nothing to add.
   bool needs_pin = false;  ///< It is rewritten faster than it can be sent.

@@ -273,6 +273,19 @@ def test_a_long_log_is_not_sent_again_for_each_line_and_is_whole_at_the_finish(r
 
 
 @by_code
+def test_a_long_log_that_is_deleted_with_lines_unsent_is_named(route):
+    log = make_tree(route.run, {"train.log": MB}) / "train.log"
+    sender, _ = route.watch(), route.follow()
+    route.wait_for_file("train.log", log.read_bytes())
+    wait_for_delivery(sender, time.time())
+    with log.open("ab") as file:
+        file.write(b"a line\n")
+    wait_for_delivery(sender, time.time())
+    log.unlink()
+    assert "train.log" in sender.wait_for("notice", code="save_missed")["text"]
+
+
+@by_code
 def test_a_large_quiet_tree_still_shows_a_new_checkpoint_and_a_growing_log(route):
     make_tree(route.run, {f"samples/{number}": b"" for number in range(2100)})
     make_tree(route.run, {"train.log": b"1\n"})
