@@ -377,12 +377,18 @@ const SharedSave& newest_row(std::span<const Entry> entries, std::span<const Ent
   return entries[*std::max_element(members.begin(), members.end(), is_older)].save;
 }
 
+bool holds_weights(const Entry& entry) {
+  const std::string_view name = fs::name_of(entry.path);
+  return entry.role == Role::model && is_weights(name) && !is_model_companion(name);
+}
+
 void fit_rows_to(std::span<Entry> entries, const std::vector<bool>& selected) {
   revise_rows(entries, [&](Save& row, std::span<const EntryIndex> members) {
     std::vector<EntryIndex> kept;
     for (const EntryIndex index : members) {
       if (selected[index]) kept.push_back(index);
-      if (!selected[index] && entries[index].role == Role::state) row.is_resumable = false;
+      if (!selected[index] && (entries[index].role == Role::state || holds_weights(entries[index])))
+        row.is_resumable = false;
     }
     row.files = count_files(entries, kept);
   });

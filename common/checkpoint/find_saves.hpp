@@ -26,6 +26,8 @@ void find_saves(std::span<Entry> entries, const Rules& rules = {});
 void revise_rows(std::span<Entry> entries, const std::function<void(Save&, std::span<const EntryIndex>)>& revise);
 /// The row of a save. A member that has not changed may have one from before the others came.
 const SharedSave& newest_row(std::span<const Entry> entries, std::span<const EntryIndex> members);
+/// Whether it is a file of its save's weights.
+bool holds_weights(const Entry& entry);
 /// Makes the rows true of the `selected` entries alone. Else a save that a filter has thinned would seem not whole.
 void fit_rows_to(std::span<Entry> entries, const std::vector<bool>& selected);
 

@@ -95,6 +95,15 @@ std::vector<Number> numbers_in(std::string_view stem) {
   return numbers;
 }
 
+/// A dash may be a joint, but then it is one in every name of the series, which leaves the extremes as they are.
+double value_in(std::string_view stem, const Number& number) {
+  auto value = static_cast<double>(number.value);
+  double unit = 1;
+  for (std::size_t at = stem.find_first_not_of(kDigits, number.begin); at < number.end && ++at < number.end;)
+    value += (stem[at] - '0') * (unit /= 10);
+  return stem.substr(0, number.begin).ends_with('-') ? -value : value;
+}
+
 template <typename Test>
 bool any_word(std::string_view lower, Test test) {
   for (std::size_t begin = lower.find_first_of(kLetters); begin != std::string_view::npos;) {
@@ -126,6 +135,7 @@ Name parse_name(std::string_view name, bool is_folder, bool is_declared) {
     if (number.meaning == strongest) parsed.step = number.value;
     if (number.meaning == Meaning::variant)
       parsed.variant += cat(stem.substr(number.begin, number.end - number.begin), ' ');
+    if (number.meaning == Meaning::measurement && !parsed.measurement) parsed.measurement = value_in(stem, number);
     if (!counts && number.meaning != Meaning::measurement) continue;
     parsed.shape += cat(name.substr(copied, number.begin - copied), counts ? '#' : '*');
     copied = number.end;
@@ -136,6 +146,14 @@ Name parse_name(std::string_view name, bool is_folder, bool is_declared) {
     return word != "global" && !step_words().match(word) && !other_labels().match(word);
   });
   return parsed;
+}
+
+std::uint64_t count_shards(std::string_view name) {
+  constexpr std::string_view kOf = "-of-";
+  std::uint64_t count = 1;
+  if (const std::size_t at = name.rfind(kOf); at != std::string_view::npos)
+    std::from_chars(name.data() + at + kOf.size(), name.data() + name.size(), count);
+  return count;
 }
 
 bool has_word(std::string_view name, std::string_view words) {

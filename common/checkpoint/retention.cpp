@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/base/text.hpp"
+#include "common/checkpoint/find_saves.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::checkpoint {
@@ -58,11 +59,13 @@ class Retention {
                : Keep::best_missing;
   }
 
-  /// A trainer that names its main metric and not its best leaves open whether high or low is good.
+  /// A trainer that gives its main metric, or puts one in its names, and does not say which is best leaves open whether
+  /// high or low is good.
   [[nodiscard]] bool has_extreme_metric(const RankedSave& save) const {
     const auto value_of = [&](const RankedSave& one) {
       const auto found = std::ranges::find(one.row->metrics, save.row->main_metric, &Metric::name);
-      return found == one.row->metrics.end() || !one.is_finished() ? std::nan("") : found->value;
+      if (!one.is_finished()) return std::nan("");
+      return found == one.row->metrics.end() ? one.measurement.value_or(std::nan("")) : found->value;
     };
     const double own = value_of(save);
     // Of several with one value, the newest stands for all.
@@ -82,12 +85,18 @@ class Retention {
            std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.path.ends_with(end); });
   }
 
-  /// Any disagreement of times counts here, however small.
+  [[nodiscard]] std::ptrdiff_t count_weights(const RankedSave& save) const {
+    return std::ranges::count_if(save.members, [&](EntryIndex index) { return holds_weights(entries_[index]); });
+  }
+
+  /// Any disagreement of times counts here, however small. A filter may have left a later save without its weights.
   bool is_recent(const RankedSave& save) {
     unsigned later = 0;
     for (std::size_t place = 0; place < run_.saves.size() && later < keep_last_; ++place) {
       const RankedSave& other = run_.saves[place];
-      if (other.is_finished() && supersedes(*other.row, *save.row, {}) && is_confirmed(place)) ++later;
+      if (other.is_finished() && supersedes(*other.row, *save.row, {}) && count_weights(other) >= count_weights(save) &&
+          is_confirmed(place))
+        ++later;
     }
     return later < keep_last_;
   }

@@ -111,6 +111,7 @@ std::vector<Run> gather(std::span<const Entry> entries) {
                     .metrics = row.metrics,
                     .main_metric = row.main_metric,
                     .branch = row.branch};
+    save.measurement = parse_name(row.name, row.is_folder).measurement;
     std::uint32_t files = 0;
     for (const EntryIndex index : save.members) {
       const Entry& entry = entries[index];
@@ -156,9 +157,10 @@ void mark_best(Run& run, std::span<const Entry> entries) {
   const std::vector<std::string>& recorded = run.latest()->row->best;
   for (RankedSave& save : run.saves) {
     const auto names_it = [&](const std::string& path) { return is_named_by(save, entries, path); };
-    save.summary.best =
-        !save.summary.unfinished && (recorded.empty() ? save.row->is_named_best && !save.is_superseded
-                                                      : std::any_of(recorded.begin(), recorded.end(), names_it));
+    // Ignite keeps its few best, each with its score, and the last of them may be the worst.
+    const bool is_named_so = save.row->is_named_best && (!save.is_superseded || save.measurement);
+    save.summary.best = !save.summary.unfinished &&
+                        (recorded.empty() ? is_named_so : std::any_of(recorded.begin(), recorded.end(), names_it));
   }
 }
 
@@ -248,6 +250,7 @@ const RankedSave* Run::latest() const {
 
 bool supersedes(const Save& newer, const Save& older, std::chrono::nanoseconds tolerance) {
   if (!is_same_series(newer, older) || newer.counters <= older.counters || !has_all_of(newer, older)) return false;
+  if (older.is_resumable && !newer.is_resumable) return false;
   // `model_500_0.pt` and `model_500_1.pt` may be the ranks of one save.
   const bool shares_a_counter =
       !std::equal(newer.counters.begin(), newer.counters.end(), older.counters.begin(), std::not_equal_to());

@@ -13,9 +13,10 @@ struct RankedSave {
   Checkpoint summary;
   std::vector<EntryIndex> members;  ///< Ascending.
   std::uint64_t model_bytes = 0;
-  bool is_superseded = false;  ///< A finished save is a later one of its series.
-  bool is_partial = false;     ///< It is the newest of its series, and lacks a file that the one before has.
-  bool is_pointed_to = false;  ///< By a file such as DeepSpeed's `latest`.
+  std::optional<double> measurement;  ///< In its name.
+  bool is_superseded = false;         ///< A finished save is a later one of its series.
+  bool is_partial = false;            ///< It is the newest of its series, and lacks a file that the one before has.
+  bool is_pointed_to = false;         ///< By a file such as DeepSpeed's `latest`.
   bool is_linked_to = false;
 
   /// False for a final model, and for model files of no known purpose.

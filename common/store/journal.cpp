@@ -421,14 +421,14 @@ Objects Journal::find(std::vector<std::string> names, const Stop& stop) const {
   return found;
 }
 
-bool Journal::proves(const Content& content, const Object& object, const Stop& stop) {
+bool Journal::proves(const Content& content, const Object& object, const Stop& stop, Proof proof) {
   if (!content.may_fit(object)) return false;
   // A name in ptx's own folder stands for the content, so there a checksum need only rule out damage.
   const bool is_own_name = fs::is_beneath(object.name, root_.layout.data_folder());
   if (is_own_name && object.crc32c) return true;
   // A disk's versions are sizes and times, which a plain name can share with the home of another save.
-  if (object.version == content.version && (is_own_name || !content.is_hidden || store_.versions_follow_content()))
-    return true;
+  const bool trusts_times = proof == Proof::version && (is_own_name || !content.is_hidden);
+  if (object.version == content.version && (trusts_times || store_.versions_follow_content())) return true;
   std::unique_lock lock(mutex_);
   if (proven_.contains({object.name, object.version, content.fingerprint})) return true;
   lock.unlock();
@@ -449,7 +449,7 @@ void Journal::note_proven(const Content& content, const Object& object) {
   proven_.emplace(object.name, object.version, content.fingerprint);
 }
 
-bool Journal::has_objects_of(std::span<const StoredFile> files, const Stop& stop) {
+bool Journal::has_objects_of(std::span<const StoredFile> files, const Stop& stop, Proof proof) {
   std::vector<std::string> names;
   for (const StoredFile& file : files) {
     if (file.content) names.push_back(root_.home_of(file));
@@ -462,7 +462,7 @@ bool Journal::has_objects_of(std::span<const StoredFile> files, const Stop& stop
     const auto is_there = [&](const std::string& name) { return objects.contains(name); };
     const auto home = objects.find(root_.home_of(file));
     return (file.content->table || std::any_of(tables.begin(), tables.end(), is_there)) && home != objects.end() &&
-           proves(*file.content, home->second, stop);
+           proves(*file.content, home->second, stop, proof);
   });
 }
 

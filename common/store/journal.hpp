@@ -37,6 +37,8 @@ class Journal {
     news,  ///< It may not notice that somebody else has deleted an older commit, and costs the same for any number.
     all,
   };
+  /// What will do on a disk, whose versions are sizes and times, and show no rot.
+  enum class Proof : std::uint8_t { version, bytes };
   /// Which of the commits that are listed to read. It is asked again after each reading.
   using Selection = std::function<std::vector<const Known*>(const View&)>;
 
@@ -91,10 +93,10 @@ class Journal {
   /// Those of the names that have objects. It lists a folder where that is cheaper than asking for each.
   [[nodiscard]] Objects find(std::vector<std::string> names, const Stop& stop) const;
   /// Whether `object` has the content's bytes. It is read if nothing else can tell. Thread-safe, as is the next.
-  bool proves(const Content& content, const Object& object, const Stop& stop);
+  bool proves(const Content& content, const Object& object, const Stop& stop, Proof proof = Proof::version);
   void note_proven(const Content& content, const Object& object);
   /// Whether the homes and tables of these files are there as they were recorded.
-  bool has_objects_of(std::span<const StoredFile> files, const Stop& stop);
+  bool has_objects_of(std::span<const StoredFile> files, const Stop& stop, Proof proof = Proof::version);
 
  private:
   using Listed = std::map<Tag, std::pair<Label, std::vector<Object>>>;

@@ -75,9 +75,10 @@ Tag series_of(const Record& commit) {
   const auto lies_at_path = [&](const StoredFile& file) {
     return file.entry.path == path || fs::is_beneath(file.entry.path, path);
   };
-  if (row.kind != Save::Kind::counted || !std::all_of(commit.files.begin(), commit.files.end(), lies_at_path))
+  if (row.kind != Save::Kind::counted || row.is_named_best ||
+      !std::all_of(commit.files.begin(), commit.files.end(), lies_at_path))
     return {};
-  std::string text = row.run;
+  std::string text = row.is_resumable ? row.run : cat(row.run, "/weights");
   for (const std::uint32_t shape : row.shapes) text += cat('/', shape);
   return tag_of(text);
 }

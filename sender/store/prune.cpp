@@ -5,6 +5,7 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/find_saves.hpp"
+#include "common/checkpoint/name.hpp"
 #include "common/checkpoint/retention.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/replace_policy.hpp"
@@ -20,9 +21,22 @@ using store::Known;
 using store::KnownPtr;
 using store::StoredFile;
 using store::Use;
+using Proof = store::Journal::Proof;
 
 /// So that the drop fits into the room that a full store's reserve makes.
 constexpr std::size_t kMostFilesPerDrop = 200;
+
+/// Whether it has weights, and as many shards as their names speak of.
+bool has_all_weights(const Known& commit) {
+  std::uint64_t files = 0;
+  std::uint64_t shards = 1;
+  for (const StoredFile& file : commit.files) {
+    if (!checkpoint::holds_weights(file.entry)) continue;
+    ++files;
+    shards = std::max(shards, checkpoint::count_shards(fs::name_of(file.entry.path)));
+  }
+  return files >= shards;
+}
 
 /// Asks decide_retention() about each line of descent. A file goes if all those that have it agree.
 class Pruner {
@@ -54,7 +68,8 @@ class Pruner {
   static void add_descent(const Known& tip, const Runs& runs, std::string_view folder, const Rows& rows, Line& line);
   static void add_save(const Known& save, const Save& row, Line& line);
   void judge(Line line, std::optional<std::string_view> folder);
-  bool is_confirmed(const RankedSave& save, const Line& line);
+  std::vector<checkpoint::Keep> decide(const checkpoint::Run& run, const Line& line);
+  bool is_confirmed(const RankedSave& save, const Line& line, Proof proof = Proof::version);
   void require_a_model(const checkpoint::Run& run, const Line& line);
 
   store::Journal& journal_;
@@ -165,8 +180,7 @@ void Pruner::judge(Line line, std::optional<std::string_view> folder) {
     if (folder.value_or(run.folder) != run.folder ||
         !store::is_in_scope(fs::join(root.layout.prefix, run.folder), journal_.store().location().name))
       continue;
-    const std::vector<checkpoint::Keep> answers = checkpoint::decide_retention(
-        run, line.entries, keep_last_, [&](const RankedSave& save) { return is_confirmed(save, line); });
+    const std::vector<checkpoint::Keep> answers = decide(run, line);
     if (const std::optional<Notice> warning = checkpoint::explain_retention(run, line.entries, answers);
         warning && !line.is_foreign)
       session_.notice_once(warning->severity, warning->code, warning->text);
@@ -184,33 +198,58 @@ void Pruner::judge(Line line, std::optional<std::string_view> folder) {
   }
 }
 
-/// A model from before the newest checkpoint is not what that training came to.
+/// The saves for whose sake others go are read first, since they may have lain there for long. A sender has just
+/// written its own.
+std::vector<checkpoint::Keep> Pruner::decide(const checkpoint::Run& run, const Line& line) {
+  std::vector<checkpoint::Keep> answers = checkpoint::decide_retention(
+      run, line.entries, keep_last_, [&](const RankedSave& save) { return is_confirmed(save, line); });
+  if (own_ != nullptr || std::ranges::count(answers, checkpoint::Keep::no) == 0) return answers;
+  for (std::size_t place = 0; place < answers.size(); ++place) {
+    const RankedSave& save = run.saves[place];
+    if (answers[place] == checkpoint::Keep::recent && is_confirmed(save, line) &&
+        !is_confirmed(save, line, Proof::bytes))
+      return decide(run, line);
+  }
+  return answers;
+}
+
+/// A final model must be this line's own, or lie in a folder such as `final` where no other line could claim it. One
+/// from before the newest checkpoint is not what that training came to.
 void Pruner::require_a_model(const checkpoint::Run& run, const Line& line) {
-  const auto is_best = [&](const RankedSave& save) { return save.summary.best && is_confirmed(save, line); };
+  const auto is_best = [&](const RankedSave& save) {
+    return save.summary.best && is_confirmed(save, line, Proof::bytes);
+  };
+  const bool is_only_line = store::find_tips(view_.runs()[run.folder]).size() <= 1;
+  const auto is_of_line = [&](const Known& commit) {
+    if (commit.row->run == run.folder) return std::ranges::count(line.uses, &commit, &Use::record) != 0;
+    return is_only_line && fs::is_beneath(commit.row->run, run.folder) &&
+           checkpoint::has_word(commit.row->run.substr(run.folder.size()), "final best merged");
+  };
   const auto is_final = [&](const auto& named) {
     const Known& commit = *named.second;
     return commit.row && commit.row->kind == Save::Kind::exported && commit.is_firm() && commit.is_whole() &&
-           store::is_in_scope(commit.row->run, run.folder) && run.latest() != nullptr &&
+           is_of_line(commit) && has_all_weights(commit) && run.latest() != nullptr &&
            !is_later(run.latest()->row->time_ns, commit.row->time_ns, kSettle) &&
-           journal_.has_objects_of(commit.files, session_.stop());
+           journal_.has_objects_of(commit.files, session_.stop(), Proof::bytes);
   };
   if (std::ranges::any_of(run.saves, is_best) || std::ranges::any_of(view_.records(), is_final)) return;
   throw Error(ErrorKind::remote,
               cat("nothing was pruned, since ", quote(run.folder),
-                  " has neither a best checkpoint nor a final model. Give --keep-last 1, or delete it with `ptx rm`"),
+                  " has neither a whole best checkpoint nor a whole final model. Give --keep-last 1, or delete it "
+                  "with `ptx rm`"),
               ErrorCode::no_best_checkpoint);
 }
 
-bool Pruner::is_confirmed(const RankedSave& save, const Line& line) {
+bool Pruner::is_confirmed(const RankedSave& save, const Line& line, Proof proof) {
   if (line.guests.contains(line.uses[save.members.front()].record)) return false;
   const auto [known, is_new] = confirmed_.try_emplace(line.uses[save.members.front()].file, false);
-  if (!is_new) return known->second;
+  if (!is_new && (!known->second || proof == Proof::version)) return known->second;
   std::vector<StoredFile> files;
   for (const EntryIndex index : save.members) {
     if (!line.uses[index].record->is_firm()) return false;
     files.push_back(*line.uses[index].file);
   }
-  known->second = journal_.has_objects_of(files, session_.stop());
+  known->second = journal_.has_objects_of(files, session_.stop(), proof);
   if (!known->second) {
     session_.notice_once(
         Severity::warning, NoticeCode::object_changed,

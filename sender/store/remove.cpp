@@ -26,6 +26,9 @@ class Removal {
   /// The addresses of the runs that would lose something.
   [[nodiscard]] std::vector<std::string> find_runs() const;
   [[nodiscard]] bool has_recent_sender() const;
+  [[nodiscard]] bool is_repeated() const;
+  /// Finishes what an earlier deletion left, and deletes nothing else.
+  void finish_earlier() { Sweeper(journal_).drop({}); }
   void carry_out();
 
  private:
@@ -130,6 +133,20 @@ bool Removal::has_recent_sender() const {
          (takes_all_ || count_covered(*last_save) != 0);
 }
 
+/// Whether the one save or file that would go has its name only since another version was dropped. Someone who runs
+/// `ptx rm` again after a crash means that one.
+bool Removal::is_repeated() const {
+  if (takes_all_ || doomed_.size() != 1) return false;
+  const bool heeds_drops = !journal_.store().session().options().overwrite;
+  return std::ranges::any_of(doomed_.begin()->second, [&](const StoredFile* file) {
+    return covers(file->entry.path) && std::ranges::any_of(view_.at(file->entry.path), [&](const store::Use& use) {
+             const bool is_going = use.record->is(RecordKind::commit) ? use.record->standing == store::Standing::dropped
+                                                                      : use.record->is(RecordKind::drop) && heeds_drops;
+             return is_going && use.file->has_data() && !use.file->has_data_of(*file);
+           });
+  });
+}
+
 void Removal::carry_out() {
   // A claim that also announces files elsewhere is all that says that those are still to come.
   std::set<store::Tag> claims;
@@ -174,6 +191,15 @@ void remove_from_store(store::ObjectStore& store, const FileNames& shown, const 
     throw Error(ErrorKind::remote,
                 cat("a sender has been at work in ", url,
                     " within the hour, and has not finished. If it has stopped for good, add --overwrite"),
+                ErrorCode::destination_busy);
+  }
+  for (Removal& removal : removals) {
+    if (!removal.is_repeated()) continue;
+    if (!options.dry_run) removal.finish_earlier();
+    throw Error(ErrorKind::remote,
+                cat(url,
+                    " has been deleted, and another version has had its name since. To delete that one too, run "
+                    "this again with --overwrite"),
                 ErrorCode::destination_busy);
   }
   if (options.dry_run) return;

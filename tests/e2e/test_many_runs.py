@@ -2,12 +2,13 @@
 
 import math
 import os
+import queue
 import re
 import shutil
 
 import pytest
 
-from tests.support.buckets import flip_a_bit, problem_codes, problems
+from tests.support.buckets import flip_a_bit, on_nth, problem_codes, problems
 from tests.support.fault_proxy import FaultProxy, Faults
 from tests.support.models import safetensors_file, trainer_checkpoint
 from tests.support.s3_mock import ACCESS_KEY, SECRET_KEY
@@ -317,3 +318,99 @@ def test_keeping_none_keeps_the_best_and_the_final_model_and_needs_one_of_them(o
         do(owner, "prune", store.url, "--keep-last", 0)
         assert [(save["path"], save["best"]) for save in saves(owner, store.url)] == [("backup/a/checkpoint-2", True)]
     assert [name for name in store.names() if name.startswith("b/")] == ["b/config.json", "b/model.safetensors"]
+
+
+def export(folder, name="model.safetensors"):
+    return make_tree(folder, {"config.json": b"{}", name: safetensors_file(KB)})
+
+
+def another_experiments_model(owner, store, run):
+    owner.send(run, store.url).finish()
+    other = make_tree(run.parent / "other/a", trainer_checkpoint(1, KB, seed=1))
+    owner.send(export(other), store.url).finish()
+
+
+def a_model_of_something_else(owner, store, run):
+    export(run / "reward_model")
+    owner.send(run, store.url).finish()
+
+
+def one_shard_of_two(owner, store, run):
+    owner.send(export(run, "model-00001-of-00002.safetensors"), store.url).finish()
+
+
+def a_rotten_model(owner, store, run):
+    owner.send(export(run), store.url).finish()
+    rot(store.folder / "a/model.safetensors")
+
+
+def a_rotten_best(owner, store, run):
+    owner.send(train(run, [1, 2], first=10), store.url).finish()
+    rot(store.folder / "a/checkpoint-10/model.safetensors")
+
+
+@on_a_disk
+@pytest.mark.parametrize(
+    "prepare", [another_experiments_model, a_model_of_something_else, one_shard_of_two, a_rotten_model, a_rotten_best]
+)
+def test_keeping_none_is_refused_for(owner, store, tmp_path, prepare):
+    prepare(owner, store, make_tree(tmp_path / "a", trainer_checkpoint(10, KB) | trainer_checkpoint(11, KB)))
+    before = store.names()
+    assert do(owner, "prune", store.url, "--keep-last", 0, status=1)["code"] == "no_best_checkpoint"
+    assert store.names() == before
+
+
+@on_a_disk
+def test_a_final_model_may_have_a_folder_of_its_own(owner, store, tmp_path):
+    run = make_tree(tmp_path / "a", trainer_checkpoint(1, KB))
+    export(run / "final_model")
+    owner.send(run, store.url).finish()
+    do(owner, "prune", store.url, "--keep-last", 0)
+    assert steps(owner, store.url) == []
+    assert_same(run / "final_model", store.folder / "a/final_model")
+
+
+@on_a_disk
+def test_a_rotten_checkpoint_does_not_count_among_the_last(owner, store, tmp_path):
+    owner.send(train(tmp_path / "a", [3, 2, 1]), store.url).finish()
+    rot(store.folder / "a/checkpoint-3/optimizer.pt")
+    do(owner, "prune", store.url, "--keep-last", 1)
+    assert steps(owner, store.url) == [2, 3]
+
+
+@on_a_disk
+@pytest.mark.parametrize("command", ["send", "copy"])
+@pytest.mark.parametrize("flags", ["--weights-only", "--exclude *.safetensors", "--include *.json"])
+def test_a_filtered_checkpoint_does_not_stand_in_for_a_whole_one(owner, store, usb, tmp_path, command, flags):
+    run = make_tree(tmp_path / "a", trainer_checkpoint(1, KB))
+    owner.send(run, store.url).finish()
+    do(owner, "copy", f"{store.url}/a", usb.url)
+    owner.send(make_tree(run, trainer_checkpoint(2, KB)), store.url).finish()
+    do(owner, command, run if command == "send" else f"{store.url}/a", usb.url, *flags.split())
+
+    do(owner, "prune", usb.url, "--keep-last", 1)
+
+    assert_same(run / "checkpoint-1", usb.folder / "a/checkpoint-1")
+
+
+@on_s3
+@pytest.mark.parametrize("flags", [[], ["--overwrite"]])
+def test_rm_again_after_a_crash_spares_the_version_that_took_the_name(owner, store, tmp_path, out, flags):
+    first = train(tmp_path / "1/a", [1])
+    owner.send(first, store.url).finish()
+    watch = owner.send(train(tmp_path / "2/a", [1], seed=1), store.url, "--watch", "--settle", 0)
+    watch.wait_for("file", path="a/checkpoint-1/trainer_state.json")
+    watch.signal(2)
+    watch.finish()
+    address = f"{store.url}/a/checkpoint-1"
+    started = queue.Queue()
+    store.mock.intercept = on_nth("delete", [0], lambda _: started.get().kill(), "checkpoint-1/")
+    started.put(removal := owner.start("rm", address, *flags))
+    removal.wait()
+    store.mock.lift_intercept()
+
+    assert do(owner, "rm", address, *flags, status=1)["code"] == "destination_busy"
+    owner.receive(address, "-o", out).finish()
+    assert_same(first / "checkpoint-1", out / "checkpoint-1")
+    do(owner, "rm", address, "--overwrite")
+    assert steps(owner, store.url) == []

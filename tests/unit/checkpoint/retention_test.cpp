@@ -61,6 +61,16 @@ TEST(Retention, TheLastOneThatCanBeResumedFromStays) {
   EXPECT_EQ(run.deleted(1), steps({1}));
 }
 
+TEST(Retention, TheHighestAndTheLowestScoreInANameStay) {
+  Written run{{"model_1_loss=0.5.pt"},
+              {"model_2_loss=0.25.pt"},
+              {"model_3_loss=0.75.pt"},
+              {"model_4_loss=0.3.pt"},
+              {"model_5_loss=0.4.pt"}};
+  run.checkpoints = {"*.pt"};
+  EXPECT_EQ(run.deleted(1), (Names{"model_1_loss=0.5.pt", "model_4_loss=0.3.pt"}));
+}
+
 TEST(Retention, NamesAloneNeverJustifyDeleting) {
   Written run{{"epoch_1.pth", "best_accuracy_top1_epoch_1.pth", "checkpoint-1/model.pt"},
               {"epoch_2.pth", "checkpoint-2/model.pt"}};

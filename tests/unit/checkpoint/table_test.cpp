@@ -146,6 +146,13 @@ TEST(Selection, ItSaysThatThereIsNothingOnlyIfNothingCouldBeAModel) {
     EXPECT_EQ(code_for({{name}}), ErrorCode::no_finished_checkpoint) << name;
 }
 
+TEST(Selection, OfSeveralBestThatHaveScoresAnyMayBeIt) {
+  const Written scored{{"best_model_1_neg_loss=-1.2238.pt"}, {"best_model_2_neg_loss=-1.7856.pt"}};
+  EXPECT_EQ(scored.left_out(&Options::best), Names());
+  const Written bare{{"best_epoch_1.pt"}, {"best_epoch_2.pt"}};
+  EXPECT_EQ(bare.left_out(&Options::best), Names{"best_epoch_1.pt"});
+}
+
 TEST(Selection, TheBestIsKnownByItsNameWhereNothingRecordsIt) {
   const Written run{{"epoch_1.pth", "best_accuracy_top1_epoch_1.pth"}, {"epoch_2.pth", "last.pth"}};
   EXPECT_EQ(run.left_out(&Options::best), (Names{"epoch_1.pth", "epoch_2.pth", "last.pth"}));
