@@ -8,8 +8,7 @@ namespace {
 
 constexpr std::string_view kKeyPurpose = "request";
 
-/// In the order of Request::body.
-enum class Kind : std::uint8_t { ping, list, list_from, get_hashes, get_data, done };
+using Body = decltype(Request::body);
 
 void write_ranges(BinaryWriter& out, const Ranges& ranges) {
   const std::size_t count = std::min(ranges.size(), kMostRanges);
@@ -22,7 +21,7 @@ void write_ranges(BinaryWriter& out, const Ranges& ranges) {
   }
 }
 
-Ranges read_ranges(BinaryReader& in, std::size_t most = kMostRanges) {
+Ranges read_ranges(BinaryReader& in, std::size_t most) {
   Ranges ranges(in.number(most));
   std::uint32_t end = 0;
   for (Range& range : ranges) {
@@ -47,107 +46,74 @@ Ranges widened(Ranges ranges) {
   return ranges;
 }
 
-void write_body(BinaryWriter& out, const Ping& ping) {
-  out.raw(ping.run);
-  out.number(ping.started_ms);
-  out.raw(ping.heard);
+/// Ranges that may be widened to fit, but never cut.
+struct Lacking {
+  Ranges& ranges;
+};
+
+// One field, written or read.
+
+void carry(BinaryWriter& out, const Hash& id) { out.raw(id); }
+void carry(BinaryReader& in, Hash& id) { in.fill(id); }
+void carry(BinaryWriter& out, std::unsigned_integral auto number) { out.number(number); }
+void carry(BinaryReader& in, std::uint64_t& number) { number = in.number(); }
+void carry(BinaryReader& in, std::uint32_t& number) { number = in.number32(); }
+void carry(BinaryReader& in, bool& flag) { flag = in.byte(1) == 1; }
+void carry(BinaryWriter& out, Verdict verdict) { out.byte(static_cast<std::uint8_t>(verdict)); }
+void carry(BinaryReader& in, Verdict& verdict) {
+  verdict = Verdict{in.byte(static_cast<std::uint8_t>(Verdict::looked))};
+}
+void carry(BinaryWriter& out, std::string_view message) { out.text(message.substr(0, kMostMessageBytes)); }
+void carry(BinaryReader& in, std::string& message) { message = in.text(kMostMessageBytes); }
+void carry(BinaryWriter& out, const Ranges& ranges) { write_ranges(out, ranges); }
+void carry(BinaryReader& in, Ranges& ranges) { ranges = read_ranges(in, kMostRanges); }
+void carry(BinaryWriter& out, Lacking lacking) { write_ranges(out, widened(lacking.ranges)); }
+void carry(BinaryReader& in, Lacking lacking) { lacking.ranges = read_ranges(in, kMostLackingRanges); }
+
+void carry_count(BinaryWriter& out, std::vector<Basis>& bases) {
+  bases.resize(std::min(bases.size(), kMostBases));
+  out.number(bases.size());
+}
+void carry_count(BinaryReader& in, std::vector<Basis>& bases) { bases.resize(in.number(kMostBases)); }
+
+void carry_all(auto& wire, auto&&... fields) { (carry(wire, fields), ...); }
+
+// Each layout is given once, for both directions.
+
+void carry_body(auto& wire, Ping& ping) { carry_all(wire, ping.run, ping.started_ms, ping.heard); }
+void carry_body(auto& wire, List& list) { carry_all(wire, list.known, list.wait_ms); }
+void carry_body(auto& wire, ListFrom& list) { carry_all(wire, list.listing, list.offset); }
+void carry_body(auto& wire, GetHashes& get) { carry_all(wire, get.listing, get.chunks); }
+void carry_body(auto& /*wire*/, OtherVersion& /*other*/) {}
+
+void carry_body(auto& wire, GetData& get) {
+  carry_all(wire, get.listing, get.chunks);
+  carry_count(wire, get.bases);
+  for (Basis& basis : get.bases) carry_all(wire, basis.entry, basis.base);
+  bool has_shared = get.shared.has_value();
+  carry_all(wire, Lacking{get.lacking}, has_shared);
+  if (has_shared) carry_all(wire, get.shared ? *get.shared : get.shared.emplace(), Lacking{get.shared_lacking});
 }
 
-void read_body(BinaryReader& in, Ping& ping) {
-  in.fill(ping.run);
-  ping.started_ms = in.number();
-  in.fill(ping.heard);
-}
-
-void write_body(BinaryWriter& out, const List& list) {
-  out.raw(list.known);
-  out.number(list.wait_ms);
-}
-
-void read_body(BinaryReader& in, List& list) {
-  in.fill(list.known);
-  list.wait_ms = in.number32();
-}
-
-void write_body(BinaryWriter& out, const ListFrom& list) {
-  out.raw(list.listing);
-  out.number(list.offset);
-}
-
-void read_body(BinaryReader& in, ListFrom& list) {
-  in.fill(list.listing);
-  list.offset = in.number32();
-}
-
-void write_body(BinaryWriter& out, const GetHashes& get) {
-  out.raw(get.listing);
-  write_ranges(out, get.chunks);
-}
-
-void read_body(BinaryReader& in, GetHashes& get) {
-  in.fill(get.listing);
-  get.chunks = read_ranges(in);
-}
-
-void write_body(BinaryWriter& out, const GetData& get) {
-  out.raw(get.listing);
-  write_ranges(out, get.chunks);
-  const std::size_t count = std::min(get.bases.size(), kMostBases);
-  out.number(count);
-  for (const Basis& basis : std::span(get.bases).first(count)) {
-    out.number(basis.entry);
-    out.number(basis.base);
-  }
-  write_ranges(out, widened(get.lacking));
-  out.byte(get.shared ? 1 : 0);
-  if (!get.shared) return;
-  out.raw(*get.shared);
-  write_ranges(out, widened(get.shared_lacking));
-}
-
-void read_body(BinaryReader& in, GetData& get) {
-  in.fill(get.listing);
-  get.chunks = read_ranges(in);
-  get.bases.resize(in.number(kMostBases));
-  for (Basis& basis : get.bases) {
-    basis.entry = in.number32();
-    basis.base = in.number32();
-  }
-  get.lacking = read_ranges(in, kMostLackingRanges);
-  if (in.byte(1) == 0) return;
-  in.fill(get.shared.emplace());
-  get.shared_lacking = read_ranges(in, kMostLackingRanges);
-}
-
-void write_body(BinaryWriter& out, const Done& done) {
-  const Receipt& receipt = done.receipt;
-  out.raw(done.listing);
-  out.raw(done.run);
-  out.byte(static_cast<std::uint8_t>(receipt.verdict));
-  out.text(std::string_view(receipt.message).substr(0, kMostMessageBytes));
-  write_ranges(out, receipt.held);
-  write_ranges(out, receipt.declined);
-  out.number(receipt.tally.files);
-  out.number(receipt.tally.bytes);
-  out.number(receipt.bytes_reused);
-  out.number(receipt.bytes_repaired);
-}
-
-void read_body(BinaryReader& in, Done& done) {
+void carry_body(auto& wire, Done& done) {
   Receipt& receipt = done.receipt;
-  in.fill(done.listing);
-  in.fill(done.run);
-  receipt.verdict = static_cast<Verdict>(in.byte(static_cast<std::uint8_t>(Verdict::looked)));
-  receipt.message = in.text(kMostMessageBytes);
-  receipt.held = read_ranges(in);
-  receipt.declined = read_ranges(in);
-  receipt.tally.files = in.number();
-  receipt.tally.bytes = in.number();
-  receipt.bytes_reused = in.number();
-  receipt.bytes_repaired = in.number();
+  carry_all(wire, done.listing, done.run, receipt.verdict, receipt.message, receipt.held, receipt.declined,
+            receipt.tally.files, receipt.tally.bytes, receipt.bytes_reused, receipt.bytes_repaired);
 }
 
-void write_body(BinaryWriter& /*out*/, const OtherVersion& /*other*/) {}
+void carry_kind(BinaryWriter& out, Body& body) { out.number(body.index()); }
+void carry_kind(BinaryReader& in, Body& body) {
+  const std::array<Body, 6> kinds{Ping(), List(), ListFrom(), GetHashes(), GetData(), Done()};  // As Body has them.
+  body = kinds[in.byte(kinds.size() - 1)];
+}
+
+/// What follows the version and the ID.
+void carry_request(auto& wire, Request& request) {
+  carry_all(wire, request.patience_ms, request.bytes_done, request.bytes_total, request.outlook.rechecking,
+            request.outlook.bytes_per_second, request.outlook.seconds_left, request.remark);
+  carry_kind(wire, request.body);
+  std::visit([&](auto& body) { carry_body(wire, body); }, request.body);
+}
 
 }  // namespace
 
@@ -157,15 +123,8 @@ Bytes encode(const Request& request) {
   const auto* other = std::get_if<OtherVersion>(&request.body);
   out.byte(other == nullptr ? kVersion : other->version);
   out.raw(request.id);
-  out.number(request.patience_ms);
-  out.number(request.bytes_done);
-  out.number(request.bytes_total);
-  out.byte(request.outlook.rechecking ? 1 : 0);
-  out.number(request.outlook.bytes_per_second);
-  out.number(request.outlook.seconds_left);
-  out.text(std::string_view(request.remark).substr(0, kMostMessageBytes));
-  out.byte(static_cast<std::uint8_t>(request.body.index()));
-  std::visit([&](const auto& body) { write_body(out, body); }, request.body);
+  Request fitted = request;
+  carry_request(out, fitted);
   return bytes;
 }
 
@@ -178,31 +137,7 @@ Request decode_request(ByteView bytes) {
     request.body = OtherVersion{version};
     return request;
   }
-  request.patience_ms = in.number32();
-  request.bytes_done = in.number();
-  request.bytes_total = in.number();
-  request.outlook = {in.byte(1) == 1, in.number(), in.number32()};
-  request.remark = in.text(kMostMessageBytes);
-  switch (static_cast<Kind>(in.byte(static_cast<std::uint8_t>(Kind::done)))) {
-    case Kind::ping:
-      read_body(in, request.body.emplace<Ping>());
-      break;
-    case Kind::list:
-      read_body(in, request.body.emplace<List>());
-      break;
-    case Kind::list_from:
-      read_body(in, request.body.emplace<ListFrom>());
-      break;
-    case Kind::get_hashes:
-      read_body(in, request.body.emplace<GetHashes>());
-      break;
-    case Kind::get_data:
-      read_body(in, request.body.emplace<GetData>());
-      break;
-    case Kind::done:
-      read_body(in, request.body.emplace<Done>());
-      break;
-  }
+  carry_request(in, request);
   if (in.remaining() != 0) in.reject("bytes follow its end");
   return request;
 }
