@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/little_endian.hpp"
 #include "common/base/text.hpp"
-#include "common/checkpoint/little_endian.hpp"
 #include "common/checkpoint/save_folders.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/filter.hpp"

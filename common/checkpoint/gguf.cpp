@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "common/checkpoint/little_endian.hpp"
+#include "common/base/little_endian.hpp"
 
 namespace ptx::checkpoint {
 namespace {

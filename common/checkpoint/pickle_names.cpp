@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "common/checkpoint/little_endian.hpp"
+#include "common/base/little_endian.hpp"
 #include "common/checkpoint/tensors.hpp"
 
 namespace ptx::checkpoint {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/base/little_endian.hpp"
 #include "common/base/text.hpp"
 #include "common/checkpoint/gguf.hpp"
 #include "common/checkpoint/layout.hpp"
-#include "common/checkpoint/little_endian.hpp"
 #include "common/checkpoint/name_patterns.hpp"
 #include "common/checkpoint/pickle_names.hpp"
 #include "common/checkpoint/safetensors.hpp"

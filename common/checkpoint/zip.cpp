@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "common/checkpoint/little_endian.hpp"
+#include "common/base/little_endian.hpp"
 #include "common/checkpoint/pickle_names.hpp"
 #include "common/fs/path.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "common/base/little_endian.hpp"
 #include "common/codec/estimate.hpp"
 
 namespace ptx::codec {
@@ -99,16 +100,14 @@ bool write_piece(ByteView piece, MutableByteView& rest, Compressor& compressor) 
   if (size > rest.size()) return false;
   const MutableByteView body = take(rest, size);
   if (size == piece.size()) std::copy(piece.begin(), piece.end(), body.begin());
-  for (std::size_t i = 0; i < kLengthSize; ++i) length[i] = static_cast<std::uint8_t>(size >> (8 * i));
+  store_little_endian(size, length);
   return true;
 }
 
 /// Returns the piece, which lies in `rest` if it was stored and in `room` if not.
 std::optional<ByteView> read_piece(ByteView& rest, MutableByteView room, Decompressor& decompressor) {
   if (rest.size() < kLengthSize) return std::nullopt;
-  const ByteView length = take(rest, kLengthSize);
-  std::size_t size = 0;
-  for (std::size_t i = 0; i < kLengthSize; ++i) size |= std::size_t{length[i]} << (8 * i);
+  const std::size_t size = little_endian(take(rest, kLengthSize), 0, kLengthSize);
   if (size > rest.size() || size > room.size()) return std::nullopt;
   const ByteView body = take(rest, size);
   if (size == room.size()) return body;

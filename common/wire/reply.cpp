@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/little_endian.hpp"
 #include "ptx/ptx.hpp"
 
 namespace ptx::wire {
@@ -14,13 +15,6 @@ crypto::Key reply_key(const crypto::Code& code, const RequestId& request, ByteVi
   Bytes both(request.size() + salt.size());
   std::copy(salt.begin(), salt.end(), std::copy(request.begin(), request.end(), both.begin()));
   return code.derive("reply", both);
-}
-
-void store_little_endian(std::uint64_t value, MutableByteView field) {
-  for (std::uint8_t& byte : field) {
-    byte = static_cast<std::uint8_t>(value);
-    value >>= 8U;
-  }
 }
 
 crypto::Nonce nonce_of(std::uint64_t frame) {
@@ -84,8 +78,7 @@ void ReplyReader::feed(ByteView bytes, const std::function<void(const Frame&)>& 
 }
 
 void ReplyReader::take_length(ByteView field) {
-  std::size_t length = 0;
-  for (std::size_t i = 0; i < kLengthBytes; ++i) length |= std::size_t{field[i]} << (8 * i);
+  const std::size_t length = little_endian(field, 0, kLengthBytes);
   if (length <= crypto::kTagBytes || length > most_frame_bytes_) reject_damaged_reply();
   expect(Part::frame, length);
 }

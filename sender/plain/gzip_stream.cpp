@@ -8,6 +8,7 @@
 #include <array>
 #include <utility>
 
+#include "common/base/little_endian.hpp"
 #include "common/base/text.hpp"
 
 namespace ptx::sender {
@@ -17,10 +18,6 @@ namespace {
 constexpr std::array<std::uint8_t, 10> kHeader{0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 0, 3};
 /// An empty deflate block that is marked as the last.
 constexpr std::array<std::uint8_t, 2> kLastBlock{3, 0};
-
-void append_little_endian(Bytes& to, std::uint32_t value) {
-  for (unsigned shift = 0; shift < 32; shift += 8) to.push_back(static_cast<std::uint8_t>(value >> shift));
-}
 
 /// Makes runs of deflate blocks that stand alone and end on a byte, so that they can be joined.
 class Deflater {
@@ -114,8 +111,8 @@ bool GzipStream::next(Piece& piece) {
   if (!std::exchange(begun_, true)) piece.bytes.insert(piece.bytes.begin(), kHeader.begin(), kHeader.end());
   if (block.is_end) {
     append(piece.bytes, kLastBlock);
-    append_little_endian(piece.bytes, crc_);
-    append_little_endian(piece.bytes, static_cast<std::uint32_t>(size_));
+    piece.bytes.resize(piece.bytes.size() + 8);
+    store_little_endian(size_ << 32U | crc_, MutableByteView(piece.bytes).last(8));
     ended_ = true;
   }
   return true;
