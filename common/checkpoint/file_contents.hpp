@@ -16,4 +16,9 @@ inline Contents contents_of(const fs::File& file) {
           }};
 }
 
+/// Whether `incoming` would put a file that is cut short in the place of a whole one. No flag allows that.
+inline bool is_cut_over_whole(std::string_view name, const Contents& incoming, const fs::File& old) {
+  return wholeness_of(name, incoming) == Wholeness::cut && wholeness_of(name, contents_of(old)) == Wholeness::whole;
+}
+
 }  // namespace ptx::checkpoint

@@ -1,4 +1,4 @@
-// May this take the place of that? Every route asks here: the receiver, an archive, a plain stream and a bucket.
+// May this take the place of that? Every route to a disk asks here: the receiver, an archive and a plain stream.
 #pragma once
 
 #include <chrono>
@@ -10,10 +10,9 @@ namespace ptx {
 
 /// Where the thing that has the name came from.
 enum class Origin : std::uint8_t {
-  unknown,           ///< The user, another tool or a transfer that has ended put it there, or somebody has edited it.
-  earlier_watch,     ///< A watch to the same place delivered it, and its sender may be gone with its disk.
-  abandoned_upload,  ///< It is part of a checkpoint that never arrived whole.
-  this_sender,       ///< The running sender has had this very version at its source.
+  unknown,        ///< The user, another tool or a transfer that has ended put it there, or somebody has edited it.
+  earlier_watch,  ///< A watch to the same place delivered it, and its sender may be gone with its disk.
+  this_sender,    ///< The running sender has had this very version at its source.
 };
 
 /// What is known about two different things that want one name.

@@ -95,8 +95,7 @@ Arrival IncomingFile::finish(std::uint64_t size) {
   if (arrival_ == Arrival::identical) require_old_file_unchanged();
   if (arrival_ != Arrival::staged) return arrival_;
   staging_.truncate(size);
-  const auto wholeness = [&](const fs::File& file) { return wholeness_of(name_, checkpoint::contents_of(file)); };
-  if (old_ && wholeness(staging_) == checkpoint::Wholeness::cut && wholeness(*old_) == checkpoint::Wholeness::whole) {
+  if (old_ && checkpoint::is_cut_over_whole(name_, checkpoint::contents_of(staging_), *old_)) {
     place_.reason_to_keep = {Reason::cut_short, "it is cut short, so the whole file that has its name stays"};
     arrival_ = Arrival::different;
   }

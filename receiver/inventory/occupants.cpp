@@ -56,9 +56,7 @@ Replacement Occupants::decide(EntryIndex entry, const fs::File* incoming) {
     const std::string_view name = fs::name_of(job_.listing[entry].path);
     checkpoint::Contents contents = checkpoint::contents_of(*incoming);
     contents.size = job_.listing[entry].size;  // An unfinished file of an earlier version may have been longer.
-    clash.cut_over_whole =
-        checkpoint::wholeness_of(name, contents) == checkpoint::Wholeness::cut &&
-        checkpoint::wholeness_of(name, checkpoint::contents_of(*old)) == checkpoint::Wholeness::whole;
+    clash.cut_over_whole = checkpoint::is_cut_over_whole(name, contents, *old);
     clash.completes =
         clash.origin == Origin::earlier_watch && old->status().size < contents.size && is_start_of(entry, *incoming);
   }

@@ -150,7 +150,6 @@ TEST(ReplacePolicy, NeverDestroysTheOnlyCopyUnasked) {
            {{.overwrite = true, .cut_over_whole = true}, refuse},
            {{.origin = Origin::this_sender, .in_checkpoint = true}, replace},
            {{.origin = Origin::this_sender, .cut_over_whole = true}, refuse},
-           {{.origin = Origin::abandoned_upload, .in_checkpoint = true}, replace},
            {{.origin = Origin::earlier_watch}, keep_both},
            {{.origin = Origin::earlier_watch, .is_link = true}, replace},
            {{.origin = Origin::earlier_watch, .in_checkpoint = true}, refuse},
