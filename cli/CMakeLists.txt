@@ -2,7 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 
 add_subdirectory(typing)
 ptx_layer(cli
-  SOURCES arguments.cpp commands.cpp contents.cpp json_output.cpp progress_line.cpp surroundings.cpp
+  SOURCES arguments.cpp commands.cpp contents.cpp json_output.cpp progress_line.cpp
           text_output.cpp transfer.cpp units.cpp
   USES ptx_lib ptx_process ptx_typing)
 target_link_libraries(ptx_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -141,7 +141,7 @@ class Parser {
     rm->add_flag("--overwrite", arguments_.receive.overwrite, "Even if a sender was at work there within the hour");
     command("code", Command::code, "Print a fresh code, for --code or PTX_CODE");
 #ifdef PTX_HAVE_RELAY
-    const auto relay = std::make_shared<RelayArguments>();
+    const auto relay = std::make_shared<relay::ServerOptions>();
     declare_relay_flags(*command("relay", Command::relay, "Run a relay that speaks Piping Server's protocol"), *relay);
     arguments_.run_relay = [relay] { return run_relay(*relay); };
 #endif
@@ -238,6 +238,15 @@ class Parser {
         ->each([&words](const std::string& word) { words.push_back(word); });
   }
 
+  /// A flag that takes any text. Given twice, the last one counts.
+  static void typed(CLI::App* app, const char* flag, const char* type, std::string& value, const char* help) {
+    app->add_option(flag, value, help)->type_name(type)->take_last();
+  }
+
+  static CLI::Option* counted(CLI::App* app, const char* flag, unsigned& value, int least, int most, const char* help) {
+    return app->add_option(flag, value, help)->type_name("N")->check(CLI::Range(least, most).description(""));
+  }
+
   /// A flag whose value goes through `parse`. Given twice, the last one counts.
   template <typename Value, typename Parse>
   static CLI::Option* parsed(CLI::App* app, const char* flag, const char* type, Value& value, Parse parse,
@@ -250,9 +259,7 @@ class Parser {
 
   void declare_shared(CLI::App* app, Options& options) {
     if (const std::string server = environment("PTX_SERVER"); !server.empty()) options.server = server;
-    app->add_option("--server,--relay", options.server, "The relay (PTX_SERVER, or else https://ppng.io)")
-        ->type_name("URL")
-        ->take_last();
+    typed(app, "--server,--relay", "URL", options.server, "The relay (PTX_SERVER, or else https://ppng.io)");
     listed(app, "--include", "GLOB", options.include, "Transfer only what matches; may be repeated");
     listed(app, "--exclude", "GLOB", options.exclude, "Leave out what matches; may be repeated");
     app->add_flag("--latest", options.latest, "Of each run's checkpoints, only the newest finished one");
@@ -268,20 +275,14 @@ class Parser {
     parsed(app, "--code", "CODE", code_, as_typed, "Use this code (PTX_CODE keeps it out of `ps`)");
     app->add_flag("--seal", options.seal, "The store is compressed and encrypted under the code");
     listed(app, "--checkpoints", "GLOB", options.checkpoints, "What matches is a checkpoint; may be repeated");
-    app->add_option("--streams", options.streams, "Parallel connections, 1 to 32 (adapts to the link)")
-        ->type_name("N")
-        ->check(CLI::Range(1, 32).description(""))
+    counted(app, "--streams", options.streams, 1, 32, "Parallel connections, 1 to 32 (adapts to the link)")
         ->take_last();
     parsed(app, "--stall-timeout", "SEC", options.stall_timeout, parse_duration,
            "Reconnect after this much silence (15)");
     parsed(app, "--timeout", "SEC", options.timeout, parse_duration,
            "Give up after this long without progress (never)");
-    app->add_option("--cacert", options.ca_file, "Trust the certificates in this PEM file")
-        ->type_name("FILE")
-        ->take_last();
-    app->add_option("--billing-project", options.billing_project, "Who pays for a requester-pays bucket")
-        ->type_name("PROJECT")
-        ->take_last();
+    typed(app, "--cacert", "FILE", options.ca_file, "Trust the certificates in this PEM file");
+    typed(app, "--billing-project", "PROJECT", options.billing_project, "Who pays for a requester-pays bucket");
     app->add_flag("--json", arguments_.json, "Print one JSON event a line on stdout");
     app->add_flag_callback(
         "-q,--quiet", [this] { arguments_.verbosity = Verbosity::quiet; }, "Print only the command and problems");
@@ -307,9 +308,7 @@ class Parser {
     };
     parsed(app, "--chunk-size", "SIZE", send.chunk_size, parse_chunk_size, "The unit of checking and repair (256KiB)");
     parsed(app, "--compress", "WHEN", send.compression, parse_compression, "auto, always or never (auto)");
-    app->add_option("--name", send.name, "What a pipe, such as - for stdin, arrives as (stdin)")
-        ->type_name("NAME")
-        ->take_last();
+    typed(app, "--name", "NAME", send.name, "What a pipe, such as - for stdin, arrives as (stdin)");
 
     CLI::Option* watch = app->add_flag("--watch", watching_, "Keep sending what is new, until Ctrl-C");
     parsed(app, "--settle", "SEC", watch_.settle, parse_duration, "How long a file must stay unchanged (10)")
@@ -321,13 +320,8 @@ class Parser {
     CLI::Option* remove =
         app->add_flag("--remove-sent", watch_.remove_sent, "Delete checkpoints here once they are confirmed");
     remove->needs(watch);
-    app->add_option("--keep-last", watch_.keep_last, "Spare this many of the newest (1)")
-        ->type_name("N")
-        ->check(CLI::Range(0, 1'000'000).description(""))
-        ->needs(remove);
-    app->add_option("--prune", watch_.prune, "Keep only this many of the newest in the store, and the best")
-        ->type_name("N")
-        ->check(CLI::Range(1, 1'000'000).description(""))
+    counted(app, "--keep-last", watch_.keep_last, 0, 1'000'000, "Spare this many of the newest (1)")->needs(remove);
+    counted(app, "--prune", watch_.prune, 1, 1'000'000, "Keep only this many of the newest in the store, and the best")
         ->needs(watch);
     app->add_flag("--in-parts", watch_.in_parts, "Other machines hold the rest of each save; only declared ones count")
         ->needs(watch);
@@ -341,9 +335,7 @@ class Parser {
         ->required();
     declare_shared(app, arguments_.receive);
     app->add_flag("--overwrite", arguments_.receive.overwrite, "Replace saves and files that differ");
-    app->add_option("--to-profile", arguments_.to_profile, "The AWS profile of a destination on another server")
-        ->type_name("NAME")
-        ->take_last();
+    typed(app, "--to-profile", "NAME", arguments_.to_profile, "The AWS profile of a destination on another server");
     app->add_flag("-n,--dry-run", arguments_.receive.dry_run, "List what would move, and move nothing");
   }
 
@@ -354,10 +346,8 @@ class Parser {
   }
 
   void declare_prune(CLI::App* app) {
-    app->add_option("--keep-last", arguments_.keep_last,
-                    "Keep this many of the newest; the best and the final model stay too")
-        ->type_name("N")
-        ->check(CLI::Range(0, 1'000'000).description(""))
+    counted(app, "--keep-last", arguments_.keep_last, 0, 1'000'000,
+            "Keep this many of the newest; the best and the final model stay too")
         ->required();
     declare_deleting(app, "A run or a folder of runs, at s3://, gs://, gdrive:// or file:///");
   }
@@ -375,10 +365,8 @@ class Parser {
   }
 
   void declare_output(CLI::App* app) {
-    app->add_option("-o,--output", arguments_.receive.directory,
-                    "The destination folder (.), or - to receive to stdout")
-        ->type_name("DIR")
-        ->take_last();
+    typed(app, "-o,--output", "DIR", arguments_.receive.directory,
+          "The destination folder (.), or - to receive to stdout");
   }
 
   void finish_send() {

@@ -91,11 +91,7 @@ class JsonOutput final : public Output {
     print(object);
   }
 
-  void file(const FileReport& report) override {
-    Json object = event("file");
-    describe(report, object);
-    print(object);
-  }
+  void file(const FileReport& report) override { print_event("file", report); }
 
   void ready(const Checkpoint& checkpoint, Use use) override {
     Json object = event("ready");
@@ -105,16 +101,8 @@ class JsonOutput final : public Output {
   }
 
   void contents(const Contents& contents, bool with_files) override {
-    for (const Checkpoint& checkpoint : contents.checkpoints) {
-      Json object = event("checkpoint");
-      describe(checkpoint, object);
-      print(object);
-    }
-    for (const FileReport& problem : contents.problems) {
-      Json object = event("problem");
-      describe(problem, object);
-      print(object);
-    }
+    for (const Checkpoint& checkpoint : contents.checkpoints) print_event("checkpoint", checkpoint);
+    for (const FileReport& problem : contents.problems) print_event("problem", problem);
     if (!with_files) return;
     for (const ListedFile& file : contents.files) {
       Json object = event("entry");
@@ -128,11 +116,7 @@ class JsonOutput final : public Output {
   }
 
   void pruned(const std::vector<Checkpoint>& checkpoints) override {
-    for (const Checkpoint& checkpoint : checkpoints) {
-      Json object = event("pruned");
-      describe(checkpoint, object);
-      print(object);
-    }
+    for (const Checkpoint& checkpoint : checkpoints) print_event("pruned", checkpoint);
   }
 
   void notice(const Notice& notice) override {
@@ -177,6 +161,12 @@ class JsonOutput final : public Output {
   }
 
  private:
+  void print_event(const char* name, const auto& subject) const {
+    Json object = event(name);
+    describe(subject, object);
+    print(object);
+  }
+
   void print(const Json& object) const { write_(object.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n'); }
 
   Verbosity verbosity_;

@@ -1,13 +1,26 @@
 #include <algorithm>
+#include <cerrno>
 
-#include "cli/surroundings.hpp"
 #include "cli/transfer.hpp"
+#include "common/fs/file.hpp"
+#include "common/fs/wildcards.hpp"
+#include "common/platform/environment.hpp"
+#include "common/platform/paths.hpp"
 #include "common/platform/process.hpp"
 #include "common/platform/terminal.hpp"
 #include "receiver/pipe/standard_output.hpp"
 
 namespace ptx::cli {
 namespace {
+
+/// What cannot be examined counts as there, so that the transfer gets to say why.
+bool exists(const std::string& path) {
+  try {
+    return fs::status_of(path).has_value();
+  } catch (const fs::SystemError& error) {
+    return error.number() != ENAMETOOLONG;
+  }
+}
 
 /// Looks at the raw words, so that even a command line that does not parse gets its error as JSON.
 bool asks_for_json(const Words& words) {
@@ -23,7 +36,8 @@ std::unique_ptr<Output> output_for(const Arguments& arguments) {
 int run(const Words& typed) {
   platform::prepare_process();
   try {
-    Arguments arguments = parse_arguments(typed, real_surroundings());
+    const Surroundings here{platform::home_folder(), exists, platform::path_from_user, fs::expand_wildcards};
+    Arguments arguments = parse_arguments(typed, here);
     switch (arguments.command) {
       case Command::help:
         platform::write_out(arguments.help);

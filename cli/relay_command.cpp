@@ -26,8 +26,7 @@ void declare_timeout(CLI::App& command, const std::string& flag, relay::Duration
 
 }  // namespace
 
-void declare_relay_flags(CLI::App& command, RelayArguments& arguments) {
-  relay::ServerOptions& server = arguments.server;
+void declare_relay_flags(CLI::App& command, relay::ServerOptions& server) {
   command
       .add_option("--listen", server.listen,
                   cat("Where to listen; port 0 takes a free one (default ", server.listen, ")"))
@@ -56,11 +55,10 @@ void declare_relay_flags(CLI::App& command, RelayArguments& arguments) {
                   "Drop a client that waits this long for the other side");
 }
 
-int run_relay(const RelayArguments& arguments) {
+int run_relay(relay::ServerOptions options) {
   // If the limit stays low, the relay reports running out when it does.
-  platform::allow_open_files(arguments.server.limits.max_connections + kSpareDescriptors);
+  platform::allow_open_files(options.limits.max_connections + kSpareDescriptors);
 
-  relay::ServerOptions options = arguments.server;
   options.stop_signals = {SIGINT, SIGTERM};
   options.on_notice = [](const std::string& text) { platform::write_err(cat("ptx relay: ", text, '\n')); };
   relay::Server server(std::move(options));

@@ -9,14 +9,10 @@ class App;
 
 namespace ptx::cli {
 
-struct RelayArguments {
-  relay::ServerOptions server;
-};
-
-/// `arguments` must outlive the parsing of `command`.
-void declare_relay_flags(CLI::App& command, RelayArguments& arguments);
+/// `server` must outlive the parsing of `command`.
+void declare_relay_flags(CLI::App& command, relay::ServerOptions& server);
 
 /// Prints the relay's URL and serves until SIGINT or SIGTERM. Returns the exit status. Throws Error if it cannot start.
-int run_relay(const RelayArguments& arguments);
+int run_relay(relay::ServerOptions options);
 
 }  // namespace ptx::cli

@@ -8,6 +8,7 @@
 #include "cli/words.hpp"
 #include "common/base/clock.hpp"
 #include "common/base/text.hpp"
+#include "common/model/listing.hpp"
 #include "common/platform/terminal.hpp"
 
 namespace ptx::cli {
@@ -90,7 +91,7 @@ class TextOutput final : public Output {
           (command_ == Command::send || command_ == Command::copy) && report.status == FileStatus::missing;
       const std::string status(to_send ? "to send" : word_for(report.status));
       const std::string size = format_size(report.size);
-      if (would_move(report)) moving_.add(report.size);
+      if (would_move(report)) moving_.add({.size = report.size});
       clear_progress();
       platform::write_out(
           cat(status, std::string(21 - status.size() - size.size(), ' '), size, "  ", path, reason, '\n'));
@@ -138,15 +139,6 @@ class TextOutput final : public Output {
   void error(const Error& error, int /*exit_code*/) override { say(cat("ptx: ", error.what())); }
 
  private:
-  struct Count {
-    void add(std::uint64_t size) {
-      ++files;
-      bytes += size;
-    }
-    std::uint64_t files = 0;
-    std::uint64_t bytes = 0;
-  };
-
   [[nodiscard]] bool quiet() const { return verbosity_ == Verbosity::quiet; }
 
   [[nodiscard]] const char* by_route(const char* sending, const char* copying, const char* receiving) const {
@@ -205,7 +197,7 @@ class TextOutput final : public Output {
   Instant logged_at_ = std::chrono::steady_clock::now();
   std::string logged_reason_;
   std::set<std::string> named_;
-  Count moving_;
+  Tally moving_;
   std::size_t checkpoints_listed_ = 0;
 };
 

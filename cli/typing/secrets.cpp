@@ -18,17 +18,7 @@ bool is_secret_address(std::string_view word) {
          word.find_first_of("@?") != std::string_view::npos;
 }
 
-}  // namespace
-
-bool is_code(std::string_view text) {
-  try {
-    crypto::Code::parse(text);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
+/// Also true of a code with a typo, and of text that holds one.
 bool resembles_code(std::string_view text) {
   // A code is six groups of five. One slip spoils at most two groups, and words seldom have digits in them.
   const bool has_digit = text.find_first_of("0123456789") != std::string_view::npos;
@@ -43,6 +33,17 @@ bool resembles_code(std::string_view text) {
     rest.remove_prefix(std::min<std::size_t>(rest.size(), 1));
   }
   return (groups >= 4 && has_digit) || is_code(text);
+}
+
+}  // namespace
+
+bool is_code(std::string_view text) {
+  try {
+    crypto::Code::parse(text);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 std::string masked(std::string message, const Words& typed) {

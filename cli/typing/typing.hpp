@@ -42,8 +42,6 @@ void check_globs(std::string_view flag, const Words& globs, const Words& paths, 
 void check_output(const std::string& folder, Notices& notices);
 
 bool is_code(std::string_view text);
-/// Also true of a code with a typo, and of text that holds one.
-bool resembles_code(std::string_view text);
 /// `message` with CODE or URL in place of each of the `typed` words that may be a secret.
 std::string masked(std::string message, const Words& typed);
 /// One word, masked and quoted for a message.
