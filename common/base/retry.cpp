@@ -1,6 +1,5 @@
 #include "common/base/retry.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "common/base/text.hpp"

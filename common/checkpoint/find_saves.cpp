@@ -1,7 +1,6 @@
 #include "common/checkpoint/find_saves.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "common/base/little_endian.hpp"
 #include "common/base/text.hpp"

@@ -1,4 +1,4 @@
-#include "common/checkpoint/gguf.hpp"
+#include "common/checkpoint/formats.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "common/checkpoint/safetensors.hpp"
+#include "common/checkpoint/formats.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

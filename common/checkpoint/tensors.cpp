@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "common/checkpoint/gguf.hpp"
-#include "common/checkpoint/safetensors.hpp"
-#include "common/checkpoint/zip.hpp"
+#include "common/checkpoint/formats.hpp"
 
 namespace ptx::checkpoint {
 namespace {

@@ -5,13 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "common/base/little_endian.hpp"
-#include "common/base/text.hpp"
-#include "common/checkpoint/gguf.hpp"
+#include "common/checkpoint/formats.hpp"
 #include "common/checkpoint/layout.hpp"
 #include "common/checkpoint/name_patterns.hpp"
 #include "common/checkpoint/pickle_names.hpp"
-#include "common/checkpoint/safetensors.hpp"
-#include "common/checkpoint/zip.hpp"
 #include "common/fs/path.hpp"
 #include "common/model/limits.hpp"
 

@@ -1,4 +1,4 @@
-#include "common/checkpoint/zip.hpp"
+#include "common/checkpoint/formats.hpp"
 
 #include <algorithm>
 #include <optional>

@@ -1,6 +1,5 @@
 #include "common/model/listing.hpp"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "common/base/binary.hpp"

@@ -1,7 +1,5 @@
 #include "common/piping/relay.hpp"
 
-#include <algorithm>
-
 #include "common/base/retry.hpp"
 #include "common/base/text.hpp"
 

@@ -5,6 +5,7 @@
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/file_contents.hpp"
+#include "common/model/replace_policy.hpp"
 
 namespace ptx::receiver {
 namespace {
@@ -18,6 +19,20 @@ constexpr std::uint64_t kWritebackBytes = 8 * kMiB;
 }
 
 }  // namespace
+
+Place Place::at(std::string_view path, fs::Confined& tree, Aliases& aliases, const Options& options) {
+  Place place{tree.status(path)};
+  if (!place.occupant) return place;
+  if (place.occupant->kind == fs::Kind::directory) {
+    place.reason_to_keep = {Reason::obstructed, "a folder has this name; move it away"};
+  } else if (aliases.is_alias(path)) {
+    place.reason_to_keep = {Reason::name_clash,
+                            "this disk does not tell its name from another that is there; move that away"};
+  } else if (decide_replacement({.overwrite = options.overwrite}) == Replacement::refuse) {
+    place.reason_to_keep = {Reason::differs, "something different has this name; --overwrite replaces it"};
+  }
+  return place;
+}
 
 bool is_zeros(ByteView bytes) {
   return bytes.empty() || (bytes.front() == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "common/base/text.hpp"
-
 namespace ptx::receiver {
 namespace {
 

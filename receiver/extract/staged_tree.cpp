@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "common/base/text.hpp"
-#include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
 #include "receiver/publish/folders.hpp"
 

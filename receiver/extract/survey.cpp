@@ -1,6 +1,5 @@
 #include "receiver/extract/survey.hpp"
 
-#include <algorithm>
 #include <map>
 #include <unordered_map>
 #include <utility>

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/base/backoff.hpp"
-#include "common/base/text.hpp"
 #include "common/base/thread_group.hpp"
 #include "common/wire/reply.hpp"
 

@@ -1,9 +1,7 @@
 #include "sender/piping/send_by_code.hpp"
 
-#include <atomic>
-
-#include "common/base/environment.hpp"
 #include "common/base/text.hpp"
+#include "common/platform/environment.hpp"
 #include "sender/piping/reply_pipe.hpp"
 #include "sender/piping/request_listener.hpp"
 #include "sender/piping/worker_pool.hpp"

@@ -10,27 +10,19 @@
 namespace ptx::sender {
 
 /// What a relay has told an uploader. Node's server, Rust's and ptx's each have their own wording.
-class RelayLog {
- public:
+struct RelayLog {
   /// Takes the response's body in pieces that may end anywhere.
-  void add(std::string_view text);
-
-  [[nodiscard]] bool receiver_came() const { return receiver_came_; }
-  [[nodiscard]] bool receiver_left() const { return receiver_left_; }
-  /// Rust's server says this of a receiver that left, and also of any stream that came with a length.
-  [[nodiscard]] bool says_halfway() const { return says_halfway_; }
+  void add(std::string_view more);
   /// Whether it took the whole stream and saw nothing go wrong. This does not show that anyone has it.
-  [[nodiscard]] bool passed_on() const { return succeeded_ && !receiver_left_ && !failed_; }
-  /// The last few lines.
-  [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] bool passed_on() const { return succeeded && !receiver_left && !failed; }
 
- private:
-  std::string text_;
-  bool receiver_came_ = false;
-  bool receiver_left_ = false;
-  bool says_halfway_ = false;
-  bool succeeded_ = false;
-  bool failed_ = false;
+  std::string text;  ///< The last few lines.
+  bool receiver_came = false;
+  bool receiver_left = false;
+  /// Rust's server says this of a receiver that left, and also of any stream that came with a length.
+  bool says_halfway = false;
+  bool succeeded = false;
+  bool failed = false;
 };
 
 /// One offer of a stream. Its methods throw ErrorKind::link where another offer could work. Destroying it unfinished

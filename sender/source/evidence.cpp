@@ -1,6 +1,5 @@
 #include "sender/source/evidence.hpp"
 
-#include "common/base/text.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::sender {

@@ -1,6 +1,5 @@
 #include "sender/source/local_disk.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "common/base/text.hpp"

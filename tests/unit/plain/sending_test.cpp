@@ -40,14 +40,14 @@ RelayLog log_of(std::string_view text) {
 
 TEST(RelayLog, TellsAStreamThatWasPassedOnFromOneThatWasNot) {
   const std::string start = "[INFO] Waiting for 1 receiver(s)...\n[INFO] Start sending to 1 receiver(s)!\n";
-  EXPECT_FALSE(log_of("[INFO] Waiting for 1 receiver(s)...\n").receiver_came());
-  EXPECT_TRUE(log_of(start).receiver_came());
+  EXPECT_FALSE(log_of("[INFO] Waiting for 1 receiver(s)...\n").receiver_came);
+  EXPECT_TRUE(log_of(start).receiver_came);
   EXPECT_FALSE(log_of(start).passed_on());
   EXPECT_TRUE(log_of(start + "[INFO] Sent successfully!\n").passed_on());
   EXPECT_FALSE(log_of(start + "[INFO] Sent successfully!\n[INFO] A receiver aborted.\n").passed_on());
   EXPECT_FALSE(log_of(start + "[INFO] Sent successfully!\n[ERROR] Failed to send.\n").passed_on());
-  EXPECT_TRUE(log_of(start + "[INFO] All receiver(s) was/were halfway disconnected.\n").receiver_left());
-  EXPECT_LE(log_of(start + std::string(5000, 'x')).text().size(), 1024U);
+  EXPECT_TRUE(log_of(start + "[INFO] All receiver(s) was/were halfway disconnected.\n").receiver_left);
+  EXPECT_LE(log_of(start + std::string(5000, 'x')).text.size(), 1024U);
 }
 
 class GzipStreamTest : public PlainTest {
