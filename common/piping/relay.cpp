@@ -10,9 +10,6 @@ constexpr std::size_t kPathBytes = 16;
 /// One flipped bit in a header's name makes a relay's answer look like any web server's.
 constexpr unsigned kForeignAnswersBelieved = 3;
 
-/// These may well end by themselves, unlike an ordinary web server's answer.
-bool is_passing_trouble(long status) { return status == 408 || status == 429 || (status >= 500 && status != 501); }
-
 }  // namespace
 
 Relay::Relay(Session& session, const crypto::Code& code) : code_(code), http_(session) {

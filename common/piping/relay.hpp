@@ -42,6 +42,11 @@ http::Request message_to(std::string url, std::string message);
 
 /// Whether a relay turned the request away because the path is taken.
 inline bool is_path_taken(const http::Response& response) { return response.status == 400; }
+/// These may well end by themselves, unlike an ordinary web server's answer.
+inline bool is_passing_trouble(long status) {
+  return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
 /// Throws ErrorKind::link, with the likely cause, unless the response is a relay's 200.
 void require_relay_answer(const http::Response& response);
 

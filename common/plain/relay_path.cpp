@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "common/crypto/primitives.hpp"
 #include "common/fs/path.hpp"
+#include "common/piping/relay.hpp"
 
 namespace ptx::plain {
 namespace {
@@ -73,7 +74,7 @@ void RelayPath::refused(const http::Response& response, std::string_view text) {
   if (response.is_login_page()) refused_by_page();
   const std::string words = words_of(response, text);
   if (status == 400 && says_path_is_busy(text)) refused_as_busy(words);
-  if (status >= 500 || status == 408 || status == 429) {
+  if (piping::is_passing_trouble(status)) {
     note_taken();
     throw Error(ErrorKind::link, http::explain_status("the relay", status));
   }

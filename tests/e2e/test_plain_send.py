@@ -18,7 +18,7 @@ from tests.support.ptx import dead_port, sealed_environment
 from tests.support.ptx_relay import PtxRelay
 from tests.support.trees import KB, MB, assert_same, make_tree, sha256, write_random
 from tests.support.waiting import wait_until
-from tests.support.web import LoginPage
+from tests.support.web import LoginPage, Refuser
 
 
 @pytest.fixture
@@ -262,3 +262,8 @@ def test_usage_errors(ptx, relay, tmp_path, path, flags):
 def test_an_unreachable_relay_is_an_error(ptx, tmp_path):
     sender = ptx.send(write_random(tmp_path / "a", 1), f"http://{dead_port().address}/x", "--stall-timeout", 0.3)
     assert "cannot reach" in sender.finish(1)["message"]
+
+
+def test_a_web_server_that_takes_no_uploads_is_an_error(ptx, tmp_path):
+    with Refuser(501) as server:
+        assert ptx.send(write_random(tmp_path / "a", 1), f"{server.url}/x").finish(1)["kind"] == "remote"
