@@ -327,10 +327,7 @@ void RootSender::announce() {
 bool RootSender::send_round(const Round& round) {
   uploader_.branches().begin_round(round.table);
   if (options_.watch) note_departures(round);
-  const auto has_save = [](const Batch& batch) {
-    return std::any_of(batch.parcels.begin(), batch.parcels.end(), [](const Parcel& parcel) { return parcel.row; });
-  };
-  if (std::any_of(batches_.begin(), batches_.end(), has_save)) find_parents(round);
+  find_parents(round);  // By the time of its next save, a trainer may have deleted the one that it restored.
   if (batches_.front().parcels.empty() && !batches_.front().must_commit) return false;
   for (Batch& batch : batches_) {
     send_batch(batch, round);

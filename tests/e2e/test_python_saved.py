@@ -139,6 +139,16 @@ def test_the_next_machine_goes_on_with_the_run_and_its_best(run, store):
     ]
 
 
+def test_a_run_goes_on_from_a_restored_save_that_is_rotated_away_before_the_next_is_declared(run, store):
+    with ptx_transfer.watch(run, store, settle=3600) as watch:
+        save(watch, run, "yak/w", 20)
+    with ptx_transfer.watch(run, store, settle=0, prune=1) as watch:
+        watch.flush(40)
+        shutil.rmtree(run / "yak")
+        save(watch, run, "ox/w", 30)
+    assert [save.path for save in ptx_transfer.ls(f"{store}/run")] == ["run/ox"]
+
+
 def test_a_trainers_metrics_are_read_from_its_state(run, store):
     log = [{"loss": 2, "step": 1}, {"eval_loss": 1.5, "step": 1}, {"loss": 1, "step": 2}]
     make_tree(run, trainer_checkpoint(2, KB, best_metric=1.5, log_history=log))
