@@ -59,7 +59,7 @@ std::map<Group, std::vector<EntryIndex>> find_groups(const store::Location& sour
 
 sender::Snapshot make_snapshot(receiver::StoredFiles& source, const Group& group, std::span<const EntryIndex> members) {
   const receiver::Catalog& catalog = source.catalog();
-  const std::uint32_t chunk_size = group.is_sealed ? kDefaultChunk : catalog.chunk_size;
+  const std::uint32_t chunk_size = source.store().session().options().seal ? kDefaultChunk : catalog.chunk_size;
   const std::size_t cut = group.folder.empty() ? 0 : group.folder.size() + 1;
   std::map<const Save*, SharedSave> rows;
   std::vector<Entry> entries;
