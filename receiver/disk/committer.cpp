@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "common/checkpoint/layout.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::receiver {
@@ -43,6 +44,16 @@ bool Committer::vacate(std::string_view path, const fs::Status& occupant, Replac
   replacement == Replacement::keep_both ? set_aside(folder, path) : folder.remove(fs::name_of(path));
   note_name(path);
   return true;
+}
+
+void Committer::set_aside_strays(std::string_view folder,
+                                 const std::function<bool(const std::string&, const fs::Status&)>& is_stray) {
+  for (const std::string& name : tree_->open(folder).names()) {
+    if (!checkpoint::holds_tensors(name) && !name.ends_with(".index.json")) continue;
+    const std::string path = fs::join(folder, name);
+    if (const std::optional<fs::Status> status = tree_->status(path); status && is_stray(path, *status))
+      std::ignore = vacate(path, *status, Replacement::keep_both);
+  }
 }
 
 bool Committer::move(const fs::Directory& from, std::string_view name, std::string_view path,

@@ -28,6 +28,10 @@ class Committer {
                           const std::optional<fs::Status>& occupant, Replacement replacement = Replacement::replace);
   /// Takes the occupant off its name, as move() would. For a marker whose files are about to change.
   [[nodiscard]] bool vacate(std::string_view path, const fs::Status& occupant, Replacement replacement);
+  /// A save's folder that is getting another save must not keep the old one's other tensors, which a loader may
+  /// prefer. Nobody has said that they may go, so they only lose their names.
+  void set_aside_strays(std::string_view folder,
+                        const std::function<bool(const std::string& path, const fs::Status&)>& is_stray);
   /// Has sync_names() cover a name that came about in another way.
   void note_name(std::string_view path);
   void sync_names();

@@ -148,6 +148,16 @@ void StagedTree::withdraw(EntryIndex marker) {
   outcomes_[marker].status = FileStatus::delivered;
 }
 
+/// What is later than the old marker may be of the new save, from another of the archives that hold it.
+void StagedTree::set_aside_strays(const checkpoint::Marker& marker) {
+  const std::int64_t saved_ns = places_[marker.entry].occupant.value().mtime_ns;
+  committer_.set_aside_strays(fs::parent_of(listing_[marker.entry].path),
+                              [&](const std::string& path, const fs::Status& status) {
+                                return status.mtime_ns <= saved_ns && !archive_paths_.contains(path) &&
+                                       std::ranges::count(listing_.entries(), path, &Entry::path) == 0;
+                              });
+}
+
 std::optional<EntryIndex> StagedTree::find_failure(const checkpoint::Marker& marker) const {
   const auto failed = std::find_if(marker.vouches_for.begin(), marker.vouches_for.end(), [&](EntryIndex file) {
     return listing_[file].kind == EntryKind::file && is_problem(outcomes_[file].status);
@@ -186,7 +196,12 @@ void StagedTree::place_all() {
   });
   for (const EntryIndex marker : withdrawn) {
     if (find_failure(*marker_at.at(marker))) continue;  // Nothing could take its place.
-    guarded(marker, [&] { withdraw(marker); });
+    guarded(marker, [&] {
+      const bool is_another_save =
+          outcomes_[marker].status == FileStatus::delivered && !marker_at.at(marker)->is_pointer;
+      withdraw(marker);
+      if (is_another_save) set_aside_strays(*marker_at.at(marker));
+    });
     committer_.sync_names();
   }
   for (const EntryIndex index : order) {

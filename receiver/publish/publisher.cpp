@@ -286,8 +286,7 @@ void Publisher::withdraw(Item& marker) {
   committer_->note_name(path);
 }
 
-/// A save's folder whose model or state is being replaced must not keep the old save's other tensors, which a loader
-/// may prefer. Nobody has said that they may go, so they only lose their names.
+/// From each save's folder whose model or state is being replaced.
 void Publisher::set_aside_strays(std::span<const Item> items) {
   std::set<std::string_view> folders;
   for (const Item& item : items) {
@@ -301,14 +300,10 @@ void Publisher::set_aside_strays(std::span<const Item> items) {
   for (const Entry& entry : job_.listing.entries()) {
     if (folders.contains(fs::parent_of(entry.path))) listed.insert(entry.path);
   }
-  for (const std::string_view folder : folders) {
-    for (const std::string& name : committer_->tree().open(folder).names()) {
-      const std::string path = fs::join(folder, name);
-      if (listed.contains(path) || !(checkpoint::holds_tensors(name) || name.ends_with(".index.json"))) continue;
-      if (const std::optional<fs::Status> status = committer_->tree().status(path))
-        std::ignore = committer_->vacate(path, *status, Replacement::keep_both);
-    }
-  }
+  const auto is_unlisted = [&](const std::string& path, const fs::Status& /*status*/) {
+    return !listed.contains(path);
+  };
+  for (const std::string_view folder : folders) committer_->set_aside_strays(folder, is_unlisted);
 }
 
 void Publisher::publish(std::vector<Item> items) {

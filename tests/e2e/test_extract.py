@@ -211,6 +211,18 @@ def test_a_repeat_changes_nothing_and_a_different_file_needs_overwrite(extract, 
     assert (out / "run/b").stat().st_ino == inode
 
 
+def test_a_save_that_replaces_another_sets_its_other_weights_aside(extract, out):
+    def save(weights, time):
+        files = {weights: torch_file(KB), "trainer_state.json": b'{"global_step": %d}' % time}
+        return tar_of(*(member(f"checkpoint-5/{name}", content, mtime=time) for name, content in files.items()))
+
+    extract(save("old.pt", 1000))
+    extract(tar_of(member("checkpoint-5/first_shard.pt", torch_file(KB), mtime=2000)), "--overwrite")
+    extract(save("second_shard.pt", 2000), "--overwrite")
+    names = [name.partition("-")[0] for name in sorted(os.listdir(out / "checkpoint-5"))]
+    assert names == ["first_shard.pt", "old.pt.replaced", "second_shard.pt", "trainer_state.json"]
+
+
 def test_neither_the_archive_nor_a_folder_is_ever_replaced(extract, out):
     make_tree(out, {"folder/mine": b"kept"})
     archive = tar_of(member("a.tar.gz", b"x"), member("folder", b"x"))
