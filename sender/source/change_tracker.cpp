@@ -278,7 +278,8 @@ Instant ChangeTracker::quiet_at(const Unit& unit) const {
 
 void ChangeTracker::settle_the_untouched(Instant now) {
   for (auto& [path, unit] : units_) {
-    if (unit.state == State::changing && !unit.unfinished_at) unit.changed_at = now - rules_.settle;
+    if (unit.state == State::changing && !unit.unfinished_at)
+      unit.changed_at = unit.log_changed_at = now - rules_.settle;
   }
 }
 
@@ -399,7 +400,6 @@ Scan ChangeTracker::offer(WatchPhase phase) {
     }
     for (const Member& member : unit->members) scan.add(member.entry, member.file);
     if (unit->is_checkpoint()) scan.entries[top].kind = EntryKind::checkpoint;
-    scan.entries[top].extras.set(&Extras::first_version, unit->first_version);
     for (std::size_t i = top; i < scan.entries.size(); ++i) scan.entries[i].save = unit->save;
   }
   complete_rows(scan.entries);

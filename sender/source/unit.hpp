@@ -94,7 +94,6 @@ struct Unit {
   Hash temporaries{};                     ///< Changes whenever a temporary in it does.
   /// The time of each file when it was last seen as part of a finished save.
   std::map<std::string, std::int64_t, std::less<>> saved_times;
-  std::optional<Hash> first_version;  ///< For its entry in a listing.
   std::uint64_t seen_in_scan = 0;
 
   bool is_behind = false;  ///< It is a log whose latest lines wait to be offered.

@@ -115,6 +115,7 @@ void WatchedSource::look(const Saved* saved) {
   if (saved != nullptr) tracker_.settle_the_untouched(clock.now());
   for (Unit* unit : tracker_.due(clock.now())) tracker_.judge(*unit, examine(*unit), clock.now());
   for (Unit* unit : tracker_.overdue(clock.now())) hurry(*unit);
+  if (tracker_.scans() == 1) note_first_versions();
   looked_at_ = began;
   const Instant now = clock.now();
   const std::optional<Instant> settled = tracker_.next_due(now);
@@ -163,12 +164,6 @@ std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
                       by_code_ ? "and give its receiver --overwrite" : "with --overwrite"),
           .code = Reason::differs};
     }
-    const Member& top = unit.members.front();
-    const bool was_there_at_start = !unit.unfinished_at && !unit.promised;
-    if (was_there_at_start && !hindrance && top.file && unit.save && unit.save->counters.empty() &&
-        unit.save->kind != Save::Kind::unknown) {
-      unit.first_version = reader.fingerprint(top.file);
-    }
   } catch (const Unreadable& error) {
     if (unit.is_checkpoint())
       return Hindrance{.text = cat("it cannot be compared with the removed checkpoint of its name: ", error.what()),
@@ -179,6 +174,23 @@ std::optional<Hindrance> WatchedSource::examine(Unit& unit) {
   unit.needs_pin = unit.needs_pin && !unit.is_as_declared();
   disk_.prepare(unit, options_.settle, header_.chunk_size, stop);
   return std::nullopt;
+}
+
+/// A save with no counter may be written again before the destination has seen that this sender had it. That is
+/// likeliest of one that has just been restored, and so has yet to settle.
+void WatchedSource::note_first_versions() {
+  ChunkReader reader(session_.clock(), poller_.stop(), header_.chunk_size);
+  for (const auto& [path, unit] : tracker_.units()) {
+    if (!unit.save || !unit.save->counters.empty()) continue;
+    const bool is_one_model = unit.is_offered() && !unit.is_checkpoint() && unit.save->kind != Save::Kind::unknown;
+    if (!is_one_model && unit.state != Unit::State::changing) continue;
+    try {
+      for (const Member& member : unit.members) {
+        if (member.file) first_versions_[member.entry.path] = reader.fingerprint(member.file);
+      }
+    } catch (const Unreadable&) {  // NOLINT(bugprone-empty-catch): then the destination keeps its version.
+    }
+  }
 }
 
 /// A version that is whole by its own format is copied aside and sent, since the next is about to take its place.
@@ -221,6 +233,11 @@ void WatchedSource::publish() {
   std::shared_ptr<const Snapshot> snapshot;
   if (tracker_.take_change()) {
     Scan offer = tracker_.offer(header_.phase);
+    for (Entry& entry : offer.entries) {
+      if (const auto first = first_versions_.find(entry.path);
+          first != first_versions_.end() && entry.kind == EntryKind::file)
+        entry.extras.set(&Extras::first_version, first->second);
+    }
     snapshot = std::make_shared<const Snapshot>(
         Snapshot{Listing(header_, std::move(offer.entries)), std::move(offer.files), file_time_now()});
     warn_if_unrestorable(snapshot->listing);

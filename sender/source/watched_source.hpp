@@ -36,6 +36,7 @@ class WatchedSource final : public SnapshotSource {
   void schedule_look(Instant now, Duration scan_took, std::optional<Instant> settled);
   std::optional<Hindrance> examine(Unit& unit);
   void hurry(Unit& unit);
+  void note_first_versions();
   void warn_if_unrestorable(const Listing& listing);
   void publish();
   void show_backlog();
@@ -61,6 +62,7 @@ class WatchedSource final : public SnapshotSource {
   ChangeTracker tracker_;
   Remover remover_;
   std::optional<WallTime> queued_since_;
+  std::map<std::string, Hash> first_versions_;  ///< By path.
   std::set<NoticeCode> warned_of_;
   WallTime looked_at_;
   std::optional<Instant> finish_by_;

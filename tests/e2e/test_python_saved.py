@@ -149,6 +149,34 @@ def test_a_run_goes_on_from_a_restored_save_that_is_rotated_away_before_the_next
     assert [save.path for save in ptx_transfer.ls(f"{store}/run")] == ["run/ox"]
 
 
+def start_a_new_machine(run, store, name, *, restores=True):
+    shutil.rmtree(run)
+    run.mkdir()
+    os.environ["XDG_STATE_HOME"] = str(run.with_name(name))
+    if restores:
+        ptx_transfer.restore(f"{store}/run", run, quiet=True)
+
+
+def test_what_has_just_been_restored_is_pruned_in_its_turn(run, store):
+    for machine in range(3):
+        start_a_new_machine(run, store, f"machine{machine}")
+        with ptx_transfer.watch(run, store, settle=3600, prune=2) as watch:
+            for step in (2 * machine + 1, 2 * machine + 2):
+                save(watch, run, f"checkpoint_{step}.pt", step)
+                watch.flush(40)
+    assert [found.step for found in ptx_transfer.ls(f"{store}/run")] == [6, 5]
+
+
+@pytest.mark.parametrize("name", ["ckpt.pt", "params.pt", "last/model.pt"])
+@pytest.mark.parametrize("restores", [True, False])
+def test_the_first_save_replaces_only_a_version_that_was_restored(run, store, name, restores):
+    for step in (1, 2):
+        start_a_new_machine(run, store, f"machine{step}", restores=restores)
+        with ptx_transfer.watch(run, store, settle=3600) as watch:
+            save(watch, run, name, step)
+    assert [found.step for found in ptx_transfer.ls(f"{store}/run")] == ([2] if restores else [2, 1])
+
+
 def test_a_trainers_metrics_are_read_from_its_state(run, store):
     log = [{"loss": 2, "step": 1}, {"eval_loss": 1.5, "step": 1}, {"loss": 1, "step": 2}]
     make_tree(run, trainer_checkpoint(2, KB, best_metric=1.5, log_history=log))
