@@ -135,7 +135,8 @@ bool is_weights(std::string_view name) {
 bool is_training_state(std::string_view name, bool is_folder) {
   static const NamePatterns folders = "optim optimizer optimizer_# opt_state";
   static const NamePatterns files =
-      "optimizer* optim.* optim_* optim-* *_optim_states.pt *.pdopt scheduler* scaler.pt sampler*.bin recipe_state.pt";
+      "optimizer* optim.* optim_* optim-* *_optim_states.pt *.pdopt scheduler* scaler.pt sampler*.bin recipe_state.pt "
+      "train_end_optimizer.pt";
   if (is_folder) return folders.match(name);
   if (is_written_late(name)) return true;
   // `optimizer_and_model.pt` may hold the only weights.

@@ -19,7 +19,16 @@ Notice explain_rivals(const std::vector<std::string>& paths) {
               " is the one to resume from. Name the right one, as in --checkpoints ", word_for(paths[0]))};
 }
 
+/// Of several files that ptx cannot place, the highest is the one to ask about.
+auto rank_as_model(const Entry& file) {
+  const std::string_view name = fs::name_of(file.path);
+  return std::tuple(file.save ? static_cast<int>(file.save->kind) : -1,
+                    !is_training_state(name) && !is_model_companion(name), file.size);
+}
+
 std::string explain_unknown(const Entry& entry) {
+  if (is_training_state(fs::name_of(entry.path)))
+    return cat(quote(entry.path), " is training state, and ptx finds no weights. Name those with --checkpoints GLOB");
   return cat(quote(entry.path),
              " may be a model, but ptx does not know it for a checkpoint. If it is one, give --checkpoints ",
              word_for(entry.path));
@@ -52,10 +61,7 @@ bool is_left_out(const RankedSave& save, const Options& options) {
     if (!selected[index]) continue;
     if (entry.problem().may_hide_files || (entry.lacks_data() && is_model_file(entry)))
       throw doubt(entry.path, entry.problem());
-    const auto rank = [](const Entry& file) {
-      return std::pair(file.save ? static_cast<int>(file.save->kind) : -1, file.size);
-    };
-    if (is_model_file(entry) && (model == nullptr || rank(entry) > rank(*model))) model = &entry;
+    if (is_model_file(entry) && (model == nullptr || rank_as_model(entry) > rank_as_model(*model))) model = &entry;
   }
   if (model == nullptr) {
     throw NotFound(cat("there is no checkpoint among the ", count_of(Tally::of(entries).files, "file"),
@@ -105,10 +111,12 @@ std::vector<Notice> select_saves(std::span<const Entry> entries, const Table& ta
 std::optional<Notice> explain_unrestorable(std::span<const Entry> entries, const Table& table) {
   if (!table.rivals.empty()) return explain_rivals(table.rivals);
   const auto is_checkpoint = [](const Entry& entry) { return entry.save && entry.save->kind >= Save::Kind::rolling; };
-  const auto model = std::find_if(entries.begin(), entries.end(), [](const Entry& entry) {
-    return is_model_file(entry) && !is_model_companion(fs::name_of(entry.path));
-  });
-  if (model == entries.end() || std::any_of(entries.begin(), entries.end(), is_checkpoint)) return std::nullopt;
+  const Entry* model = nullptr;
+  for (const Entry& entry : entries) {
+    if (!is_model_file(entry) || is_model_companion(fs::name_of(entry.path))) continue;
+    if (model == nullptr || rank_as_model(entry) > rank_as_model(*model)) model = &entry;
+  }
+  if (model == nullptr || std::any_of(entries.begin(), entries.end(), is_checkpoint)) return std::nullopt;
   return Notice{Severity::warning, NoticeCode::not_restorable,
                 cat("everything is sent, but training could not be restored from it: ", explain_unknown(*model))};
 }

@@ -207,6 +207,27 @@ def test_a_watch_says_at_the_first_save_that_it_could_not_be_restored(run):
     assert run.fetch() == {"features.pt"}
 
 
+def test_the_advice_for_skorchs_files_names_the_weights(run):
+    sizes = {"params.pt": 20 * KB, "optimizer.pt": 40 * KB, "criterion.pt": KB, "train_end_optimizer.pt": 41 * KB}
+    run.save(**{name: torch_file(size, name) for name, size in sizes.items()}, **{"history.json": b"[]"})
+    sender = run.watch("--settle", 0)
+    assert "--checkpoints params.pt" in sender.wait_for("notice", code="not_restorable")["text"]
+    finish(sender)
+    assert run.fetch("--weights-only") == {"params.pt", "criterion.pt", "history.json"}
+    with pytest.raises(ptx_transfer.NotFoundError, match=r"checkpoints=.params\.pt"):
+        run.restore()
+    assert run.restore(checkpoints="params.pt") == "params.pt"
+    assert (run.out / "run/optimizer.pt").exists()
+
+
+def test_training_state_alone_is_not_advised_as_a_checkpoint(run):
+    run.save("optimizer.pt")
+    run.send().finish()
+    with pytest.raises(ptx_transfer.NotFoundError) as failure:
+        run.restore()
+    assert 'checkpoints="optimizer.pt"' not in str(failure.value)
+
+
 def test_a_file_that_is_replaced_faster_than_it_settles_is_still_backed_up(run):
     sender = run.watch("--settle", 3)
     versions = []
