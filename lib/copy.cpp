@@ -122,11 +122,15 @@ Result copy(const std::string& source, const std::string& destination, const Cop
     session.meter().set_activity(Activity::waiting, {Reason::awaiting_list, "for the list of files"});
     const std::unique_ptr<store::ObjectStore> from = store::open(source, store::Action::read, session);
     receiver::StoredFiles files(*from);
+    std::set<std::string> paths;
+    for (const Entry& entry : files.catalog().entries) paths.insert(entry.path);
     files.select();
     const std::unique_ptr<store::ObjectStore> to =
         store::open(destination, store::Action::write, session, options.to_profile);
     if (options.to_profile.empty()) refuse_copy_onto_itself(from->location(), to->location());
     const store::Seat seat(session, to->location().url());
+    // What a copy gives up must be what a copy from this very source has announced.
+    const store::Tag seat_of_copy = store::tag_of(cat(text_of(seat.tag()), from->location().url()));
     const receiver::Catalog& catalog = files.catalog();
     const Tally tally = Tally::of(catalog.entries);
     session.overview({tally.files, tally.bytes});
@@ -134,8 +138,10 @@ Result copy(const std::string& source, const std::string& destination, const Cop
     Result all;
     for (const auto& [group, members] : find_groups(from->location(), catalog)) {
       sending.seal = group.is_sealed || options.seal;
-      FixedSnapshot snapshot(make_snapshot(files, group, members));
-      const Result one = sender::send_to_store(snapshot, *to, sending, seat.tag());
+      sender::Snapshot snapshot = make_snapshot(files, group, members);
+      snapshot.source_lacks = [&](std::string_view path) { return !paths.contains(fs::join(group.folder, path)); };
+      FixedSnapshot fixed(std::move(snapshot));
+      const Result one = sender::send_to_store(fixed, *to, sending, seat_of_copy);
       all.files += one.files;
       all.bytes += one.bytes;
       all.bytes_reused += one.bytes_reused;

@@ -248,6 +248,7 @@ Bytes encode_record(const Record& record, const std::optional<Seal>& seal) {
       out.number(ancestor.sequence);
     }
     record.row->encode(out);
+    if (record.shift != 0) out.signed_number(record.shift);
   }
   bytes = protect(std::move(bytes), "record", bytes_of(encode_label(record.label, {})), seal);
   if (record.files.size() > kMostEntries || bytes.size() > kMostOwnBytes) {
@@ -274,6 +275,7 @@ Record decode_record(MutableByteView bytes, const Label& label, const std::optio
     record.ancestors.back().sequence = in.number();
   });
   record.row = SharedSave(Save::decode(in));
+  if (in.remaining() != 0) record.shift = in.signed_number();
   if (in.remaining() != 0) in.reject("bytes follow its end");
   return record;
 }

@@ -57,9 +57,9 @@ std::uint64_t Record::age() const {
 
 bool Record::descends_from(const Record& other) const {
   const auto reaches = [&](const Ancestor& end) {
-    return end.branch == other.branch && end.sequence >= other.label.sequence;
+    return end.branch == other.branch && end.sequence >= other.first_sequence();
   };
-  return reaches({branch, label.sequence}) || std::any_of(ancestors.begin(), ancestors.end(), reaches);
+  return reaches({branch, first_sequence()}) || std::any_of(ancestors.begin(), ancestors.end(), reaches);
 }
 
 bool share_a_series(const Save& a, const Save& b) {

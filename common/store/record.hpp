@@ -112,6 +112,7 @@ struct Record {
   Tag branch{};
   std::vector<Ancestor> ancestors;
   std::uint64_t started = 0;  ///< The highest number in the store when its sender began.
+  std::int64_t shift = 0;     ///< What copies between stores have added to its sequence.
 
   [[nodiscard]] const Tag& id() const { return label.id; }
   [[nodiscard]] bool is(RecordKind kind) const { return label.kind == kind; }
@@ -120,6 +121,8 @@ struct Record {
   [[nodiscard]] bool is_whole() const;
   /// When a save got its present files.
   [[nodiscard]] std::uint64_t age() const;
+  /// Its sequence in the store that it was sent to. Descent goes by this, so that it is the same in every copy.
+  [[nodiscard]] std::uint64_t first_sequence() const { return label.sequence - shift; }
   /// Whether this save is `other`, or follows from it.
   [[nodiscard]] bool descends_from(const Record& other) const;
 };

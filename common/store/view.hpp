@@ -100,7 +100,7 @@ class View {
   std::set<Tag> complete_;
   std::multimap<std::string_view, Use> by_path_;
   std::multimap<Hash, Use> by_id_;
-  std::uint64_t highest_ = 0;
+  std::uint64_t highest_ = 1U << 20U;  ///< The start leaves room for older saves that are copied in.
   Phase phase_ = Phase::single;
 };
 

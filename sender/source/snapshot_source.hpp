@@ -17,6 +17,8 @@ struct Snapshot {
   std::int64_t listed_at_ns = 0;                   ///< On the clock that dates files.
   /// Set for one part of a copy between stores: the folder below the destination where its paths start.
   std::optional<std::string> copy_folder;
+  /// For a copy: whether its source has nothing at a path, whatever the filters.
+  std::function<bool(std::string_view)> source_lacks;
 
   /// The entries that were skipped, or that have turned out to be unreadable, apart from those that the
   /// receipt says are held or unwanted.

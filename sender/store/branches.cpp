@@ -12,7 +12,11 @@ using store::Known;
 using store::Record;
 
 Record without_files(const Record& commit) {
-  return {.label = commit.label, .row = commit.row, .branch = commit.branch, .ancestors = commit.ancestors};
+  return {.label = commit.label,
+          .row = commit.row,
+          .branch = commit.branch,
+          .ancestors = commit.ancestors,
+          .shift = commit.shift};
 }
 
 }  // namespace
@@ -91,6 +95,7 @@ void Branches::place(Record& commit, const store::View& view) {
     const Record& newest = tip->second.commit;
     commit.branch = newest.branch;
     commit.ancestors = newest.ancestors;
+    commit.shift = newest.shift;
     commit.label.sequence = newest.label.sequence - std::min<std::uint64_t>(*distance, newest.label.sequence);
     if (place_of(row)->is_superseded) commit.label.series = store::series_of(commit);
     if (!tip->second.is_own) row.seen_at = 0;  // That branch has another witness.
@@ -104,7 +109,7 @@ void Branches::place(Record& commit, const store::View& view) {
   if (commit.is_part()) commit.branch = store::tag_of(cat(row.run, '\0', row.part.attempt));
   if (parent != nullptr) commit.ancestors = parent->commit.ancestors;
   if (parent != nullptr && parent->commit.branch != commit.branch)
-    commit.ancestors.push_back({parent->commit.branch, parent->commit.label.sequence});
+    commit.ancestors.push_back({parent->commit.branch, parent->commit.first_sequence()});
   std::erase_if(commit.ancestors, [&](const store::Ancestor& ancestor) {
     return std::none_of(run.begin(), run.end(), [&](const Known* save) { return save->branch == ancestor.branch; });
   });

@@ -22,6 +22,7 @@ class CopiedFile final : public SourceFile {
 
   /// Null if nothing records it.
   [[nodiscard]] const store::Record* commit() const { return recorded_.record; }
+  [[nodiscard]] const store::Root& root() const { return *root_; }
   /// Learns its hashes, from its record if possible, and returns the content of a plain object with its bytes. If the
   /// source is sealed, only the fingerprint is of use. Throws Unreadable.
   store::Content measure(const Stop& stop);

@@ -82,7 +82,7 @@ struct Batch {
   bool must_commit = false;  ///< So that the phase is recorded.
   bool may_relist = false;
   /// Says which of the other files' records stand for nothing any more.
-  std::function<bool(const Entry&)> is_obsolete;
+  std::function<bool(const store::Record&, const Entry&)> is_obsolete;
   /// Says whether an entry outside the batch is in the store, or need not be.
   std::function<bool(EntryIndex)> is_settled;
 };

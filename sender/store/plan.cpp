@@ -5,7 +5,7 @@
 #include "common/base/text.hpp"
 #include "common/checkpoint/markers.hpp"
 #include "common/fs/path.hpp"
-#include "sender/store/copied_file.hpp"
+#include "sender/store/copied_save.hpp"
 
 namespace ptx::sender {
 namespace {
@@ -63,26 +63,13 @@ bool says_as_much(const Save& stored, const Save& fresh) {
          (!fresh.is_declared || (stored.is_declared && stored.step == fresh.step && stored.metrics == fresh.metrics));
 }
 
-/// The commit that a save has in the store from which it is being copied, if any.
-const Record* original_of(const Parcel& parcel) {
+/// A file of it that belongs to a save in the store from which it is being copied, if any.
+const CopiedFile* original_of(const Parcel& parcel) {
   for (const Item& member : parcel.members) {
     const CopiedFile* copied = CopiedFile::of(member.file);
-    if (copied != nullptr && copied->commit() != nullptr && copied->commit()->row) return copied->commit();
+    if (copied != nullptr && copied->commit() != nullptr && copied->commit()->row) return copied;
   }
   return nullptr;
-}
-
-/// A copy keeps its branch and its order, so that experiments stay apart and an old save never passes for new work.
-void take_place_of(const Record& original, Record& commit) {
-  Save row = *commit.row;
-  if (row.key.starts_with(original.row->key)) row.key = original.row->key;
-  row.witness = original.row->witness;
-  row.seen_at = original.row->seen_at;
-  commit.row = SharedSave(std::move(row));
-  commit.branch = original.branch;
-  commit.ancestors = original.ancestors;
-  commit.label.sequence = original.label.sequence;
-  commit.label.series = original.label.series == store::Tag() ? store::Tag() : store::series_of(commit);
 }
 
 class Planner {
@@ -132,6 +119,7 @@ class Planner {
   void plan_part(Parcel& parcel, Record commit, bool is_whole);
   void confirm_save(Parcel& parcel, const Known& stored, const Overlap& overlap);
   void refuse_save(Parcel& parcel, const Outcome& outcome) const;
+  [[nodiscard]] std::vector<const Record*> neighbours_of(const Record& commit) const;
   void commit_save(Parcel& parcel, Record commit, const Known* continued, bool is_contested);
   [[nodiscard]] bool needs_record(Item& member, std::span<const Use> versions, const Use* current) const;
   void plan_other(Item& member);
@@ -352,6 +340,12 @@ void Planner::plan_save(Parcel& parcel) {
         view_.naming_of(*rival) == store::Naming::own)
       return confirm_save(parcel, *rival, overlap);
   }
+  // The source of a copy may be pruned or saved again, and then nothing would complete a fragment.
+  const auto is_copied = [](const Item& member) { return CopiedFile::of(member.file) != nullptr; };
+  const auto lacking = std::ranges::find_if(
+      parcel.members, [](const Item& member) { return member.failure || member.entry().lacks_data(); });
+  if (lacking != parcel.members.end() && std::ranges::any_of(parcel.members, is_copied))
+    return refuse_save(parcel, {FileStatus::undelivered, checkpoint::explain_held_back(lacking->entry().path)});
   std::erase_if(rivals, [](const auto& named) { return !named.first->parts.empty(); });  // Those only lose the name.
 
   Succession succession;
@@ -420,6 +414,17 @@ void Planner::refuse_save(Parcel& parcel, const Outcome& outcome) const {
   }
 }
 
+/// The saves that its run has or is about to get, apart from those that it replaces.
+std::vector<const Record*> Planner::neighbours_of(const Record& commit) const {
+  const std::vector<const Known*> stored = view_.runs()[commit.row->run];
+  std::vector<const Record*> saves(stored.begin(), stored.end());
+  std::erase_if(saves, [&](const Record* save) { return std::ranges::count(commit.targets, save->id()) != 0; });
+  for (const Record& planned : plan_.commits) {
+    if (planned.row->run == commit.row->run) saves.push_back(&planned);
+  }
+  return saves;
+}
+
 /// A commit that only mends or adds to `continued` takes its place in its branch.
 void Planner::commit_save(Parcel& parcel, Record commit, const Known* continued, bool is_contested) {
   std::set<std::string> carried;
@@ -431,14 +436,14 @@ void Planner::commit_save(Parcel& parcel, Record commit, const Known* continued,
   commit.label.name = store::tag_of(commit.row->path());
   if (continued == nullptr) {
     plan_.branches.place(commit, view_);
-    if (const Record* original = original_of(parcel)) take_place_of(*original, commit);
+    if (const CopiedFile* original = original_of(parcel)) place_copy(*original, commit, neighbours_of(commit));
   } else {
     Save row = *commit.row;
     row.seen_at = continued->row->seen_at;
     if (row.best.empty()) row.best = continued->row->best;
     commit.row = SharedSave(std::move(row));
-    std::tie(commit.branch, commit.ancestors, commit.started) =
-        std::tie(continued->branch, continued->ancestors, continued->started);
+    std::tie(commit.branch, commit.ancestors, commit.started, commit.shift) =
+        std::tie(continued->branch, continued->ancestors, continued->started, continued->shift);
     commit.label.sequence = continued->label.sequence;
     if (continued->label.series != store::Tag()) commit.label.series = store::series_of(commit);
   }
@@ -504,7 +509,7 @@ void Planner::finish_others() {
   for (const auto& [id, record] : view_.records()) {
     if (!batch_.is_obsolete || record->row || !record->is_firm() || !record->is_read) continue;
     for (const StoredFile& file : record->files) {
-      if (batch_.is_obsolete(file.entry)) shed_[record.get()].insert(&file);
+      if (batch_.is_obsolete(*record, file.entry)) shed_[record.get()].insert(&file);
     }
   }
   if (others_.files.empty() && shed_.empty() && !(batch_.must_commit && plan_.commits.empty())) return;

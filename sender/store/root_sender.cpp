@@ -61,13 +61,21 @@ void note_folder_modes(const Listing& listing, std::span<const EntryIndex> entri
 /// Decides, at the end of a send, which of the files that never arrived are no longer waited for.
 class Losses {
  public:
-  Losses(const Listing& listing, const SendOptions& options, const UploadedFiles& uploaded, const store::View& view)
-      : options_(options), uploaded_(uploaded), view_(view), filter_(options.include, options.exclude) {
-    for (const Entry& entry : listing.entries()) listed_[entry.path] = &entry;
+  Losses(const Snapshot& snapshot, const SendOptions& options, const UploadedFiles& uploaded,
+         const store::Journal& journal)
+      : snapshot_(snapshot),
+        options_(options),
+        uploaded_(uploaded),
+        view_(journal.view()),
+        seat_(journal.writer().seat),
+        filter_(options.include, options.exclude) {
+    for (const Entry& entry : snapshot.listing.entries()) listed_[entry.path] = &entry;
   }
 
   /// Whether nothing is lost with it, as with a temporary or a pipe that has gone, or else the user gives it up.
-  bool writes_off(const Entry& entry) {
+  bool writes_off(const store::Record& record, const Entry& entry) {
+    // An earlier run of this copy was after something that has since been deleted from its source.
+    if (record.seat == seat_ && snapshot_.source_lacks && snapshot_.source_lacks(entry.path)) return true;
     const bool is_excluded = filter_.excludes(entry.path);
     const bool has_gone = !listed_.contains(entry.path) &&
                           (is_excluded || (listed_.contains(fs::parent_of(entry.path)) && filter_.wants(entry.path)));
@@ -87,7 +95,7 @@ class Losses {
           entry != listed_.end() &&
           uploaded_.status_of(*entry->second).value_or(FileStatus::undelivered) != FileStatus::undelivered;
       const bool is_moot = claim.is_own && entry == listed_.end() && view_.versions_of(file.entry.path).empty();
-      if (!is_dealt_with && !is_moot && !view_.is_overtaken({&claim, &file}) && !writes_off(file.entry))
+      if (!is_dealt_with && !is_moot && !view_.is_overtaken({&claim, &file}) && !writes_off(claim, file.entry))
         open.push_back(file.entry.path);
     }
     return open;
@@ -96,9 +104,11 @@ class Losses {
   [[nodiscard]] const std::set<std::string>& given_up() const { return given_up_; }
 
  private:
+  const Snapshot& snapshot_;
   const SendOptions& options_;
   const UploadedFiles& uploaded_;
   const store::View& view_;
+  store::Tag seat_;
   const Filter filter_;
   std::map<std::string_view, const Entry*> listed_;
   std::set<std::string> given_up_;
@@ -421,14 +431,16 @@ std::vector<EntryIndex> RootSender::find_lost(const Listing& listing, std::span<
 
 std::vector<std::string> RootSender::finish(const Round& round) {
   const Listing& listing = round.snapshot.listing;
-  Losses losses(listing, options_, uploaded_, journal_.view());
+  Losses losses(round.snapshot, options_, uploaded_, journal_);
   const std::set<std::string>& given_up = losses.given_up();
   const bool takes_all = options_.include.empty() && options_.exclude.empty() && !options_.latest && !options_.best &&
                          !options_.weights_only;
 
   Batch last{.phase = options_.watch ? Phase::finished : phase_of(listing)};
   last.must_commit = options_.watch || journal_.view().phase() == Phase::watching;
-  last.is_obsolete = [&](const Entry& entry) { return entry.kind == EntryKind::skipped && losses.writes_off(entry); };
+  last.is_obsolete = [&](const store::Record& commit, const Entry& entry) {
+    return entry.kind == EntryKind::skipped && losses.writes_off(commit, entry);
+  };
   uploader_.send(last, round.uploads);
   if (journal_.sends_parts()) prune();  // The other machines may have finished a save meanwhile.
 

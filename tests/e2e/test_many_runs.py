@@ -173,6 +173,82 @@ def test_a_copy_keeps_two_experiments_apart_and_takes_the_filters(owner, store, 
     assert (only["step"], only["unfinished"], only["resumable"]) == (2, False, False)
 
 
+def latest(owner, url, out):
+    shutil.rmtree(out, ignore_errors=True)
+    owner.receive(url, "-o", out, "--latest").finish()
+    (only,) = out.glob("*/checkpoint-*")
+    return only.name
+
+
+def test_new_work_is_the_latest_of_a_copy_though_its_source_was_emptied(owner, store, usb, run, tmp_path, out):
+    owner.send(run, usb.url).finish()
+    do(owner, "copy", f"{usb.url}/a", store.url)
+    do(owner, "rm", f"{usb.url}/a")
+    owner.send(train(tmp_path / "later/a", [1], first=4), usb.url).finish()
+    do(owner, "copy", f"{usb.url}/a", store.url)
+    assert latest(owner, f"{store.url}/a", out) == "checkpoint-4"
+
+
+def test_an_old_experiment_is_copied_below_a_newer_one_and_keeps_its_descent(owner, store, usb, tmp_path, out):
+    old = tmp_path / "old/a"
+    for step in 1, 2, 3:
+        owner.send(make_tree(old, trainer_checkpoint(step, KB)), usb.url).finish()
+    for step in 2, 3:
+        shutil.rmtree(old / f"checkpoint-{step}")
+    owner.send(make_tree(old, trainer_checkpoint(4, KB)), usb.url).finish()  # It goes on from step 1.
+    owner.send(make_tree(tmp_path / "new/a", trainer_checkpoint(9, KB)), store.url).finish()
+    do(owner, "copy", f"{usb.url}/a", store.url)
+    assert latest(owner, f"{store.url}/a", out) == "checkpoint-9"
+
+    do(owner, "prune", f"{store.url}/a", "--keep-last", 1)
+    assert steps(owner, f"{store.url}/a") == [3, 4, 9]
+    do(owner, "rm", f"{store.url}/a/checkpoint-9")
+    assert latest(owner, f"{store.url}/a", out) == "checkpoint-4"
+
+
+@on_a_disk
+def test_a_sender_goes_on_from_a_copy_that_was_made_in_steps(owner, store, usb, run, out):
+    owner.send(run, usb.url).finish()
+    for flags in ["--best"], ["--latest"], []:
+        do(owner, "copy", f"{usb.url}/a", store.url, *flags)
+    assert saves(owner, f"{store.url}/a") == saves(owner, f"{usb.url}/a")
+    owner.send(make_tree(run, trainer_checkpoint(4, KB, best_model_checkpoint="a/checkpoint-2")), store.url).finish()
+    do(owner, "prune", f"{store.url}/a", "--keep-last", 1)
+    assert latest(owner, f"{store.url}/a", out) == "checkpoint-4"
+    assert steps(owner, f"{store.url}/a") == [2, 4]
+
+
+@on_s3
+@pytest.mark.parametrize("flags", [[], ["--latest"]])
+@pytest.mark.parametrize("rival", ["send", "rm"])
+def test_a_copy_commits_no_part_of_a_save_that_changes_under_it(owner, store, usb, run, tmp_path, rival, flags):
+    owner.send(run, store.url).finish()
+    again = train(tmp_path / "again/a", [1], seed=1, first=3)
+    words = [again, store.url, "--overwrite"] if rival == "send" else [f"{store.url}/a/checkpoint-3"]
+
+    def interfere(request):
+        if request.kind == "media" and request.name.endswith("checkpoint-3/optimizer.pt"):
+            store.mock.intercept = lambda _: None
+            do(owner, rival, *words)
+
+    store.mock.intercept = interfere
+    do(owner, "copy", f"{store.url}/a", usb.url, *flags, status=4)
+    assert not [name for name in usb.names() if "checkpoint-3" in name]
+    do(owner, "copy", f"{store.url}/a", usb.url, *flags)
+    do(owner, "check", f"{usb.url}/a")
+    assert steps(owner, f"{usb.url}/a")[-1] == steps(owner, f"{store.url}/a")[-1]
+
+
+@on_a_disk
+def test_a_copy_gives_up_nothing_that_a_send_has_announced(owner, store, usb, run, tmp_path):
+    sender = owner.send(train(tmp_path / "2/a", [1], 2 * MB, first=4), store.url, "--limit-rate", "200k")
+    sender.wait_for("progress", lambda event: event["bytes_moved"] > 50 * KB)
+    sender.kill()
+    owner.send(run, usb.url).finish()
+    do(owner, "copy", f"{usb.url}/a", store.url)
+    assert ("a", "unfinished_upload") in problem_codes(do(owner, "check", f"{store.url}/a", status=4))
+
+
 @on_a_disk
 def test_a_copy_passes_on_no_damage_and_replaces_nothing_unasked(owner, store, usb, run, tmp_path):
     owner.send(run, store.url).finish()
@@ -181,7 +257,7 @@ def test_a_copy_passes_on_no_damage_and_replaces_nothing_unasked(owner, store, u
     rot(store.folder / WEIGHTS)
     assert (WEIGHTS, "damaged") in problem_codes(do(owner, "copy", f"{store.url}/a", usb.url, status=4))
     assert [save["step"] for save in saves(owner, f"{usb.url}/a") if not save["unfinished"]] == [3, 1]
-    assert not {WEIGHTS, "a/checkpoint-2/trainer_state.json"} & set(usb.names())
+    assert not [name for name in usb.names() if "checkpoint-2" in name]
 
     other = FolderStore(tmp_path / "other")
     owner.send(train(tmp_path / "2/a", [1], seed=1), other.url).finish()

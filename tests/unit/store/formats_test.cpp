@@ -170,6 +170,7 @@ TEST(RecordFormat, NoticesEveryChangedByteEveryCutAndASwap) {
     Record commit = sample_commit(seal.has_value());
     commit.row = SharedSave(Save{.run = "run", .key = "a", .name = "a", .files = 1});
     commit.ancestors = {{{7}, 8}};
+    commit.shift = -2;
     EXPECT_EQ(decode_label(LabelledName::parse(encode_label(commit.label, seal)).value(), seal), commit.label);
     const Bytes good = encode_record(commit, seal);
     const auto decode = [&](Bytes bytes, const Label& label) { return decode_record(bytes, label, seal); };
