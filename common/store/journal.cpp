@@ -33,6 +33,12 @@ void until_found(ObjectStore& store, const Stop& stop, const std::function<std::
   }
 }
 
+/// Whether the store says that they have the same bytes.
+bool are_alike(const ObjectStore& store, const Object& a, const Object& b) {
+  return (a.crc32c && a.crc32c == b.crc32c) || (a.digest && a.digest == b.digest) ||
+         (store.versions_follow_content() && a.version == b.version);
+}
+
 /// With the fault of a copy that was unusable. Neither, if it has gone.
 std::pair<std::optional<Record>, std::string> read_any_copy(ObjectStore& store, const Root& root, const Known& listed,
                                                             const Stop& stop) {
@@ -40,8 +46,9 @@ std::pair<std::optional<Record>, std::string> read_any_copy(ObjectStore& store, 
   std::string fault;
   const auto decode = [&](Bytes& bytes) { record = decode_record(bytes, listed.label, root.seal); };
   for (const Object& copy : listed.objects) {
+    if (record && are_alike(store, listed.objects.front(), copy)) continue;
     try {
-      if (read_own(store, copy, decode, stop)) break;
+      read_own(store, copy, decode, stop);
     } catch (const Malformed& error) {
       fault = cat(quote(copy.name), " is unusable: ", error.what());
     }

@@ -61,6 +61,16 @@ std::vector<const Known*> select_newest(const View& view, std::vector<const Know
   return commits;
 }
 
+/// Leaves the hidden homes that no record can be naming.
+void erase_recorded(const Root& root, std::set<std::string>& homes) {
+  for (const auto& [id, record] : root.view.records()) {
+    if (!record->is_read) homes.clear();
+    for (const StoredFile& file : record->files) {
+      if (file.content) homes.erase(root.layout.hidden_name(file.content->id, root.seal.has_value()));
+    }
+  }
+}
+
 }  // namespace
 
 const Object* Holdings::object_for(const Root& root, const StoredFile& file) const {
@@ -77,12 +87,44 @@ Survey::Survey(ObjectStore& store, Scope scope)
 }
 
 void Survey::take() {
-  heads_read_.clear();
-  if (scope_.newest_only || scope_.wants_a_save) look(Journal::Depth::all);
-  std::map<const Root*, Objects> homes;
-  for (const Root* root : holdings_.roots) {
-    if (scope_.wants_a_save && root->view.runs().empty()) homes[root] = list_hidden_homes(*root);
+  take_once();
+  if (holdings_.roots.empty() && (scope_.wants_all || holdings_.foreign.empty()) && find_headless()) take_once();
+  std::map<const Root*, std::set<std::string>> strays = list_strays();
+  if (strays.empty()) return;
+  // Each had a record before this look, unless it has been deleted since.
+  take_once();
+  for (auto& [root, names] : strays) {
+    erase_recorded(*root, names);
+    std::vector<std::string> lost;
+    for (const auto& [name, object] : journals_.at(root->layout.head()).find({names.begin(), names.end()}, stop_))
+      lost.push_back(name);
+    if (lost.empty()) continue;
+    holdings_.faults.push_back(
+        {Reason::unreadable_index,
+         cat("records may have been deleted from its .ptx folder, since none names ", quote_some(lost),
+             ". Put them back, send the same files again, or delete those objects to give them up"),
+         true});
   }
+}
+
+/// The commits of a root that has lost its head are as good as before. Returns whether there is such a root.
+bool Survey::find_headless() {
+  const std::vector<Layout> layouts = Layout::above(store_.location());
+  const std::size_t before = heads_found_.size();
+  std::mutex mutex;
+  run_in_lanes(store_.session(), stop_, layouts.size(), [&](std::size_t i, const Stop& lane) {
+    const auto note = [&](const Object& /*commit*/) {
+      const std::lock_guard lock(mutex);
+      heads_found_.insert(layouts[i].head());
+    };
+    std::ignore = denial_of([&] { store_.list({layouts[i].commit_folder(), true}, note, lane); });
+  });
+  return heads_found_.size() != before;
+}
+
+void Survey::take_once() {
+  heads_read_.clear();
+  if (scope_.newest_only) look(Journal::Depth::all);
   Objects listed;
   const std::exception_ptr denial = list_objects(listed);
   // The records are read after the objects are listed, so that each object of an upload is known for one.
@@ -106,15 +148,9 @@ void Survey::take() {
   holdings_.recorded.clear();
   for (int looks = 1; !find_recorded(listed) && looks < kMostLooks && !denial && look(Journal::Depth::all); ++looks)
     listed.clear();
-  if (std::ranges::any_of(homes, [&](const auto& its) { return has_lost_commits(*its.first, its.second); })) {
-    holdings_.faults.push_back({Reason::unreadable_index,
-                                "the store has files of it that no record names, so records may have been deleted "
-                                "from its .ptx folder. Put those back, or use a new place",
-                                true});
-  }
   if (scope_.newest_only && !has_each_latest()) {
     scope_.newest_only = false;
-    take();
+    take_once();
   }
 }
 
@@ -346,24 +382,23 @@ bool Survey::has_each_latest() const {
   return true;
 }
 
-Objects Survey::list_hidden_homes(const Root& root) const {
-  Objects homes;
-  const auto add = [&](const Object& object) {
-    if (object.name.ends_with(".sealed") || object.name.ends_with(".plain")) homes.emplace(object.name, object);
-  };
-  std::ignore = denial_of([&] { store_.list({root.layout.data_folder()}, add, stop_); });
-  return homes;
-}
-
-/// `homes` are from before the last look, so each had a record then, unless it has been deleted since.
-bool Survey::has_lost_commits(const Root& root, Objects homes) const {
-  for (const auto& [id, record] : root.view.records()) {
-    if (!record->is_read) return false;
-    for (const StoredFile& file : record->files) {
-      if (file.content) homes.erase(root.layout.hidden_name(file.content->id, root.seal.has_value()));
-    }
-  }
-  return std::ranges::any_of(homes, [&](const auto& named) { return store_.stat(named.first, stop_).has_value(); });
+/// The hidden homes that no record of the last look names, where the scope asks about lost commits.
+std::map<const Root*, std::set<std::string>> Survey::list_strays() const {
+  std::map<const Root*, std::set<std::string>> strays;
+  std::mutex mutex;
+  run_in_lanes(store_.session(), stop_, holdings_.roots.size(), [&](std::size_t i, const Stop& lane) {
+    const Root& root = *holdings_.roots[i];
+    if (!scope_.wants_all && !(scope_.wants_a_save && root.view.runs().empty())) return;
+    std::set<std::string> names;
+    const auto add = [&](const Object& object) {
+      if (object.name.ends_with(".sealed") || object.name.ends_with(".plain")) names.insert(object.name);
+    };
+    std::ignore = denial_of([&] { store_.list({root.layout.data_folder()}, add, lane); });
+    erase_recorded(root, names);
+    const std::lock_guard lock(mutex);
+    if (!names.empty()) strays[&root] = std::move(names);
+  });
+  return strays;
 }
 
 void Survey::prove_objects() {

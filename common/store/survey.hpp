@@ -25,6 +25,7 @@ class Survey {
     bool newest_only = false;    ///< It may leave out the saves that are older than a whole one, and are not the best.
     bool passes_sealed = false;  ///< A root that it cannot open is a fault and no error, if there is more than that.
     bool wants_a_save = false;   ///< A root that has none is a fault if its commits seem to have been lost.
+    bool wants_all = false;      ///< So is any root.
   };
 
   Survey(ObjectStore& store, Scope scope);
@@ -38,6 +39,8 @@ class Survey {
   [[nodiscard]] const Holdings& holdings() const { return holdings_; }
 
  private:
+  void take_once();
+  bool find_headless();
   bool look(Journal::Depth depth);
   bool look_at(const std::string& head, Journal& journal, Journal::Depth depth, const Stop& stop) const;
   void take_in(const Journal& journal);
@@ -48,8 +51,7 @@ class Survey {
   [[nodiscard]] bool is_unread(std::string_view name) const;
   [[nodiscard]] bool find_recorded(const Objects& listed);
   [[nodiscard]] bool has_each_latest() const;
-  [[nodiscard]] Objects list_hidden_homes(const Root& root) const;
-  [[nodiscard]] bool has_lost_commits(const Root& root, Objects homes) const;
+  [[nodiscard]] std::map<const Root*, std::set<std::string>> list_strays() const;
   void for_each_file(const std::function<void(const Root&, const StoredFile&)>& visit) const;
 
   ObjectStore& store_;

@@ -3,6 +3,7 @@
 #include "common/base/text.hpp"
 #include "common/checkpoint/find_saves.hpp"
 #include "common/checkpoint/selection.hpp"
+#include "common/fs/path.hpp"
 #include "common/model/filter.hpp"
 #include "common/store/file_reader.hpp"
 #include "common/store/stored_saves.hpp"
@@ -34,10 +35,27 @@ Problem find_problem(store::ObjectStore& store, const Entry& entry, const Catalo
   }
 }
 
+/// What is wrong with the records of the selected files, though they can still be read.
+std::set<std::string> find_flaws(StoredFiles& files) {
+  std::set<std::string> flaws;
+  for (const Catalog::Place& place : files.catalog().places) {
+    const store::Known* save = files.commit_of(place);
+    if (save == nullptr) continue;
+    for (const store::KnownPtr& commit : save->parts.empty() ? std::vector{save->shared_from_this()} : save->parts) {
+      if (commit->objects.empty()) continue;  // It is of an earlier format.
+      if (place.root->id == RunId()) flaws.insert(cat(quote(place.root->layout.head()), " is lost"));
+      if (!commit->fault.empty()) flaws.insert(commit->fault);
+      if (place.root->seal && commit->objects.size() == 1)
+        flaws.insert(cat("the other copy of ", quote(commit->objects.front().name), " is lost"));
+    }
+  }
+  return flaws;
+}
+
 }  // namespace
 
 StoredFiles::StoredFiles(store::ObjectStore& store, bool may_be_empty)
-    : store_(store), survey_(store, {.passes_sealed = true}) {
+    : store_(store), survey_(store, {.passes_sealed = true, .wants_all = !may_be_empty}) {
   survey_.take();
   catalog_ = make_catalog(store.location(), holdings(), OnWatch::look_once, store.session().options());
   if (!may_be_empty && catalog_.entries.empty() && catalog_.problems.empty()) throw nothing_at(store.location());
@@ -119,6 +137,12 @@ Result check_store(store::ObjectStore& store) {
   });
   std::ranges::sort(result.problems, [](const FileReport& a, const FileReport& b) { return a.path < b.path; });
   for (const SourceProblem& problem : catalog.problems) result.problems.push_back(problem.report());
+  const store::Location& location = store.location();
+  for (const std::string& flaw : find_flaws(files)) {
+    const SourceProblem problem{location.name.empty() ? location.bucket : std::string(fs::name_of(location.name)),
+                                {Reason::damaged, flaw + "; send the same files again to repair it", true}};
+    result.problems.push_back(problem.report());
+  }
   result.bytes_moved = meter.moved();
   return result;
 }

@@ -127,6 +127,9 @@ RootSender::RootSender(store::ObjectStore& store, std::string_view prefix, std::
       sweeper_(journal_),
       uploader_(after_first_look(journal_, stop), sweeper_, options) {
   journal_.require_usable_head();
+  // A head that is lost must come back even if there is nothing to send.
+  const bool lacks_head = journal_.root().id == RunId() && !journal_.is_old_format();
+  if (lacks_head && journal_.exists() && !options_.dry_run) journal_.prepare_to_write(stop);
   if (const std::string fault = journal_.fault(); !fault.empty())
     session_.notice(Severity::warning, NoticeCode::object_changed, cat("ptx goes on without a record, since ", fault));
   for (const auto& [id, record] : journal_.view().records()) {

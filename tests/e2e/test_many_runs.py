@@ -133,6 +133,52 @@ def test_a_rotten_byte_is_called_damage_and_sending_again_moves_only_that_file(o
         assert_same(run, store.folder / "a")
 
 
+@plain_and_sealed
+def test_check_names_a_lost_or_cut_head_and_sending_again_mends_it(owner, store, run, out, sealed):
+    flags, head = seal(owner, sealed), ".ptx/a.manifest"
+    owner.send(run, store.url, *flags).finish()
+    store.delete(head)
+    assert head in problems(do(owner, "check", f"{store.url}/a", *flags, status=4))["a"]
+    owner.receive(f"{store.url}/a", "-o", out, *flags).finish()
+    assert_same(run / "checkpoint-3", out / "a/checkpoint-3")
+    assert owner.send(run, store.url, *flags).finish()["bytes_moved"] == 0
+    do(owner, "check", f"{store.url}/a", *flags)
+
+    store.write(head, store.read(head)[:10])
+    do(owner, "check", f"{store.url}/a", *flags, status=4)
+    assert owner.send(run, store.url, "--overwrite", *flags).finish()["bytes_moved"] == 0
+    do(owner, "check", f"{store.url}/a", *flags)
+
+
+def test_check_and_copy_name_what_a_lost_sealed_commit_leaves(owner, store, usb, run):
+    flags = seal(owner)
+    owner.send(run, store.url, *flags).finish()
+    before = set(store.names())
+    owner.send(make_tree(run, trainer_checkpoint(4, KB)), store.url, *flags).finish()
+    new = set(store.names()) - before
+    for name in new:
+        if ".commits/" in name:
+            store.delete(name)
+    for words in ["check", f"{store.url}/a"], ["copy", f"{store.url}/a", usb.url]:
+        result = do(owner, *words, *flags, status=4)
+        assert problem_codes(result) == [("a", "unreadable_index")]
+        assert min(name for name in new if name.endswith(".sealed")) in problems(result)["a"]
+    owner.send(run, store.url, *flags).finish()
+    do(owner, "check", f"{store.url}/a", *flags)
+
+
+@pytest.mark.parametrize("harm", ["first", "second", "deleted"])
+def test_check_names_one_bad_copy_of_a_sealed_commit_and_sending_again_mends_it(owner, store, run, harm):
+    flags = seal(owner)
+    owner.send(run, store.url, *flags).finish()
+    harmed = [name for name in store.names() if ".commits/" in name and name.endswith(".2") == (harm != "first")]
+    for name in harmed:
+        store.delete(name) if harm == "deleted" else store.write(name, flip_a_bit(store.read(name), 40))
+    assert problem_codes(do(owner, "check", f"{store.url}/a", *flags, status=4)) == [("a", "damaged")] * len(harmed)
+    assert owner.send(run, store.url, *flags).finish()["bytes_moved"] == 0
+    do(owner, "check", f"{store.url}/a", *flags)
+
+
 @on_a_disk
 def test_a_folder_that_was_copied_without_its_records_is_not_verified_against_itself(owner, store, run, out):
     owner.send(run, store.url).finish()
