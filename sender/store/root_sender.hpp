@@ -30,6 +30,7 @@ class RootSender {
   bool send_round(const Round& round);
   /// Whether training could go on neither from this save nor from a later one, for want of another machine's part.
   [[nodiscard]] bool awaits_other_parts(const Save& row) const;
+  [[nodiscard]] const store::Root& root() const { return journal_.root(); }
   [[nodiscard]] bool is_sealed() const { return journal_.root().seal.has_value(); }
   /// The files of a save that counts as held, which the store no longer has as this run left them.
   std::vector<EntryIndex> find_lost(const Listing& listing, std::span<const EntryIndex> members);

@@ -7,6 +7,7 @@
 #include "common/checkpoint/markers.hpp"
 #include "common/fs/mount.hpp"
 #include "common/store/choose_seal.hpp"
+#include "sender/store/nesting.hpp"
 #include "sender/store/root_sender.hpp"
 
 namespace ptx::sender {
@@ -102,11 +103,17 @@ void StoreSender::for_each_root(bool may_overlap, const std::function<void(const
 
 void StoreSender::open_roots(const Listing& listing, bool is_first) {
   const std::string prefix = folder_.empty() ? store_.location().name : fs::join(store_.location().name, folder_);
-  for_each_root(true, [&](const std::string& name, const Stop& stop) {
+  const auto open_root = [&](const std::string& name, const Stop& stop) {
     if (!roots_.at(name))
       roots_.at(name).emplace(store_, prefix, name, store::Writer{seat_, listing.header().run}, options_, uploaded_,
                               stop);
-  });
+  };
+  std::vector<store::Layout> nested;
+  store::run_in_lanes(
+      session_, session_.stop(), is_first && !options_.seal ? 2 : 1, [&](std::size_t i, const Stop& /*lane*/) {
+        i == 0 ? for_each_root(true, open_root) : void(nested = find_nested_roots(store_, prefix, listing));
+      });
+  for (const auto& [name, root] : roots_) refuse_taken_places(store_, root->root(), nested);
   const auto is_plain = [](const auto& named) { return !named.second->is_sealed(); };
   if (is_first && std::any_of(roots_.begin(), roots_.end(), is_plain)) store::refuse_plain_near_sealed(store_);
 }

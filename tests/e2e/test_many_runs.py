@@ -295,6 +295,27 @@ def test_a_copy_gives_up_nothing_that_a_send_has_announced(owner, store, usb, ru
     assert ("a", "unfinished_upload") in problem_codes(do(owner, "check", f"{store.url}/a", status=4))
 
 
+@pytest.mark.parametrize("command", ["send", "copy"])
+@pytest.mark.parametrize("first", ["run", "sweep"])
+def test_a_run_belongs_to_one_upload_whether_it_came_alone_or_in_its_sweep(owner, store, usb, tmp_path, command, first):
+    for name in "ab":
+        train(tmp_path / "sweep" / name, [1])
+    owner.send(tmp_path / "sweep", usb.url).finish()
+    store.write("notes.txt", b"x")  # On a disk, the folder above the destination must be there.
+    source = tmp_path if command == "send" else usb.url
+    run, sweep = [f"{source}/sweep/a", f"{store.url}/sweep"], [f"{source}/sweep", store.url]
+    earlier, later = (run, sweep) if first == "run" else (sweep, run)
+    do(owner, command, *earlier)
+    before = store.names()
+    assert f"{store.url}/sweep/a" in str(do(owner, command, *later, "--overwrite", status=2))
+    assert store.names() == before
+
+    do(owner, command, *earlier)
+    do(owner, command, *sweep, "--exclude", "a")
+    owner.send(train(tmp_path / "c", [1]), f"{store.url}/sweep").finish()
+    assert do(owner, "check", f"{store.url}/sweep")["files"] == 21
+
+
 @on_a_disk
 def test_a_copy_passes_on_no_damage_and_replaces_nothing_unasked(owner, store, usb, run, tmp_path):
     owner.send(run, store.url).finish()

@@ -1,0 +1,14 @@
+// One root may lie inside another, but no plain object may belong to both: either could delete it.
+#pragma once
+
+#include "common/store/journal.hpp"
+
+namespace ptx::sender {
+
+/// The roots that lie above `prefix`, or at an entry inside the listing's own. Its requests go side by side.
+std::vector<store::Layout> find_nested_roots(store::ObjectStore& store, const std::string& prefix,
+                                             const Listing& listing);
+/// Throws ErrorKind::usage if `own` would gain a place that one of the `others` has. Whoever came first keeps it.
+void refuse_taken_places(store::ObjectStore& store, const store::Root& own, std::span<const store::Layout> others);
+
+}  // namespace ptx::sender
