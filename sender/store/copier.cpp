@@ -71,12 +71,16 @@ bool Copier::is_claimed(const Unit& unit) const {
       const Known& rival = *use.record;
       if (rival.is(RecordKind::claim))
         return rival.protects() && has_plain_home(use) && !use.file->has_data_of(*mine.file);
-      // A drop for copies names each committed version that its writer knew of.
-      const auto is_mine = [&](const Use& named) {
-        return named.record == &rival && named.file->has_data_of(*mine.file) && !named.file->content->version.empty();
+      // A drop for copies names each committed version that its writer knew of, and the newest is the one to copy.
+      const auto is_named = [&](const Use& named) {
+        return named.record == &rival && !named.file->content->version.empty();
+      };
+      const auto outdoes_it = [&](const Use& named) {
+        return is_named(named) && named.file->has_data_of(*mine.file) && named.file->age >= use.file->age;
       };
       return rival.is(RecordKind::drop) && rival.targets.empty() && rival.seat != journal_.writer().seat &&
-             journal_.age_of(rival) <= kClaimLifetime && std::ranges::none_of(uses, is_mine);
+             journal_.age_of(rival) <= kClaimLifetime && is_named(use) && !use.file->has_data_of(*mine.file) &&
+             std::ranges::none_of(uses, outdoes_it);
     });
   });
 }
@@ -188,7 +192,9 @@ void Copier::copy_unit(const Unit& unit) {
         const std::string name = root.layout.plain_name(files[i]->entry.path);
         const std::optional<store::Object> copy =
             journal_.store().copy(objects.at(root.home_of(*files[i])), name, lane);
-        if (copy) journal_.note_proven(*files[i]->content, *copy);
+        if (copy) return journal_.note_proven(*files[i]->content, *copy);
+        const std::optional<store::Object> taken = journal_.store().stat(name, lane);
+        if (!taken || !journal_.proves(*files[i]->content, *taken, lane)) is_whole = false;
       } catch (const store::Refusal& refusal) {
         if (refusal.cause() != store::Refusal::Cause::gone) throw;
         is_whole = false;  // It has been replaced or pruned meanwhile.

@@ -324,6 +324,17 @@ TEST_F(Commits, NoMarkerIsCopiedBesideAFileOfAnotherSave) {
   EXPECT_EQ(plain(), left);
 }
 
+TEST_F(Commits, ACopyThatLandsOnceItsSaveIsRemovedIsNeverOfferedAndIsFreed) {
+  send(checkpoints(1, 2));
+  options.overwrite = true;
+  bucket.interludes["p/run/checkpoint-1/model.safetensors"] = [&] { remove("p/run/checkpoint-1"); };
+  send(checkpoint(1, "b"));
+  ASSERT_NE(plain(), checkpoint(2));
+  EXPECT_EQ(offered(), checkpoint(2));
+  clear_up_after(31 * 24h);
+  EXPECT_EQ(plain(), checkpoint(2));
+}
+
 TEST_F(Commits, ARunThatIsResumedElsewhereIsPrunedAsOne) {
   send(checkpoints(1, 2));
   send(checkpoints(2, 3), 2);

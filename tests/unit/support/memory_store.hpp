@@ -17,6 +17,8 @@ class MemoryStore final : public store::ObjectStore {
     std::uint64_t writes = 0;              ///< With deletions.
     std::optional<std::uint64_t> dies_at;  ///< That write throws, and so does each later one.
     std::int64_t time_ns = 0;              ///< Dates what is written.
+    /// By name: what happens, once, just before that object is put.
+    std::map<std::string, std::function<void()>> interludes;
     std::uint64_t bytes_written = 0;
     std::uint64_t bytes_read = 0;
     std::uint64_t names_listed = 0;
@@ -65,6 +67,7 @@ class MemoryStore final : public store::ObjectStore {
     Bytes bytes;
     body.copy(0, body.size(), bytes);
     const std::lock_guard lock(bucket_.mutex);
+    if (const auto interlude = bucket_.interludes.extract(object.name)) interlude.mapped()();
     if (stat(object.name, stop).value_or(store::Object()).version != object.replaces) return std::nullopt;
     count_write();
     bucket_.bytes_written += bytes.size();
