@@ -17,17 +17,6 @@ using store::Use;
 /// Up to this size a copy may pass through this machine in the middle of a watch.
 constexpr std::uint64_t kLargestQuickCopy = 16 * kMiB;
 
-/// Those that have content.
-std::vector<const StoredFile*> files_of_saves(const store::KnownSet& commits) {
-  std::vector<const StoredFile*> files;
-  for (const KnownPtr& commit : commits) {
-    for (const StoredFile& file : commit->files) {
-      if (commit->row && file.content) files.push_back(&file);
-    }
-  }
-  return files;
-}
-
 }  // namespace
 
 void Copier::make_copies(std::set<std::string>& paths, bool is_last) {
@@ -97,6 +86,24 @@ store::KnownSet Copier::find_in_the_way(const Unit& unit) const {
   return others;
 }
 
+/// The files of other saves, whatever became of those, that would pass for members of this one.
+std::vector<const StoredFile*> Copier::find_strays(const Unit& unit) const {
+  const store::View& view = journal_.view();
+  const SharedSave& row = unit.front().record->row;
+  std::vector<const StoredFile*> strays;
+  for (const Use& use : row ? view.beneath(row->path(), SIZE_MAX) : std::vector<Use>()) strays.push_back(use.file);
+  for (const KnownPtr& other : find_in_the_way(unit)) {
+    for (const StoredFile& file : other->row ? std::span(other->files) : std::span<StoredFile>())
+      strays.push_back(&file);
+  }
+  std::erase_if(strays, [&](const StoredFile* file) {
+    const std::vector<Use> versions = view.versions_of(file->entry.path);
+    return !file->content || file->content->version == kUsersVersion ||
+           (!versions.empty() && view.naming_of(versions.front()) == Naming::own);
+  });
+  return strays;
+}
+
 /// Gives hidden homes to the files that have lost their names to these.
 void Copier::move_aside(std::set<std::string>& paths, bool is_last) {
   const store::View& view = journal_.view();
@@ -128,7 +135,7 @@ void Copier::copy_out(std::set<std::string>& paths, bool is_last) {
         if (version.file->content) doomed.push_back({*version.file, true});
       }
     }
-    for (const StoredFile* file : files_of_saves(find_in_the_way(unit))) doomed.push_back({*file, true});
+    for (const StoredFile* file : find_strays(unit)) doomed.push_back({*file, true});
   }
   if (doomed.empty()) return;
   if (journal_.store().session().options().overwrite) replaceable = announced;
@@ -159,19 +166,14 @@ bool Copier::copy_announced(const std::set<std::string>& announced, bool is_last
 
 void Copier::copy_unit(const Unit& unit) {
   const store::Root& root = journal_.root();
-  const std::vector<const StoredFile*> rivals = files_of_saves(find_in_the_way(unit));
+  const std::vector<const StoredFile*> strays = find_strays(unit);
   std::vector<std::string> names;
   for (const Use& use : unit)
     names.insert(names.end(), {root.home_of(*use.file), root.layout.plain_name(use.file->entry.path)});
-  for (const StoredFile* file : rivals) names.push_back(root.layout.plain_name(file->entry.path));
+  for (const StoredFile* file : strays) names.push_back(root.layout.plain_name(file->entry.path));
   const store::Objects objects = journal_.find(std::move(names), stop_);
-  // What is left of another save would pass for a member of this one.
-  const auto is_left = [&](const StoredFile* rival) {
-    const store::View& view = journal_.view();
-    return view.naming_of(view.versions_of(rival->entry.path).front()) != Naming::own &&
-           objects.contains(root.layout.plain_name(rival->entry.path));
-  };
-  if (std::ranges::any_of(rivals, is_left)) return;
+  const auto is_left = [&](auto* stray) { return objects.contains(root.layout.plain_name(stray->entry.path)); };
+  if (std::ranges::any_of(strays, is_left)) return;
   std::array<std::vector<const StoredFile*>, 3> by_rank;
   for (const auto& [record, file] : unit) {
     const auto occupant = objects.find(root.layout.plain_name(file->entry.path));

@@ -21,6 +21,7 @@ class Copier {
 
   [[nodiscard]] std::vector<Unit> find_units(std::set<std::string>& paths, bool is_last) const;
   [[nodiscard]] store::KnownSet find_in_the_way(const Unit& unit) const;
+  [[nodiscard]] std::vector<const store::StoredFile*> find_strays(const Unit& unit) const;
   [[nodiscard]] bool is_claimed(const Unit& unit) const;
   void move_aside(std::set<std::string>& paths, bool is_last);
   void copy_out(std::set<std::string>& paths, bool is_last);

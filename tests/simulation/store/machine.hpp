@@ -66,7 +66,8 @@ class Machine {
       if (version.step == 0 && old->name == version.name) version.replaces.insert(old);
     }
     if (std::filesystem::exists(fs::join(run(), version.name))) version.replaces.insert(last_written_.at(version.name));
-    cloud_.trace(who_, " saves version ", version.number, " as ", version.name);
+    cloud_.trace(who_, " saves version ", version.number, " as ", version.name,
+                 version.best == nullptr ? "" : cat(", best ", version.best->number));
     write(version);
   }
 
