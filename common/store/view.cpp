@@ -223,14 +223,14 @@ std::vector<const Known*> find_tips(std::span<const Known* const> run) {
   }
   std::vector<const Known*> tips;
   for (const auto& [branch, tip] : last) {
-    const auto goes_on_from_it = [&, own = branch](const auto& other) {
-      return other.first != own &&
+    const auto goes_on_from_it = [&, end = tip](const auto& other) {
+      return other.second != end &&
              std::all_of(run.begin(), run.end(),
                          [&](const Known* save) {
-                           return save->branch != own || save->row->kind < Save::Kind::numbered || !save->is_whole() ||
-                                  other.second->descends_from(*save);
+                           return !end->descends_from(*save) || save->row->kind < Save::Kind::numbered ||
+                                  !save->is_whole() || other.second->descends_from(*save);
                          }) &&
-             other.second->label.sequence > tip->label.sequence;
+             other.second->label.sequence > end->label.sequence;
     };
     if (std::none_of(last.begin(), last.end(), goes_on_from_it)) tips.push_back(tip);
   }

@@ -342,5 +342,19 @@ TEST_F(Commits, ARunThatIsResumedElsewhereIsPrunedAsOne) {
   EXPECT_EQ(offered(), checkpoint(3));
 }
 
+TEST(Tips, ABranchWithNoCountedSaveStillEndsTheLineThatItGoesOnFrom) {
+  const auto save = [](std::uint8_t branch, Save::Kind kind, std::vector<Ancestor> ancestors) {
+    Known commit;
+    commit.label.sequence = commit.branch.front() = branch;
+    commit.row = SharedSave(Save{.kind = kind});
+    commit.ancestors = std::move(ancestors);
+    return commit;
+  };
+  const Known counted = save(1, Save::Kind::counted, {});
+  const Known rolling = save(2, Save::Kind::rolling, {{counted.branch, 1}});
+  const Known other = save(3, Save::Kind::counted, {});
+  EXPECT_EQ(find_tips(std::array{&counted, &rolling, &other}), std::vector({&other, &rolling}));
+}
+
 }  // namespace
 }  // namespace ptx::store
