@@ -21,7 +21,7 @@ namespace {
 Result with_source(const std::string& address, receiver::OnWatch on_watch, bool verifies, Session& session,
                    const std::function<Result(receiver::Source&)>& work) {
   if (route_of(address) == Route::store) {
-    const std::unique_ptr<store::ObjectStore> store = store::open(address, store::Action::read, session);
+    const std::unique_ptr<store::ObjectStore> store = store::open_soon(address, store::Action::read, session);
     return work(*receiver::open_store_source(*store, on_watch, verifies));
   }
   piping::Relay relay(session, crypto::Code::parse(address));

@@ -65,8 +65,10 @@ void guard_against_overlap(const std::vector<sender::Root>& roots, SendOptions& 
 
 Result send_to(const std::vector<sender::Root>& roots, sender::SnapshotSource& source, const SendOptions& options,
                Session& session) {
-  const std::unique_ptr<store::ObjectStore> store = store::open(options.destination, store::Action::write, session);
-  refuse_overlap(roots, store->location());  // A link has become a path.
+  const std::unique_ptr<store::ObjectStore> store =
+      store::open_soon(options.destination, store::Action::write, session);
+  if (options.watch) store->await_greeting();  // Its first request may be hours away.
+  refuse_overlap(roots, store->location());    // A link has become a path.
   if (!options.dry_run) store::sweep_saved_uploads(session);
   const store::Seat seat(session, store->location().url());
   return sender::send_to_store(source, *store, options, seat.tag());

@@ -78,7 +78,7 @@ void refuse_plain_near_sealed(ObjectStore& store) {
                     ". Add --seal, or ", otherwise),
                 ErrorCode::wrong_seal);
   };
-  try {
+  const auto check_beside = [&] {
     std::vector<Layout> beside;
     const auto add = [&](const Object& object) {
       const std::optional<Layout> layout = Layout::of_own_name(location.kind, object.name);
@@ -89,13 +89,17 @@ void refuse_plain_near_sealed(ObjectStore& store) {
       if (opens_any(list_sealed(store, layout), Seal(code.value(), layout.stem)))
         refuse("beside", layout, "unset PTX_CODE");
     }
-    for (const Layout& layout : Layout::above(location)) {
-      if (store.stat(layout.head(), store.session().stop()) && !list_sealed(store, layout).empty())
-        refuse("inside", layout, "send them to another place");
+  };
+  const std::vector<Layout> above = Layout::above(location);
+  run_in_lanes(store.session(), store.session().stop(), above.size() + 1, [&](std::size_t i, const Stop& lane) {
+    try {
+      if (i == above.size()) return check_beside();
+      if (store.stat(above[i].head(), lane) && !list_sealed(store, above[i]).empty())
+        refuse("inside", above[i], "send them to another place");
+    } catch (const Refusal& refusal) {
+      if (!refusal.is_denial()) throw;  // Access may have been granted to this prefix alone.
     }
-  } catch (const Refusal& refusal) {
-    if (!refusal.is_denial()) throw;  // Access may have been granted to this prefix alone.
-  }
+  });
 }
 
 }  // namespace ptx::store

@@ -166,6 +166,18 @@ http::Response write_once(Session& session, const std::function<http::Response()
   }
 }
 
+std::optional<Bytes> glance_at(http::Client& client, const std::function<http::Request()>& make_request) {
+  try {
+    http::Request request = make_request();
+    request.most_body_bytes = kMiB;
+    const http::Response response = client.perform(std::move(request));
+    if (response.status == 200) return Bytes(response.body.begin(), response.body.end());
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::link) throw;
+  }
+  return std::nullopt;
+}
+
 void download(http::Client& client, DownloadApi& api, std::span<const Read> reads) {
   std::list<Download> running;
   const auto has_room = [&] {

@@ -55,4 +55,7 @@ class DownloadApi {
 /// ObjectStore::read(). It copes with a server that sends a shorter range, or the whole object.
 void download(http::Client& client, DownloadApi& api, std::span<const Read> reads);
 
+/// See ObjectStore::glance().
+std::optional<Bytes> glance_at(http::Client& client, const std::function<http::Request()>& make_request);
+
 }  // namespace ptx::store

@@ -15,6 +15,8 @@ namespace ptx::store {
 namespace {
 
 constexpr int kMostMisses = 6;
+/// A longer table is worth a reading that can resume.
+constexpr std::uint64_t kMostGlancedChunks = 8192;
 constexpr std::size_t kReserveBytes = 64 * kKiB;
 /// Listing this many objects costs about as much as asking for one.
 constexpr std::size_t kListedPerLookUp = 25;
@@ -80,8 +82,35 @@ std::vector<std::string> Root::tables_of(const StoredFile& file) const {
 }
 
 bool Journal::read_head(const Stop& stop) {
+  load_head(store_.stat(root_.layout.head(), stop), stop);
+  return head_.has_value();
+}
+
+void Journal::open_to_read(const Stop& stop) {
+  early_lists_.clear();
+  std::optional<Object> head;
+  side_by_side(store_.session(), stop,
+               {[&](const Stop& lane) { list_early(root_.layout.pending_folder(), lane); },
+                [&](const Stop& lane) { head = store_.stat(root_.layout.head(), lane); }});
+  const auto list_commits = [&](const Stop& lane) {
+    if (head && !early_lists_.empty()) list_early(root_.layout.commit_folder(), lane);
+  };
+  side_by_side(store_.session(), stop, {list_commits, [&](const Stop& lane) { load_head(head, lane); }});
+  if (!head_) early_lists_.clear();
+}
+
+void Journal::open_to_write(const Stop& stop) {
+  side_by_side(store_.session(), stop,
+               {[&](const Stop& lane) { list_early(root_.layout.commit_folder(), lane); },
+                [&](const Stop& lane) { list_early(root_.layout.pending_folder(), lane); },
+                [&](const Stop& lane) { read_head(lane); }});
+  look_closely(Depth::all, stop);
+}
+
+void Journal::load_head(std::optional<Object> head, const Stop& stop) {
+  bool is_first = true;
   until_found(store_, stop, [&]() -> std::optional<std::string> {
-    std::optional<Object> head = store_.stat(root_.layout.head(), stop);
+    if (!std::exchange(is_first, false)) head = store_.stat(root_.layout.head(), stop);
     if (head && head_ && head->version == head_->version && !old_) return std::nullopt;
     old_.reset();
     head_fault_.clear();
@@ -101,7 +130,7 @@ bool Journal::read_head(const Stop& stop) {
     } catch (const Malformed& error) {
       head_fault_ = error.what();
     }
-    head_ = std::move(head);
+    head_ = head;
     // A sender that converts the index deletes it, and may have done so just now.
     const bool has_moved = old_ && !old_->fault.empty() && store_.stat(head_->name, stop) != head_;
     return has_moved ? std::optional(head_->name) : std::nullopt;
@@ -112,25 +141,44 @@ bool Journal::read_head(const Stop& stop) {
     if (record->objects.empty()) outdated.push_back(id);
   }
   for (const Tag& id : outdated) root_.view.erase(id);
-  return head_.has_value();
+}
+
+std::vector<Object> Journal::fetch_list(const std::string& folder, std::uint64_t from, const Stop& stop) const {
+  std::vector<Object> objects;
+  const auto add = [&](Object object) {
+    const std::optional<LabelledName> name = LabelledName::parse(fs::name_of(object.name));
+    if (!name || name->number < from) return;
+    if (objects.size() == kMostEntries)
+      throw Malformed(cat(quote(store_.location().url_of(folder)), " has over ", kMostEntries, " records"));
+    objects.push_back(std::move(object));
+  };
+  store_.list({folder, true, from == 0 ? "" : fs::join(folder, name_before(RecordKind::commit, from))}, add, stop);
+  return objects;
+}
+
+void Journal::list_early(const std::string& folder, const Stop& stop) {
+  if (!store_.is_bucket()) return;
+  try {
+    std::vector<Object> objects = fetch_list(folder, 0, stop);
+    const std::lock_guard lock(mutex_);
+    early_lists_[folder] = std::move(objects);
+  } catch (const Refusal& refusal) {
+    if (!refusal.is_denial()) throw;  // What a denial means depends on the head, so the look asks again.
+  }
 }
 
 Journal::Listed Journal::list(const std::string& folder, std::uint64_t from, const Stop& stop) {
   std::vector<Object> objects;
-  std::vector<LabelledName> names;
-  const auto add = [&](Object object) {
-    std::optional<LabelledName> name = LabelledName::parse(fs::name_of(object.name));
-    if (!name || name->number < from) return;
-    if (names.size() == kMostEntries)
-      throw Malformed(cat(quote(store_.location().url_of(folder)), " has over ", kMostEntries, " records"));
-    store_time_ns_ = std::max(store_time_ns_, object.updated_ns);
-    names.push_back(*std::move(name));
-    objects.push_back(std::move(object));
-  };
   try {
-    store_.list({folder, true, from == 0 ? "" : fs::join(folder, name_before(RecordKind::commit, from))}, add, stop);
+    auto early = early_lists_.extract(folder);
+    objects = early ? std::move(early.mapped()) : fetch_list(folder, from, stop);
   } catch (const Refusal& refusal) {
     if (!refusal.is_denial() || !old_) throw;  // The oldest format needs no right to list.
+  }
+  std::vector<LabelledName> names;
+  for (const Object& object : objects) {
+    store_time_ns_ = std::max(store_time_ns_, object.updated_ns);
+    names.push_back(LabelledName::parse(fs::name_of(object.name)).value());
   }
   if (view().records().empty() && !old_) choose_seal(store_, root_.layout, names, root_.seal);
   if (from == 0) std::erase_if(bad_names_, [&](const auto& named) { return fs::is_beneath(named.first, folder); });
@@ -236,6 +284,7 @@ void Journal::recheck_rivals(const Stop& stop) {
 }
 
 bool Journal::look(Depth depth, const Stop& stop, const Selection& selection) {
+  const bool is_early = !early_lists_.empty();
   bool has_changed = false;
   until_found(store_, stop, [&] {
     has_changed = list_records(depth, stop) || has_changed;
@@ -244,17 +293,21 @@ bool Journal::look(Depth depth, const Stop& stop, const Selection& selection) {
     if (missing) depth = Depth::all;
     return missing;
   });
+  // A conversion writes its records before the head, so a list from before the head was read may lack some.
+  const auto is_converted = [](const auto& named) { return named.second->is_read && named.second->seat == Tag(); };
+  if (is_early && !old_ && std::ranges::any_of(view().records(), is_converted))
+    has_changed = look(depth, stop, selection) || has_changed;
   return has_changed;
 }
 
 bool Journal::look_closely(Depth depth, const Stop& stop) {
-  const bool has_changed = look(depth, stop);
+  bool has_changed = look(depth, stop);
   const auto is_new = [this](const auto& named) {
     return named.second->is_visible() && !named.second->is_checked && !passes_over(*named.second);
   };
   for (int looks = 1; looks < kMostMisses && std::any_of(view().records().begin(), view().records().end(), is_new);
        ++looks)
-    look(Depth::news, stop);
+    has_changed = look(Depth::news, stop) || has_changed;
   return has_changed;
 }
 
@@ -299,30 +352,37 @@ void Journal::require_usable_head() const {
   }
 }
 
-void Journal::prepare_to_write(const Stop& stop) {
-  if (is_prepared_) return;
+void Journal::prepare_to_write(const Stop& stop, const Task& beside) {
+  if (is_prepared_) return beside(stop);
   require_usable_head();
-  const std::string url = quote(store_.location().url());
   if (old_) convert(stop);
-  if (!head_ || old_ || !head_fault_.empty()) {
-    if (!old_) root_.id = hash_of(writer_.run);
-    Bytes bytes(kHeadStart.begin(), kHeadStart.end());
-    append(bytes, root_.id);
-    MemoryBody body(std::move(bytes));
-    const std::optional<Object> head = store_.put({root_.layout.head(), head_ ? head_->version : ""}, body, stop);
-    const std::vector<Object> parts = old_ ? old_->parts : std::vector<Object>();
-    if (!head && (!read_head(stop) || old_ || !head_fault_.empty())) {
-      throw Error(ErrorKind::remote,
-                  cat("cannot write the head of ", url, ". Stop any older ptx that is sending there, ",
-                      "and check the bucket's policies. Then run this again"));
-    }
-    if (head) head_ = head;
-    old_.reset();
-    head_fault_.clear();
-    migrate::remove_parts(store_, parts, stop);
-  }
-  keep_reserve(stop);
+  if (old_ || !head_fault_.empty()) write_head(stop);
+  const bool is_new = !head_;
+  const auto write_first_head = [&](const Stop& lane) {
+    if (is_new) write_head(lane);
+  };
+  side_by_side(store_.session(), stop,
+               {write_first_head, [&](const Stop& lane) { keep_reserve(lane, !is_new); }, beside});
   is_prepared_ = true;
+}
+
+void Journal::write_head(const Stop& stop) {
+  if (!old_) root_.id = hash_of(writer_.run);
+  Bytes bytes(kHeadStart.begin(), kHeadStart.end());
+  append(bytes, root_.id);
+  MemoryBody body(std::move(bytes));
+  const std::optional<Object> head = store_.put({root_.layout.head(), head_ ? head_->version : ""}, body, stop);
+  const std::vector<Object> parts = old_ ? old_->parts : std::vector<Object>();
+  if (!head && (!read_head(stop) || old_ || !head_fault_.empty())) {
+    throw Error(
+        ErrorKind::remote,
+        cat("cannot write the head of ", quote(store_.location().url()),
+            ". Stop any older ptx that is sending there, and check the bucket's policies. Then run this again"));
+  }
+  if (head) head_ = head;
+  old_.reset();
+  head_fault_.clear();
+  migrate::remove_parts(store_, parts, stop);
 }
 
 /// Each record's name follows from what it says, so doing this again, or twice at once, writes the same objects.
@@ -358,7 +418,8 @@ std::vector<Object> Journal::put_record(const Record& record, const Stop& stop) 
 }
 
 KnownPtr Journal::write(Record record, const Stop& stop) {
-  std::vector<Object> objects = put_record(record, stop);
+  std::vector<Object> objects;
+  prepare_to_write(stop, [&](const Stop& lane) { objects = put_record(record, lane); });
   const std::lock_guard lock(mutex_);
   Known& known = root_.view.add(record.label);
   known.objects = std::move(objects);
@@ -375,9 +436,9 @@ void Journal::erase(const Known& record, const Stop& stop) {
   root_.view.settle();
 }
 
-void Journal::keep_reserve(const Stop& stop) {
+void Journal::keep_reserve(const Stop& stop, bool may_be_there) {
   try {
-    if (store_.stat(root_.layout.reserve(), stop)) return;
+    if (may_be_there && store_.stat(root_.layout.reserve(), stop)) return;
     // A disk that compresses must find nothing to save.
     Bytes bytes(sizeof(Hash));
     while (bytes.size() < kReserveBytes) append(bytes, hash_of(ByteView(bytes).last(sizeof(Hash))));
@@ -481,6 +542,12 @@ std::shared_ptr<const ChunkTable> fetch_table(ObjectStore& store, const Root& ro
   };
   std::string fault = "it has been deleted";
   for (const std::string& name : root.tables_of(file)) {
+    try {
+      std::optional<Bytes> bytes =
+          !table && file.chunk_count() <= kMostGlancedChunks ? store.glance(name, stop) : std::nullopt;
+      if (bytes) decode(*bytes);
+    } catch (const Malformed&) {  // NOLINT(bugprone-empty-catch): the link may be to blame, which read_own() finds out.
+    }
     try {
       if (const auto object = table ? std::nullopt : store.stat(name, stop)) read_own(store, *object, decode, stop);
     } catch (const Malformed& error) {

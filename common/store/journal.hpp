@@ -51,8 +51,13 @@ class Journal {
   [[nodiscard]] const View& view() const { return root_.view; }
   [[nodiscard]] const Writer& writer() const { return writer_; }
 
-  /// Returns whether there is a head. Call it before the first look.
+  /// Returns whether there is a head. Call it, or one of the next two, before the first look.
   bool read_head(const Stop& stop);
+  /// Also makes the lists of a look that follows at once, beside the requests for the head.
+  void open_to_read(const Stop& stop);
+  /// Also looks closely. The first lists go out together, so a commit that is made just then may be missed along with
+  /// its claim. No commit is firm before a second look, and that lists them all.
+  void open_to_write(const Stop& stop);
   /// Lists the claims and drops, then the commits, and reads what is new. Afterwards the view has, of every commit that
   /// was there, either the commit or its claim. Returns whether anything changed. Throws if the records are sealed and
   /// the options have no code or the wrong one, or if the options ask for a seal that they lack.
@@ -79,14 +84,15 @@ class Journal {
 
   /// Throws if it cannot read the head or an earlier format's index, unless the options say to overwrite.
   void require_usable_head() const;
-  /// Writes the head, after converting an earlier format.
-  void prepare_to_write(const Stop& stop);
+  /// Writes the head, after converting an earlier format. `beside` is always done, and need not wait for a new head.
+  void prepare_to_write(const Stop& stop, const Task& beside = [](const Stop& /*stop*/) {});
   /// Gives a new record its ID and its seat.
   [[nodiscard]] Record start(RecordKind kind);
+  /// Prepares to write, if that has not been done.
   KnownPtr write(Record record, const Stop& stop);
   void erase(const Known& record, const Stop& stop);
   /// A small object that a full store can give up to make room for a drop.
-  void keep_reserve(const Stop& stop);
+  void keep_reserve(const Stop& stop, bool may_be_there = true);
   /// Returns false if there was none.
   bool spend_reserve(const Stop& stop);
 
@@ -101,6 +107,10 @@ class Journal {
  private:
   using Listed = std::map<Tag, std::pair<Label, std::vector<Object>>>;
 
+  void load_head(std::optional<Object> head, const Stop& stop);
+  void write_head(const Stop& stop);
+  [[nodiscard]] std::vector<Object> fetch_list(const std::string& folder, std::uint64_t from, const Stop& stop) const;
+  void list_early(const std::string& folder, const Stop& stop);
   [[nodiscard]] Listed list(const std::string& folder, std::uint64_t from, const Stop& stop);
   [[nodiscard]] const Known* find_anchor() const;
   [[nodiscard]] bool passes_over(const Record& record) const {
@@ -120,8 +130,9 @@ class Journal {
   std::optional<Object> head_;
   std::string head_fault_;
   std::optional<migrate::OldIndex> old_;
-  std::map<std::string, std::string> bad_names_;  ///< With their faults.
-  std::uint64_t listed_from_ = 0;                 ///< The number from which the last look listed the commits.
+  std::map<std::string, std::string> bad_names_;            ///< With their faults.
+  std::map<std::string, std::vector<Object>> early_lists_;  ///< By folder, for the next look alone.
+  std::uint64_t listed_from_ = 0;                           ///< The number from which the last look listed the commits.
   std::int64_t store_time_ns_ = 0;
   bool is_prepared_ = false;
   std::mutex mutex_;

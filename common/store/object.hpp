@@ -42,6 +42,7 @@ struct NewObject {
   std::string name;
   Version replaces;  ///< The version that the writer saw under that name.
   Attributes attributes;
+  bool may_be_begun = true;  ///< Whether another machine may have left an upload to take up.
 };
 
 }  // namespace ptx::store

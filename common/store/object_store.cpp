@@ -30,6 +30,33 @@ std::string_view verb_of(Action action) {
   return kVerbs.at(static_cast<std::size_t>(action));
 }
 
+void ObjectStore::greet_soon(Action purpose) {
+  purpose_ = purpose;
+  owes_greeting_ = is_bucket() && session_.options().streams != 1;
+  if (!owes_greeting_) greet(purpose);
+}
+
+void ObjectStore::await_greeting() {
+  const std::lock_guard lock(greeting_mutex_);
+  if (greeting_failure_) std::rethrow_exception(greeting_failure_);
+  try {
+    if (owes_greeting_) greet(purpose_);
+  } catch (const Error&) {
+    greeting_failure_ = std::current_exception();
+    throw;
+  }
+  owes_greeting_ = false;
+}
+
+void ObjectStore::beside_greeting(const Stop& stop, const Task& request) {
+  if (!owes_greeting_) return request(stop);
+  ThreadGroup early(stop);
+  early.spawn([&] { request(early.stop()); });
+  await_greeting();  // Its failure explains more, and it does not wait for ever for a server that is not there.
+  early.join();
+  stop.check();
+}
+
 std::optional<Object> ObjectStore::copy(const Object& object, const std::string& new_name, const Stop& stop) {
   if (stat(new_name, stop)) return std::nullopt;
   FileReader body(*this, object, stop);
@@ -62,6 +89,10 @@ void run_in_lanes(Session& session, const Stop& stop, std::size_t count,
   stop.check();
 }
 
+void side_by_side(Session& session, const Stop& stop, std::initializer_list<Task> tasks) {
+  run_in_lanes(session, stop, tasks.size(), [&](std::size_t i, const Stop& lane) { std::data(tasks)[i](lane); });
+}
+
 void read_range(ObjectStore& store, const Read& read, const Stop& stop) {
   Retrier retrier(store.session(), stop);
   std::uint64_t next = read.begin;
@@ -82,7 +113,7 @@ Object put_own(ObjectStore& store, const std::string& name, Body& body, bool may
   for (int races = 0; races < kMostRaces; ++races) {
     const std::optional<Object> existing = may_be_there || races > 0 ? store.stat(name, stop) : std::nullopt;
     if (existing && holds_body(store, *existing, body, stop)) return *existing;
-    if (auto object = store.put({name, existing ? existing->version : "", attributes}, body, stop))
+    if (auto object = store.put({name, existing ? existing->version : "", attributes, may_be_there}, body, stop))
       return *std::move(object);
   }
   throw Error(ErrorKind::remote,

@@ -1,7 +1,9 @@
 // What ptx asks of a store. tests/contract holds every backend to it.
 #pragma once
 
+#include <exception>
 #include <functional>
+#include <mutex>
 #include <span>
 
 #include "common/base/session.hpp"
@@ -48,6 +50,7 @@ struct ListQuery {
   std::string after;  ///< Names up to this one need not be visited.
 };
 
+using Task = std::function<void(const Stop&)>;
 using Sink = std::function<void(ByteView)>;
 
 /// Bytes `begin` to `end` of one version of an object, as they are stored. The range is not empty.
@@ -69,6 +72,11 @@ class ObjectStore {
 
   /// Call before anything else. Throws if the store is out of reach, or is not there.
   virtual void greet(Action purpose) = 0;
+  /// In place of greet(), for a caller that starts with stat() and list(). A bucket is greeted beside those, so they
+  /// throw what greet() would.
+  void greet_soon(Action purpose);
+  /// Returns once the greeting has passed.
+  void await_greeting();
 
   /// The live version, if there is one.
   virtual std::optional<Object> stat(const std::string& name, const Stop& stop) = 0;
@@ -76,6 +84,9 @@ class ObjectStore {
   virtual void list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) = 0;
   /// One attempt, which throws ErrorKind::link where another could work. Short reads may overlap.
   virtual void read(std::span<const Read> reads, const Stop& stop) = 0;
+
+  /// The bytes of a small object, unverified, if one request that needs no stat() brings them. It proves no absence.
+  virtual std::optional<Bytes> glance(const std::string& /*name*/, const Stop& /*stop*/) { return std::nullopt; }
 
   /// Makes the object appear whole or not at all, and returns it once it is checked and durable. Returns nothing if
   /// it finds that the name no longer has the version `replaces`, which may be because an answer to this very call was
@@ -91,6 +102,8 @@ class ObjectStore {
 
   /// Whether the object holds the first `object.size` bytes of `read`, if a strong digest of the store's can tell.
   [[nodiscard]] virtual std::optional<bool> compare_digest(const Object& object, const ReadAt& read) const;
+  /// Whether each call is one request that depends on no other, so that asking early on a guess costs little.
+  [[nodiscard]] bool is_bucket() const { return location_.kind == Kind::gcs || location_.kind == Kind::s3; }
   /// Whether an object cannot change and keep its version.
   [[nodiscard]] virtual bool versions_follow_content() const { return true; }
   /// Whether a list may lack what another machine has written before it began.
@@ -110,15 +123,24 @@ class ObjectStore {
  protected:
   ObjectStore(Location location, Session& session) : location_(std::move(location)), session_(session) {}
 
+  /// For a bucket's stat() and list().
+  void beside_greeting(const Stop& stop, const Task& request);
+
  private:
   Location location_;
   Session& session_;
+  std::mutex greeting_mutex_;
+  std::atomic<bool> owes_greeting_ = false;
+  Action purpose_ = Action::read;
+  std::exception_ptr greeting_failure_;
 };
 
 /// Calls `work` with each index below `count`, in order, on as many threads at once as Options::streams allows. The
 /// first exception ends the rest and is rethrown.
 void run_in_lanes(Session& session, const Stop& stop, std::size_t count,
                   const std::function<void(std::size_t, const Stop&)>& work);
+/// The same for tasks that may be done in any order.
+void side_by_side(Session& session, const Stop& stop, std::initializer_list<Task> tasks);
 
 /// Hands `sink` a range of an object, in order and over however bad a link.
 void read_range(ObjectStore& store, const Read& read, const Stop& stop);

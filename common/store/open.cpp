@@ -28,4 +28,10 @@ std::unique_ptr<ObjectStore> open(std::string_view url, Action purpose, Session&
   return store;
 }
 
+std::unique_ptr<ObjectStore> open_soon(std::string_view url, Action purpose, Session& session) {
+  std::unique_ptr<ObjectStore> store = make_store(url, purpose, session, "");
+  store->greet_soon(purpose);
+  return store;
+}
+
 }  // namespace ptx::store

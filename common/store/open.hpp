@@ -10,5 +10,7 @@ namespace ptx::store {
 /// outlive it.
 std::unique_ptr<ObjectStore> open(std::string_view url, Action purpose, Session& session,
                                   const std::string& aws_profile = "");
+/// The same with ObjectStore::greet_soon().
+std::unique_ptr<ObjectStore> open_soon(std::string_view url, Action purpose, Session& session);
 
 }  // namespace ptx::store

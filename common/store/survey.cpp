@@ -126,13 +126,16 @@ void Survey::take_once() {
   heads_read_.clear();
   if (scope_.newest_only) look(Journal::Depth::all);
   Objects listed;
-  const std::exception_ptr denial = list_objects(listed);
-  // The records are read after the objects are listed, so that each object of an upload is known for one.
-  look(Journal::Depth::all);
+  const std::exception_ptr denial = list_and_look(listed);
   // Where objects may be read but not listed, one object or an upload in the oldest format can still be fetched.
   const auto has_commits = [](const Root* root) { return !root->view.records().empty(); };
   if (denial && listed.empty() && std::none_of(holdings_.roots.begin(), holdings_.roots.end(), has_commits))
     std::rethrow_exception(denial);
+  if (is_denied_ && holdings_.roots.empty()) {
+    store_.session().notice_once(Severity::warning, NoticeCode::index_denied,
+                                 "access to the .ptx folder above these objects is denied, so if ptx uploaded them it "
+                                 "cannot tell whether that upload finished");
+  }
   holdings_.foreign.clear();
   for (const auto& [name, object] : listed) {
     if (!is_accounted_for(object)) holdings_.foreign.emplace(name, object);
@@ -140,7 +143,7 @@ void Survey::take_once() {
   if (!holdings_.foreign.empty() && !holdings_.roots.empty()) {
     // What a deleter has finished with meanwhile has no record either.
     Objects again;
-    std::ignore = list_objects(again);
+    std::ignore = list_objects(again, !unread_.empty(), stop_);
     std::erase_if(holdings_.foreign, [&](const auto& named) {
       return !again.contains(named.first) || again.at(named.first).version != named.second.version;
     });
@@ -170,7 +173,7 @@ bool Survey::follow() {
 }
 
 bool Survey::look_at(const std::string& head, Journal& journal, Journal::Depth depth, const Stop& stop) const {
-  if (!heads_read_.contains(head)) journal.read_head(stop);
+  if (!heads_read_.contains(head)) journal.open_to_read(stop);
   if (!journal.exists() && !heads_found_.contains(head)) return false;
   return journal.look(depth, stop, [&](const View& view) { return select(view, journal.root().layout); });
 }
@@ -220,11 +223,7 @@ bool Survey::look(Journal::Depth depth) {
     heads_read_.insert(head);
     take_in(journal);
   }
-  if (holdings_.roots.empty() && std::any_of(denials.begin(), denials.end(), [](auto& denial) { return denial; })) {
-    store_.session().notice_once(Severity::warning, NoticeCode::index_denied,
-                                 "access to the .ptx folder above these objects is denied, so if ptx uploaded them it "
-                                 "cannot tell whether that upload finished");
-  }
+  is_denied_ = std::any_of(denials.begin(), denials.end(), [](auto& denial) { return denial; });
   return has_changed;
 }
 
@@ -245,22 +244,46 @@ std::vector<const Known*> Survey::select(const View& view, const Layout& layout)
   return commits;
 }
 
-/// Returns the refusal, if listing or reading was denied.
-std::exception_ptr Survey::list_objects(Objects& objects) {
+/// Only a look that follows the list can show that an object belongs to no upload. Most places have no such object,
+/// so in a bucket the first look runs beside the list. Returns what list_objects() does.
+std::exception_ptr Survey::list_and_look(Objects& objects) {
+  const bool looks_beside =
+      store_.is_bucket() && holdings_.roots.empty() && !scope_.newest_only && !scope_.wants_a_save;
+  const bool skips_unread = !looks_beside && !unread_.empty();
+  std::exception_ptr denial;
+  const auto look_early = [&](const Stop& /*lane*/) {
+    if (looks_beside) look(Journal::Depth::all);
+  };
+  side_by_side(store_.session(), stop_,
+               {look_early, [&](const Stop& lane) { denial = list_objects(objects, skips_unread, lane); }});
+  store_.await_greeting();
+  for (const auto& [name, object] : objects) {
+    const std::optional<Layout> layout = Layout::of_own_name(store_.location().kind, name);
+    if (!layout || !is_in_scope(layout->prefix, name_)) continue;
+    journals_.try_emplace(layout->head(), store_, *layout);
+    heads_found_.insert(layout->head());
+  }
+  const auto is_known = [this](const auto& named) { return is_accounted_for(named.second); };
+  if (!looks_beside || !heads_found_.empty() || !std::ranges::all_of(objects, is_known)) look(Journal::Depth::all);
+  return denial;
+}
+
+/// Returns the refusal, if listing or reading was denied. Only if it `skips_unread` does it use what a look changes.
+std::exception_ptr Survey::list_objects(Objects& objects, bool skips_unread, const Stop& stop) const {
   std::array<std::exception_ptr, 2> denials;
   std::optional<Object> at_name;
-  run_in_lanes(store_.session(), stop_, denials.size(), [&](std::size_t i, const Stop& lane) {
-    denials.at(i) =
-        denial_of([&] { i == 0 ? list_beneath(name_, objects) : void(at_name = store_.stat(name_, lane)); });
+  run_in_lanes(store_.session(), stop, denials.size(), [&](std::size_t i, const Stop& lane) {
+    denials.at(i) = denial_of(
+        [&] { i == 0 ? list_beneath(name_, objects, skips_unread, lane) : void(at_name = store_.stat(name_, lane)); });
   });
   if (at_name) objects[name_] = *std::move(at_name);
   return denials[0] ? denials[0] : denials[1];
 }
 
 /// It goes folder by folder where that lets it pass over the saves that are left unread.
-void Survey::list_beneath(const std::string& folder, Objects& objects) {
+void Survey::list_beneath(const std::string& folder, Objects& objects, bool skips_unread, const Stop& stop) const {
   bool is_shallow = false;
-  for (const Root* root : unread_.empty() ? std::vector<const Root*>() : holdings_.roots) {
+  for (const Root* root : skips_unread ? holdings_.roots : std::vector<const Root*>()) {
     for (const auto& [run, saves] : root->view.runs())
       is_shallow = is_shallow || is_in_scope(fs::join(root->layout.prefix, run), folder);
   }
@@ -270,18 +293,13 @@ void Survey::list_beneath(const std::string& folder, Objects& objects) {
       throw Error(ErrorKind::remote, cat("there are over ", kMostEntries, " objects there. Receive them in parts"));
     if (object.version.empty()) {
       object.name.pop_back();
-      if (!is_unread(object.name)) inner.insert(std::move(object.name));
+      if (!skips_unread || !is_unread(object.name)) inner.insert(std::move(object.name));
       return;
-    }
-    const std::optional<Layout> layout = Layout::of_own_name(store_.location().kind, object.name);
-    if (layout && is_in_scope(layout->prefix, name_)) {
-      journals_.try_emplace(layout->head(), store_, *layout);
-      heads_found_.insert(layout->head());
     }
     objects[object.name] = std::move(object);
   };
-  store_.list({folder, is_shallow}, visit, stop_);
-  for (const std::string& name : inner) list_beneath(name, objects);
+  store_.list({folder, is_shallow}, visit, stop);
+  for (const std::string& name : inner) list_beneath(name, objects, skips_unread, stop);
 }
 
 bool Survey::is_unread(std::string_view name) const {

@@ -45,8 +45,9 @@ class Survey {
   bool look_at(const std::string& head, Journal& journal, Journal::Depth depth, const Stop& stop) const;
   void take_in(const Journal& journal);
   [[nodiscard]] std::vector<const Known*> select(const View& view, const Layout& layout) const;
-  [[nodiscard]] std::exception_ptr list_objects(Objects& objects);
-  void list_beneath(const std::string& folder, Objects& objects);
+  [[nodiscard]] std::exception_ptr list_and_look(Objects& objects);
+  [[nodiscard]] std::exception_ptr list_objects(Objects& objects, bool skips_unread, const Stop& stop) const;
+  void list_beneath(const std::string& folder, Objects& objects, bool skips_unread, const Stop& stop) const;
   [[nodiscard]] bool is_accounted_for(const Object& object) const;
   [[nodiscard]] bool is_unread(std::string_view name) const;
   [[nodiscard]] bool find_recorded(const Objects& listed);
@@ -62,6 +63,7 @@ class Survey {
   std::set<std::string> heads_found_;        ///< The latter, which count even if the head is missing.
   std::set<std::string> heads_read_;
   std::set<std::pair<const Root*, Tag>> unread_;  ///< By Label::name.
+  bool is_denied_ = false;                        ///< The last look was not allowed to see some root.
   Holdings holdings_;
 };
 

@@ -10,7 +10,6 @@ using store::StoredFile;
 Claim::Claim(store::Journal& journal, std::span<const Record> commits, const std::set<std::string_view>& users,
              const Stop& stop)
     : journal_(journal), unanswered_before_(journal.store().session().unanswered_writes()) {
-  journal.prepare_to_write(stop);
   Record claim = journal.start(store::RecordKind::claim);
   for (const Record& commit : commits) {
     claim.label.phase = commit.label.phase;

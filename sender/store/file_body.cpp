@@ -79,6 +79,7 @@ void FileBody::count_sent_as(std::uint64_t moved, std::uint64_t position) {
   const std::uint64_t from = position_;
   move_to(position);
   progress_.meter().count_moved(moved);
+  if (position == size() && on_sent_) std::exchange(on_sent_, nullptr)();
   first_sent_ = std::min(first_sent_, from);
   if (position_ <= furthest_) return;
   progress_.meter().count_carried(position_ - std::max(from, furthest_));

@@ -43,6 +43,9 @@ class FileBody final : public store::Body {
   /// How many bytes at its start have not been sent since it was made.
   [[nodiscard]] std::uint64_t unsent() const { return std::min(first_sent_, size()); }
 
+  /// `on_sent` is called once, when the last byte has left and its answer is yet to come. It must not block.
+  void when_sent(std::function<void()> on_sent) { on_sent_ = std::move(on_sent); }
+
   void continue_at(std::uint64_t done) override;
   void count_sent(std::size_t size) override { count_sent_as(size, position_ + size); }
   void count_damaged(std::uint64_t size) override { progress_.meter().count_repaired(size); }
@@ -59,6 +62,7 @@ class FileBody final : public store::Body {
   ChunkReader reader_;
   RoundProgress& progress_;
   bool is_counted_;
+  std::function<void()> on_sent_;
 
   std::uint64_t position_ = 0;
   std::uint64_t furthest_ = 0;

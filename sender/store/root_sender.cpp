@@ -25,8 +25,7 @@ constexpr std::size_t kMostBatchFiles = 1000;
 constexpr std::uint64_t kMostBatchBytes = kGiB;
 
 store::Journal& after_first_look(store::Journal& journal, const Stop& stop) {
-  journal.read_head(stop);
-  journal.look_closely(store::Journal::Depth::all, stop);
+  journal.open_to_write(stop);
   return journal;
 }
 
@@ -309,7 +308,8 @@ void RootSender::begin_round(const Round& round, std::span<const EntryIndex> ent
   }
   batches_.front().must_commit =
       !std::exchange(has_begun_, true) && options_.watch && journal_.view().phase() != Phase::watching;
-  if (!options_.dry_run && !options_.watch) announce();
+  const bool has_parts = listing.size() > 1 || round.snapshot.copy_folder;  // A lone file is there or is not.
+  if (!options_.dry_run && !options_.watch && has_parts) announce();
 }
 
 /// Between two batches there is no claim for content, and a receiver must not take what is there for all of it.
@@ -332,9 +332,7 @@ void RootSender::announce() {
       if (!clashes || options_.overwrite) claim.files.insert(claim.files.end(), due.begin(), due.end());
     }
   }
-  if (claim.files.empty()) return;
-  journal_.prepare_to_write(session_.stop());
-  journal_.write(std::move(claim), session_.stop());
+  if (!claim.files.empty()) journal_.write(std::move(claim), session_.stop());
 }
 
 bool RootSender::send_round(const Round& round) {

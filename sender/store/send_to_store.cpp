@@ -109,13 +109,23 @@ void StoreSender::open_roots(const Listing& listing, bool is_first) {
                               stop);
   };
   std::vector<store::Layout> nested;
-  store::run_in_lanes(
-      session_, session_.stop(), is_first && !options_.seal ? 2 : 1, [&](std::size_t i, const Stop& /*lane*/) {
-        i == 0 ? for_each_root(true, open_root) : void(nested = find_nested_roots(store_, prefix, listing));
-      });
+  const auto find_nested = [&](const Stop& /*lane*/) {
+    if (is_first && !options_.seal) nested = find_nested_roots(store_, prefix, listing);
+  };
+  std::exception_ptr objection;  // It counts only if a root turns out to be plain.
+  const auto look_around = [&](const Stop& /*lane*/) {
+    try {
+      if (is_first && !options_.seal && !roots_.empty()) store::refuse_plain_near_sealed(store_);
+    } catch (const Error&) {
+      objection = std::current_exception();
+    }
+  };
+  store::side_by_side(session_, session_.stop(),
+                      {[&](const Stop& /*lane*/) { for_each_root(true, open_root); }, look_around, find_nested});
+  store_.await_greeting();
   for (const auto& [name, root] : roots_) refuse_taken_places(store_, root->root(), nested);
   const auto is_plain = [](const auto& named) { return !named.second->is_sealed(); };
-  if (is_first && std::any_of(roots_.begin(), roots_.end(), is_plain)) store::refuse_plain_near_sealed(store_);
+  if (objection && std::any_of(roots_.begin(), roots_.end(), is_plain)) std::rethrow_exception(objection);
 }
 
 bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/base/thread_group.hpp"
 #include "common/fs/path.hpp"
 #include "common/store/compare.hpp"
 #include "sender/store/copied_file.hpp"
@@ -106,8 +107,10 @@ void Uploader::send(Batch& batch, const Round& round) {
   const Stop& stop = session_.stop();
   const bool prunes = options_.watch && options_.watch->prune != 0;
   std::unique_ptr<Claim> claim;
+  bool has_objects = false;
+  bool is_inspected = false;
   for (int plans = 1;; ++plans) {
-    inspect(batch, round);
+    if (!std::exchange(is_inspected, false)) has_objects = inspect(batch, round);
     // What seems to be another tool's object may be that of a sender whose claim has not been seen yet.
     const std::vector<Item*> members = members_of(batch);
     const auto is_foreign = [](const Item* member) { return member->occupant == Occupant::foreign; };
@@ -123,7 +126,8 @@ void Uploader::send(Batch& batch, const Round& round) {
     if (!claim || !claim->covers(plan.commits)) {
       if (claim) sweeper_.close(*std::exchange(claim, nullptr));
       claim = std::make_unique<Claim>(journal_, plan.commits, find_users_paths(batch), stop);
-      journal_.look_closely(store::Journal::Depth::news, stop);
+      // An object may have gone before the claim could protect it. But no sender fills a name without a record.
+      is_inspected = !journal_.look_closely(store::Journal::Depth::news, stop) && plans == 1 && !has_objects;
     } else if (claim->can_build_on(plan.builds_on, stop) && upload(batch, plan, *claim, round)) {
       if (!claim->commit(std::move(plan.commits), prunes ? store::Journal::Depth::all : store::Journal::Depth::news,
                          stop)) {
@@ -140,7 +144,7 @@ void Uploader::send(Batch& batch, const Round& round) {
   note_held(batch);
 }
 
-void Uploader::inspect(Batch& batch, const Round& round) {
+bool Uploader::inspect(Batch& batch, const Round& round) {
   const store::Root& root = journal_.root();
   const std::vector<Item*> members = members_of(batch);
   std::vector<std::string> names;
@@ -167,6 +171,7 @@ void Uploader::inspect(Batch& batch, const Round& round) {
       if (!member.entry().is_folder() || found->second.size != 0) member.occupant = Occupant::foreign;
     }
   });
+  return !objects.empty();
 }
 
 /// A claim says what it is for, so a file is read through before it goes up.
@@ -321,7 +326,7 @@ bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round
       bool is_up = false;
       claim.note_upload(member.entry().path);
       catch_failure(member, batch.may_relist, [&] {
-        is_up = upload_file(member, plan.commits[rest[i].commit].files[rest[i].file], round, stop);
+        is_up = upload_file(member, plan.commits[rest[i].commit].files[rest[i].file], claim, round, stop);
       });
       if (member.failure) claim.note_no_upload(member.entry().path);
       if (!is_up) is_done = false;
@@ -333,10 +338,11 @@ bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round
 }
 
 /// Completes the file's content. Returns false if something else has taken its plain name.
-bool Uploader::upload_file(Item& member, StoredFile& file, const Round& round, const Stop& stop) {
+bool Uploader::upload_file(Item& member, StoredFile& file, Claim& claim, const Round& round, const Stop& stop) {
   const store::Root& root = journal_.root();
   store::Content& content = *file.content;
   const std::string name = root.home_of(file);
+  bool has_table = false;
   // A hidden object that it has only seen may have been deleted since, before the claim could protect it.
   if (content.is_hidden ? member.uploaded.name != name : member.occupant != Occupant::same) {
     if (std::exchange(member.is_counted, true)) round.progress.move(file.entry.size, 0);
@@ -344,6 +350,14 @@ bool Uploader::upload_file(Item& member, StoredFile& file, const Round& round, c
     FileBody body(member.file, round.chunk_size, session_.clock(), stop, round.progress, true);
     const store::Attributes attributes{file.entry.mtime_ns, file.entry.mode, member.folder_modes};
     const bool may_be_there = root.view.with_id(content.id).size() > 1 || member.old_id;
+    // Any earlier, the table would be left behind each time that the source changes under an upload.
+    ThreadGroup beside(stop);
+    const auto put_table_beside = [&] {
+      claim.note_upload(file.entry.path);
+      has_table = true;
+      beside.spawn([&] { store::put_table(journal_.store(), root, file, beside.stop()); });
+    };
+    if (file.has_table_apart() && options_.streams != 1) body.when_sent(put_table_beside);
     std::optional<store::Object> object;
     if (root.seal) {
       SealedBody sealed(body, options_.compression, *content.table, {*root.seal, content.id});
@@ -352,8 +366,12 @@ bool Uploader::upload_file(Item& member, StoredFile& file, const Round& round, c
     } else if (content.is_hidden) {
       object = store::put_own(journal_.store(), name, body, may_be_there, stop, attributes);
     } else {
-      object = journal_.store().put({name, "", attributes}, body, stop);
+      const auto is_anothers = [](const Use& use) { return !use.record->is_own; };
+      const bool may_be_begun = std::ranges::any_of(root.view.at(file.entry.path), is_anothers);
+      object = journal_.store().put({name, "", attributes, may_be_begun}, body, stop);
     }
+    beside.join();
+    stop.check();
     member.unsent = body.unsent();
     member.is_new = member.is_new || (member.occupant == Occupant::none &&
                                       !store::is_substitute_name(root.layout.plain_name(file.entry.path)));
@@ -363,7 +381,7 @@ bool Uploader::upload_file(Item& member, StoredFile& file, const Round& round, c
   const store::Object& object = content.is_hidden ? member.uploaded : member.proven.at(name);
   content.version = object.version;
   if (root.seal) content.crc32c = object.crc32c.value();
-  store::put_table(journal_.store(), root, file, stop);
+  if (!has_table) store::put_table(journal_.store(), root, file, stop);
   return true;
 }
 

@@ -26,7 +26,8 @@ class Uploader {
   [[nodiscard]] store::Use find_held(const std::string& path) const;
 
  private:
-  void inspect(Batch& batch, const Round& round);
+  /// Returns whether it found any object.
+  bool inspect(Batch& batch, const Round& round);
   void measure(Item& member, FileBody& body, const Round& round) const;
   void read_first(Item& member, FileBody& body, bool may_be_stored, const Round& round, const Stop& stop);
   void inspect_file(Item& member, const store::Objects& objects, const Round& round, const Stop& stop);
@@ -35,7 +36,8 @@ class Uploader {
                               const store::Objects& objects, const Stop& stop);
   [[nodiscard]] bool holds(Item& member, const store::Object& object, FileBody& body, const Stop& stop);
   [[nodiscard]] bool upload(Batch& batch, Plan& plan, Claim& claim, const Round& round);
-  [[nodiscard]] bool upload_file(Item& member, store::StoredFile& file, const Round& round, const Stop& stop);
+  [[nodiscard]] bool upload_file(Item& member, store::StoredFile& file, Claim& claim, const Round& round,
+                                 const Stop& stop);
   void note_held(const Batch& batch);
 
   store::Journal& journal_;

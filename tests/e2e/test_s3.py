@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+import threading
 
 import pytest
 
@@ -38,6 +39,53 @@ def test_a_restart_on_a_new_machine_keeps_what_the_provider_lets_it(owner, store
     moved = owner.send(run, store.url).finish()["bytes_moved"]
     assert moved == (0 if quirks.lists_parts and not quirks.opaque_etags else 16 * MIB)
     assert_arrives(owner, store, run, out)
+
+
+class Meeting:
+    """An intercept that answers none of these requests, each a kind and a part of a name, until all have come."""
+
+    def __init__(self, *awaited):
+        self.awaited, self.all_here, self.gave_up = set(awaited), threading.Event(), False
+
+    def __call__(self, request):
+        name = request.name + request.query.get("prefix", "") + request.query.get("partNumber", "")
+        for kind, part in list(self.awaited):
+            if kind == request.kind and part in name:
+                self.awaited.discard((kind, part))
+                if not self.awaited:
+                    self.all_here.set()
+                self.gave_up |= not self.all_here.wait(20)
+
+
+@on_s3
+def test_requests_that_need_no_order_share_a_round_trip(owner, store, tmp_path, out):
+    file = make_tree(tmp_path / "run", {"model.bin": 17 * MIB}) / "model.bin"
+
+    def meet(*meetings):
+        def intercept(request):
+            for meeting in meetings:
+                meeting(request)
+
+        store.mock.log.clear()
+        store.mock.intercept = intercept
+        return lambda: [meeting.awaited for meeting in meetings if meeting.gave_up or meeting.awaited]
+
+    missed = meet(
+        Meeting(("stat", "model.bin.manifest"), ("stat", "backup.manifest"), ("list", "pending"), ("list", "commits")),
+        Meeting(("small", "manifest"), ("small", "reserve"), ("small", "claim-")),
+        Meeting(("part", "model.bin4"), ("small", ".table")),
+    )
+    owner.send(file, store.url, "--stall-timeout", 60).finish()
+    assert missed() == []
+    assert (store.mock.count("uploads"), store.mock.count("delete")) == (0, 1)
+
+    missed = meet(
+        Meeting(("stat", "model.bin.manifest"), ("list", "model.bin.pending"), ("list", "model.bin/")),
+        Meeting(("media", "manifest"), ("list", "model.bin.commits")),
+    )
+    owner.receive(f"{store.url}/model.bin", "-o", out, "--stall-timeout", 60).finish()
+    assert missed() == []
+    assert [kind for kind, name, _ in store.mock.log if name.endswith(".table")] == ["media"]
 
 
 @on_each_provider

@@ -1,5 +1,6 @@
 """A store holds whole saves, and no crash, race or second run loses what it has confirmed."""
 
+import collections
 import copy
 import errno
 import itertools
@@ -473,13 +474,15 @@ def test_a_watch_outlives_a_rotten_object_and_does_not_prune_for_its_save(user, 
 def test_a_list_that_never_ends_is_refused(user, gcs, names):
     items = [gcs.store.put(name, b"x").resource() for name in names]
     tokens = itertools.count()
-    gcs.intercept = on_nth(
-        "list",
-        range(10**9),
-        lambda _: json_response({"kind": "storage#objects", "items": items, "nextPageToken": f"t{next(tokens)}"}),
-    )
+    pages = collections.Counter()  # By prefix, since several lists go out at once.
+
+    def next_page(request):
+        pages[request.query.get("prefix")] += 1
+        return json_response({"kind": "storage#objects", "items": items, "nextPageToken": f"t{next(tokens)}"})
+
+    gcs.intercept = on_nth("list", range(10**9), next_page)
     assert "does not end" in user.receive(f"{URL}/run").finish(1)["message"]
-    assert gcs.count("list") < 500
+    assert max(pages.values()) < 500
 
 
 def test_a_follower_whose_bucket_stops_answering_obeys_its_time_out(user, gcs, tmp_path, out):

@@ -231,6 +231,8 @@ class S3Mock(MockServer[Request]):
         return self._send_range(request, self._find(request.name).data, "of-the-cdn")
 
     def _send_range(self, request: Request, data: bytes, etag: str) -> Response:
+        if "Range" not in request.headers:
+            return Response(200, data, {"ETag": f'"{etag}"'})
         begin, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
         if begin >= len(data):
             raise FaultError(416, "InvalidRange")

@@ -15,12 +15,22 @@ class GcsStore final : public ObjectStore {
       : ObjectStore(location, session), bucket_(location.bucket, session) {}
 
   void greet(Action purpose) override;
-  std::optional<Object> stat(const std::string& name, const Stop& stop) override;
-  void list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) override;
+  std::optional<Object> stat(const std::string& name, const Stop& stop) override {
+    std::optional<Object> object;
+    beside_greeting(stop, [&](const Stop& lane) { object = describe(name, lane); });
+    return object;
+  }
+  void list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) override {
+    beside_greeting(stop, [&](const Stop& lane) { read_pages(query, visit, lane); });
+  }
 
   void read(std::span<const Read> reads, const Stop& stop) override {
     Connection connection(bucket_, stop);
     download(connection.client(), connection, reads);
+  }
+  std::optional<Bytes> glance(const std::string& name, const Stop& stop) override {
+    Connection connection(bucket_, stop);
+    return glance_at(connection.client(), [&] { return connection.object_request("GET", name, "alt=media"); });
   }
 
   std::optional<Object> put(const NewObject& object, Body& body, const Stop& stop) override {
@@ -33,6 +43,8 @@ class GcsStore final : public ObjectStore {
   [[nodiscard]] bool copies_by_itself() const override { return true; }
 
  private:
+  std::optional<Object> describe(const std::string& name, const Stop& stop);
+  void read_pages(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop);
   Page read_page(const std::string& prefix, const std::string& query, const std::string& token, const Stop& stop);
 
   Bucket bucket_;
@@ -50,7 +62,7 @@ void GcsStore::greet(Action /*purpose*/) {
   });
 }
 
-std::optional<Object> GcsStore::stat(const std::string& name, const Stop& stop) {
+std::optional<Object> GcsStore::describe(const std::string& name, const Stop& stop) {
   std::optional<Object> object;
   if (!is_legal_name(Kind::gcs, name)) return object;
   Connection connection(bucket_, stop);
@@ -84,7 +96,7 @@ Page GcsStore::read_page(const std::string& prefix, const std::string& query, co
   return *std::move(page);
 }
 
-void GcsStore::list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) {
+void GcsStore::read_pages(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) {
   const std::string prefix = query.folder.empty() ? "" : query.folder + '/';
   if (!prefix.empty() && !is_legal_name(Kind::gcs, prefix)) return;
   const std::string first =

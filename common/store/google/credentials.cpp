@@ -88,10 +88,8 @@ std::string Credentials::token(http::Client& client, const Stop& stop) {
 bool Credentials::note_rejected(const std::string& token) {
   const std::lock_guard lock(mutex_);
   if (token.empty()) return false;
-  if (token == token_) {
-    token_.clear();
-    ++rejections_;
-  }
+  // The last one stays, or each request that is still being repeated would fetch another.
+  if (token == token_ && ++rejections_ < kMostRejections) token_.clear();
   return rejections_ < kMostRejections;
 }
 

@@ -109,14 +109,17 @@ void Endpoint::learn_from_refusal(const http::Response& response, const Fault& f
   const std::string region(response.header("x-amz-bucket-region").value_or(fault.region));
   if (response.status != 404 && is_host_label(ascii_lower(region)) && region != region_) {
     region_ = region;
+    ++lessons_;
     throw Error(ErrorKind::link, cat("the bucket is in the region ", region));
   }
   const std::optional<std::int64_t> server_time =
       parse_time(std::string(response.header("date").value_or("")), kHttpDate);
   if (response.status == 403 && server_time > 0) {
     const std::chrono::nanoseconds error(*server_time - file_time_now());
-    if (std::chrono::abs(error - std::exchange(clock_error_, error)) > kMostClockError)
+    if (std::chrono::abs(error - std::exchange(clock_error_, error)) > kMostClockError) {
+      ++lessons_;
       throw Error(ErrorKind::link, "this machine's clock is wrong");
+    }
   }
   if (rejections_ && settings_.keys_may_change && cause_of(response.status, fault.code) == Refusal::Cause::signed_out)
     renew_keys();
@@ -125,6 +128,17 @@ void Endpoint::learn_from_refusal(const http::Response& response, const Fault& f
                         (fault.code == "InvalidAccessKeyId" && keys_ != settings_.keys);
   if (may_pass && rejections_ && ++*rejections_ < kMostRejections)
     throw Error(ErrorKind::link, "the bucket rejected a signature");
+}
+
+void Endpoint::while_learning(const std::function<void()>& requests) const {
+  for (;;) {
+    const unsigned before = lessons_;
+    try {
+      return requests();
+    } catch (const Refusal&) {
+      if (lessons_ == before) throw;
+    }
+  }
 }
 
 /// For keys that have worked. Throws ErrorKind::link if there are new ones, or these were temporary and so will be

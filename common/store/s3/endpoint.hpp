@@ -41,6 +41,9 @@ class Endpoint final : public DownloadApi {
   [[nodiscard]] Session& session() const { return context_.session(); }
   [[nodiscard]] http::Context& context() { return context_; }
 
+  /// Repeats `requests` if they are refused while another has learned the bucket's region or time, too late for them.
+  void while_learning(const std::function<void()>& requests) const;
+
  private:
   void learn_from_refusal(const http::Response& response, const Fault& fault);
   void renew_keys();
@@ -53,6 +56,7 @@ class Endpoint final : public DownloadApi {
   mutable std::recursive_mutex mutex_;
   Keys keys_;
   std::string region_;
+  std::atomic<unsigned> lessons_ = 0;
   std::chrono::nanoseconds clock_error_{0};
   std::optional<int> rejections_;  ///< Of signatures in a row, once one has been accepted.
 };

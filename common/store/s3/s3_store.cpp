@@ -17,13 +17,25 @@ class S3Store final : public ObjectStore {
         endpoint_(location, find_settings(profile, session.stop()), session),
         uploader_(endpoint_) {}
 
-  void greet(Action purpose) override;
-  std::optional<Object> stat(const std::string& name, const Stop& stop) override { return endpoint_.stat(name, stop); }
-  void list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) override;
+  void greet(Action /*purpose*/) override {
+    endpoint_.while_learning([this] { probe(); });
+  }
+  std::optional<Object> stat(const std::string& name, const Stop& stop) override {
+    std::optional<Object> object;
+    ask(stop, [&](const Stop& lane) { object = endpoint_.stat(name, lane); });
+    return object;
+  }
+  void list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) override {
+    ask(stop, [&](const Stop& lane) { read_pages(query, visit, lane); });
+  }
 
   void read(std::span<const Read> reads, const Stop& stop) override {
     http::Client client(endpoint_.context(), stop);
     download(client, endpoint_, reads);
+  }
+  std::optional<Bytes> glance(const std::string& name, const Stop& stop) override {
+    http::Client client(endpoint_.context(), stop);
+    return glance_at(client, [&] { return endpoint_.request({.name = name}); });
   }
 
   std::optional<Object> put(const NewObject& object, Body& body, const Stop& stop) override {
@@ -41,6 +53,11 @@ class S3Store final : public ObjectStore {
   }
 
  private:
+  void probe();
+  void ask(const Stop& stop, const Task& request) {
+    endpoint_.while_learning([&] { beside_greeting(stop, request); });
+  }
+  void read_pages(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop);
   ObjectPage read_page(const ListQuery& query, const std::string& prefix, const std::string& token,
                        const std::string& after, const Stop& stop);
 
@@ -48,13 +65,13 @@ class S3Store final : public ObjectStore {
   Uploader uploader_;
 };
 
-void S3Store::greet(Action /*purpose*/) {
+void S3Store::probe() {
   const std::string host = http::Url::parse(endpoint_.base_url()).value_or(http::Url()).host;
   const std::string prefix = is_legal_name(Kind::s3, location().name) ? location().name + '/' : "";
   make_first_contact(session(), host, "Check the network, any proxy, and AWS_ENDPOINT_URL", [&] {
-    http::Request probe = endpoint_.request({.query = {{"list-type", "2"}, {"max-keys", "1"}, {"prefix", prefix}}});
-    probe.stall_timeout = first_contact_stall(session());
-    const http::Response response = http::Client(endpoint_.context(), session().stop()).perform(std::move(probe));
+    http::Request request = endpoint_.request({.query = {{"list-type", "2"}, {"max-keys", "1"}, {"prefix", prefix}}});
+    request.stall_timeout = first_contact_stall(session());
+    const http::Response response = http::Client(endpoint_.context(), session().stop()).perform(std::move(request));
     try {
       endpoint_.check(response, Action::list, location().name);
     } catch (const Refusal& refusal) {
@@ -82,7 +99,7 @@ ObjectPage S3Store::read_page(const ListQuery& query, const std::string& prefix,
   return *std::move(page);
 }
 
-void S3Store::list(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) {
+void S3Store::read_pages(const ListQuery& query, const std::function<void(Object)>& visit, const Stop& stop) {
   const std::string prefix = query.folder.empty() ? "" : query.folder + '/';
   std::string token;
   std::string after = query.after;

@@ -18,6 +18,7 @@ constexpr std::size_t kSliceBytes = 256 * kKiB;
 constexpr int kMostDamagedTries = 32;
 constexpr int kMostFreshStarts = 4;
 constexpr int kMostPatience = 8;
+constexpr Duration kCheckLasts = 2s;
 
 /// The server no longer has the parts that were sent.
 class UploadLost : public Error {
@@ -74,6 +75,7 @@ class Uploader::Upload {
   void start();
   void send_parts();
   void add_lanes();
+  void check_name_early();
   void send_next_part(const Stop& stop);
   std::optional<Object> complete();
 
@@ -84,7 +86,7 @@ class Uploader::Upload {
   [[nodiscard]] http::Headers description() const;
   [[nodiscard]] Command with_condition(Command command) const;
   bool learns_of_no_conditions(const http::Response& response, const Command& command);
-  [[nodiscard]] bool is_unchanged();
+  [[nodiscard]] bool is_unchanged(const Stop& stop);
   [[nodiscard]] Object stored_as(Version version) const {
     return {.name = object_.name, .version = std::move(version), .size = body_.size()};
   }
@@ -107,7 +109,10 @@ class Uploader::Upload {
   std::atomic<std::size_t> parts_taken_ = 0;
   ThreadGroup* lanes_ = nullptr;  ///< While parts are being sent.
 
-  std::mutex mutex_;  ///< For the body and these three.
+  std::optional<Instant> unchanged_at_;  ///< When the name was seen to be as it was, while the last parts waited.
+
+  std::mutex mutex_;  ///< For the body and these four.
+  bool has_sent_all_ = false;
   std::size_t lane_count_ = 0;
   std::size_t next_part_ = 0;
   std::uint64_t position_ = 0;
@@ -139,8 +144,8 @@ bool Uploader::Upload::learns_of_no_conditions(const http::Response& response, c
   return true;
 }
 
-bool Uploader::Upload::is_unchanged() {
-  return endpoint_.stat(object_.name, stop_).value_or(Object()).version == object_.replaces;
+bool Uploader::Upload::is_unchanged(const Stop& stop) {
+  return endpoint_.stat(object_.name, stop).value_or(Object()).version == object_.replaces;
 }
 
 void Uploader::Upload::move_position(std::uint64_t forward, std::uint64_t back) {
@@ -176,7 +181,10 @@ http::Response Uploader::Upload::send_once(Command command, Piece& piece, int pa
   call.end_body();
   const Instant sent_at = session_.clock().now();
   piece.share->free_bytes();
-  if (lanes_ != nullptr) add_lanes();
+  if (lanes_ != nullptr) {
+    add_lanes();
+    check_name_early();
+  }
   const http::Response& response = call.wait();
   if (response.status == 200) {
     budget_.with_window([&](PartWindow& window) {
@@ -271,7 +279,9 @@ void Uploader::Upload::find_earlier_parts(const std::string& saved_id) {
     abort_upload(endpoint_, {object_.name, saved_id}, stop_);
   }
   // A new machine has no note of what the last one began.
-  const std::vector<UnfinishedUpload> found = find_uploads(endpoint_, object_.name, stop_);
+  const std::vector<UnfinishedUpload> found = object_.may_be_begun || !saved_id.empty()
+                                                  ? find_uploads(endpoint_, object_.name, stop_)
+                                                  : std::vector<UnfinishedUpload>();
   may_have_twins_ = !found.empty();
   if (!found.empty()) take_up(found.back());
 }
@@ -314,6 +324,14 @@ void Uploader::Upload::add_lanes() {
   }
 }
 
+void Uploader::Upload::check_name_early() {
+  const std::lock_guard lock(mutex_);
+  if (position_ != body_.size() || session_.options().streams == 1 || std::exchange(has_sent_all_, true)) return;
+  lanes_->spawn([this] {
+    if (is_unchanged(lanes_->stop())) unchanged_at_ = session_.clock().now();
+  });
+}
+
 void Uploader::Upload::send_next_part(const Stop& stop) {
   Piece piece;
   piece.share.emplace(budget_, part_size_, stop);
@@ -345,7 +363,8 @@ std::optional<Object> Uploader::Upload::complete() {
   std::optional<Object> object;
   Retrier(session_, stop_).persist([&] {
     // Hours may have passed, and a server may ignore the condition. This also notices an attempt whose answer was lost.
-    if (!is_unchanged()) return;
+    const bool is_checked = std::exchange(unchanged_at_, std::nullopt) > session_.clock().now() - kCheckLasts;
+    if (!is_checked && !is_unchanged(stop_)) return;
     const Command command = with_condition(
         {"POST", object_.name, {{"uploadId", id_}}, {{"Content-Type", "application/xml"}}, bytes_of(parts)});
     http::Request request = endpoint_.request(command);
@@ -359,7 +378,7 @@ std::optional<Object> Uploader::Upload::complete() {
     if (response.status == 412 || code == "PreconditionFailed" || code == "NoSuchKey") return;
     // After a conflict, Amazon wants the whole upload again.
     if (code == "NoSuchUpload" || code == "InvalidPart" || code == "ConditionalRequestConflict") {
-      if (is_unchanged()) throw UploadLost(object_.name);
+      if (is_unchanged(stop_)) throw UploadLost(object_.name);
       return;
     }
     endpoint_.check(response, Action::write, object_.name);
