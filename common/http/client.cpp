@@ -325,7 +325,9 @@ Call::Call(Client& client, Request request) : state_(std::make_unique<State>(cli
 Call::~Call() {
   Connections& connections = *state_->client.state_->connections;
   connections.last_used = state_->clock().now();
-  if (!state_->complete && !state_->failure) {
+  // One that is given up before it could have connected and been answered says nothing about its siblings.
+  const bool was_silent = silence() >= std::min(3 * state_->session().patience().quickest(), state_->patience);
+  if (!state_->complete && !state_->failure && was_silent) {
     connections.distrust_idle_until = connections.last_used + Connections::kLongestIdle + 1s;
   }
   curl_multi_remove_handle(connections.multi, state_->easy.get());
