@@ -14,6 +14,7 @@
 namespace ptx::receiver {
 namespace {
 
+constexpr std::uint64_t kBytesWorthAnEntry = 512;
 constexpr std::uint64_t kRoundBytes = 256 * kMiB;
 
 }  // namespace
@@ -166,7 +167,9 @@ void Inventory::look_at_partial(EntryIndex entry, const std::set<std::string>& n
 void Inventory::defer_backlog() {
   const Listing& listing = job_.listing;
   std::uint64_t taken = 0;
-  bool has_checkpoint = false;
+  std::uint64_t of_checkpoints = 0;
+  // Each round goes through the whole list, so a long list of small checkpoints cannot afford one for each.
+  const std::uint64_t worth_a_round = listing.size() * kBytesWorthAnEntry;
   for (EntryIndex entry = 0; entry < listing.size();) {
     const bool checkpoint = listing[entry].kind == EntryKind::checkpoint;
     const Range group = checkpoint ? listing.subtree_of(entry) : Range{entry, entry + 1};
@@ -180,12 +183,10 @@ void Inventory::defer_backlog() {
     }
     // What failed last time is tried again beside the rest, and must not take its turn.
     if (bytes == 0 || failed_before) continue;
-    if (checkpoint ? has_checkpoint : taken >= kRoundBytes) {
+    if (checkpoint ? of_checkpoints != 0 && of_checkpoints + bytes > worth_a_round : taken >= kRoundBytes) {
       for_each_index({group}, [&](EntryIndex member) { outcomes_.settle(member, FileOutcome::deferred); });
-    } else if (checkpoint) {
-      has_checkpoint = true;
     } else {
-      taken += bytes;
+      (checkpoint ? of_checkpoints : taken) += bytes;
     }
   }
 }
