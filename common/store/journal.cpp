@@ -99,11 +99,17 @@ void Journal::open_to_read(const Stop& stop) {
   if (!head_) early_lists_.clear();
 }
 
-void Journal::open_to_write(const Stop& stop) {
+void Journal::open_to_write(std::string_view name, const Stop& stop) {
+  const auto ask_about_name = [&, plain = root_.layout.plain_name(name)](const Stop& lane) {
+    try {
+      if (store_.is_bucket() && !store_.session().options().seal && !store_.stat(plain, lane)) vacant_name_ = plain;
+    } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): find() will ask again.
+    }
+  };
   side_by_side(store_.session(), stop,
                {[&](const Stop& lane) { list_early(root_.layout.commit_folder(), lane); },
                 [&](const Stop& lane) { list_early(root_.layout.pending_folder(), lane); },
-                [&](const Stop& lane) { read_head(lane); }});
+                [&](const Stop& lane) { read_head(lane); }, ask_about_name});
   look_closely(Depth::all, stop);
 }
 
@@ -457,6 +463,7 @@ bool Journal::spend_reserve(const Stop& stop) {
 }
 
 Objects Journal::find(std::vector<std::string> names, const Stop& stop) const {
+  if (!is_prepared_) std::erase(names, vacant_name_);
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   std::map<std::string_view, std::vector<std::string_view>> folders;

@@ -56,8 +56,8 @@ class Journal {
   /// Also makes the lists of a look that follows at once, beside the requests for the head.
   void open_to_read(const Stop& stop);
   /// Also looks closely. The first lists go out together, so a commit that is made just then may be missed along with
-  /// its claim. No commit is firm before a second look, and that lists them all.
-  void open_to_write(const Stop& stop);
+  /// its claim. No commit is firm before a second look, and that lists them all. `name` is the root's.
+  void open_to_write(std::string_view name, const Stop& stop);
   /// Lists the claims and drops, then the commits, and reads what is new. Afterwards the view has, of every commit that
   /// was there, either the commit or its claim. Returns whether anything changed. Throws if the records are sealed and
   /// the options have no code or the wrong one, or if the options ask for a seal that they lack.
@@ -132,7 +132,8 @@ class Journal {
   std::optional<migrate::OldIndex> old_;
   std::map<std::string, std::string> bad_names_;            ///< With their faults.
   std::map<std::string, std::vector<Object>> early_lists_;  ///< By folder, for the next look alone.
-  std::uint64_t listed_from_ = 0;                           ///< The number from which the last look listed the commits.
+  std::string vacant_name_;  ///< The root's own, if it had no object. That holds for find() until the first write.
+  std::uint64_t listed_from_ = 0;  ///< The number from which the last look listed the commits.
   std::int64_t store_time_ns_ = 0;
   bool is_prepared_ = false;
   std::mutex mutex_;

@@ -13,7 +13,7 @@ inline constexpr std::string_view kUsersVersion = "kept";
 ///
 ///   1. Write a claim that names each object that the commits will name.
 ///   2. Look. Whoever writes a claim or a drop later will see this one, so what the look shows is all that can race.
-///   3. Upload, and write the commits.
+///   3. Upload, and write the commits. An upload may start during step 2, but not end.
 ///   4. Look again. If the claim has not been dropped, whoever drops it later will see the commits.
 ///   5. Delete the claim, unless a request under it may still land.
 ///

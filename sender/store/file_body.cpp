@@ -34,6 +34,7 @@ void FileBody::move_to(std::uint64_t position) {
 
 store::Body::Block FileBody::load(std::uint64_t offset) {
   const std::uint64_t start = offset - offset % chunk_size_;
+  if (before_last_chunk_ && start + chunk_size_ >= size()) before_last_chunk_();
   const ByteView chunk = reader_.read(file_, static_cast<std::uint32_t>(offset / chunk_size_));
   if (start == checksummed()) progress_.meter().note_progress();
   return {start, chunk};

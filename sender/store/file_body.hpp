@@ -43,6 +43,8 @@ class FileBody final : public store::Body {
   /// How many bytes at its start have not been sent since it was made.
   [[nodiscard]] std::uint64_t unsent() const { return std::min(first_sent_, size()); }
 
+  /// `wait` is called before each reading of that chunk, and may throw.
+  void before_last_chunk(std::function<void()> wait) { before_last_chunk_ = std::move(wait); }
   /// `on_sent` is called once, when the last byte has left and its answer is yet to come. It must not block.
   void when_sent(std::function<void()> on_sent) { on_sent_ = std::move(on_sent); }
 
@@ -62,6 +64,7 @@ class FileBody final : public store::Body {
   ChunkReader reader_;
   RoundProgress& progress_;
   bool is_counted_;
+  std::function<void()> before_last_chunk_;
   std::function<void()> on_sent_;
 
   std::uint64_t position_ = 0;

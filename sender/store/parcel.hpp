@@ -49,6 +49,7 @@ struct Item {
   store::Object uploaded;                       ///< The last that it made.
 
   bool is_contested = false;            ///< Once it is, it stays so, lest two rivals both give way and both return.
+  bool may_be_begun = false;            ///< Its object may be there, or half there, from an earlier attempt.
   bool is_counted = false;              ///< In the progress.
   std::optional<std::uint64_t> unsent;  ///< Set once it has been uploaded, to how much of it the store had.
   bool is_new = false;                  ///< It was uploaded while its plain name had no object.

@@ -24,8 +24,8 @@ using store::Use;
 constexpr std::size_t kMostBatchFiles = 1000;
 constexpr std::uint64_t kMostBatchBytes = kGiB;
 
-store::Journal& after_first_look(store::Journal& journal, const Stop& stop) {
-  journal.open_to_write(stop);
+store::Journal& after_first_look(store::Journal& journal, std::string_view name, const Stop& stop) {
+  journal.open_to_write(name, stop);
   return journal;
 }
 
@@ -124,7 +124,7 @@ RootSender::RootSender(store::ObjectStore& store, std::string_view prefix, std::
       session_(store.session()),
       journal_(store, store::Layout::of_root(store.location().kind, prefix, name), writer),
       sweeper_(journal_),
-      uploader_(after_first_look(journal_, stop), sweeper_, options) {
+      uploader_(after_first_look(journal_, name, stop), sweeper_, options) {
   journal_.require_usable_head();
   // A head that is lost must come back even if there is nothing to send.
   const bool lacks_head = journal_.root().id == RunId() && !journal_.is_old_format();

@@ -19,6 +19,7 @@ using store::Use;
 
 /// Each race with another sender or a deleter takes a plan or two.
 constexpr int kMostPlans = 16;
+constexpr std::uint64_t kSmallestEarlyStart = 16 * kMiB;
 
 bool is_cut(const Item& member) {
   try {
@@ -101,16 +102,14 @@ Uploader::Uploader(store::Journal& journal, Sweeper& sweeper, const SendOptions&
       session_(journal.store().session()),
       branches_(journal.view().highest()) {}
 
-/// Whatever is found out or goes wrong, the answer is a new plan. Only one that was made after its claim and a look
-/// is carried out.
+/// Whatever is found out or goes wrong, the answer is a new plan. One is carried out only if it still stands after its
+/// claim and a look.
 void Uploader::send(Batch& batch, const Round& round) {
   const Stop& stop = session_.stop();
   const bool prunes = options_.watch && options_.watch->prune != 0;
   std::unique_ptr<Claim> claim;
-  bool has_objects = false;
-  bool is_inspected = false;
   for (int plans = 1;; ++plans) {
-    if (!std::exchange(is_inspected, false)) has_objects = inspect(batch, round);
+    const bool has_objects = inspect(batch, round);
     // What seems to be another tool's object may be that of a sender whose claim has not been seen yet.
     const std::vector<Item*> members = members_of(batch);
     const auto is_foreign = [](const Item* member) { return member->occupant == Occupant::foreign; };
@@ -123,22 +122,29 @@ void Uploader::send(Batch& batch, const Round& round) {
       give_up_as_disturbed(batch);
       break;
     }
-    if (!claim || !claim->covers(plan.commits)) {
+    bool is_up = false;
+    if (claim && claim->covers(plan.commits)) {
+      note_earlier_uploads(plan);
+      is_up = claim->can_build_on(plan.builds_on, stop) && upload(batch, plan, *claim, round, nullptr, stop);
+    } else {
       if (claim) sweeper_.close(*std::exchange(claim, nullptr));
       claim = std::make_unique<Claim>(journal_, plan.commits, find_users_paths(batch), stop);
       // An object may have gone before the claim could protect it. But no sender fills a name without a record.
-      is_inspected = !journal_.look_closely(store::Journal::Depth::news, stop) && plans == 1 && !has_objects;
-    } else if (claim->can_build_on(plan.builds_on, stop) && upload(batch, plan, *claim, round)) {
-      if (!claim->commit(std::move(plan.commits), prunes ? store::Journal::Depth::all : store::Journal::Depth::news,
-                         stop)) {
-        sweeper_.close(*std::exchange(claim, nullptr));
-        for (Item* member : members) member->uploaded = {};
-        continue;
+      if (plans == 1 && !has_objects) {
+        is_up = upload_unless_news(batch, plan, *claim, round);
+      } else {
+        journal_.look_closely(store::Journal::Depth::news, stop);
       }
+    }
+    if (!is_up) continue;
+    if (claim->commit(std::move(plan.commits), prunes ? store::Journal::Depth::all : store::Journal::Depth::news,
+                      stop)) {
       branches_ = std::move(plan.branches);
       warn_of_kept(session_, plan.kept);
       break;
     }
+    sweeper_.close(*std::exchange(claim, nullptr));
+    for (Item* member : members) member->uploaded = {};
   }
   if (claim) sweeper_.close(*claim);
   note_held(batch);
@@ -310,8 +316,46 @@ bool Uploader::is_sound(Item& member, const StoredFile& stored, FileBody& body, 
   return true;
 }
 
+void Uploader::note_earlier_uploads(const Plan& plan) const {
+  const auto is_anothers = [](const Use& use) { return !use.record->is_own; };
+  for (const auto& [member, commit, index] : plan.uploads) {
+    const StoredFile& file = plan.commits[commit].files[index];
+    member->may_be_begun =
+        member->may_be_begun || member->old_id ||
+        (file.content->is_hidden ? journal_.view().with_id(file.content->id).size() > 1
+                                 : std::ranges::any_of(journal_.view().at(file.entry.path), is_anothers));
+  }
+}
+
+/// Takes the look that follows the claim. Large files start meanwhile, but no object appears without its last chunk,
+/// which waits for the look. Returns false if that shows anything new, or if the plan fails.
+bool Uploader::upload_unless_news(Batch& batch, Plan& plan, Claim& claim, const Round& round) {
+  const Stop& stop = session_.stop();
+  const auto stands = [&] {
+    return !journal_.look_closely(store::Journal::Depth::news, stop) && claim.can_build_on(plan.builds_on, stop);
+  };
+  note_earlier_uploads(plan);
+  // Where machines send parts there is mostly news, and a start that is broken off wastes bytes.
+  if (!journal_.store().is_bucket() || options_.streams == 1 || journal_.sends_parts())
+    return stands() && upload(batch, plan, claim, round, nullptr, stop);
+  Stop looked;
+  bool is_up = false;
+  ThreadGroup early(stop);
+  early.spawn([&] { is_up = upload(batch, plan, claim, round, &looked, early.stop()); });
+  if (!stands()) {
+    early.stop_and_wait();
+    for (const Plan::Upload& one : plan.uploads) one.member->may_be_begun = true;
+    return false;
+  }
+  looked.request();
+  early.join();
+  stop.check();
+  return is_up;
+}
+
 /// Markers go up after their files, since trainers read a store without its records. Returns false if the plan fails.
-bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round) {
+bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round, const Stop* looked,
+                      const Stop& parent) {
   std::vector<Plan::Upload> rest = plan.uploads;
   while (!rest.empty()) {
     std::set<EntryIndex> to_do;
@@ -321,12 +365,16 @@ bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round
       return std::none_of(files.begin(), files.end(), [&](EntryIndex file) { return to_do.contains(file); });
     });
     std::atomic<bool> is_done = true;
-    store::run_in_lanes(session_, session_.stop(), later - rest.begin(), [&](std::size_t i, const Stop& stop) {
+    store::run_in_lanes(session_, parent, later - rest.begin(), [&](std::size_t i, const Stop& stop) {
       Item& member = *rest[i].member;
       bool is_up = false;
+      const auto await_look = [&] {
+        while (looked != nullptr && !looked->wait_for(50ms)) stop.check();
+      };
+      if (member.entry().size < kSmallestEarlyStart) await_look();
       claim.note_upload(member.entry().path);
       catch_failure(member, batch.may_relist, [&] {
-        is_up = upload_file(member, plan.commits[rest[i].commit].files[rest[i].file], claim, round, stop);
+        is_up = upload_file(member, plan.commits[rest[i].commit].files[rest[i].file], claim, round, await_look, stop);
       });
       if (member.failure) claim.note_no_upload(member.entry().path);
       if (!is_up) is_done = false;
@@ -338,7 +386,8 @@ bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round
 }
 
 /// Completes the file's content. Returns false if something else has taken its plain name.
-bool Uploader::upload_file(Item& member, StoredFile& file, Claim& claim, const Round& round, const Stop& stop) {
+bool Uploader::upload_file(Item& member, StoredFile& file, Claim& claim, const Round& round,
+                           const std::function<void()>& await_look, const Stop& stop) {
   const store::Root& root = journal_.root();
   store::Content& content = *file.content;
   const std::string name = root.home_of(file);
@@ -349,7 +398,7 @@ bool Uploader::upload_file(Item& member, StoredFile& file, Claim& claim, const R
     session_.meter().set_file(file.entry.path);
     FileBody body(member.file, round.chunk_size, session_.clock(), stop, round.progress, true);
     const store::Attributes attributes{file.entry.mtime_ns, file.entry.mode, member.folder_modes};
-    const bool may_be_there = root.view.with_id(content.id).size() > 1 || member.old_id;
+    body.before_last_chunk(await_look);
     // Any earlier, the table would be left behind each time that the source changes under an upload.
     ThreadGroup beside(stop);
     const auto put_table_beside = [&] {
@@ -361,14 +410,12 @@ bool Uploader::upload_file(Item& member, StoredFile& file, Claim& claim, const R
     std::optional<store::Object> object;
     if (root.seal) {
       SealedBody sealed(body, options_.compression, *content.table, {*root.seal, content.id});
-      object = store::put_own(journal_.store(), name, sealed, may_be_there, stop);
+      object = store::put_own(journal_.store(), name, sealed, member.may_be_begun, stop);
       object->crc32c = sealed.crc32c();
     } else if (content.is_hidden) {
-      object = store::put_own(journal_.store(), name, body, may_be_there, stop, attributes);
+      object = store::put_own(journal_.store(), name, body, member.may_be_begun, stop, attributes);
     } else {
-      const auto is_anothers = [](const Use& use) { return !use.record->is_own; };
-      const bool may_be_begun = std::ranges::any_of(root.view.at(file.entry.path), is_anothers);
-      object = journal_.store().put({name, "", attributes, may_be_begun}, body, stop);
+      object = journal_.store().put({name, "", attributes, member.may_be_begun}, body, stop);
     }
     beside.join();
     stop.check();
@@ -378,6 +425,7 @@ bool Uploader::upload_file(Item& member, StoredFile& file, Claim& claim, const R
     if (!object) return false;
     member.proven[name] = member.uploaded = *std::move(object);
   }
+  await_look();
   const store::Object& object = content.is_hidden ? member.uploaded : member.proven.at(name);
   content.version = object.version;
   if (root.seal) content.crc32c = object.crc32c.value();

@@ -35,9 +35,13 @@ class Uploader {
   [[nodiscard]] bool is_sound(Item& member, const store::StoredFile& stored, FileBody& body,
                               const store::Objects& objects, const Stop& stop);
   [[nodiscard]] bool holds(Item& member, const store::Object& object, FileBody& body, const Stop& stop);
-  [[nodiscard]] bool upload(Batch& batch, Plan& plan, Claim& claim, const Round& round);
+  void note_earlier_uploads(const Plan& plan) const;
+  [[nodiscard]] bool upload_unless_news(Batch& batch, Plan& plan, Claim& claim, const Round& round);
+  /// Until `looked` is requested, if there is one, it completes no object and keeps off the journal's view.
+  [[nodiscard]] bool upload(Batch& batch, Plan& plan, Claim& claim, const Round& round, const Stop* looked,
+                            const Stop& parent);
   [[nodiscard]] bool upload_file(Item& member, store::StoredFile& file, Claim& claim, const Round& round,
-                                 const Stop& stop);
+                                 const std::function<void()>& await_look, const Stop& stop);
   void note_held(const Batch& batch);
 
   store::Journal& journal_;

@@ -44,12 +44,15 @@ def test_a_restart_on_a_new_machine_keeps_what_the_provider_lets_it(owner, store
 class Meeting:
     """An intercept that answers none of these requests, each a kind and a part of a name, until all have come."""
 
-    def __init__(self, *awaited):
+    def __init__(self, *awaited, after=None):
+        self.after = after
         self.awaited, self.all_here, self.gave_up = set(awaited), threading.Event(), False
 
     def __call__(self, request):
         name = request.name + request.query.get("prefix", "") + request.query.get("partNumber", "")
-        for kind, part in list(self.awaited):
+        if self.after and self.after[0] == request.kind and self.after[1] in name:
+            self.after = None
+        for kind, part in [] if self.after else list(self.awaited):
             if kind == request.kind and part in name:
                 self.awaited.discard((kind, part))
                 if not self.awaited:
@@ -73,6 +76,7 @@ def test_requests_that_need_no_order_share_a_round_trip(owner, store, tmp_path, 
     missed = meet(
         Meeting(("stat", "model.bin.manifest"), ("stat", "backup.manifest"), ("list", "pending"), ("list", "commits")),
         Meeting(("small", "manifest"), ("small", "reserve"), ("small", "claim-")),
+        Meeting(("start", "model.bin"), ("list", "pending"), after=("small", "claim-")),
         Meeting(("part", "model.bin4"), ("small", ".table")),
     )
     owner.send(file, store.url, "--stall-timeout", 60).finish()
@@ -86,6 +90,27 @@ def test_requests_that_need_no_order_share_a_round_trip(owner, store, tmp_path, 
     owner.receive(f"{store.url}/model.bin", "-o", out, "--stall-timeout", 60).finish()
     assert missed() == []
     assert [kind for kind, name, _ in store.mock.log if name.endswith(".table")] == ["media"]
+
+
+@on_s3
+def test_an_upload_that_began_before_its_look_gives_way_to_what_that_shows(owner, store, tmp_path, out):
+    ours, theirs = (make_tree(tmp_path / name, {"model.bin": size}) for name, size in (("a", 40 * MIB), ("b", KB)))
+    claimed, has_part, raced = threading.Event(), threading.Event(), threading.Event()
+
+    def race(request):
+        if request.kind == "part":
+            has_part.set()
+        elif request.kind == "small" and "claim-" in request.name:
+            claimed.set()
+        elif request.kind == "list" and claimed.is_set() and not raced.is_set() and has_part.wait(20):
+            raced.set()
+            owner.send(theirs / "model.bin", store.url).finish()
+
+    store.mock.intercept = race
+    assert list(problems(owner.send(ours / "model.bin", store.url, "--stall-timeout", 60).finish(4))) == ["model.bin"]
+    assert (raced.is_set(), store.mock.count("complete"), store.unfinished()) == (True, 0, [])
+    owner.receive(f"{store.url}/model.bin", "-o", out).finish()
+    assert (out / "model.bin").read_bytes() == (theirs / "model.bin").read_bytes()
 
 
 @on_each_provider
