@@ -247,8 +247,7 @@ std::vector<const Known*> Survey::select(const View& view, const Layout& layout)
 /// Only a look that follows the list can show that an object belongs to no upload. Most places have no such object,
 /// so in a bucket the first look runs beside the list. Returns what list_objects() does.
 std::exception_ptr Survey::list_and_look(Objects& objects) {
-  const bool looks_beside =
-      store_.is_bucket() && holdings_.roots.empty() && !scope_.newest_only && !scope_.wants_a_save;
+  const bool looks_beside = store_.is_bucket() && holdings_.roots.empty() && !scope_.newest_only;
   const bool skips_unread = !looks_beside && !unread_.empty();
   std::exception_ptr denial;
   const auto look_early = [&](const Stop& /*lane*/) {

@@ -107,6 +107,7 @@ Uploader::Uploader(store::Journal& journal, Sweeper& sweeper, const SendOptions&
 void Uploader::send(Batch& batch, const Round& round) {
   const Stop& stop = session_.stop();
   const bool prunes = options_.watch && options_.watch->prune != 0;
+  const auto depth = prunes ? store::Journal::Depth::all : store::Journal::Depth::news;
   std::unique_ptr<Claim> claim;
   for (int plans = 1;; ++plans) {
     const bool has_objects = inspect(batch, round);
@@ -130,15 +131,14 @@ void Uploader::send(Batch& batch, const Round& round) {
       if (claim) sweeper_.close(*std::exchange(claim, nullptr));
       claim = std::make_unique<Claim>(journal_, plan.commits, find_users_paths(batch), stop);
       // An object may have gone before the claim could protect it. But no sender fills a name without a record.
-      if (plans == 1 && !has_objects) {
-        is_up = upload_unless_news(batch, plan, *claim, round);
-      } else {
+      if (plans > 1 || has_objects) {
         journal_.look_closely(store::Journal::Depth::news, stop);
+        continue;
       }
+      is_up = upload_unless_news(batch, plan, *claim, round);
     }
     if (!is_up) continue;
-    if (claim->commit(std::move(plan.commits), prunes ? store::Journal::Depth::all : store::Journal::Depth::news,
-                      stop)) {
+    if (claim->commit(std::move(plan.commits), depth, stop)) {
       branches_ = std::move(plan.branches);
       warn_of_kept(session_, plan.kept);
       break;
