@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "common/base/text.hpp"
 #include "common/checkpoint/find_saves.hpp"
+#include "common/checkpoint/name.hpp"
 #include "common/fs/path.hpp"
 
 namespace ptx::checkpoint {
@@ -85,8 +87,11 @@ class Retention {
            std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.path.ends_with(end); });
   }
 
-  [[nodiscard]] std::ptrdiff_t count_weights(const RankedSave& save) const {
-    return std::ranges::count_if(save.members, [&](EntryIndex index) { return holds_weights(entries_[index]); });
+  [[nodiscard]] std::size_t count_weights(const RankedSave& save) const {
+    std::vector<const Entry*> members;
+    members.reserve(save.members.size());
+    for (const EntryIndex index : save.members) members.push_back(&entries_[index]);
+    return count_whole_weights(members);
   }
 
   /// Any disagreement of times counts here, however small. A filter may have left a later save without its weights.
@@ -137,6 +142,17 @@ std::string flags_for(const RankedSave& save, std::span<const Entry> entries) {
 }
 
 }  // namespace
+
+std::size_t count_whole_weights(std::span<const Entry* const> members) {
+  std::map<std::string, std::uint64_t> shards;  // By their path without its digits.
+  std::size_t whole = 0;
+  for (const Entry* member : members) {
+    std::string path = member->path;
+    std::erase_if(path, [](char letter) { return letter >= '0' && letter <= '9'; });
+    if (holds_weights(*member) && ++shards[path] == count_shards(fs::name_of(member->path))) ++whole;
+  }
+  return whole;
+}
 
 std::vector<Keep> decide_retention(const Run& run, std::span<const Entry> entries, unsigned keep_last,
                                    const IsConfirmed& is_confirmed) {

@@ -23,6 +23,9 @@ enum class Keep : std::uint8_t {
 /// Whether the copy that is to stay has all of this save. It is asked as little as possible, and once for each.
 using IsConfirmed = std::function<bool(const RankedSave&)>;
 
+/// How many sets of weights a save has. Shards are one set, or none if their names show that one is missing.
+std::size_t count_whole_weights(std::span<const Entry* const> members);
+
 /// One answer for each of `run.saves`, which belong to `entries`.
 std::vector<Keep> decide_retention(const Run& run, std::span<const Entry> entries, unsigned keep_last,
                                    const IsConfirmed& is_confirmed);

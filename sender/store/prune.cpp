@@ -26,16 +26,11 @@ using Proof = store::Journal::Proof;
 /// So that the drop fits into the room that a full store's reserve makes.
 constexpr std::size_t kMostFilesPerDrop = 200;
 
-/// Whether it has weights, and as many shards as their names speak of.
 bool has_all_weights(const Known& commit) {
-  std::uint64_t files = 0;
-  std::uint64_t shards = 1;
-  for (const StoredFile& file : commit.files) {
-    if (!checkpoint::holds_weights(file.entry)) continue;
-    ++files;
-    shards = std::max(shards, checkpoint::count_shards(fs::name_of(file.entry.path)));
-  }
-  return files >= shards;
+  std::vector<const Entry*> members;
+  members.reserve(commit.files.size());
+  for (const StoredFile& file : commit.files) members.push_back(&file.entry);
+  return checkpoint::count_whole_weights(members) != 0;
 }
 
 /// Asks decide_retention() about each line of descent. A file goes if all those that have it agree.

@@ -71,6 +71,15 @@ TEST(Retention, TheHighestAndTheLowestScoreInANameStay) {
   EXPECT_EQ(run.deleted(1), (Names{"model_1_loss=0.5.pt", "model_4_loss=0.3.pt"}));
 }
 
+TEST(Retention, FewerShardsWillDoButAMissingOneWillNot) {
+  Written run = trainer_run({});
+  run.save(trainer_save(
+      1, {"model-1-of-3.safetensors", "model-2-of-3.safetensors", "model-3-of-3.safetensors", "trainer_state.json"}));
+  run.save(trainer_save(2, {"model-1-of-2.safetensors", "model-2-of-2.safetensors", "trainer_state.json"}));
+  run.save(trainer_save(3, {"model-1-of-2.safetensors", "trainer_state.json"}));
+  EXPECT_EQ(run.deleted(1), steps({1}));
+}
+
 TEST(Retention, NamesAloneNeverJustifyDeleting) {
   Written run{{"epoch_1.pth", "best_accuracy_top1_epoch_1.pth", "checkpoint-1/model.pt"},
               {"epoch_2.pth", "checkpoint-2/model.pt"}};
