@@ -145,7 +145,10 @@ void Survey::take_once() {
     Objects again;
     std::ignore = list_objects(again, !unread_.empty(), stop_);
     std::erase_if(holdings_.foreign, [&](const auto& named) {
-      return !again.contains(named.first) || again.at(named.first).version != named.second.version;
+      const auto found = again.find(named.first);
+      // The same bytes may get the same version when they are written again.
+      return found == again.end() || found->second.version != named.second.version ||
+             found->second.updated_ns != named.second.updated_ns;
     });
   }
   holdings_.recorded.clear();

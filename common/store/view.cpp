@@ -32,6 +32,9 @@ auto right_of(const Use& use) {
                     record.row ? record.age() : use.file->age, record.label.number, record.id(), use.file);
 }
 
+/// A doubtful commit may have lost its objects, so it makes no other a duplicate.
+bool is_sure(const Known& commit) { return commit.standing == Standing::live; }
+
 std::set<std::string_view> paths_of(const Record& record) {
   std::set<std::string_view> paths;
   for (const StoredFile& file : record.files) paths.insert(file.entry.path);
@@ -159,7 +162,7 @@ Naming View::naming_of(const Known& save) const {
     }
   }
   if (shared.empty()) return Naming::own;
-  const auto has_all = [&](const auto& other) { return other.second == files; };
+  const auto has_all = [&](const auto& other) { return other.second == files && is_sure(*other.first); };
   return std::any_of(shared.begin(), shared.end(), has_all) ? Naming::duplicate : Naming::displaced;
 }
 
@@ -169,7 +172,7 @@ Naming View::naming_of(const Use& use) const {
   bool has_passed = false;
   for (const Use& other : versions_of(use.file->entry.path)) {
     has_passed = has_passed || other.file == use.file;
-    const bool is_same = !use.file->has_data() || use.file->has_data_of(*other.file);
+    const bool is_same = !use.file->has_data() || (use.file->has_data_of(*other.file) && is_sure(*other.record));
     // A save keeps its members, whichever came first.
     if (is_same && (!has_passed || (other.record->row && naming_of(*other.record) == Naming::own)))
       return Naming::duplicate;
