@@ -97,10 +97,9 @@ class Cloud final : public Clock {
     on_change();
   }
 
-  /// Whether one has copied into the folder, and another has deleted from it.
-  bool had_rivals(const std::string& folder) {
-    const auto is_rival = [&](const std::string& who) { return who != last_copier.at(folder); };
-    return last_copier.contains(folder) && std::ranges::any_of(deleters[folder], is_rival);
+  /// Whether anyone else has deleted from the folder.
+  bool had_rival(const std::string& who, const std::string& folder) {
+    return deleters[folder].size() > deleters[folder].count(who);
   }
 
   /// What has stalled lands, and nothing more goes wrong.

@@ -254,7 +254,10 @@ class StoreWorld {
     }
     for (const auto& [folder, files] : folders) {
       const Version* version = history_.find(fs::name_of(folder), files);
-      const bool may_lack = senders_ > 1 || cloud_.had_rivals(std::string(folder));
+      const std::string name(folder);
+      const bool may_lack = senders_ > 1 ||
+                            (cloud_.last_copier.contains(name) && cloud_.had_rival(cloud_.last_copier[name], name)) ||
+                            (version != nullptr && version->is_given_up && cloud_.had_rival("the owner", name));
       require(!files.contains("/trainer_state.json") || (version != nullptr && (version->files == files || may_lack)),
               [&, &folder = folder] { return cat("a marker vouches for a mixture in ", folder); });
     }
