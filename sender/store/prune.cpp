@@ -133,9 +133,14 @@ std::vector<Checkpoint> Pruner::choose() {
 void Pruner::add_descent(const Known& tip, const Runs& runs, std::string_view folder, const Rows& rows, Line& line) {
   std::set<std::string> names;
   std::set<std::string_view> best;
-  for (const Known* save : runs.at(folder)) {
-    if (!tip.descends_from(*save)) continue;
-    add_save(*save, rows.at(save), line);
+  std::vector<const Known*> descent = runs.at(folder);
+  std::erase_if(descent, [&](const Known* save) { return !tip.descends_from(*save); });
+  // A branch that it has left may have been written to since, which makes none of its ancestors the latest.
+  const Rows own_order = store::order_rows(descent);
+  for (const Known* save : descent) {
+    Save row = rows.at(save);
+    row.seen_at = own_order.at(save).seen_at;
+    add_save(*save, row, line);
     names.insert(save->row->name);
     for (const std::string& path : save->row->best) best.insert(fs::name_of(path));
   }
