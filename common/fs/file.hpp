@@ -107,6 +107,9 @@ class File {
 std::optional<Status> status_of(const std::string& path);
 /// The start of `path` that is a link to nothing, if there is one.
 std::optional<std::string> dangling_link_in(const std::string& path);
+/// Whether a link is neither this user's nor that of whoever owns `target`. Someone may then have put it there to get
+/// at a file that only this user can read.
+bool is_strangers_link(const std::string& link, const std::string& target);
 /// The absolute path without links, "." or "..". Nothing if the path leads nowhere.
 std::optional<std::string> resolve(const std::string& path);
 /// resolve() for as much of an absolute path as exists, with the rest as it is.

@@ -210,9 +210,11 @@ class Scanner {
   void add_link(const std::string& path, const std::string& disk_path, const Child& child) {
     std::optional<std::string> target;
     std::optional<fs::Status> status;
+    bool is_strangers = false;
     try {
       target = retrying([&] { return fs::resolve(disk_path); });
       if (target) status = retrying([&] { return fs::status_of(*target); });
+      if (status) is_strangers = retrying([&] { return fs::is_strangers_link(disk_path, *target); });
     } catch (const fs::SystemError& error) {
       skip(path, {Reason::unreadable, "the source cannot follow this link: " + error.reason()});
       return;
@@ -227,6 +229,9 @@ class Scanner {
                 works ? child.link_target : target_for(path, home->name + target->substr(home->disk_path.size())));
     } else if (status->kind == fs::Kind::directory) {
       skip(path, {Reason::never_sent, "it is a link to a folder outside what is being sent; send that folder too"});
+    } else if (is_strangers) {
+      skip(path, {Reason::never_sent, "it is another user's link to a file outside what is being sent, which is not "
+                                      "theirs; make the link yourself if that file should go"});
     } else {
       if (status->kind == fs::Kind::file && filter_.wants(path)) {
         session_.notice_once(Severity::note, NoticeCode::link_followed,

@@ -11,6 +11,7 @@ import pytest
 
 from tests.e2e.fixtures import notices, problems, relay, transfer  # noqa: F401
 from tests.shim.model import read_tree
+from tests.shim.shim import LIBRARY
 from tests.support.platforms import UNPRIVILEGED
 from tests.support.trees import MB, MIB, Link, assert_same, make_tree
 
@@ -121,6 +122,21 @@ def test_what_cannot_be_sent_is_named(ptx, tmp_path, out, name):
     for end in ends:
         assert problems(end) == {f"run/{name}": "undelivered"}
         assert end.finish(4)["problems"][0]["reason"]
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    ("link", "target", "is_sent"), [("theirs", "mine", False), ("theirs", "theirs", True), ("mine", "theirs", True)]
+)
+def test_another_users_link_gets_none_of_my_files(ptx, tmp_path, out, link, target, is_sent):
+    outside = make_tree(tmp_path / "outside", {target: b"private"})
+    run = make_tree(tmp_path / "run", {"a": b"first"})
+    (run / link).symlink_to(outside / target)
+    shared = {"env": {"LD_PRELOAD": LIBRARY.with_name("libowner_shim.so")}}
+
+    transfer(ptx, run, out, exit_code=0 if is_sent else 4, sending=shared)
+
+    assert read_tree(out / "run") == {"a": b"first"} | ({link: b"private"} if is_sent else {})
 
 
 def test_a_folder_past_the_limit_of_depth_is_named(ptx, tmp_path, out):

@@ -177,6 +177,16 @@ std::optional<std::string> dangling_link_in(const std::string& path) {
   return std::nullopt;
 }
 
+bool is_strangers_link(const std::string& link, const std::string& target) {
+  const auto owner_of = [](const std::string& path) {
+    struct stat info{};
+    if (::fstatat(AT_FDCWD, path.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) throw SystemError(errno, "examine", path);
+    return info.st_uid;
+  };
+  const uid_t maker = owner_of(link);
+  return maker != ::geteuid() && maker != owner_of(target);
+}
+
 std::optional<std::string> resolve(const std::string& path) {
   std::array<char, PATH_MAX> resolved{};
   if (::realpath(path.c_str(), resolved.data()) != nullptr) return resolved.data();
