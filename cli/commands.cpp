@@ -40,7 +40,7 @@ Saved saved_from(const Json& command) {
 
 }  // namespace
 
-Order parse_order(std::string_view line) {
+Instruction parse_order(std::string_view line) {
   constexpr int kMostDepth = 2;
   if (line.size() > kMostLineBytes) refuse(cat("it is longer than ", format_size(kMostLineBytes)));
   try {

@@ -8,10 +8,10 @@
 namespace ptx::cli {
 
 enum class Ending : std::uint8_t { finish, cancel };
-using Order = std::variant<Saved, Ending>;
+using Instruction = std::variant<Saved, Ending>;
 
 /// Throws ErrorKind::usage.
-Order parse_order(std::string_view line);
+Instruction parse_order(std::string_view line);
 /// Returns at the end of standard input.
 void for_each_line(const std::function<void(std::string_view)>& take);
 

@@ -101,15 +101,15 @@ std::string checkpoint_table(const Contents& contents) {
 }
 
 std::string run_table(const Contents& contents) {
-  struct Run {
+  struct RunSummary {
     std::size_t saves = 0;
     std::uint64_t bytes = 0;
     std::string last;
     std::string best;
   };
-  std::map<std::string_view, Run> runs;
+  std::map<std::string_view, RunSummary> runs;
   for (const Checkpoint& checkpoint : contents.checkpoints) {
-    Run& run = runs[fs::parent_of(checkpoint.path)];
+    RunSummary& run = runs[fs::parent_of(checkpoint.path)];
     ++run.saves;
     run.bytes += checkpoint.bytes;
     if (checkpoint.latest) run.last = step_of(checkpoint);

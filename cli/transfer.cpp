@@ -100,7 +100,7 @@ class Transfer {
     const Control& control = arguments_.options().control;
     for_each_line([&](std::string_view line) {
       try {
-        const Order order = parse_order(line);
+        const Instruction order = parse_order(line);
         if (const auto* ending = std::get_if<Ending>(&order))
           return *ending == Ending::finish ? control.finish() : cancel(SIGINT);
         while (!begun_) std::this_thread::sleep_for(10ms);

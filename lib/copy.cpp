@@ -41,7 +41,7 @@ struct Group {
 std::map<Group, std::vector<EntryIndex>> find_groups(const store::Location& source, const receiver::Catalog& catalog) {
   std::map<std::string_view, Group> roots;  // By their paths.
   for (EntryIndex index = 0; index < catalog.entries.size(); ++index) {
-    const store::Root* root = catalog.places[index].root;
+    const store::StoredRoot* root = catalog.places[index].root;
     if (root == nullptr) continue;
     const std::string& prefix = root->layout.prefix;
     const std::string folder = store::is_in_scope(prefix, source.name) ? fs::normalised(source.local_path(prefix)) : "";
@@ -65,7 +65,7 @@ sender::Snapshot make_snapshot(receiver::StoredFiles& source, const Group& group
   std::vector<Entry> entries;
   std::vector<std::shared_ptr<sender::SourceFile>> files;
   for (const EntryIndex index : members) {
-    const receiver::Catalog::Place& place = catalog.places[index];
+    const receiver::Catalog::Storage& place = catalog.places[index];
     Entry& entry = entries.emplace_back(catalog.entries[index]);
     entry.path.erase(0, cut);
     if (entry.save && !rows.contains(entry.save.get())) {
@@ -82,9 +82,9 @@ sender::Snapshot make_snapshot(receiver::StoredFiles& source, const Group& group
     }
     files.emplace_back();
     if (entry.kind != EntryKind::file) continue;
-    files.back() =
-        std::make_shared<sender::CopiedFile>(source.store(), *place.object, place.root,
-                                             store::Use{source.commit_of(place), place.recorded}, entry, chunk_size);
+    files.back() = std::make_shared<sender::CopiedFile>(source.store(), *place.object, place.root,
+                                                        store::RecordedFile{source.commit_of(place), place.recorded},
+                                                        entry, chunk_size);
   }
   return {.listing = Listing({crypto::random<RunId>(), chunk_size}, std::move(entries)),
           .files = std::move(files),

@@ -11,7 +11,7 @@ namespace ptx {
 
 void refuse_overlap(const std::vector<sender::Root>& roots, const store::Location& location) {
   for (const sender::Root& root : roots) {
-    store::Layout::of_root(location.kind, location.name, root.name).require_usable();
+    store::RootNames::of_root(location.kind, location.name, root.name).require_usable();
     const std::optional<store::Location> mounted = store::behind_drive_mount(root.disk_path);
     if (const std::string copy = fs::join(location.name, root.name);
         mounted && location.kind == mounted->kind && location.bucket == mounted->bucket &&

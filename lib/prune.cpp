@@ -36,7 +36,7 @@ Contents find_recorded(receiver::StoredFiles& there, sender::FileNames& names) {
   Contents contents;
   const receiver::Catalog& catalog = there.catalog();
   for (std::size_t index = 0; index < catalog.entries.size(); ++index) {
-    const receiver::Catalog::Place& place = catalog.places[index];
+    const receiver::Catalog::Storage& place = catalog.places[index];
     if (place.recorded == nullptr) continue;
     names.insert(sender::name_of(*there.commit_of(place), *place.recorded));
     const Entry& entry = catalog.entries[index];

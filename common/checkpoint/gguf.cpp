@@ -28,7 +28,7 @@ constexpr auto kTensorTypes = std::to_array<TensorType>({
 /// Walks the header. Once it has a verdict it reads nothing more, and every number is 0.
 class HeaderReader {
  public:
-  explicit HeaderReader(const Contents& contents) : contents_(contents) {}
+  explicit HeaderReader(const ByteSource& contents) : contents_(contents) {}
 
   Wholeness run() {
     skip(4);
@@ -125,7 +125,7 @@ class HeaderReader {
     add_tensor(tensors_, name, offset, size);
   }
 
-  const Contents& contents_;
+  const ByteSource& contents_;
   std::optional<Wholeness> verdict_;
   Bytes buffer_;
   std::uint64_t buffer_start_ = 0;
@@ -139,8 +139,8 @@ class HeaderReader {
 
 }  // namespace
 
-Wholeness check_gguf(const Contents& contents) { return HeaderReader(contents).run(); }
+Wholeness check_gguf(const ByteSource& contents) { return HeaderReader(contents).run(); }
 
-Tensors gguf_tensors(const Contents& contents) { return HeaderReader(contents).tensors(); }
+Tensors gguf_tensors(const ByteSource& contents) { return HeaderReader(contents).tensors(); }
 
 }  // namespace ptx::checkpoint

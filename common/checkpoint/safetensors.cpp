@@ -58,7 +58,7 @@ class TableReader final : public Json::json_sax_t {
 };
 
 /// Where the table ends and the tensors start, if the file begins as safetensors does.
-std::optional<std::uint64_t> start_of_data(const Contents& contents) {
+std::optional<std::uint64_t> start_of_data(const ByteSource& contents) {
   const Bytes start = contents.slice(0, kLengthBytes + 1);
   if (start.size() <= kLengthBytes || start.back() != '{') return std::nullopt;
   const std::uint64_t length = little_endian(start, 0, kLengthBytes);
@@ -66,7 +66,7 @@ std::optional<std::uint64_t> start_of_data(const Contents& contents) {
 }
 
 /// Returns whether the table is sound JSON.
-bool walk_table(const Contents& contents, std::uint64_t data_start, const Visit& visit) {
+bool walk_table(const ByteSource& contents, std::uint64_t data_start, const Visit& visit) {
   const Bytes table = contents.slice(kLengthBytes, data_start - kLengthBytes);
   TableReader reader(visit);
   return Json::sax_parse(text_of(table), &reader);
@@ -74,7 +74,7 @@ bool walk_table(const Contents& contents, std::uint64_t data_start, const Visit&
 
 }  // namespace
 
-Wholeness check_safetensors(const Contents& contents) {
+Wholeness check_safetensors(const ByteSource& contents) {
   const std::optional<std::uint64_t> start = start_of_data(contents);
   if (!start) return Wholeness::unknown;
   if (contents.size < *start) return Wholeness::cut;
@@ -87,7 +87,7 @@ Wholeness check_safetensors(const Contents& contents) {
   return contents.size - *start == last ? Wholeness::whole : Wholeness::unknown;
 }
 
-Tensors safetensors_tensors(const Contents& contents) {
+Tensors safetensors_tensors(const ByteSource& contents) {
   Tensors tensors;
   if (const std::optional<std::uint64_t> start = start_of_data(contents)) {
     walk_table(contents, *start, [&](const std::string& name, std::uint64_t begin, std::uint64_t end) {

@@ -7,7 +7,7 @@
 namespace ptx::checkpoint {
 namespace {
 
-Tensors read_table(const Contents& contents) {
+Tensors read_table(const ByteSource& contents) {
   const Bytes start = contents.slice(0, kZipStart.size());
   if (text_of(start) == kZipStart) return zip_tensors(contents);
   return text_of(start) == kGgufStart ? gguf_tensors(contents) : safetensors_tensors(contents);
@@ -20,7 +20,7 @@ void add_tensor(Tensors& tensors, std::string_view name, std::uint64_t offset, s
   if (tensors.size() < kMostTensors) tensors.push_back({std::string(name), offset, size});
 }
 
-Tensors tensors_of(const Contents& contents) {
+Tensors tensors_of(const ByteSource& contents) {
   Tensors table = read_table(contents);
   std::stable_sort(table.begin(), table.end(), [](const Tensor& a, const Tensor& b) { return a.offset < b.offset; });
   Tensors sound;

@@ -23,7 +23,7 @@ using Tensors = std::vector<Tensor>;
 
 /// Reads safetensors, GGUF, and zips such as torch.save's and .npz, going by content and not by name. Whatever the
 /// table says, the result ascends, lies within the file, and has no overlap and no empty tensor.
-Tensors tensors_of(const Contents& contents);
+Tensors tensors_of(const ByteSource& contents);
 
 /// For the reader of a format: keeps a table within the limits above.
 void add_tensor(Tensors& tensors, std::string_view name, std::uint64_t offset, std::uint64_t size);

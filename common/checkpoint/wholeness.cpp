@@ -20,7 +20,7 @@ using Json = nlohmann::json;
 constexpr std::size_t kMostPointedName = 255;
 
 /// Python writes NaN and Infinity, which JSON lacks, whenever a loss or a gradient norm overflows. Each becomes `[]`.
-Bytes read_python_json(const Contents& contents) {
+Bytes read_python_json(const ByteSource& contents) {
   Bytes bytes = contents.slice(0, kMostJsonBytes);
   const std::string_view text = text_of(bytes);
   bool is_in_string = false;
@@ -39,7 +39,7 @@ Bytes read_python_json(const Contents& contents) {
 }
 
 /// The superblock says where the file ends and, until the writer closes it, that it is open.
-Wholeness check_hdf5(const Contents& contents) {
+Wholeness check_hdf5(const ByteSource& contents) {
   constexpr std::size_t kHeadBytes = 48;
   const Bytes head = contents.slice(0, kHeadBytes);
   if (head.size() < kHeadBytes) return Wholeness::cut;
@@ -53,7 +53,7 @@ Wholeness check_hdf5(const Contents& contents) {
 
 /// Keeps only the values at the top, since the rest is mostly the log of every step. `take` gets each object of a list
 /// there, with the values that came before the list. Nothing if it is past a limit.
-std::optional<Json> parse_json(const Contents& contents,
+std::optional<Json> parse_json(const ByteSource& contents,
                                const std::function<void(const Json& line, const Json& top)>& take = nullptr) {
   struct TooDeep : std::exception {};
   using Event = Json::parse_event_t;
@@ -104,7 +104,7 @@ std::string end_of_path(std::string_view recorded) {
   return path.substr(above == 0 ? 0 : above + 1);
 }
 
-Bytes Contents::slice(std::uint64_t offset, std::uint64_t most) const {
+Bytes ByteSource::slice(std::uint64_t offset, std::uint64_t most) const {
   Bytes bytes(std::min(most, size - std::min(size, offset)));
   if (!bytes.empty()) read(offset, bytes);
   return bytes;
@@ -114,7 +114,7 @@ bool may_have_known_format(std::string_view name) {
   return holds_tensors(name) || name.ends_with(".npz") || name.ends_with(".bin");
 }
 
-Wholeness wholeness_of(std::string_view name, const Contents& contents) {
+Wholeness wholeness_of(std::string_view name, const ByteSource& contents) {
   if (!may_have_known_format(name)) return Wholeness::unknown;
   if (contents.size == 0) return precedes_marker(name) || name.ends_with(".npz") ? Wholeness::cut : Wholeness::unknown;
   if (name.ends_with(".safetensors")) return check_safetensors(contents);
@@ -124,7 +124,7 @@ Wholeness wholeness_of(std::string_view name, const Contents& contents) {
   return text_of(start) == kGgufStart ? check_gguf(contents) : Wholeness::unknown;
 }
 
-Wholeness wholeness_of_json(const Contents& contents) {
+Wholeness wholeness_of_json(const ByteSource& contents) {
   const std::optional<Json> parsed = parse_json(contents);
   if (!parsed) return Wholeness::unknown;
   return parsed->is_discarded() ? Wholeness::cut : Wholeness::whole;
@@ -138,7 +138,7 @@ void Recorded::add_to(Save& row) const {
 
 bool may_record_best(std::string_view name) { return name == kTrainerState || name.ends_with(".ckpt"); }
 
-Recorded recorded_in(std::string_view name, const Contents& contents) {
+Recorded recorded_in(std::string_view name, const ByteSource& contents) {
   Recorded recorded;
   if (name != kTrainerState) {
     const Bytes pickle = pickle_in(contents);
@@ -154,7 +154,7 @@ Recorded recorded_in(std::string_view name, const Contents& contents) {
   return recorded;
 }
 
-std::string name_in_pointer(const Contents& contents) {
+std::string name_in_pointer(const ByteSource& contents) {
   const Bytes bytes = contents.size <= kMostPointerBytes ? contents.slice(0, kMostPathBytes) : Bytes();
   // TensorFlow quotes a path, and DeepSpeed writes a bare name.
   std::string_view line = text_of(bytes).substr(0, text_of(bytes).find_first_of("\r\n"));

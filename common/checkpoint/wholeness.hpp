@@ -24,7 +24,7 @@ inline constexpr int kMostJsonDepth = 64;
 inline constexpr std::uint64_t kMostPointerBytes = 64 * kKiB;
 
 /// Untrusted bytes, read on demand.
-struct Contents {
+struct ByteSource {
   std::uint64_t size = 0;
   /// Fills the buffer from an offset. The range lies within `size`. An exception passes through to the caller.
   std::function<void(std::uint64_t offset, MutableByteView into)> read;
@@ -36,9 +36,9 @@ struct Contents {
 /// Whether wholeness_of() can say anything of a file with this name.
 bool may_have_known_format(std::string_view name);
 /// For safetensors, zip (.pt, .ckpt, .keras, .npz and the like), HDF5 and GGUF. An empty model file is cut.
-Wholeness wholeness_of(std::string_view name, const Contents& contents);
+Wholeness wholeness_of(std::string_view name, const ByteSource& contents);
 /// For a marker, which is read in full. Python's NaN and Infinity are allowed.
-Wholeness wholeness_of_json(const Contents& contents);
+Wholeness wholeness_of_json(const ByteSource& contents);
 
 /// What a save's own files say of it, for the fields of these names in its row.
 struct Recorded {
@@ -53,10 +53,10 @@ struct Recorded {
 /// Whether recorded_in() can find anything in a file with this name.
 bool may_record_best(std::string_view name);
 /// From a Trainer's state or a Lightning checkpoint. The metrics are the last that the Trainer logged up to the save.
-Recorded recorded_in(std::string_view name, const Contents& contents);
+Recorded recorded_in(std::string_view name, const ByteSource& contents);
 /// A path as Save::best has it. The trainer may have run on Windows, and in another folder.
 std::string end_of_path(std::string_view recorded);
 /// The name or the number in a file such as DeepSpeed's `latest`, or "" if it has none.
-std::string name_in_pointer(const Contents& contents);
+std::string name_in_pointer(const ByteSource& contents);
 
 }  // namespace ptx::checkpoint

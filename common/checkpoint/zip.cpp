@@ -24,7 +24,7 @@ struct ZipEnd {
 };
 
 /// A zip's writer ends with a record that says where the directory just before it lies.
-std::optional<ZipEnd> find_end(const Contents& contents) {
+std::optional<ZipEnd> find_end(const ByteSource& contents) {
   constexpr std::string_view kLocator = "PK\x06\x07";
   constexpr std::size_t kLocatorBytes = 20;
   constexpr std::uint64_t kTailBytes = kLocatorBytes + kEndBytes + 0xFFFF;
@@ -47,7 +47,7 @@ std::optional<ZipEnd> find_end(const Contents& contents) {
   return std::nullopt;
 }
 
-Bytes read_directory(const Contents& contents) {
+Bytes read_directory(const ByteSource& contents) {
   std::optional<ZipEnd> end = find_end(contents);
   if (!end) return {};
   if (end->zip64_offset) {
@@ -69,7 +69,7 @@ ByteView wide_numbers_in(ByteView extras) {
 }
 
 /// Adds the member that a directory's record describes, if it is stored as it is.
-void add_member(const Contents& contents, ByteView record, std::string_view name, ByteView extras, Tensors& members) {
+void add_member(const ByteSource& contents, ByteView record, std::string_view name, ByteView extras, Tensors& members) {
   constexpr std::size_t kLocalHeaderBytes = 30;
   if (little_endian(record, 10, 2) != 0) return;
   ByteView wide = wide_numbers_in(extras);
@@ -90,7 +90,7 @@ void add_member(const Contents& contents, ByteView record, std::string_view name
 bool is_pickle(std::string_view member) { return fs::name_of(member) == "data.pkl"; }
 
 /// Each member that is `wanted` costs a read.
-Tensors stored_members(const Contents& contents, bool (*wanted)(std::string_view)) {
+Tensors stored_members(const ByteSource& contents, bool (*wanted)(std::string_view)) {
   constexpr std::size_t kRecordBytes = 46;
   const Bytes directory = read_directory(contents);
   Tensors members;
@@ -108,7 +108,7 @@ Tensors stored_members(const Contents& contents, bool (*wanted)(std::string_view
 }
 
 /// Takes the ending off an .npy member's name, and the header off its bytes, so that it pairs with any format.
-void narrow_to_array(const Contents& contents, Tensor& member) {
+void narrow_to_array(const ByteSource& contents, Tensor& member) {
   constexpr std::string_view kStart = "\x93NUMPY";
   constexpr std::size_t kLengthAt = 8;
   member.name.erase(member.name.rfind('.'));
@@ -122,7 +122,7 @@ void narrow_to_array(const Contents& contents, Tensor& member) {
 
 }  // namespace
 
-Wholeness check_zip(const Contents& contents) {
+Wholeness check_zip(const ByteSource& contents) {
   const std::optional<ZipEnd> end = find_end(contents);
   if (!end) {
     // torch.distributed.checkpoint writes one zip after another, and the offsets of the last count from its own start.
@@ -133,12 +133,12 @@ Wholeness check_zip(const Contents& contents) {
   return end->ends_file ? Wholeness::whole : Wholeness::unknown;
 }
 
-Bytes pickle_in(const Contents& contents) {
+Bytes pickle_in(const ByteSource& contents) {
   const Tensors pickles = stored_members(contents, is_pickle);
   return pickles.empty() ? Bytes() : contents.slice(pickles[0].offset, std::min(pickles[0].size, kMostHeaderBytes));
 }
 
-Tensors zip_tensors(const Contents& contents) {
+Tensors zip_tensors(const ByteSource& contents) {
   Tensors members = stored_members(contents, [](std::string_view) { return true; });
   const auto pickle =
       std::find_if(members.begin(), members.end(), [](const Tensor& member) { return is_pickle(member.name); });

@@ -148,7 +148,7 @@ Candidate best_difference(WordForm form, const Sample& sample, ByteView base) {
 
 }  // namespace
 
-Plan choose_coding(ByteView chunk, ByteView base) {
+Methods choose_coding(ByteView chunk, ByteView base) {
   if (chunk.size() < kSmallestForPlanes) return {.zstd = true};
   const Sample sample(chunk, kStretchSize);
   const Estimate whole = estimate(sample.bytes());
@@ -156,7 +156,7 @@ Plan choose_coding(ByteView chunk, ByteView base) {
   const bool like_text = whole.huffman_bits && best.bits > whole.bits - kClearlyNumbers;
   if (!base.empty()) best = better(best, best_difference(best.form, sample, base));
 
-  Plan plan{.zstd = like_text || whole.has_runs || has_repeats(chunk, sample.bytes())};
+  Methods plan{.zstd = like_text || whole.has_runs || has_repeats(chunk, sample.bytes())};
   if (best.bits < whole.bits - kWorthSplitting) plan.planes = best.form;
   return plan;
 }

@@ -8,12 +8,12 @@
 namespace ptx::codec {
 
 /// With neither, the chunk goes raw; with both, the shorter result wins.
-struct Plan {
+struct Methods {
   std::optional<WordForm> planes;
   bool zstd = false;
 };
 
 /// `base` is empty or as long as `chunk`.
-Plan choose_coding(ByteView chunk, ByteView base);
+Methods choose_coding(ByteView chunk, ByteView base);
 
 }  // namespace ptx::codec

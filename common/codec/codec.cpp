@@ -10,7 +10,7 @@ namespace ptx::codec {
 namespace {
 
 /// Grows to the largest size asked for, and keeps no content.
-class Scratch {
+class GrowingBuffer {
  public:
   MutableByteView get(std::size_t size) {
     if (bytes_.size() < size) {
@@ -28,8 +28,8 @@ class Scratch {
 
 struct Encoder::State {
   Compressor compressor;
-  Scratch payload;
-  Scratch work;  // the planes, and once they are coded, the frame that competes with them
+  GrowingBuffer payload;
+  GrowingBuffer work;  // the planes, and once they are coded, the frame that competes with them
 };
 
 Encoder::Encoder() : state_(std::make_unique<State>()) {}
@@ -38,7 +38,7 @@ Encoder::~Encoder() = default;
 Encoded Encoder::encode(ByteView chunk, ByteView base) {
   Encoded best{Coding::raw, chunk};
   if (chunk.empty()) return best;
-  const Plan plan = choose_coding(chunk, base.size() == chunk.size() ? base : ByteView{});
+  const Methods plan = choose_coding(chunk, base.size() == chunk.size() ? base : ByteView{});
 
   // Each attempt gets one byte less room than the best so far, so whatever fits has won.
   if (plan.planes) {
@@ -60,7 +60,7 @@ Encoded Encoder::encode(ByteView chunk, ByteView base) {
 
 struct Decoder::State {
   Decompressor decompressor;
-  Scratch planes;
+  GrowingBuffer planes;
 };
 
 Decoder::Decoder() : state_(std::make_unique<State>()) {}

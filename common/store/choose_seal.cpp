@@ -9,7 +9,7 @@
 namespace ptx::store {
 namespace {
 
-std::string url_of(const ObjectStore& store, const Layout& layout) {
+std::string url_of(const ObjectStore& store, const RootNames& layout) {
   return quote(store.location().url_of(fs::join(layout.prefix, layout.stem)));
 }
 
@@ -23,7 +23,7 @@ bool opens_any(std::span<const LabelledName> names, const std::optional<Seal>& s
   });
 }
 
-std::vector<LabelledName> list_sealed(ObjectStore& store, const Layout& layout) {
+std::vector<LabelledName> list_sealed(ObjectStore& store, const RootNames& layout) {
   std::vector<LabelledName> names;
   const auto add = [&](const Object& object) {
     std::optional<LabelledName> name = LabelledName::parse(fs::name_of(object.name));
@@ -45,7 +45,7 @@ std::optional<crypto::Code> exported_code() {
 
 }  // namespace
 
-void choose_seal(const ObjectStore& store, const Layout& layout, std::span<const LabelledName> names,
+void choose_seal(const ObjectStore& store, const RootNames& layout, std::span<const LabelledName> names,
                  std::optional<Seal>& seal) {
   const Options& options = store.session().options();
   const std::string url = url_of(store, layout);
@@ -72,25 +72,25 @@ void choose_seal(const ObjectStore& store, const Layout& layout, std::span<const
 void refuse_plain_near_sealed(ObjectStore& store) {
   const Location& location = store.location();
   const std::optional<crypto::Code> code = exported_code();
-  const auto refuse = [&](std::string_view where, const Layout& layout, std::string_view otherwise) {
+  const auto refuse = [&](std::string_view where, const RootNames& layout, std::string_view otherwise) {
     throw Error(ErrorKind::usage,
                 cat("these files would go up unsealed, ", where, " the sealed upload ", url_of(store, layout),
                     ". Add --seal, or ", otherwise),
                 ErrorCode::wrong_seal);
   };
   const auto check_beside = [&] {
-    std::vector<Layout> beside;
+    std::vector<RootNames> beside;
     const auto add = [&](const Object& object) {
-      const std::optional<Layout> layout = Layout::of_own_name(location.kind, object.name);
+      const std::optional<RootNames> layout = RootNames::of_own_name(location.kind, object.name);
       if (layout && layout->head() == object.name) beside.push_back(*layout);
     };
     if (code) store.list({fs::join(location.name, kOwnFolder), true}, add, store.session().stop());
-    for (const Layout& layout : beside) {
+    for (const RootNames& layout : beside) {
       if (opens_any(list_sealed(store, layout), Seal(code.value(), layout.stem)))
         refuse("beside", layout, "unset PTX_CODE");
     }
   };
-  const std::vector<Layout> above = Layout::above(location);
+  const std::vector<RootNames> above = RootNames::above(location);
   run_in_lanes(store.session(), store.session().stop(), above.size() + 1, [&](std::size_t i, const Stop& lane) {
     try {
       if (i == above.size()) return check_beside();

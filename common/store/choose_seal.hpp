@@ -8,7 +8,7 @@ namespace ptx::store {
 
 /// Sets `seal` if the root has sealed records among `names`, or has none and the options ask for one. Throws if the
 /// options have no code or the wrong one, or ask for a seal that the records lack.
-void choose_seal(const ObjectStore& store, const Layout& layout, std::span<const LabelledName> names,
+void choose_seal(const ObjectStore& store, const RootNames& layout, std::span<const LabelledName> names,
                  std::optional<Seal>& seal);
 
 /// Throws if plain files would go into a sealed upload, or beside one that PTX_CODE opens. Both look like a

@@ -15,7 +15,7 @@ constexpr int kMostFetches = 6;
 
 }  // namespace
 
-std::shared_ptr<const ChunkTable> require_table(ObjectStore& store, const Root& root, const StoredFile& file,
+std::shared_ptr<const ChunkTable> require_table(ObjectStore& store, const StoredRoot& root, const StoredFile& file,
                                                 const Stop& stop) {
   try {
     return fetch_table(store, root, file, stop);
@@ -24,7 +24,7 @@ std::shared_ptr<const ChunkTable> require_table(ObjectStore& store, const Root& 
   }
 }
 
-FileReader::FileReader(ObjectStore& store, const Object& object, const Root& root, const StoredFile& file,
+FileReader::FileReader(ObjectStore& store, const Object& object, const StoredRoot& root, const StoredFile& file,
                        const Stop& stop)
     : Body(file.entry.size),
       store_(store),

@@ -16,7 +16,8 @@ class Damaged : public Error {
 class FileReader final : public Body {
  public:
   /// Each chunk is unsealed if need be, and held to its recorded hash. The references must outlive this.
-  FileReader(ObjectStore& store, const Object& object, const Root& root, const StoredFile& file, const Stop& stop);
+  FileReader(ObjectStore& store, const Object& object, const StoredRoot& root, const StoredFile& file,
+             const Stop& stop);
   /// For an object of which there is no record. Its bytes are unverified.
   FileReader(ObjectStore& store, const Object& object, const Stop& stop)
       : Body(object.size), store_(store), object_(object), stop_(stop) {}
@@ -36,7 +37,7 @@ class FileReader final : public Body {
 };
 
 /// fetch_table(), but it throws Damaged.
-std::shared_ptr<const ChunkTable> require_table(ObjectStore& store, const Root& root, const StoredFile& file,
+std::shared_ptr<const ChunkTable> require_table(ObjectStore& store, const StoredRoot& root, const StoredFile& file,
                                                 const Stop& stop);
 
 }  // namespace ptx::store

@@ -42,8 +42,8 @@ bool are_alike(const ObjectStore& store, const Object& a, const Object& b) {
 }
 
 /// With the fault of a copy that was unusable. Neither, if it has gone.
-std::pair<std::optional<Record>, std::string> read_any_copy(ObjectStore& store, const Root& root, const Known& listed,
-                                                            const Stop& stop) {
+std::pair<std::optional<Record>, std::string> read_any_copy(ObjectStore& store, const StoredRoot& root,
+                                                            const Known& listed, const Stop& stop) {
   std::optional<Record> record;
   std::string fault;
   const auto decode = [&](Bytes& bytes) { record = decode_record(bytes, listed.label, root.seal); };
@@ -59,7 +59,7 @@ std::pair<std::optional<Record>, std::string> read_any_copy(ObjectStore& store, 
 }
 
 /// Than to look up so many names in it. Drive lists the folder for each look-up, and on a disk one costs nothing.
-bool is_cheaper_to_list(Kind kind, const Root& root, std::string_view folder, std::size_t names) {
+bool is_cheaper_to_list(Kind kind, const StoredRoot& root, std::string_view folder, std::size_t names) {
   if (names <= 1 || kind == Kind::folder) return false;
   if (kind == Kind::drive) return true;
   const std::size_t most = names * kListedPerLookUp;
@@ -70,12 +70,12 @@ bool is_cheaper_to_list(Kind kind, const Root& root, std::string_view folder, st
 
 }  // namespace
 
-std::string Root::home_of(const StoredFile& file) const {
+std::string StoredRoot::home_of(const StoredFile& file) const {
   return file.content->is_hidden ? layout.hidden_name(file.content->id, seal.has_value())
                                  : layout.plain_name(file.entry.path);
 }
 
-std::vector<std::string> Root::tables_of(const StoredFile& file) const {
+std::vector<std::string> StoredRoot::tables_of(const StoredFile& file) const {
   if (!file.has_table_apart()) return {};
   const std::string name = layout.table_name(file.content->id);
   return seal ? std::vector{name, cat(name, kSpareEnding)} : std::vector{name};
@@ -251,7 +251,7 @@ bool Journal::list_records(Depth depth, const Stop& stop) {
 }
 
 /// Returns the name of a record that has gone since it was listed.
-std::optional<std::string> Journal::read_records(const Selection& selection, const Stop& stop) {
+std::optional<std::string> Journal::read_records(const CommitChoice& selection, const Stop& stop) {
   for (;;) {
     root_.view.settle();
     std::vector<const Known*> wanted = selection ? selection(view()) : std::vector<const Known*>();
@@ -280,7 +280,7 @@ void Journal::recheck_rivals(const Stop& stop) {
   for (const auto& [id, record] : view().records()) {
     if (record->is_checked || !record->is(RecordKind::commit)) continue;
     for (const StoredFile& file : record->files) {
-      for (const Use& use : file.has_data() ? view().at(file.entry.path) : std::vector<Use>()) {
+      for (const RecordedFile& use : file.has_data() ? view().at(file.entry.path) : std::vector<RecordedFile>()) {
         if (use.record->is_visible() && use.record->label.number < listed_from_)
           rivals.insert(use.record->shared_from_this());
       }
@@ -289,7 +289,7 @@ void Journal::recheck_rivals(const Stop& stop) {
   for (const KnownPtr& rival : rivals) recheck(*rival, stop);
 }
 
-bool Journal::look(Depth depth, const Stop& stop, const Selection& selection) {
+bool Journal::look(Depth depth, const Stop& stop, const CommitChoice& selection) {
   const bool is_early = !early_lists_.empty();
   bool has_changed = false;
   until_found(store_, stop, [&] {
@@ -541,7 +541,7 @@ bool Journal::has_objects_of(std::span<const StoredFile> files, const Stop& stop
   });
 }
 
-std::shared_ptr<const ChunkTable> fetch_table(ObjectStore& store, const Root& root, const StoredFile& file,
+std::shared_ptr<const ChunkTable> fetch_table(ObjectStore& store, const StoredRoot& root, const StoredFile& file,
                                               const Stop& stop) {
   std::shared_ptr<const ChunkTable> table = file.content->table;
   const auto decode = [&](Bytes& bytes) {
@@ -565,7 +565,7 @@ std::shared_ptr<const ChunkTable> fetch_table(ObjectStore& store, const Root& ro
   return table;
 }
 
-void put_table(ObjectStore& store, const Root& root, const StoredFile& file, const Stop& stop) {
+void put_table(ObjectStore& store, const StoredRoot& root, const StoredFile& file, const Stop& stop) {
   for (const std::string& name : root.tables_of(file)) {
     MemoryBody body(encode_table(*file.content, root.seal));
     put_own(store, name, body, false, stop);

@@ -18,8 +18,8 @@ struct Writer {
 };
 
 /// One file or folder that was sent to a store, as far as it is known.
-struct Root {
-  Layout layout;
+struct StoredRoot {
+  RootNames layout;
   std::optional<Seal> seal;
   RunId id{};  ///< Chosen by the first upload.
   View view;
@@ -40,14 +40,14 @@ class Journal {
   /// What will do on a disk, whose versions are sizes and times, and show no rot.
   enum class Proof : std::uint8_t { version, bytes };
   /// Which of the commits that are listed to read. It is asked again after each reading.
-  using Selection = std::function<std::vector<const Known*>(const View&)>;
+  using CommitChoice = std::function<std::vector<const Known*>(const View&)>;
 
   /// Makes no request.
-  Journal(ObjectStore& store, Layout layout, Writer writer = {})
+  Journal(ObjectStore& store, RootNames layout, Writer writer = {})
       : store_(store), root_{std::move(layout)}, writer_(writer) {}
 
   [[nodiscard]] ObjectStore& store() const { return store_; }
-  [[nodiscard]] const Root& root() const { return root_; }
+  [[nodiscard]] const StoredRoot& root() const { return root_; }
   [[nodiscard]] const View& view() const { return root_.view; }
   [[nodiscard]] const Writer& writer() const { return writer_; }
 
@@ -61,7 +61,7 @@ class Journal {
   /// Lists the claims and drops, then the commits, and reads what is new. Afterwards the view has, of every commit that
   /// was there, either the commit or its claim. Returns whether anything changed. Throws if the records are sealed and
   /// the options have no code or the wrong one, or if the options ask for a seal that they lack.
-  bool look(Depth depth, const Stop& stop, const Selection& selection = nullptr);
+  bool look(Depth depth, const Stop& stop, const CommitChoice& selection = nullptr);
   /// Looks until the commits that it has seen are checked, unless others go on writing.
   bool look_closely(Depth depth, const Stop& stop);
   /// For the sender of one machine's parts, so that its requests do not grow with the number of machines. From now on
@@ -117,13 +117,13 @@ class Journal {
     return is_anothers(record) && (!record.is(RecordKind::commit) || record.label.share.index != 0);
   }
   bool list_records(Depth depth, const Stop& stop);
-  [[nodiscard]] std::optional<std::string> read_records(const Selection& selection, const Stop& stop);
+  [[nodiscard]] std::optional<std::string> read_records(const CommitChoice& selection, const Stop& stop);
   void recheck_rivals(const Stop& stop);
   void convert(const Stop& stop);
   std::vector<Object> put_record(const Record& record, const Stop& stop);
 
   ObjectStore& store_;
-  Root root_;
+  StoredRoot root_;
   Writer writer_;
   Share share_;
   std::uint64_t records_started_ = 0;
@@ -141,9 +141,9 @@ class Journal {
 };
 
 /// The table of a file that has content. Throws Malformed if no copy of it can be read.
-std::shared_ptr<const ChunkTable> fetch_table(ObjectStore& store, const Root& root, const StoredFile& file,
+std::shared_ptr<const ChunkTable> fetch_table(ObjectStore& store, const StoredRoot& root, const StoredFile& file,
                                               const Stop& stop);
 /// Writes a table that is kept apart.
-void put_table(ObjectStore& store, const Root& root, const StoredFile& file, const Stop& stop);
+void put_table(ObjectStore& store, const StoredRoot& root, const StoredFile& file, const Stop& stop);
 
 }  // namespace ptx::store

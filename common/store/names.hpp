@@ -15,16 +15,16 @@ bool is_in_scope(std::string_view name, std::string_view scope);
 bool may_be_in_scope(std::string_view name, std::string_view scope);
 
 /// The names that belong to one file or folder, the root, that was sent to a prefix.
-struct Layout {
+struct RootNames {
   Kind kind = Kind::gcs;
   std::string prefix;
   std::string stem;  ///< The root's name, or a hash of it if the store could not hold what is made of that.
 
-  static Layout of_root(Kind kind, std::string_view prefix, std::string_view root);
+  static RootNames of_root(Kind kind, std::string_view prefix, std::string_view root);
   /// Those of the roots that the location may be or lie in.
-  static std::vector<Layout> above(const Location& location);
+  static std::vector<RootNames> above(const Location& location);
   /// The layout that has this as its head, or in one of its folders.
-  static std::optional<Layout> of_own_name(Kind kind, std::string_view name);
+  static std::optional<RootNames> of_own_name(Kind kind, std::string_view name);
 
   /// The object that says that there is an upload.
   [[nodiscard]] std::string head() const;

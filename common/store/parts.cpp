@@ -81,7 +81,7 @@ void update_joined(Known& save, const Parts& parts) {
   const auto all = [&](auto test) { return std::all_of(parts.read.begin(), parts.read.end(), test); };
   save.is_checked = all([](const KnownPtr& part) { return part->is_checked; });
   save.standing =
-      all([](const KnownPtr& part) { return part->standing == Standing::live; }) ? Standing::live : Standing::doubtful;
+      all([](const KnownPtr& part) { return part->standing == Validity::live; }) ? Validity::live : Validity::doubtful;
   save.label.sequence = parts.sequence;
   Save row = *save.row;
   row.seen_at = parts.sequence;  // A watch that is started again within an attempt counts from 1.

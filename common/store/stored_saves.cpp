@@ -28,7 +28,7 @@ void read_pointers(ObjectStore& store, std::span<Entry> entries,
 
 }  // namespace
 
-checkpoint::Contents contents_of(ObjectStore& store, const Object& object) {
+checkpoint::ByteSource contents_of(ObjectStore& store, const Object& object) {
   return {object.size, [&store, &object](std::uint64_t offset, MutableByteView into) {
             const auto take = [&](ByteView bytes) {
               std::copy(bytes.begin(), bytes.end(), into.begin());

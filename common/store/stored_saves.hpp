@@ -8,7 +8,7 @@
 namespace ptx::store {
 
 /// Reads a plain object on demand. The references must outlive the result.
-checkpoint::Contents contents_of(ObjectStore& store, const Object& object);
+checkpoint::ByteSource contents_of(ObjectStore& store, const Object& object);
 
 /// Adds to them what their files say: which save a pointer names, and which is the best according to each of the
 /// `newest` saves of a run. `object_of` gives null for a file that cannot be read as it is.

@@ -62,7 +62,7 @@ std::vector<const Known*> select_newest(const View& view, std::vector<const Know
 }
 
 /// Leaves the hidden homes that no record can be naming.
-void erase_recorded(const Root& root, std::set<std::string>& homes) {
+void erase_recorded(const StoredRoot& root, std::set<std::string>& homes) {
   for (const auto& [id, record] : root.view.records()) {
     if (!record->is_read) homes.clear();
     for (const StoredFile& file : record->files) {
@@ -73,7 +73,7 @@ void erase_recorded(const Root& root, std::set<std::string>& homes) {
 
 }  // namespace
 
-const Object* Holdings::object_for(const Root& root, const StoredFile& file) const {
+const Object* Holdings::object_for(const StoredRoot& root, const StoredFile& file) const {
   const auto home = recorded.find(root.home_of(file));
   const auto copy = root.seal ? recorded.end() : recorded.find(root.layout.plain_name(file.entry.path));
   const auto fits = [&](auto found) { return found != recorded.end() && file.content->may_fit(found->second); };
@@ -83,13 +83,14 @@ const Object* Holdings::object_for(const Root& root, const StoredFile& file) con
 
 Survey::Survey(ObjectStore& store, Scope scope)
     : store_(store), stop_(store.session().stop()), name_(store.location().name), scope_(scope) {
-  for (const Layout& layout : Layout::above(store.location())) journals_.try_emplace(layout.head(), store, layout);
+  for (const RootNames& layout : RootNames::above(store.location()))
+    journals_.try_emplace(layout.head(), store, layout);
 }
 
 void Survey::take() {
   take_once();
   if (holdings_.roots.empty() && (scope_.wants_all || holdings_.foreign.empty()) && find_headless()) take_once();
-  std::map<const Root*, std::set<std::string>> strays = list_strays();
+  std::map<const StoredRoot*, std::set<std::string>> strays = list_strays();
   if (strays.empty()) return;
   // Each had a record before this look, unless it has been deleted since.
   take_once();
@@ -109,7 +110,7 @@ void Survey::take() {
 
 /// The commits of a root that has lost its head are as good as before. Returns whether there is such a root.
 bool Survey::find_headless() {
-  const std::vector<Layout> layouts = Layout::above(store_.location());
+  const std::vector<RootNames> layouts = RootNames::above(store_.location());
   const std::size_t before = heads_found_.size();
   std::mutex mutex;
   run_in_lanes(store_.session(), stop_, layouts.size(), [&](std::size_t i, const Stop& lane) {
@@ -128,7 +129,7 @@ void Survey::take_once() {
   Objects listed;
   const std::exception_ptr denial = list_and_look(listed);
   // Where objects may be read but not listed, one object or an upload in the oldest format can still be fetched.
-  const auto has_commits = [](const Root* root) { return !root->view.records().empty(); };
+  const auto has_commits = [](const StoredRoot* root) { return !root->view.records().empty(); };
   if (denial && listed.empty() && std::none_of(holdings_.roots.begin(), holdings_.roots.end(), has_commits))
     std::rethrow_exception(denial);
   if (is_denied_ && holdings_.roots.empty()) {
@@ -230,7 +231,7 @@ bool Survey::look(Journal::Depth depth) {
   return has_changed;
 }
 
-std::vector<const Known*> Survey::select(const View& view, const Layout& layout) const {
+std::vector<const Known*> Survey::select(const View& view, const RootNames& layout) const {
   std::set<Tag> names;
   for (std::string_view path = layout.path_of(name_); !path.empty(); path = fs::parent_of(path))
     names.insert(tag_of(path));
@@ -260,7 +261,7 @@ std::exception_ptr Survey::list_and_look(Objects& objects) {
                {look_early, [&](const Stop& lane) { denial = list_objects(objects, skips_unread, lane); }});
   store_.await_greeting();
   for (const auto& [name, object] : objects) {
-    const std::optional<Layout> layout = Layout::of_own_name(store_.location().kind, name);
+    const std::optional<RootNames> layout = RootNames::of_own_name(store_.location().kind, name);
     if (!layout || !is_in_scope(layout->prefix, name_)) continue;
     journals_.try_emplace(layout->head(), store_, *layout);
     heads_found_.insert(layout->head());
@@ -285,7 +286,7 @@ std::exception_ptr Survey::list_objects(Objects& objects, bool skips_unread, con
 /// It goes folder by folder where that lets it pass over the saves that are left unread.
 void Survey::list_beneath(const std::string& folder, Objects& objects, bool skips_unread, const Stop& stop) const {
   bool is_shallow = false;
-  for (const Root* root : skips_unread ? holdings_.roots : std::vector<const Root*>()) {
+  for (const StoredRoot* root : skips_unread ? holdings_.roots : std::vector<const StoredRoot*>()) {
     for (const auto& [run, saves] : root->view.runs())
       is_shallow = is_shallow || is_in_scope(fs::join(root->layout.prefix, run), folder);
   }
@@ -305,7 +306,7 @@ void Survey::list_beneath(const std::string& folder, Objects& objects, bool skip
 }
 
 bool Survey::is_unread(std::string_view name) const {
-  for (const Root* root : unread_.empty() ? std::vector<const Root*>() : holdings_.roots) {
+  for (const StoredRoot* root : unread_.empty() ? std::vector<const StoredRoot*>() : holdings_.roots) {
     for (std::string_view path = root->layout.path_of(name); !path.empty(); path = fs::parent_of(path)) {
       if (unread_.contains({root, tag_of(path)})) return true;
     }
@@ -315,16 +316,16 @@ bool Survey::is_unread(std::string_view name) const {
 
 bool Survey::is_accounted_for(const Object& object) const {
   const bool is_own =
-      Layout::of_own_name(store_.location().kind, object.name) || is_substitute_name(object.name) ||
+      RootNames::of_own_name(store_.location().kind, object.name) || is_substitute_name(object.name) ||
       (fs::name_of(fs::parent_of(object.name)) == kOwnFolder && checkpoint::is_apple_double(fs::name_of(object.name)));
   if ((is_own && object.name.find(kOwnFolder, name_.size()) != std::string::npos && !heads_found_.empty()) ||
       is_unread(object.name))
     return true;
   for (std::string_view above = object.name; !above.empty(); above = fs::parent_of(above)) {
     const auto found =
-        journals_.find(Layout::of_root(store_.location().kind, fs::parent_of(above), fs::name_of(above)).head());
+        journals_.find(RootNames::of_root(store_.location().kind, fs::parent_of(above), fs::name_of(above)).head());
     if (found == journals_.end() || found->second.root().seal) continue;
-    const Root& root = found->second.root();
+    const StoredRoot& root = found->second.root();
     for (const auto& [record, file] : root.view.at(root.layout.path_of(object.name))) {
       // What lingers of an upload or a deletion hides only what it may have left.
       const bool is_users = record->is(RecordKind::claim) && file->content && !file->content->version.empty();
@@ -336,8 +337,8 @@ bool Survey::is_accounted_for(const Object& object) const {
   return false;
 }
 
-void Survey::for_each_file(const std::function<void(const Root&, const StoredFile&)>& visit) const {
-  for (const Root* root : holdings_.roots) {
+void Survey::for_each_file(const std::function<void(const StoredRoot&, const StoredFile&)>& visit) const {
+  for (const StoredRoot* root : holdings_.roots) {
     const bool has_all = is_in_scope(fs::join(root->layout.prefix, root->layout.stem), name_);
     for (const auto& [id, record] : root->view.records()) {
       for (const StoredFile& file : record->is_visible() ? std::span(record->files) : std::span<StoredFile>()) {
@@ -351,9 +352,9 @@ void Survey::for_each_file(const std::function<void(const Root&, const StoredFil
 /// Asks about the homes that `listed` was too early for, or did not cover. Returns whether each is there.
 bool Survey::find_recorded(const Objects& listed) {
   Objects found;
-  const auto find_all = [&](const std::function<std::string(const Root&, const StoredFile&)>& name_of) {
-    std::map<const Root*, std::vector<std::string>> unknown;
-    for_each_file([&](const Root& root, const StoredFile& file) {
+  const auto find_all = [&](const std::function<std::string(const StoredRoot&, const StoredFile&)>& name_of) {
+    std::map<const StoredRoot*, std::vector<std::string>> unknown;
+    for_each_file([&](const StoredRoot& root, const StoredFile& file) {
       std::string name = name_of(root, file);
       const Objects& known = listed.contains(name) ? listed : holdings_.recorded;
       const auto object = known.find(name);
@@ -368,9 +369,9 @@ bool Survey::find_recorded(const Objects& listed) {
       found.merge(journal.find(std::move(names), stop_));
     }
   };
-  find_all([](const Root& root, const StoredFile& file) { return root.home_of(file); });
+  find_all([](const StoredRoot& root, const StoredFile& file) { return root.home_of(file); });
   bool has_all = true;
-  find_all([&](const Root& root, const StoredFile& file) {
+  find_all([&](const StoredRoot& root, const StoredFile& file) {
     const auto home = found.find(root.home_of(file));
     if (home != found.end() && file.content->may_fit(home->second)) return std::string();
     has_all = false;
@@ -382,7 +383,7 @@ bool Survey::find_recorded(const Objects& listed) {
 
 /// Whether each series that has saves left unread also has a whole one that was read.
 bool Survey::has_each_latest() const {
-  for (const Root* root : holdings_.roots) {
+  for (const StoredRoot* root : holdings_.roots) {
     const auto is_there = [&](const StoredFile& file) {
       const Object* object = file.content ? holdings_.object_for(*root, file) : nullptr;
       return !file.content || (object != nullptr && file.content->may_fit(*object));
@@ -403,11 +404,11 @@ bool Survey::has_each_latest() const {
 }
 
 /// The hidden homes that no record of the last look names, where the scope asks about lost commits.
-std::map<const Root*, std::set<std::string>> Survey::list_strays() const {
-  std::map<const Root*, std::set<std::string>> strays;
+std::map<const StoredRoot*, std::set<std::string>> Survey::list_strays() const {
+  std::map<const StoredRoot*, std::set<std::string>> strays;
   std::mutex mutex;
   run_in_lanes(store_.session(), stop_, holdings_.roots.size(), [&](std::size_t i, const Stop& lane) {
-    const Root& root = *holdings_.roots[i];
+    const StoredRoot& root = *holdings_.roots[i];
     if (!scope_.wants_all && !(scope_.wants_a_save && root.view.runs().empty())) return;
     std::set<std::string> names;
     const auto add = [&](const Object& object) {
@@ -423,7 +424,7 @@ std::map<const Root*, std::set<std::string>> Survey::list_strays() const {
 
 void Survey::prove_objects() {
   std::set<std::string> names;
-  for_each_file([&](const Root& root, const StoredFile& file) {
+  for_each_file([&](const StoredRoot& root, const StoredFile& file) {
     const Object* object = holdings_.object_for(root, file);
     if (object == nullptr || object->crc32c || !file.content->may_fit(*object)) return;
     if (object->version != file.content->version || !store_.versions_follow_content()) names.insert(object->name);
@@ -435,16 +436,16 @@ void Survey::prove_objects() {
   });
 }
 
-std::vector<Layout> find_roots(ObjectStore& store) {
+std::vector<RootNames> find_roots(ObjectStore& store) {
   const Location& location = store.location();
-  std::map<std::string, Layout> by_head;
-  for (const Layout& layout : Layout::above(location)) by_head.emplace(layout.head(), layout);
+  std::map<std::string, RootNames> by_head;
+  for (const RootNames& layout : RootNames::above(location)) by_head.emplace(layout.head(), layout);
   const auto add = [&](const Object& object) {
-    const std::optional<Layout> layout = Layout::of_own_name(location.kind, object.name);
+    const std::optional<RootNames> layout = RootNames::of_own_name(location.kind, object.name);
     if (layout && is_in_scope(layout->prefix, location.name)) by_head.emplace(layout->head(), *layout);
   };
   store.list({location.name}, add, store.session().stop());
-  std::vector<Layout> layouts;
+  std::vector<RootNames> layouts;
   layouts.reserve(by_head.size());
   for (auto& [head, layout] : by_head) layouts.push_back(std::move(layout));
   return layouts;

@@ -9,13 +9,13 @@ namespace ptx::store {
 
 /// The roots that speak of the names at or beneath one name, and the objects there.
 struct Holdings {
-  std::vector<const Root*> roots;
+  std::vector<const StoredRoot*> roots;
   std::vector<Problem> faults;  ///< Why there may be more.
   Objects recorded;             ///< The homes of the roots' files, and the plain copies of those whose home is lost.
   Objects foreign;              ///< What no record speaks of.
 
   /// The object to read a file from, which may not fit it. Null if there is none.
-  [[nodiscard]] const Object* object_for(const Root& root, const StoredFile& file) const;
+  [[nodiscard]] const Object* object_for(const StoredRoot& root, const StoredFile& file) const;
 };
 
 /// Looks at the store's location. One thread at a time. Methods outlast a bad link, and throw Refusal.
@@ -44,7 +44,7 @@ class Survey {
   bool look(Journal::Depth depth);
   bool look_at(const std::string& head, Journal& journal, Journal::Depth depth, const Stop& stop) const;
   void take_in(const Journal& journal);
-  [[nodiscard]] std::vector<const Known*> select(const View& view, const Layout& layout) const;
+  [[nodiscard]] std::vector<const Known*> select(const View& view, const RootNames& layout) const;
   [[nodiscard]] std::exception_ptr list_and_look(Objects& objects);
   [[nodiscard]] std::exception_ptr list_objects(Objects& objects, bool skips_unread, const Stop& stop) const;
   void list_beneath(const std::string& folder, Objects& objects, bool skips_unread, const Stop& stop) const;
@@ -52,8 +52,8 @@ class Survey {
   [[nodiscard]] bool is_unread(std::string_view name) const;
   [[nodiscard]] bool find_recorded(const Objects& listed);
   [[nodiscard]] bool has_each_latest() const;
-  [[nodiscard]] std::map<const Root*, std::set<std::string>> list_strays() const;
-  void for_each_file(const std::function<void(const Root&, const StoredFile&)>& visit) const;
+  [[nodiscard]] std::map<const StoredRoot*, std::set<std::string>> list_strays() const;
+  void for_each_file(const std::function<void(const StoredRoot&, const StoredFile&)>& visit) const;
 
   ObjectStore& store_;
   const Stop& stop_;
@@ -62,12 +62,12 @@ class Survey {
   std::map<std::string, Journal> journals_;  ///< By head: those that may lie above the name, and those found under it.
   std::set<std::string> heads_found_;        ///< The latter, which count even if the head is missing.
   std::set<std::string> heads_read_;
-  std::set<std::pair<const Root*, Tag>> unread_;  ///< By Label::name.
-  bool is_denied_ = false;                        ///< The last look was not allowed to see some root.
+  std::set<std::pair<const StoredRoot*, Tag>> unread_;  ///< By Label::name.
+  bool is_denied_ = false;                              ///< The last look was not allowed to see some root.
   Holdings holdings_;
 };
 
 /// The roots that may lie above the store's location, and those that are found under it.
-std::vector<Layout> find_roots(ObjectStore& store);
+std::vector<RootNames> find_roots(ObjectStore& store);
 
 }  // namespace ptx::store

@@ -12,8 +12,8 @@ namespace ptx::store {
 namespace {
 
 template <typename Index, typename Key>
-std::vector<Use> uses_in(const Index& index, const Key& key) {
-  std::vector<Use> uses;
+std::vector<RecordedFile> uses_in(const Index& index, const Key& key) {
+  std::vector<RecordedFile> uses;
   for (auto [next, end] = index.equal_range(key); next != end; ++next) uses.push_back(next->second);
   return uses;
 }
@@ -25,15 +25,15 @@ void erase_use(Index& index, const Key& key, const StoredFile& file) {
 }
 
 /// What is whole never gives way to what is not. Otherwise the later one has the name.
-auto right_of(const Use& use) {
+auto right_of(const RecordedFile& use) {
   const Known& record = *use.record;
   const bool is_whole = record.row ? record.is_whole() : !use.file->is_cut;
-  return std::tuple(use.file->entry.kind != EntryKind::skipped, record.standing == Standing::live, is_whole,
+  return std::tuple(use.file->entry.kind != EntryKind::skipped, record.standing == Validity::live, is_whole,
                     record.row ? record.age() : use.file->age, record.label.number, record.id(), use.file);
 }
 
 /// A doubtful commit may have lost its objects, so it makes no other a duplicate.
-bool is_sure(const Known& commit) { return commit.standing == Standing::live; }
+bool is_sure(const Known& commit) { return commit.standing == Validity::live; }
 
 std::set<std::string_view> paths_of(const Record& record) {
   std::set<std::string_view> paths;
@@ -58,15 +58,15 @@ void View::fill(Record record) {
   if (std::exchange(known.is_read, true)) return;
   static_cast<Record&>(known) = std::move(record);
   for (const StoredFile& file : known.files) {
-    by_path_.emplace(file.entry.path, Use{&known, &file});
-    if (file.content) by_id_.emplace(file.content->id, Use{&known, &file});
+    by_path_.emplace(file.entry.path, RecordedFile{&known, &file});
+    if (file.content) by_id_.emplace(file.content->id, RecordedFile{&known, &file});
   }
 }
 
 void View::erase(const Tag& id) {
   const auto node = records_.extract(id);
   if (!node) return;
-  node.mapped()->standing = Standing::gone;
+  node.mapped()->standing = Validity::gone;
   for (const StoredFile& file : node.mapped()->files) {
     erase_use(by_path_, file.entry.path, file);
     if (file.content) erase_use(by_id_, file.content->id, file);
@@ -82,19 +82,19 @@ void View::settle() {
   std::set<Tag> replaced;
   const Known* last = nullptr;
   for (const auto& [id, record] : records_) {
-    record->standing = Standing::live;
+    record->standing = Validity::live;
     if (!record->is(RecordKind::commit)) continue;
     for (auto [drop, end] = drops.equal_range(record->claim); drop != end; ++drop) {
       const std::vector<Tag>& spares = drop->second->spares;
-      if (std::find(spares.begin(), spares.end(), id) == spares.end()) record->standing = Standing::doubtful;
+      if (std::find(spares.begin(), spares.end(), id) == spares.end()) record->standing = Validity::doubtful;
     }
-    if (record->standing == Standing::live) replaced.insert(record->targets.begin(), record->targets.end());
+    if (record->standing == Validity::live) replaced.insert(record->targets.begin(), record->targets.end());
     if (last == nullptr || record->label.number > last->label.number) last = record.get();
   }
   phase_ = last == nullptr ? Phase::single : last->label.phase;
   for (const auto& [id, record] : records_) {
-    if (replaced.contains(id)) record->standing = Standing::replaced;
-    if (drops.contains(id)) record->standing = Standing::dropped;
+    if (replaced.contains(id)) record->standing = Validity::replaced;
+    if (drops.contains(id)) record->standing = Validity::dropped;
     // A watch's first commit may be hours away.
     if (record->is(RecordKind::claim) && record->protects() && record->label.phase == Phase::watching &&
         (last == nullptr || record->label.number >= last->label.number))
@@ -114,7 +114,8 @@ void View::join_parts() {
     std::shared_ptr<Known>& save = joined[whole] = joined_[whole];
     if (!save || save->parts != parts.read) save = join(parts);
     update_joined(*save, parts);
-    for (const StoredFile& file : save->files) joined_by_path_.emplace(file.entry.path, Use{save.get(), &file});
+    for (const StoredFile& file : save->files)
+      joined_by_path_.emplace(file.entry.path, RecordedFile{save.get(), &file});
   }
   joined_ = std::move(joined);
 }
@@ -128,12 +129,12 @@ std::map<std::string_view, std::vector<const Known*>> View::runs() const {
   return runs;
 }
 
-std::vector<Use> View::at(std::string_view path) const { return uses_in(by_path_, path); }
+std::vector<RecordedFile> View::at(std::string_view path) const { return uses_in(by_path_, path); }
 
-std::vector<Use> View::with_id(const Hash& id) const { return uses_in(by_id_, id); }
+std::vector<RecordedFile> View::with_id(const Hash& id) const { return uses_in(by_id_, id); }
 
-std::vector<Use> View::beneath(std::string_view folder, std::size_t most) const {
-  std::vector<Use> uses;
+std::vector<RecordedFile> View::beneath(std::string_view folder, std::size_t most) const {
+  std::vector<RecordedFile> uses;
   for (auto next = by_path_.lower_bound(cat(folder, '/'));
        next != by_path_.end() && uses.size() < most && fs::is_beneath(next->first, folder); ++next) {
     uses.push_back(next->second);
@@ -141,47 +142,48 @@ std::vector<Use> View::beneath(std::string_view folder, std::size_t most) const 
   return uses;
 }
 
-std::vector<Use> View::versions_of(std::string_view path) const {
-  std::vector<Use> uses = at(path);
-  std::erase_if(uses, [](const Use& use) { return !use.record->is_visible() || use.record->is_part(); });
-  for (const Use& use : uses_in(joined_by_path_, path)) uses.push_back(use);
-  std::sort(uses.begin(), uses.end(), [](const Use& a, const Use& b) { return right_of(a) > right_of(b); });
+std::vector<RecordedFile> View::versions_of(std::string_view path) const {
+  std::vector<RecordedFile> uses = at(path);
+  std::erase_if(uses, [](const RecordedFile& use) { return !use.record->is_visible() || use.record->is_part(); });
+  for (const RecordedFile& use : uses_in(joined_by_path_, path)) uses.push_back(use);
+  std::sort(uses.begin(), uses.end(),
+            [](const RecordedFile& a, const RecordedFile& b) { return right_of(a) > right_of(b); });
   return uses;
 }
 
-Naming View::naming_of(const Known& save) const {
+Entitlement View::naming_of(const Known& save) const {
   std::map<const Known*, std::size_t> shared;  // For each that comes before it, how many of its files that one has.
   std::size_t files = 0;
   for (const StoredFile& file : save.files) {
     files += file.has_data() ? 1 : 0;
-    for (const Use& other : versions_of(file.entry.path)) {
+    for (const RecordedFile& other : versions_of(file.entry.path)) {
       if (other.record == &save) break;
       const bool is_same = file.entry.is_folder() ? other.file->entry.is_folder() : file.has_data_of(*other.file);
       if (other.record->row || (!is_same && file.has_data()))
         shared[other.record] += is_same && file.has_data() ? 1 : 0;
     }
   }
-  if (shared.empty()) return Naming::own;
+  if (shared.empty()) return Entitlement::own;
   const auto has_all = [&](const auto& other) { return other.second == files && is_sure(*other.first); };
-  return std::any_of(shared.begin(), shared.end(), has_all) ? Naming::duplicate : Naming::displaced;
+  return std::any_of(shared.begin(), shared.end(), has_all) ? Entitlement::duplicate : Entitlement::displaced;
 }
 
-Naming View::naming_of(const Use& use) const {
+Entitlement View::naming_of(const RecordedFile& use) const {
   if (use.record->row) return naming_of(*use.record);
-  Naming naming = Naming::own;
+  Entitlement naming = Entitlement::own;
   bool has_passed = false;
-  for (const Use& other : versions_of(use.file->entry.path)) {
+  for (const RecordedFile& other : versions_of(use.file->entry.path)) {
     has_passed = has_passed || other.file == use.file;
     const bool is_same = !use.file->has_data() || (use.file->has_data_of(*other.file) && is_sure(*other.record));
     // A save keeps its members, whichever came first.
-    if (is_same && (!has_passed || (other.record->row && naming_of(*other.record) == Naming::own)))
-      return Naming::duplicate;
-    if (!has_passed) naming = Naming::displaced;
+    if (is_same && (!has_passed || (other.record->row && naming_of(*other.record) == Entitlement::own)))
+      return Entitlement::duplicate;
+    if (!has_passed) naming = Entitlement::displaced;
   }
   return naming;
 }
 
-bool View::is_overtaken(const Use& claimed) const {
+bool View::is_overtaken(const RecordedFile& claimed) const {
   const Entry& entry = claimed.file->entry;
   // A later save of a folder stands for all of it, whatever its files are called.
   for (std::string_view above = fs::parent_of(entry.path); !above.empty(); above = fs::parent_of(above)) {
@@ -189,8 +191,8 @@ bool View::is_overtaken(const Use& claimed) const {
       if (record->row && record->row->is_folder && file->age > claimed.record->label.number) return true;
     }
   }
-  const std::vector<Use> uses = at(entry.path);
-  return std::any_of(uses.begin(), uses.end(), [&](const Use& use) {
+  const std::vector<RecordedFile> uses = at(entry.path);
+  return std::any_of(uses.begin(), uses.end(), [&](const RecordedFile& use) {
     const Entry& stored = use.file->entry;
     return use.record->is(RecordKind::commit) &&
            (use.file->age > claimed.record->label.number || use.file->has_data_of(*claimed.file) ||

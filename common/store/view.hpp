@@ -8,7 +8,7 @@
 
 namespace ptx::store {
 
-enum class Standing : std::uint8_t {
+enum class Validity : std::uint8_t {
   live,
   /// A commit that landed while its claim was being dropped, so that it may have lost objects. It can be fetched, but
   /// it replaces nothing, and nothing is built on it.
@@ -24,17 +24,17 @@ struct Known : Record, std::enable_shared_from_this<Known> {
   bool is_own = false;          ///< This run of ptx wrote it.
   bool is_read = false;
   std::string fault;  ///< Why one of its objects cannot be read.
-  Standing standing = Standing::live;
+  Validity standing = Validity::live;
   /// The drops have been listed since it was first seen. So whoever drops its claim later will see it, and spare it.
   bool is_checked = false;
   /// If there are any, this is no record, but stands for the save of which these commits are the parts that were read.
   std::vector<std::shared_ptr<const Known>> parts;
 
-  [[nodiscard]] bool is_visible() const { return is(RecordKind::commit) && standing <= Standing::doubtful; }
+  [[nodiscard]] bool is_visible() const { return is(RecordKind::commit) && standing <= Validity::doubtful; }
   /// Whether its objects are safe for as long as nobody drops it.
-  [[nodiscard]] bool is_firm() const { return is(RecordKind::commit) && standing == Standing::live && is_checked; }
+  [[nodiscard]] bool is_firm() const { return is(RecordKind::commit) && standing == Validity::live && is_checked; }
   /// Whether a deleter must spare its objects.
-  [[nodiscard]] bool protects() const { return !is(RecordKind::drop) && standing < Standing::dropped; }
+  [[nodiscard]] bool protects() const { return !is(RecordKind::drop) && standing < Validity::dropped; }
 };
 using KnownPtr = std::shared_ptr<const Known>;
 
@@ -45,13 +45,13 @@ struct ById {
 using KnownSet = std::set<KnownPtr, ById>;
 
 /// A file of a record. It lasts as long as the record.
-struct Use {
+struct RecordedFile {
   const Known* record = nullptr;
   const StoredFile* file = nullptr;
 };
 
 /// What a reader calls a visible save or file.
-enum class Naming : std::uint8_t {
+enum class Entitlement : std::uint8_t {
   own,
   displaced,  ///< Another has its name, so it is NAME.replaced-TIME.
   duplicate,  ///< Another has its name and all its bytes, so it is left out.
@@ -79,27 +79,27 @@ class View {
   [[nodiscard]] bool has_all_parts(const Tag& whole) const { return complete_.contains(whole); }
 
   // These cover records of every kind and standing.
-  [[nodiscard]] std::vector<Use> at(std::string_view path) const;
-  [[nodiscard]] std::vector<Use> beneath(std::string_view folder, std::size_t most) const;
-  [[nodiscard]] std::vector<Use> with_id(const Hash& id) const;
+  [[nodiscard]] std::vector<RecordedFile> at(std::string_view path) const;
+  [[nodiscard]] std::vector<RecordedFile> beneath(std::string_view folder, std::size_t most) const;
+  [[nodiscard]] std::vector<RecordedFile> with_id(const Hash& id) const;
   [[nodiscard]] std::size_t id_count() const { return by_id_.size(); }
 
   /// The visible commits' files at `path`, from the one that has the best right to it.
-  [[nodiscard]] std::vector<Use> versions_of(std::string_view path) const;
-  [[nodiscard]] Naming naming_of(const Known& save) const;
-  [[nodiscard]] Naming naming_of(const Use& use) const;
+  [[nodiscard]] std::vector<RecordedFile> versions_of(std::string_view path) const;
+  [[nodiscard]] Entitlement naming_of(const Known& save) const;
+  [[nodiscard]] Entitlement naming_of(const RecordedFile& use) const;
   /// Whether a commit has this file of a claim, or something later in its place.
-  [[nodiscard]] bool is_overtaken(const Use& claimed) const;
+  [[nodiscard]] bool is_overtaken(const RecordedFile& claimed) const;
 
  private:
   void join_parts();
 
   Records records_;
   Records joined_;  ///< By Share::whole.
-  std::multimap<std::string_view, Use> joined_by_path_;
+  std::multimap<std::string_view, RecordedFile> joined_by_path_;
   std::set<Tag> complete_;
-  std::multimap<std::string_view, Use> by_path_;
-  std::multimap<Hash, Use> by_id_;
+  std::multimap<std::string_view, RecordedFile> by_path_;
+  std::multimap<Hash, RecordedFile> by_id_;
   std::uint64_t highest_ = 1U << 20U;  ///< The start leaves room for older saves that are copied in.
   Phase phase_ = Phase::single;
 };

@@ -24,12 +24,12 @@ codec::Encoded read_part(BinaryReader& in) {
 }
 
 struct Payload {
-  struct Item {
+  struct CodedExtent {
     Extent extent;
     bool is_unchanged = false;
   };
 
-  std::vector<Item> items;
+  std::vector<CodedExtent> items;
   codec::Encoded changed;
   codec::Encoded rest;
 };

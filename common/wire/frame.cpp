@@ -31,7 +31,7 @@ ByteView write_coded(BinaryWriter& out, std::uint32_t position, const codec::Enc
 codec::Encoded read_coded(BinaryReader& in) { return {static_cast<codec::Coding>(in.byte()), in.rest()}; }
 
 struct FieldWriter {
-  ByteView operator()(const Refusal& refusal) {
+  ByteView operator()(const VersionNotice& refusal) {
     out.byte(refusal.version);
     return {};
   }
@@ -71,7 +71,7 @@ Frame decode_frame(ByteView bytes) {
   BinaryReader in(bytes, "a reply");
   switch (static_cast<Type>(in.byte())) {
     case Type::refusal:
-      return Refusal{in.byte()};
+      return VersionNotice{in.byte()};
     case Type::end:
       return End{};
     case Type::keep_alive:

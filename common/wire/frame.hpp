@@ -13,7 +13,7 @@ inline constexpr std::size_t kListingPieceBytes = 64 * kKiB;
 inline constexpr std::size_t kMostHashesInFrame = 4096;
 
 /// The sender speaks another protocol version. This frame is the same in every version.
-struct Refusal {
+struct VersionNotice {
   std::uint8_t version = kVersion;
 };
 
@@ -64,7 +64,7 @@ struct BaseListing {
 };
 
 /// A frame's type on the wire is its position here.
-using Frame = std::variant<Refusal, End, KeepAlive, Stale, ListingHead, ListingPiece, Hashes, Chunk, Unavailable,
+using Frame = std::variant<VersionNotice, End, KeepAlive, Stale, ListingHead, ListingPiece, Hashes, Chunk, Unavailable,
                            BaseListing, Remark>;
 
 /// Appends the frame's fields to `head`, and returns the bulk that follows them, so that it need not be copied.

@@ -45,10 +45,10 @@ ReplyReader::ReplyReader(const crypto::Code& code, const RequestId& request, std
     : code_(code),
       request_(request),
       most_frame_bytes_(std::max<std::size_t>(chunk_size, kListingPieceBytes) + kFrameAllowance) {
-  expect(Part::salt, sizeof(Salt));
+  expect(Field::salt, sizeof(Salt));
 }
 
-void ReplyReader::expect(Part part, std::size_t size) {
+void ReplyReader::expect(Field part, std::size_t size) {
   part_ = part;
   needed_ = size;
   filled_ = 0;
@@ -64,23 +64,23 @@ void ReplyReader::feed(ByteView bytes, const std::function<void(const Frame&)>& 
     if (filled_ < needed_) return;
 
     const MutableByteView field(buffer_.data(), needed_);
-    if (part_ == Part::length) {
+    if (part_ == Field::length) {
       take_length(field);
       continue;
     }
-    if (part_ == Part::salt) {
+    if (part_ == Field::salt) {
       cipher_.emplace(reply_key(code_, request_, field));
     } else {
       take_frame(field, take);
     }
-    expect(Part::length, kLengthBytes);
+    expect(Field::length, kLengthBytes);
   }
 }
 
 void ReplyReader::take_length(ByteView field) {
   const std::size_t length = little_endian(field, 0, kLengthBytes);
   if (length <= crypto::kTagBytes || length > most_frame_bytes_) reject_damaged_reply();
-  expect(Part::frame, length);
+  expect(Field::frame, length);
 }
 
 void ReplyReader::take_frame(MutableByteView sealed, const std::function<void(const Frame&)>& take) {

@@ -48,9 +48,9 @@ class ReplyReader {
   [[nodiscard]] std::uint64_t damaged_bytes() const { return damaged_bytes_; }
 
  private:
-  enum class Part { salt, length, frame };
+  enum class Field { salt, length, frame };
 
-  void expect(Part part, std::size_t size);
+  void expect(Field part, std::size_t size);
   void take_length(ByteView field);
   void take_frame(MutableByteView sealed, const std::function<void(const Frame&)>& take);
 
@@ -58,7 +58,7 @@ class ReplyReader {
   RequestId request_;
   std::size_t most_frame_bytes_;
   std::optional<crypto::Cipher> cipher_;
-  Part part_ = Part::salt;
+  Field part_ = Field::salt;
   Bytes buffer_;
   std::size_t needed_ = 0;
   std::size_t filled_ = 0;

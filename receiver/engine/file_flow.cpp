@@ -225,7 +225,7 @@ Replacement FileFlow::judge_finished(EntryIndex entry) {
 
 void FileFlow::submit(EntryIndex entry, bool in_place) {
   const Entry& listed = job_.listing[entry];
-  Publisher::Item item{.entry = entry, .in_place = in_place};
+  Publisher::Ready item{.entry = entry, .in_place = in_place};
   if (!in_place && inventory_[entry].existing) item.replacement = judge_finished(entry);
   if (item.replacement == Replacement::refuse) return drop(entry, FileOutcome::different, kCutOverWhole);
   const bool was_open = shared_.with([&](Planner& planner) {

@@ -31,7 +31,7 @@ std::vector<std::string> member_paths_of(JoinedFile& file, bool is_zip, Session&
   try {
     ArchiveReader reader(file, session);
     for (std::uint64_t skipped = 0; is_zip || (skipped < kMostSkipped && paths.size() < kMostInTar);) {
-      std::optional<Member> member = reader.next_member();
+      std::optional<MemberHeader> member = reader.next_member();
       if (!member || paths.size() == kMostEntries || path_bytes > kMostListingBytes) break;
       skipped += member->entry.size;
       path_bytes += member->entry.path.size();
@@ -79,28 +79,28 @@ std::vector<std::string> ArchiveFinder::find_left_out(std::string_view name) con
   return paths_of(names);
 }
 
-ArchiveFinder::Content ArchiveFinder::read_content(JoinedFile& file, NameKind kind) {
+ArchiveFinder::Packing ArchiveFinder::read_content(JoinedFile& file, NameKind kind) {
   const Signature signature = signature_of(file);
-  if (signature == Signature::pickle) return Content::model;
-  if (signature == Signature::other_archive) return Content::other_archive;
+  if (signature == Signature::pickle) return Packing::model;
+  if (signature == Signature::other_archive) return Packing::other_archive;
   try {
-    if (signature != Signature::zip && !starts_as_tar(file)) return Content::unknown;
+    if (signature != Signature::zip && !starts_as_tar(file)) return Packing::unknown;
   } catch (const Malformed&) {
-    return Content::undecodable;
+    return Packing::undecodable;
   }
-  if (is_model_or_document(member_paths_of(file, signature == Signature::zip, session_), kind)) return Content::model;
-  return signature == Signature::none ? Content::bare_tar : Content::checked_archive;
+  if (is_model_or_document(member_paths_of(file, signature == Signature::zip, session_), kind)) return Packing::model;
+  return signature == Signature::none ? Packing::bare_tar : Packing::checked_archive;
 }
 
-ArchiveFinder::Content ArchiveFinder::content_of(std::span<const std::string> names, NameKind kind) {
+ArchiveFinder::Packing ArchiveFinder::content_of(std::span<const std::string> names, NameKind kind) {
   try {
     JoinedFile file(root_, paths_of(names));
     return read_content(file, kind);
   } catch (const Malformed&) {
-    return Content::unknown;
+    return Packing::unknown;
   } catch (const fs::SystemError& error) {
     if (error.is_disk_trouble()) throw;
-    return Content::unknown;
+    return Packing::unknown;
   }
 }
 
@@ -121,15 +121,15 @@ std::optional<PartSeries> ArchiveFinder::find_split_archive(const PartName& firs
   if (first.kind() == NameKind::other) return std::nullopt;
   PartSeries series = list_parts(first, names_);
   if (series.parts.size() == 1 && series.later.empty()) return std::nullopt;
-  const Content content = content_of(series.parts, first.kind());
-  const bool is_archive = content == Content::bare_tar || content == Content::checked_archive ||
-                          (content == Content::undecodable && first.is_evident());
-  if (content == Content::model && !is_whole(series.parts.front()))
+  const Packing content = content_of(series.parts, first.kind());
+  const bool is_archive = content == Packing::bare_tar || content == Packing::checked_archive ||
+                          (content == Packing::undecodable && first.is_evident());
+  if (content == Packing::model && !is_whole(series.parts.front()))
     covered_.insert(series.parts.begin(), series.parts.end());
   if (!is_archive || is_whole(series.parts.front())) return std::nullopt;
   // But the end of a bare tar is a whole tar if it starts with a member.
   const auto stands_alone = [&](const std::string& name) {
-    return (content != Content::bare_tar || kind_of_name(name) == NameKind::archive) && is_whole(name);
+    return (content != Packing::bare_tar || kind_of_name(name) == NameKind::archive) && is_whole(name);
   };
   if (series.parts.size() > 1 && stands_alone(series.parts[1])) return std::nullopt;
   std::erase_if(series.later, stands_alone);
@@ -139,7 +139,7 @@ std::optional<PartSeries> ArchiveFinder::find_split_archive(const PartName& firs
 Finding ArchiveFinder::examine_parts(const PartName& first, PartSeries series) {
   covered_.insert(series.parts.begin(), series.parts.end());
   covered_.insert(series.later.begin(), series.later.end());
-  const bool is_bare_tar = content_of(series.parts, first.kind()) == Content::bare_tar;
+  const bool is_bare_tar = content_of(series.parts, first.kind()) == Packing::bare_tar;
   Finding finding;
   std::vector<std::uint64_t> sizes;
   fs::Confined tree(root_);
@@ -172,9 +172,9 @@ std::optional<Finding> ArchiveFinder::examine_later_part(const std::string& name
   const std::optional<PartName> first = find_missing_first_part(name, names_);
   if (!first) return std::nullopt;
   // A count may start at 01, and a whole archive may have a number after its name.
-  const Content content = content_of({&name, 1}, first->kind());
+  const Packing content = content_of({&name, 1}, first->kind());
   const bool is_numbered = first->counter.starts_with('0');
-  if (content != Content::unknown && (content != Content::bare_tar || is_numbered)) return std::nullopt;
+  if (content != Packing::unknown && (content != Packing::bare_tar || is_numbered)) return std::nullopt;
   for (const std::string& other : names_) {
     if (other.size() == name.size() && other.starts_with(first->prefix)) covered_.insert(other);
   }
@@ -190,16 +190,16 @@ Finding ArchiveFinder::examine_file(const std::string& name, bool is_alone) {
   const bool is_first_part = first && first->text() == name && first->is_evident();
   const NameKind kind = is_first_part ? first->kind() : kind_of_name(name);
   if (kind == NameKind::other) return {.why_left = "has the name of another kind of file"};
-  const Content content = content_of({&name, 1}, kind);
-  if (content == Content::model) return {.why_left = "is a model or a document, which is used as it is"};
+  const Packing content = content_of({&name, 1}, kind);
+  if (content == Packing::model) return {.why_left = "is a model or a document, which is used as it is"};
   Finding finding{.parts = paths_of({&name, 1})};
-  if (content == Content::other_archive) {
+  if (content == Packing::other_archive) {
     const std::string why = "is in a format that ptx does not unpack, such as 7z, rar, lz4 or a volume of `zip -s`";
     if (kind != NameKind::archive) return {.why_left = why};
     finding.fault = "it " + why;
   }
   const bool is_meant = kind_of_name(name) == NameKind::archive;
-  if (!is_meant && (content == Content::unknown || (content == Content::undecodable && !is_alone && !is_first_part))) {
+  if (!is_meant && (content == Packing::unknown || (content == Packing::undecodable && !is_alone && !is_first_part))) {
     return {.why_left = "is no tar or zip archive"};
   }
   if (is_first_part) finding.fault_if_cut = explain_cut(list_parts(*first, {name}), std::vector<std::uint64_t>(1));

@@ -30,11 +30,11 @@ class ArchiveFinder {
   [[nodiscard]] std::vector<std::string> find_left_out(std::string_view name) const;
 
  private:
-  enum class Content { unknown, undecodable, bare_tar, checked_archive, model, other_archive };
+  enum class Packing { unknown, undecodable, bare_tar, checked_archive, model, other_archive };
 
   [[nodiscard]] std::vector<std::string> paths_of(std::span<const std::string> names) const;
-  Content content_of(std::span<const std::string> names, NameKind kind);
-  Content read_content(JoinedFile& file, NameKind kind);
+  Packing content_of(std::span<const std::string> names, NameKind kind);
+  Packing read_content(JoinedFile& file, NameKind kind);
   bool is_whole(const std::string& name);
   std::optional<PartSeries> find_split_archive(const PartName& first);
   Finding examine_parts(const PartName& first, PartSeries series);

@@ -43,10 +43,10 @@ std::uint64_t disk_bytes_of(archive_entry* header, std::uint64_t size) {
   return std::min(bytes, size);
 }
 
-Member member_of(archive_entry* header, const platform::ArchivedNames& names) {
-  Member member{.entry = {.path = names.path,
-                          .mode = static_cast<std::uint16_t>(archive_entry_perm(header) & 0777U),
-                          .mtime_ns = mtime_of(header)}};
+MemberHeader member_of(archive_entry* header, const platform::ArchivedNames& names) {
+  MemberHeader member{.entry = {.path = names.path,
+                                .mode = static_cast<std::uint16_t>(archive_entry_perm(header) & 0777U),
+                                .mtime_ns = mtime_of(header)}};
   Entry& entry = member.entry;
   if (names.hard_link_to) {
     member.hard_link_to = *names.hard_link_to;
@@ -146,7 +146,7 @@ void ArchiveReader::note_stray_bytes(std::string_view where) {
 
 /// A zip that is cut just after a stored zip, such as a torch.save file, ends with the list of that one. libarchive
 /// takes it for the archive's own, and all before it for a self-extractor's code.
-void ArchiveReader::require_first_in_file(const Member& member) {
+void ArchiveReader::require_first_in_file(const MemberHeader& member) {
   if (signature_ == Signature::late_zip) return note_stray_bytes("before");
   std::array<std::uint8_t, 30> header{};
   std::ignore = file_.read_at(0, header);
@@ -156,7 +156,7 @@ void ArchiveReader::require_first_in_file(const Member& member) {
   if (member.entry.kind != EntryKind::link && archive_filter_bytes(input_.get(), 0) > header_end) throw CutShort();
 }
 
-std::optional<Member> ArchiveReader::next_member() {
+std::optional<MemberHeader> ArchiveReader::next_member() {
   archive* reader = input_.get();
   archive_entry* header = nullptr;
   if (has_begun_ && !is_zip_) input_.check(archive_read_data_skip(reader));
@@ -175,7 +175,7 @@ std::optional<Member> ArchiveReader::next_member() {
   const platform::ArchivedNames names = platform::names_in(header);
   if (code == ARCHIVE_WARN && names.path.empty()) input_.fail();  // It says why it could not convert the name.
   if (archive_entry_is_encrypted(header) != 0) throw Malformed("it needs a password. Unpack it with unzip");
-  Member member = member_of(header, names);
+  MemberHeader member = member_of(header, names);
   // Some programs claim Unix modes in a zip, and then store none.
   if (is_zip_ && member.entry.mode == 0) member.entry.mode = member.entry.is_folder() ? 0755 : 0644;
   if (is_zip_ && !is_utf8(member.entry.path)) {
@@ -190,14 +190,14 @@ std::optional<Member> ArchiveReader::next_member() {
   return member;
 }
 
-std::optional<Extent> ArchiveReader::next_extent() {
+std::optional<MemberBytes> ArchiveReader::next_extent() {
   const void* bytes = nullptr;
   std::size_t size = 0;
   la_int64_t offset = 0;
   const int code = archive_read_data_block(input_.get(), &bytes, &size, &offset);
   if (code == ARCHIVE_EOF) return std::nullopt;
   input_.check(code);
-  return Extent{static_cast<std::uint64_t>(offset), {static_cast<const std::uint8_t*>(bytes), size}};
+  return MemberBytes{static_cast<std::uint64_t>(offset), {static_cast<const std::uint8_t*>(bytes), size}};
 }
 
 }  // namespace ptx::receiver

@@ -11,14 +11,14 @@
 namespace ptx::receiver {
 
 /// A member's header. Untrusted.
-struct Member {
+struct MemberHeader {
   Entry entry;  ///< Its path is as the archive spells it. A device or a pipe is `skipped`.
   std::optional<std::string> hard_link_to;
   std::uint64_t disk_bytes = 0;  ///< What its data takes on a disk that keeps holes.
 };
 
 /// Bytes of a member. Whatever no extent covers is zeros.
-struct Extent {
+struct MemberBytes {
   std::uint64_t offset = 0;
   ByteView bytes;
 };
@@ -33,9 +33,9 @@ class ArchiveReader {
 
   [[nodiscard]] bool is_zip() const { return is_zip_; }
   /// Nothing at the archive's end. By then all of a tar has been checked, and of a zip the members that were read.
-  std::optional<Member> next_member();
+  std::optional<MemberHeader> next_member();
   /// The current member's next extent, in ascending order. It lasts until the next call.
-  std::optional<Extent> next_extent();
+  std::optional<MemberBytes> next_extent();
 
  private:
   void open_tar();
@@ -43,7 +43,7 @@ class ArchiveReader {
   ByteView read_more();
   std::int64_t seek(std::int64_t offset, int whence);
   void note_stray_bytes(std::string_view where);
-  void require_first_in_file(const Member& member);
+  void require_first_in_file(const MemberHeader& member);
 
   JoinedFile& file_;
   Session& session_;

@@ -39,8 +39,8 @@ std::string normalise(std::string_view stored) {
 }
 
 /// macOS writes only the low 32 bits of a size into a zip, so the data must tell the rest.
-void measure(Member& member, ArchiveReader& reader, const Destination& destination) {
-  while (const std::optional<Extent> extent = reader.next_extent()) {
+void measure(MemberHeader& member, ArchiveReader& reader, const Destination& destination) {
+  while (const std::optional<MemberBytes> extent = reader.next_extent()) {
     if (extent->offset + extent->bytes.size() <= member.entry.size) continue;
     member.disk_bytes = member.entry.size += 4 * kGiB;
     destination.require_space(member.disk_bytes);
@@ -66,8 +66,8 @@ class Surveyor {
         is_named_(Filter(options_.include, {}).wants(archive_path)),
         filter_(without_those_for(archive_path, options_.include), options_.exclude) {}
 
-  void add(Member member) {
-    Item item{std::move(member.entry), members_++, member.disk_bytes};
+  void add(MemberHeader member) {
+    SeenMember item{std::move(member.entry), members_++, member.disk_bytes};
     const std::string inner_path = normalise(item.entry.path);
     count_against_limits(item.entry);
     if (inner_path.empty() && item.entry.is_folder()) return;
@@ -95,20 +95,20 @@ class Surveyor {
     // An archive that was asked for by name is wanted whole, unless other globs choose among its members.
     if (is_named_ && !wants_any_) {
       filter_ = Filter({}, options_.exclude);
-      for (const Item& item : items_) admit(item);
+      for (const SeenMember& item : items_) admit(item);
     }
     std::vector<Entry> all;
     all.reserve(items_.size());
-    for (Item& item : items_) all.push_back(std::move(item.entry));
+    for (SeenMember& item : items_) all.push_back(std::move(item.entry));
     const std::vector<bool> selected = filter_.select(all);
 
     std::vector<Entry> entries;
-    std::map<std::uint32_t, Content> by_member;
+    std::map<std::uint32_t, Holder> by_member;
     for (std::size_t i = 0; i < all.size(); ++i) {
       if (!selected[i]) continue;
       if (all[i].kind == EntryKind::file) {
-        const Item& item = items_[i];
-        Content& content = by_member.try_emplace(item.member, Content{item.member, item.disk_bytes}).first->second;
+        const SeenMember& item = items_[i];
+        Holder& content = by_member.try_emplace(item.member, Holder{item.member, item.disk_bytes}).first->second;
         content.entries.push_back(static_cast<EntryIndex>(entries.size()));
       }
       entries.push_back(std::move(all[i]));
@@ -120,14 +120,14 @@ class Surveyor {
   }
 
  private:
-  struct Item {
+  struct SeenMember {
     Entry entry;
     std::uint32_t member = 0;
     std::uint64_t disk_bytes = 0;
     bool is_hard_link = false;
   };
 
-  void admit(const Item& item) {
+  void admit(const SeenMember& item) {
     if (!filter_.wants(item.entry.path)) return;
     wants_any_ = true;
     destination_.check_dot_name(item.entry.path);
@@ -142,7 +142,7 @@ class Surveyor {
   }
 
   /// A hard link can only name an earlier member, and never something on the disk.
-  Item original_of(std::string_view path, std::string_view target) {
+  SeenMember original_of(std::string_view path, std::string_view target) {
     const auto found = index_of_.find(fs::join(folder_, normalise(target)));
     if (found == index_of_.end() || items_[found->second].entry.is_folder()) {
       refuse(path, "it is a hard link to no file in the archive");
@@ -153,7 +153,7 @@ class Surveyor {
 
   /// A file whose place is taken is counted only if it is sure to replace what is there. Space for any other is checked
   /// when it turns out to differ.
-  void reserve_space(const Item& item) {
+  void reserve_space(const SeenMember& item) {
     std::optional<fs::Status> old;
     try {
       old = tree_.status(item.entry.path);
@@ -177,7 +177,7 @@ class Surveyor {
   bool is_named_;
   Filter filter_;
   bool wants_any_ = false;
-  std::vector<Item> items_;
+  std::vector<SeenMember> items_;
   std::unordered_map<std::string, std::size_t> index_of_;
   std::uint32_t members_ = 0;
   std::uint64_t name_bytes_ = 0;
@@ -190,7 +190,7 @@ class Surveyor {
 ArchiveSurvey survey_archive(JoinedFile& archive, const Destination& destination, GlobAudit& audit, Session& session) {
   Surveyor surveyor(archive.paths().front(), destination, audit, session);
   ArchiveReader reader(archive, session);
-  while (std::optional<Member> member = reader.next_member()) {
+  while (std::optional<MemberHeader> member = reader.next_member()) {
     if (reader.is_zip() && member->entry.kind == EntryKind::file) measure(*member, reader, destination);
     surveyor.add(*std::move(member));
   }

@@ -12,7 +12,7 @@
 namespace ptx::receiver {
 
 /// A member of the archive that holds a file's bytes.
-struct Content {
+struct Holder {
   std::uint32_t member = 0;  ///< Its place among all the members.
   std::uint64_t disk_bytes = 0;
   std::vector<EntryIndex> entries;  ///< The files that have these bytes: several where there are hard links.
@@ -20,8 +20,8 @@ struct Content {
 
 /// What an archive unpacks to.
 struct ArchiveSurvey {
-  Listing listing;                ///< What the filters select, with paths from the destination's root.
-  std::vector<Content> contents;  ///< In the archive's order.
+  Listing listing;               ///< What the filters select, with paths from the destination's root.
+  std::vector<Holder> contents;  ///< In the archive's order.
 };
 
 /// Reads through `archive`. Throws ErrorKind::remote if it is damaged, unsafe or over the limits,

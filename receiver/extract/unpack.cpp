@@ -20,7 +20,7 @@ class Unpacking {
       : path_(archive.paths().front()), destination_(destination), session_(session), reader_(archive, session) {}
 
   void stage(const ArchiveSurvey& survey, StagedTree& tree) {
-    for (const Content& content : survey.contents) {
+    for (const Holder& content : survey.contents) {
       const std::uint64_t size = survey.listing[content.entries.front()].size;
       advance_to(content.member, size);
       if (content.entries.size() == 1) {
@@ -39,7 +39,7 @@ class Unpacking {
 
  private:
   void advance_to(std::uint32_t wanted, std::uint64_t size) {
-    std::optional<Member> member;
+    std::optional<MemberHeader> member;
     for (; members_read_ <= wanted; ++members_read_) member = reader_.next_member();
     // The survey may have found more than the low 32 bits that a zip states.
     if (!member || (size - member->entry.size) % (4 * kGiB) != 0) refuse_changed_archive();
@@ -47,7 +47,7 @@ class Unpacking {
 
   void copy_member(std::uint64_t size, IncomingFile& file) {
     std::uint64_t end = 0;
-    while (const std::optional<Extent> extent = reader_.next_extent()) {
+    while (const std::optional<MemberBytes> extent = reader_.next_extent()) {
       if (is_zeros(extent->bytes)) continue;
       if (extent->offset < end || extent->offset > size || extent->bytes.size() > size - extent->offset) {
         throw Malformed("it is corrupt: a member has data outside its own size");
@@ -58,7 +58,7 @@ class Unpacking {
   }
 
   /// Hard links become files of their own, as in any other transfer, since each may meet another outcome at its place.
-  void stage_copies(const Content& content, std::uint64_t size, StagedTree& tree) {
+  void stage_copies(const Holder& content, std::uint64_t size, StagedTree& tree) {
     const Scratch scratch(destination_, path_, "linked");
     const fs::File spool = scratch.folder().open_file("data", fs::Access::write_or_create);
     IncomingFile spooled(spool, content.disk_bytes, destination_, session_);

@@ -54,7 +54,7 @@ Replacement Occupants::decide(EntryIndex entry, const fs::File* incoming) {
   const std::optional<fs::File> old = incoming != nullptr ? open(entry) : std::nullopt;
   if (old) {
     const std::string_view name = fs::name_of(job_.listing[entry].path);
-    checkpoint::Contents contents = checkpoint::contents_of(*incoming);
+    checkpoint::ByteSource contents = checkpoint::contents_of(*incoming);
     contents.size = job_.listing[entry].size;  // An unfinished file of an earlier version may have been longer.
     clash.cut_over_whole = checkpoint::is_cut_over_whole(name, contents, *old);
     clash.completes =

@@ -64,14 +64,14 @@ bool Publisher::seems_outdated(EntryIndex entry) const {
   return target.has_file() && (target.existing->size != listed.size || target.existing->mtime_ns != listed.mtime_ns);
 }
 
-void Publisher::submit(const Item& item) {
+void Publisher::submit(const Ready& item) {
   const std::lock_guard lock(mutex_);
   items_.push_back(item);
   if (!item.in_place && job_.destination.downloads_elsewhere()) bytes_awaiting_copy_ += job_.listing[item.entry].size;
   if (items_.size() == 1) submitted_.notify_one();
 }
 
-std::vector<Publisher::Item> Publisher::take_items(const Stop& stop) {
+std::vector<Publisher::Ready> Publisher::take_items(const Stop& stop) {
   std::unique_lock lock(mutex_);
   // Other threads settle entries too, and do not wake this one.
   submitted_.wait_for(lock, 20ms, [this] { return !items_.empty(); });
@@ -82,8 +82,8 @@ std::vector<Publisher::Item> Publisher::take_items(const Stop& stop) {
 
 void Publisher::run(const Stop& stop) {
   while (!outcomes_.all_settled()) {
-    std::vector<Item> loose;
-    for (const Item& item : take_items(stop)) {
+    std::vector<Ready> loose;
+    for (const Ready& item : take_items(stop)) {
       if (const auto group = group_of_.find(item.entry); group != group_of_.end()) {
         group->second->ready.push_back(item);
       } else {
@@ -112,7 +112,7 @@ void Publisher::hold_back(EntryIndex entry, EntryIndex failed) {
 }
 
 /// Settles a marker whose files have failed.
-bool Publisher::may_follow(const Item& marker) {
+bool Publisher::may_follow(const Ready& marker) {
   const std::optional<EntryIndex> failed =
       marker.in_place ? std::nullopt : find_failure(vouched_by_.at(marker.entry), true);
   if (failed) hold_back(marker.entry, *failed);
@@ -120,17 +120,17 @@ bool Publisher::may_follow(const Item& marker) {
 }
 
 void Publisher::publish_if_complete(Group& group) {
-  std::erase_if(group.ready, [&](const Item& item) { return !outcomes_.is_pending(item.entry); });
+  std::erase_if(group.ready, [&](const Ready& item) { return !outcomes_.is_pending(item.entry); });
   if (group.ready.empty()) return;
   const auto is_pending = [&](EntryIndex member) { return outcomes_.is_pending(member); };
   if (std::count_if(group.members.begin(), group.members.end(), is_pending) != std::ssize(group.ready)) return;
 
-  std::vector<Item> items = std::exchange(group.ready, {});
+  std::vector<Ready> items = std::exchange(group.ready, {});
   const EntryIndex top = group.members.front();
   const bool is_new = job_.listing[top].kind == EntryKind::checkpoint && is_pending(top) && !inventory_[top].existing;
   // What the source never offered does not keep a new folder away, since that can go without its marker.
   const std::optional<EntryIndex> failed = find_failure(group.members, !is_new);
-  for (const Item& item : items) {
+  for (const Ready& item : items) {
     if (failed && !item.in_place) hold_back(item.entry, *failed);
   }
   // An object store cannot rename a folder at once. There it is enough that the marker comes last.
@@ -139,12 +139,12 @@ void Publisher::publish_if_complete(Group& group) {
 }
 
 void Publisher::publish_markers() {
-  const auto is_waiting = [&](const Item& marker) {
+  const auto is_waiting = [&](const Ready& marker) {
     const std::span<const EntryIndex> files = vouched_by_.at(marker.entry);
     return std::any_of(files.rbegin(), files.rend(), [&](EntryIndex file) { return outcomes_.is_pending(file); });
   };
   const auto due = std::partition(waiting_markers_.begin(), waiting_markers_.end(), is_waiting);
-  std::vector<Item> markers(due, waiting_markers_.end());
+  std::vector<Ready> markers(due, waiting_markers_.end());
   waiting_markers_.erase(due, waiting_markers_.end());
   publish(std::move(markers));
 }
@@ -156,7 +156,7 @@ std::string Publisher::finished_name(EntryIndex entry) const {
   return job_.destination.private_name(listed.path, check != nullptr && check->is_packed() ? "unpacked" : "data");
 }
 
-void Publisher::prepare(const Item& item) {
+void Publisher::prepare(const Ready& item) {
   const Entry& entry = job_.listing[item.entry];
   const Destination& destination = job_.destination;
   if (item.in_place) {
@@ -211,26 +211,26 @@ void Publisher::prepare_link(EntryIndex entry) {
 }
 
 /// Also sorts them by entry.
-void Publisher::make_durable(std::vector<Item>& items) {
-  std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.entry < b.entry; });
+void Publisher::make_durable(std::vector<Ready>& items) {
+  std::sort(items.begin(), items.end(), [](const Ready& a, const Ready& b) { return a.entry < b.entry; });
   committer_->begin(items.size());
-  for (const Item& item : items) {
+  for (const Ready& item : items) {
     job_.session.stop().check();
     if (outcomes_.is_pending(item.entry)) outcomes_.guard(item.entry, [&] { prepare(item); });
   }
-  std::erase_if(items, [&](const Item& item) { return !outcomes_.is_pending(item.entry); });
+  std::erase_if(items, [&](const Ready& item) { return !outcomes_.is_pending(item.entry); });
   committer_->sync_data();
 
   if (ledger_ == nullptr) return;
   std::vector<Hash> marks;
-  for (const Item& item : items) {
+  for (const Ready& item : items) {
     if (job_.listing[item.entry].is_folder()) continue;
     marks.insert(marks.end(), {item.mark, Ledger::mark_of_run(item.mark, job_.listing.header().run)});
   }
   ledger_->add(marks);
 }
 
-FileOutcome Publisher::place(const Item& item, const std::string& path) {
+FileOutcome Publisher::place(const Ready& item, const std::string& path) {
   const Entry& entry = job_.listing[item.entry];
   const Destination& destination = job_.destination;
   if (entry.is_folder()) {
@@ -259,9 +259,9 @@ FileOutcome Publisher::place(const Item& item, const std::string& path) {
   return FileOutcome::delivered;
 }
 
-void Publisher::place_and_settle(std::span<const Item> items) {
+void Publisher::place_and_settle(std::span<const Ready> items) {
   std::vector<std::pair<EntryIndex, FileOutcome>> placed;
-  for (const Item& item : items) {
+  for (const Ready& item : items) {
     job_.session.stop().check();
     outcomes_.guard(item.entry, [&] { placed.emplace_back(item.entry, place(item, job_.listing[item.entry].path)); });
   }
@@ -272,7 +272,7 @@ void Publisher::place_and_settle(std::span<const Item> items) {
 }
 
 /// Takes an old marker off its name. One that is right already waits as a finished file.
-void Publisher::withdraw(Item& marker) {
+void Publisher::withdraw(Ready& marker) {
   const Target& target = inventory_[marker.entry];
   const std::string& path = job_.listing[marker.entry].path;
   if (!target.has_file()) return;
@@ -287,9 +287,9 @@ void Publisher::withdraw(Item& marker) {
 }
 
 /// From each save's folder whose model or state is being replaced.
-void Publisher::set_aside_strays(std::span<const Item> items) {
+void Publisher::set_aside_strays(std::span<const Ready> items) {
   std::set<std::string_view> folders;
-  for (const Item& item : items) {
+  for (const Ready& item : items) {
     const Entry& entry = job_.listing[item.entry];
     if (!item.in_place && inventory_[item.entry].has_file() && entry.role != Role::other && entry.is_in_save_folder() &&
         entry.save->kind >= Save::Kind::rolling)
@@ -306,24 +306,24 @@ void Publisher::set_aside_strays(std::span<const Item> items) {
   for (const std::string_view folder : folders) committer_->set_aside_strays(folder, is_unlisted);
 }
 
-void Publisher::publish(std::vector<Item> items) {
+void Publisher::publish(std::vector<Ready> items) {
   if (items.empty()) return;
   make_durable(items);
   std::vector<EntryIndex> batch(items.size());
-  std::transform(items.begin(), items.end(), batch.begin(), std::mem_fn(&Item::entry));
-  const auto item_of = [&](EntryIndex entry) -> Item& {
-    return *std::partition_point(items.begin(), items.end(), [&](const Item& item) { return item.entry < entry; });
+  std::transform(items.begin(), items.end(), batch.begin(), std::mem_fn(&Ready::entry));
+  const auto item_of = [&](EntryIndex entry) -> Ready& {
+    return *std::partition_point(items.begin(), items.end(), [&](const Ready& item) { return item.entry < entry; });
   };
   const checkpoint::Naming naming = checkpoint::plan_naming(markers_, std::move(batch), [&](EntryIndex entry) {
     using enum checkpoint::Change;
     if (item_of(entry).in_place) return none;
     return inventory_[entry].existing ? replaced : added;
   });
-  const std::vector<Item> as_submitted = items;
+  const std::vector<Ready> as_submitted = items;
   for (const EntryIndex marker : naming.withdrawn) outcomes_.guard(marker, [&] { withdraw(item_of(marker)); });
   set_aside_strays(as_submitted);
   committer_->sync_names();
-  std::vector<Item> together;
+  std::vector<Ready> together;
   for (const EntryIndex entry : naming.order) {
     const bool is_marker = vouched_by_.contains(entry);
     if (is_marker) place_and_settle(std::exchange(together, {}));
@@ -332,20 +332,20 @@ void Publisher::publish(std::vector<Item> items) {
   place_and_settle(together);
 }
 
-void Publisher::publish_staged(std::vector<Item> items, EntryIndex checkpoint) {
+void Publisher::publish_staged(std::vector<Ready> items, EntryIndex checkpoint) {
   const Entry& top = job_.listing[checkpoint];
-  std::erase_if(items, [&](const Item& item) { return vouched_by_.contains(item.entry) && !may_follow(item); });
-  const std::vector<Item> all = items;
+  std::erase_if(items, [&](const Ready& item) { return vouched_by_.contains(item.entry) && !may_follow(item); });
+  const std::vector<Ready> all = items;
   make_durable(items);
   bool whole = true;
-  for (const Item& item : items) {
+  for (const Ready& item : items) {
     job_.session.stop().check();
     outcomes_.guard(item.entry, [&] {
       if (place(item, staged_path(top, job_.listing[item.entry])) != FileOutcome::delivered) whole = false;
     });
   }
   committer_->sync_names();
-  whole = whole && std::none_of(all.begin(), all.end(), [&](const Item& item) {
+  whole = whole && std::none_of(all.begin(), all.end(), [&](const Ready& item) {
             return outcomes_.outcome(item.entry) == FileOutcome::unwritable &&
                    job_.listing[item.entry].kind != EntryKind::link;
           });
@@ -354,7 +354,7 @@ void Publisher::publish_staged(std::vector<Item> items, EntryIndex checkpoint) {
     renamed = whole && committer_->move(job_.destination.partials(), staging_name(top), top.path, std::nullopt);
   });
   committer_->sync_names();
-  for (const Item& item : all) {
+  for (const Ready& item : all) {
     renamed ? outcomes_.settle(item.entry, FileOutcome::delivered)
             : outcomes_.settle(item.entry, FileOutcome::unwritable,
                                {Reason::held_back, "its checkpoint cannot be placed whole"});

@@ -19,7 +19,7 @@ namespace ptx::receiver {
 class Publisher {
  public:
   /// A file whose partial is verified, a link, or a folder.
-  struct Item {
+  struct Ready {
     EntryIndex entry = 0;
     Hash mark{};            ///< For the ledger.
     bool in_place = false;  ///< An identical file has its name already, and only needs to be durable.
@@ -30,7 +30,7 @@ class Publisher {
   Publisher(const Job& job, Outcomes& outcomes, Inventory& inventory, Ledger* ledger);
 
   /// Thread-safe.
-  void submit(const Item& item);
+  void submit(const Ready& item);
   /// Publishes until every entry of the round is settled.
   void run(const Stop& stop);
   /// Whether so much is waiting to be copied to a mount that no more should be fetched for now. Thread-safe.
@@ -42,27 +42,27 @@ class Publisher {
   /// Entries that get their names together or not at all, and those of them that are ready.
   struct Group {
     std::vector<EntryIndex> members;
-    std::vector<Item> ready;
+    std::vector<Ready> ready;
   };
 
   void form_groups();
   [[nodiscard]] bool seems_outdated(EntryIndex entry) const;
-  std::vector<Item> take_items(const Stop& stop);
+  std::vector<Ready> take_items(const Stop& stop);
   [[nodiscard]] std::optional<EntryIndex> find_failure(std::span<const EntryIndex> entries, bool counts_skipped) const;
   void hold_back(EntryIndex entry, EntryIndex failed);
-  bool may_follow(const Item& marker);
+  bool may_follow(const Ready& marker);
   void publish_if_complete(Group& group);
   void publish_markers();
-  void publish(std::vector<Item> items);
-  void publish_staged(std::vector<Item> items, EntryIndex checkpoint);
-  void make_durable(std::vector<Item>& items);
-  void prepare(const Item& item);
+  void publish(std::vector<Ready> items);
+  void publish_staged(std::vector<Ready> items, EntryIndex checkpoint);
+  void make_durable(std::vector<Ready>& items);
+  void prepare(const Ready& item);
   void prepare_kept_file(EntryIndex entry);
   void prepare_link(EntryIndex entry);
-  void withdraw(Item& marker);
-  void set_aside_strays(std::span<const Item> items);
-  void place_and_settle(std::span<const Item> items);
-  FileOutcome place(const Item& item, const std::string& path);
+  void withdraw(Ready& marker);
+  void set_aside_strays(std::span<const Ready> items);
+  void place_and_settle(std::span<const Ready> items);
+  FileOutcome place(const Ready& item, const std::string& path);
 
   const Job& job_;
   Outcomes& outcomes_;
@@ -75,10 +75,10 @@ class Publisher {
   std::map<EntryIndex, Group*> group_of_;
   std::vector<checkpoint::Marker> markers_;
   std::map<EntryIndex, std::span<const EntryIndex>> vouched_by_;  ///< For each of those.
-  std::vector<Item> waiting_markers_;
+  std::vector<Ready> waiting_markers_;
   std::mutex mutex_;
   std::condition_variable submitted_;
-  std::vector<Item> items_;
+  std::vector<Ready> items_;
   std::atomic<std::uint64_t> bytes_awaiting_copy_ = 0;
 };
 

@@ -41,7 +41,7 @@ void BaseIndex::prepare(Source& source, std::uint32_t chunk_size) {
   }
 }
 
-std::size_t BaseIndex::read(const Place& place, MutableByteView into) {
+std::size_t BaseIndex::read(const BaseOffset& place, MutableByteView into) {
   try {
     if (!open_ || open_file_ != place.file) open_ = fs::File::open_to_read(files_.value()[place.file].path);
     open_file_ = place.file;
@@ -59,7 +59,7 @@ bool BaseIndex::advance() {
     return false;
   }
   session_.stop().check();
-  Place& place = passes_[pass_];
+  BaseOffset& place = passes_[pass_];
   buffer_.resize(chunk_size_);
   // A short chunk is only ever the end of a file, so a sender cannot read a file out by guessing a byte at a time.
   const std::size_t size = read(place, buffer_);

@@ -31,13 +31,13 @@ class BaseIndex {
   void report();
 
  private:
-  struct Place {
+  struct BaseOffset {
     std::size_t file = 0;
     std::uint64_t offset = 0;
   };
 
   /// Returns how many bytes it read. A file that fails is named, and counts as empty.
-  std::size_t read(const Place& place, MutableByteView into);
+  std::size_t read(const BaseOffset& place, MutableByteView into);
   /// Hashes one more chunk. Returns false if there is none.
   bool advance();
   crypto::FileDigest hash_file(std::size_t file, crypto::FileDigest::Kind kind, const Stop& stop);
@@ -49,9 +49,9 @@ class BaseIndex {
   std::map<std::pair<std::size_t, crypto::FileDigest::Kind>, crypto::FileDigest> digests_;
   std::uint32_t chunk_size_ = 0;
   std::set<std::size_t> shared_tops_;
-  std::vector<Place> passes_;  ///< Each goes through a file chunk by chunk, and has come so far.
+  std::vector<BaseOffset> passes_;  ///< Each goes through a file chunk by chunk, and has come so far.
   std::size_t pass_ = 0;
-  std::unordered_map<std::size_t, Place> places_;  ///< By HashKey.
+  std::unordered_map<std::size_t, BaseOffset> places_;  ///< By HashKey.
   std::optional<fs::File> open_;
   std::size_t open_file_ = 0;
   Bytes buffer_;

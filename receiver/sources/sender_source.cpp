@@ -110,7 +110,7 @@ bool SenderSource::ask(Transport::Line& line, const Stop& stop, decltype(wire::R
 
   const FrameHandler vet = [&](const wire::Frame& frame) {
     if (std::holds_alternative<wire::Stale>(frame)) throw StaleListing();
-    if (const auto* refusal = std::get_if<wire::Refusal>(&frame)) {
+    if (const auto* refusal = std::get_if<wire::VersionNotice>(&frame)) {
       throw Error(ErrorKind::remote, wire::explain_versions(refusal->version, wire::kVersion),
                   ErrorCode::other_version);
     }

@@ -16,22 +16,22 @@
 namespace ptx::receiver {
 namespace {
 
+using store::Entitlement;
 using store::Known;
-using store::Naming;
-using store::Root;
 using store::StoredFile;
+using store::StoredRoot;
 
 /// Something under the scope, by its full name in the bucket.
-struct Item {
+struct InScope {
   Entry entry;
   const store::Object* object = nullptr;
   const StoredFile* file = nullptr;  ///< If that describes the object.
-  const Root* root = nullptr;
+  const StoredRoot* root = nullptr;
   bool is_to_come = false;  ///< A claim has announced it.
   const StoredFile* recorded = nullptr;
 };
 
-Item foreign_item(const store::Object& object) {
+InScope foreign_item(const store::Object& object) {
   Entry entry{.path = object.name,
               .mode = object.attributes.mode.value_or(0644),
               .size = object.size,
@@ -60,7 +60,7 @@ Problem explain_loss(const store::Content& content, const store::Object* object)
 }
 
 /// Whether the scope is a file or lies in a save, which a watch will not add to.
-bool is_closed_scope(std::string_view scope, const Root& root) {
+bool is_closed_scope(std::string_view scope, const StoredRoot& root) {
   const std::string_view path = root.layout.path_of(scope);
   for (std::string_view above = path; !above.empty(); above = fs::parent_of(above)) {
     for (const auto& [record, file] : root.view.versions_of(above)) {
@@ -90,7 +90,7 @@ std::vector<const Known*> find_contenders(const store::View& view, std::vector<c
     const auto is_rival = [&](const Known* other) { return store::share_a_series(*other->row, *save->row); };
     const auto is_best = [&](const std::string& path) { return fs::name_of(path) == fs::name_of(save->row->name); };
     if (std::any_of(save->files.begin(), save->files.end(), is_taken)) return true;
-    if (!is_in_line(save) && view.naming_of(*save) != Naming::own) return true;
+    if (!is_in_line(save) && view.naming_of(*save) != Entitlement::own) return true;
     if (!is_in_line(save) && std::any_of(line.begin(), line.end(), is_rival) &&
         std::none_of(last.row->best.begin(), last.row->best.end(), is_best))
       return true;
@@ -113,17 +113,17 @@ class Cataloguer {
 
  private:
   [[nodiscard]] bool picks() const { return options_.latest || options_.best; }
-  [[nodiscard]] WatchPhase phase_of(const Root& root, bool is_following);
-  bool sets_aside(const Root& root, const Known& save, std::span<const Known* const> run, WatchPhase phase);
-  void add_run(const Root& root, std::vector<const Known*> run);
-  void add_save(const Root& root, const Known& save, Save row, bool is_displaced);
-  void add_others(const Root& root);
+  [[nodiscard]] WatchPhase phase_of(const StoredRoot& root, bool is_following);
+  bool sets_aside(const StoredRoot& root, const Known& save, std::span<const Known* const> run, WatchPhase phase);
+  void add_run(const StoredRoot& root, std::vector<const Known*> run);
+  void add_save(const StoredRoot& root, const Known& save, Save row, bool is_displaced);
+  void add_others(const StoredRoot& root);
   [[nodiscard]] bool is_stored_or_in_save(std::string_view name) const;
-  void add_claimed(const Root& root, const Known& claim, bool is_awaited);
-  [[nodiscard]] std::string choose_ending(const Root& root, const std::string& path, std::int64_t time_ns);
-  [[nodiscard]] Item make_item(const Root& root, const StoredFile& file, const std::string& path) const;
-  [[nodiscard]] SharedSave local_row(const Root& root, Save row) const;
-  void add(Item item);
+  void add_claimed(const StoredRoot& root, const Known& claim, bool is_awaited);
+  [[nodiscard]] std::string choose_ending(const StoredRoot& root, const std::string& path, std::int64_t time_ns);
+  [[nodiscard]] InScope make_item(const StoredRoot& root, const StoredFile& file, const std::string& path) const;
+  [[nodiscard]] SharedSave local_row(const StoredRoot& root, Save row) const;
+  void add(InScope item);
   [[nodiscard]] bool is_folder_mark(const store::Object& object) const;
   [[nodiscard]] bool must_be_sealed(std::string_view name) const;
   void add_foreign();
@@ -141,7 +141,7 @@ class Cataloguer {
   const Options& options_;
   const Filter filter_;
   Catalog catalog_;
-  std::vector<Item> items_;
+  std::vector<InScope> items_;
   std::map<std::string, std::size_t, std::less<>> recorded_;  ///< From a name to its item.
   std::set<std::string> displaced_;                           ///< The paths that have been made up.
   bool is_unfinished_ = false;
@@ -149,7 +149,7 @@ class Cataloguer {
 
 Catalog Cataloguer::run(bool is_following) && {
   for (const Problem& fault : holdings_.faults) note_problem(fault);
-  for (const Root* root : holdings_.roots) {
+  for (const StoredRoot* root : holdings_.roots) {
     const std::size_t before = items_.size() + catalog_.awaited.size();
     const WatchPhase phase = phase_of(*root, is_following);
     for (const auto& [folder, run] : root->view.runs()) {
@@ -178,7 +178,7 @@ Catalog Cataloguer::run(bool is_following) && {
 
   catalog_.chunk_size = choose_chunk_size();
   catalog_.entries.reserve(items_.size());
-  for (Item& item : items_) {
+  for (InScope& item : items_) {
     // A sealed file cannot be checked as a whole, so its channel has to say when the chunks do not fit.
     const bool hashed = item.file != nullptr && (item.root->seal || item.file->has_chunks_of(catalog_.chunk_size));
     catalog_.places.push_back({item.object, hashed ? item.file : nullptr, item.root, item.recorded});
@@ -188,7 +188,7 @@ Catalog Cataloguer::run(bool is_following) && {
 }
 
 /// A send that interrupts a watch ends it for newcomers. But the watch may be alive, so its followers stay.
-WatchPhase Cataloguer::phase_of(const Root& root, bool is_following) {
+WatchPhase Cataloguer::phase_of(const StoredRoot& root, bool is_following) {
   if (on_watch_ == OnWatch::look_once || is_closed_scope(location_.name, root)) return WatchPhase::single;
   const store::Phase phase = root.view.phase();
   if (phase == store::Phase::interrupted && is_following) catalog_.is_interrupted = true;
@@ -198,7 +198,8 @@ WatchPhase Cataloguer::phase_of(const Root& root, bool is_following) {
 }
 
 /// A save that lacks a machine's part never arrives. Returns false where it is only to be shown as unfinished.
-bool Cataloguer::sets_aside(const Root& root, const Known& save, std::span<const Known* const> run, WatchPhase phase) {
+bool Cataloguer::sets_aside(const StoredRoot& root, const Known& save, std::span<const Known* const> run,
+                            WatchPhase phase) {
   const auto is_rival = [](const Known* other) { return is_checkpoint(*other); };
   if (store::is_passed(save, run) || (picks() && std::any_of(run.begin(), run.end(), is_rival))) {
     for (const StoredFile& file : save.files) catalog_.claimed_bytes += file.entry.size;
@@ -216,20 +217,21 @@ bool Cataloguer::sets_aside(const Root& root, const Known& save, std::span<const
   return true;
 }
 
-void Cataloguer::add_run(const Root& root, std::vector<const Known*> run) {
+void Cataloguer::add_run(const StoredRoot& root, std::vector<const Known*> run) {
   std::map<const Known*, Save> rows = store::order_rows(run);
   const auto rank = [](const Known* save) { return std::pair(is_checkpoint(*save), save->label.sequence); };
   const Known& last = **std::max_element(run.begin(), run.end(), [&](auto* a, auto* b) { return rank(a) < rank(b); });
   if (!picks()) {
     for (const Known* save : run) {
-      const Naming naming = root.view.naming_of(*save);
-      if (naming != Naming::duplicate) add_save(root, *save, std::move(rows[save]), naming == Naming::displaced);
+      const Entitlement naming = root.view.naming_of(*save);
+      if (naming != Entitlement::duplicate)
+        add_save(root, *save, std::move(rows[save]), naming == Entitlement::displaced);
     }
     return;
   }
   const auto ties = [&](const Known* save) {
     return rank(save) == rank(&last) && save->branch != last.branch && is_checkpoint(last) &&
-           root.view.naming_of(*save) != Naming::duplicate && root.view.naming_of(last) != Naming::duplicate;
+           root.view.naming_of(*save) != Entitlement::duplicate && root.view.naming_of(last) != Entitlement::duplicate;
   };
   const auto is_current = [&](const Known* piece) { return piece->branch == last.branch; };
   const std::vector<const Known*> pieces = store::find_pieces(run);
@@ -247,18 +249,18 @@ void Cataloguer::add_run(const Root& root, std::vector<const Known*> run) {
 }
 
 /// The same in each listing, since it goes by the file's own time.
-std::string Cataloguer::choose_ending(const Root& root, const std::string& path, std::int64_t time_ns) {
+std::string Cataloguer::choose_ending(const StoredRoot& root, const std::string& path, std::int64_t time_ns) {
   for (auto time = time_of({.mtime_ns = std::clamp<std::int64_t>(time_ns, 0, INT64_MAX / 2)});; time += 1s) {
     const std::string name = replaced_name(path, time);
     if (root.view.at(name).empty() && displaced_.insert(name).second) return name.substr(path.size());
   }
 }
 
-void Cataloguer::add_save(const Root& root, const Known& save, Save row, bool is_displaced) {
+void Cataloguer::add_save(const StoredRoot& root, const Known& save, Save row, bool is_displaced) {
   const std::string ending = is_displaced ? choose_ending(root, row.path(), row.time_ns) : "";
   if (!row.name.empty()) row.name += ending;
   const SharedSave local = local_row(root, std::move(row));
-  std::vector<Item> items;
+  std::vector<InScope> items;
   for (const StoredFile& file : save.files) {
     const std::size_t top = top_of(*save.row, file.entry).size();
     items.push_back(make_item(root, file, cat(file.entry.path.substr(0, top), ending, file.entry.path.substr(top))));
@@ -266,8 +268,8 @@ void Cataloguer::add_save(const Root& root, const Known& save, Save row, bool is
   }
   // A folder that must appear whole is named as one if it cannot, unless it is the very thing that was asked for.
   const auto top = std::find_if(items.begin(), items.end(),
-                                [](const Item& item) { return item.entry.kind == EntryKind::checkpoint; });
-  const auto lacking = std::find_if(items.begin(), items.end(), [&](const Item& item) {
+                                [](const InScope& item) { return item.entry.kind == EntryKind::checkpoint; });
+  const auto lacking = std::find_if(items.begin(), items.end(), [&](const InScope& item) {
     return item.entry.lacks_data() && store::is_in_scope(item.entry.path, location_.name) &&
            filter_.wants(location_.local_path(item.entry.path));
   });
@@ -278,17 +280,17 @@ void Cataloguer::add_save(const Root& root, const Known& save, Save row, bool is
             "); to get the rest of this checkpoint, receive ", quote(location_.url_of(top->entry.path)));
     return add({.entry = skipped_entry(top->entry, {lacking->entry.reason(), text, true}), .root = &root});
   }
-  for (Item& item : items) add(std::move(item));
+  for (InScope& item : items) add(std::move(item));
 }
 
-void Cataloguer::add_others(const Root& root) {
+void Cataloguer::add_others(const StoredRoot& root) {
   for (const auto& [id, record] : root.view.records()) {
     for (const StoredFile& file :
          record->is_visible() && !record->row ? std::span(record->files) : std::span<StoredFile>()) {
       const std::string& path = file.entry.path;
-      const Naming naming = root.view.naming_of({record.get(), &file});
-      if (naming == Naming::own) add(make_item(root, file, path));
-      if (naming == Naming::displaced && !picks())
+      const Entitlement naming = root.view.naming_of({record.get(), &file});
+      if (naming == Entitlement::own) add(make_item(root, file, path));
+      if (naming == Entitlement::displaced && !picks())
         add(make_item(root, file, path + choose_ending(root, path, file.entry.mtime_ns)));
     }
   }
@@ -302,7 +304,7 @@ bool Cataloguer::is_stored_or_in_save(std::string_view name) const {
   return false;
 }
 
-void Cataloguer::add_claimed(const Root& root, const Known& claim, bool is_awaited) {
+void Cataloguer::add_claimed(const StoredRoot& root, const Known& claim, bool is_awaited) {
   const store::View& view = root.view;
   const bool is_of_watch = claim.label.phase == store::Phase::watching;
   // A training that has gone on elsewhere will never send what its last machine was at.
@@ -314,8 +316,8 @@ void Cataloguer::add_claimed(const Root& root, const Known& claim, bool is_await
   for (const StoredFile& file : claim.files) {
     const std::string name = fs::join(root.layout.prefix, file.entry.path);
     if (!store::is_in_scope(name, location_.name)) continue;
-    const std::vector<store::Use> versions = view.versions_of(file.entry.path);
-    const auto has_it = [&](const store::Use& use) { return use.file->has_data_of(file); };
+    const std::vector<store::RecordedFile> versions = view.versions_of(file.entry.path);
+    const auto has_it = [&](const store::RecordedFile& use) { return use.file->has_data_of(file); };
     if (file.content && std::none_of(versions.begin(), versions.end(), has_it))
       catalog_.claimed_bytes += file.content->size;
     if (is_moot || view.is_overtaken({&claim, &file})) continue;
@@ -333,8 +335,8 @@ void Cataloguer::add_claimed(const Root& root, const Known& claim, bool is_await
   }
 }
 
-Item Cataloguer::make_item(const Root& root, const StoredFile& file, const std::string& path) const {
-  Item item{.entry = file.entry, .root = &root, .recorded = &file};
+InScope Cataloguer::make_item(const StoredRoot& root, const StoredFile& file, const std::string& path) const {
+  InScope item{.entry = file.entry, .root = &root, .recorded = &file};
   item.entry.path = fs::join(root.layout.prefix, path);
   if (!file.content) return item;
   const store::Object* object = holdings_.object_for(root, file);
@@ -348,7 +350,7 @@ Item Cataloguer::make_item(const Root& root, const StoredFile& file, const std::
 }
 
 /// A row stays only if all of its save lies in the scope.
-SharedSave Cataloguer::local_row(const Root& root, Save row) const {
+SharedSave Cataloguer::local_row(const StoredRoot& root, Save row) const {
   row.run = row.run.empty() ? root.layout.prefix : fs::join(root.layout.prefix, row.run);
   const bool is_scope = row.is_folder && row.path() == location_.name;
   if (!is_scope && !store::is_in_scope(row.run, location_.name)) return {};
@@ -359,7 +361,7 @@ SharedSave Cataloguer::local_row(const Root& root, Save row) const {
 }
 
 /// Of two that have one name, which nested roots can, the one that is there wins.
-void Cataloguer::add(Item item) {
+void Cataloguer::add(InScope item) {
   if (!store::is_in_scope(item.entry.path, location_.name)) return;
   const auto [place, is_new] = recorded_.try_emplace(item.entry.path, items_.size());
   if (is_new) {
@@ -379,7 +381,7 @@ bool Cataloguer::is_folder_mark(const store::Object& object) const {
 }
 
 bool Cataloguer::must_be_sealed(std::string_view name) const {
-  return options_.seal || std::any_of(holdings_.roots.begin(), holdings_.roots.end(), [&](const Root* root) {
+  return options_.seal || std::any_of(holdings_.roots.begin(), holdings_.roots.end(), [&](const StoredRoot* root) {
            return root->seal && store::is_in_scope(name, fs::join(root->layout.prefix, root->layout.stem));
          });
 }
@@ -387,7 +389,7 @@ bool Cataloguer::must_be_sealed(std::string_view name) const {
 void Cataloguer::add_foreign() {
   for (const auto& [name, object] : holdings_.foreign) {
     if (is_folder_mark(object) && !name.ends_with('/')) continue;
-    Item item = foreign_item(object);
+    InScope item = foreign_item(object);
     if (must_be_sealed(name)) {
       item = {skipped_entry(item.entry.path, {Reason::not_sealed,
                                               "it is not part of the sealed upload, so anyone may have put it there"})};
@@ -408,7 +410,7 @@ void Cataloguer::add_foreign() {
 std::vector<Entry> Cataloguer::entries() const {
   std::vector<Entry> entries;
   entries.reserve(items_.size());
-  for (const Item& item : items_) entries.push_back(item.entry);
+  for (const InScope& item : items_) entries.push_back(item.entry);
   return entries;
 }
 
@@ -430,7 +432,7 @@ void Cataloguer::note_problem(Problem problem) {
 }
 
 void Cataloguer::make_paths_local() {
-  for (Item& item : items_) {
+  for (InScope& item : items_) {
     const std::string name = std::exchange(item.entry.path, location_.local_path(item.entry.path));
     if (item.entry.save && !item.entry.save->run.empty() && !fs::is_beneath(item.entry.path, item.entry.save->run))
       item.entry.save = {};
@@ -444,24 +446,24 @@ void Cataloguer::make_paths_local() {
 /// A bucket can hold both `a` and `a/b`, and a disk cannot. Folders come first, and what is skipped anyway comes last.
 void Cataloguer::rename_clashes() {
   PathSpace space;
-  for (const Item& item : items_) {
+  for (const InScope& item : items_) {
     if (item.entry.kind == EntryKind::skipped) continue;
     space.add_folder(item.entry.is_folder() ? item.entry.path : fs::parent_of(item.entry.path));
   }
-  for (Item& item : items_) {
+  for (InScope& item : items_) {
     if (item.entry.is_folder() || item.entry.kind == EntryKind::skipped || space.claim(item.entry.path)) continue;
     item = {skipped_entry(item.entry.path, {Reason::name_clash, cat("the bucket also has a folder or link named ",
                                                                     quote(item.entry.path))})};
   }
-  for (Item& item : items_) {
+  for (InScope& item : items_) {
     if (item.entry.kind == EntryKind::skipped) item.entry.path = space.claim_near(item.entry.path);
   }
 }
 
 void Cataloguer::put_in_order() {
   std::sort(items_.begin(), items_.end(),
-            [](const Item& a, const Item& b) { return path_less(a.entry.path, b.entry.path); });
-  std::vector<Item> ordered;
+            [](const InScope& a, const InScope& b) { return path_less(a.entry.path, b.entry.path); });
+  std::vector<InScope> ordered;
   ordered.reserve(items_.size());
   for (const EntryIndex index : checkpoint::arrival_order(entries())) ordered.push_back(std::move(items_[index]));
   items_ = std::move(ordered);
@@ -471,7 +473,7 @@ void Cataloguer::put_in_order() {
 std::uint32_t Cataloguer::choose_chunk_size() const {
   std::map<std::uint32_t, std::uint64_t> bytes_by_size;
   std::uint64_t total = 0;
-  for (const Item& item : items_) {
+  for (const InScope& item : items_) {
     total += item.entry.size;
     if (item.file != nullptr) bytes_by_size[item.file->content->chunk_size] += item.entry.size;
   }

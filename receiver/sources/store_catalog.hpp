@@ -8,17 +8,17 @@ namespace ptx::receiver {
 
 /// Entries that are fit for a Listing, and where their bytes are. It points into its store::Holdings.
 struct Catalog {
-  struct Place {
+  struct Storage {
     const store::Object* object = nullptr;        ///< Null for all but files.
     const store::StoredFile* file = nullptr;      ///< Null where the file has to be checked as a whole.
-    const store::Root* root = nullptr;            ///< Null for another tool's object.
+    const store::StoredRoot* root = nullptr;      ///< Null for another tool's object.
     const store::StoredFile* recorded = nullptr;  ///< What a commit says of it, whatever has become of its object.
   };
 
   WatchPhase phase = WatchPhase::single;
   std::uint32_t chunk_size = kDefaultChunk;
-  std::vector<Entry> entries;  ///< Their paths start with the last component of the location.
-  std::vector<Place> places;   ///< Beside `entries`.
+  std::vector<Entry> entries;   ///< Their paths start with the last component of the location.
+  std::vector<Storage> places;  ///< Beside `entries`.
   std::vector<SourceProblem> problems;
   std::vector<std::string> awaited;  ///< The files that are left out until a watch has finished them.
   std::uint64_t claimed_bytes = 0;   ///< The most that unfinished uploads may take up.

@@ -28,7 +28,7 @@ std::vector<EntryIndex> SharedReads::take_gone() {
   return std::exchange(gone_, {});
 }
 
-std::shared_ptr<const store::ChunkTable> SharedReads::table_of(const Catalog::Place& place, const Stop& stop) {
+std::shared_ptr<const store::ChunkTable> SharedReads::table_of(const Catalog::Storage& place, const Stop& stop) {
   if (place.file->content->table) return place.file->content->table;
   std::unique_lock lock(mutex_);
   if (const auto found = fetched_.find(place.file); found != fetched_.end()) return found->second;
@@ -57,7 +57,7 @@ class StoreChannel::Assembler {
   }
 
  private:
-  [[nodiscard]] const Catalog::Place& place() const { return channel_.places_[span_.entry]; }
+  [[nodiscard]] const Catalog::Storage& place() const { return channel_.places_[span_.entry]; }
   [[nodiscard]] std::uint32_t index_in_file(ChunkIndex chunk) const {
     return chunk - channel_.listing_.chunks_of(span_.entry).begin;
   }
@@ -155,7 +155,7 @@ void StoreChannel::request_data(const Ranges& chunks, std::span<const Basis> /*b
   std::list<Assembler> assemblers;
   std::vector<store::Read> reads;
   for (const Span& span : split_by_entry(chunks)) {
-    const Catalog::Place& place = places_[span.entry];
+    const Catalog::Storage& place = places_[span.entry];
     const bool is_sealed = place.file != nullptr && place.root->seal;
     const auto table = is_sealed ? table_of(span.entry, answers) : nullptr;
     if (table || !is_sealed) reads.push_back(assemblers.emplace_back(*this, span, table, answers).read());

@@ -11,7 +11,7 @@ class SharedReads {
   explicit SharedReads(store::ObjectStore& store) : store_(store) {}
 
   /// Fetches each table once. For a place that has a file. Throws Malformed and store::Refusal.
-  std::shared_ptr<const store::ChunkTable> table_of(const Catalog::Place& place, const Stop& stop);
+  std::shared_ptr<const store::ChunkTable> table_of(const Catalog::Storage& place, const Stop& stop);
   void clear();
   /// Tells `answers` that an entry cannot be had.
   void pass_on(const store::Refusal& refusal, EntryIndex entry, Answers& answers);
@@ -31,7 +31,7 @@ class StoreChannel final : public Channel {
  public:
   /// `places` lie beside the listing's entries. The arguments must outlive the channel.
   StoreChannel(store::ObjectStore& store, SharedReads& reads, const Stop& stop, const Listing& listing,
-               std::span<const Catalog::Place> places)
+               std::span<const Catalog::Storage> places)
       : store_(store), reads_(reads), stop_(stop), listing_(listing), places_(places) {}
 
   void request_hashes(const Ranges& chunks, Answers& answers) override;
@@ -53,7 +53,7 @@ class StoreChannel final : public Channel {
   SharedReads& reads_;
   const Stop& stop_;
   const Listing& listing_;
-  std::span<const Catalog::Place> places_;
+  std::span<const Catalog::Storage> places_;
   codec::Decoder decoder_;
   Bytes decoded_;
 };

@@ -39,7 +39,7 @@ bool ObjectCheck::matches(const fs::File& file, Doubt doubt, const Stop& stop) c
       return false;
     if (doubt == Doubt::damage) return true;
   }
-  const checkpoint::Contents contents{object_.size, checkpoint::contents_of(file).read};
+  const checkpoint::ByteSource contents{object_.size, checkpoint::contents_of(file).read};
   Bytes block;
   const store::ReadAt read = [&](std::uint64_t offset) {
     stop.check();
@@ -87,7 +87,7 @@ bool ObjectCheck::matches_unpacked(const fs::File& file, const Stop& stop) const
   }
   bool same = trailer == expected;
   if (!same) return false;
-  const checkpoint::Contents contents = checkpoint::contents_of(file);
+  const checkpoint::ByteSource contents = checkpoint::contents_of(file);
   Gunzip gunzip([&](std::uint64_t offset,
                     ByteView bytes) { same = same && text_of(contents.slice(offset, bytes.size())) == text_of(bytes); },
                 stop);

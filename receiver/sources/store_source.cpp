@@ -53,7 +53,7 @@ class StoreSource final : public Source {
   void confirm(const Receipt& receipt) override;
 
  private:
-  struct Version {
+  struct Revision {
     Hash mark{};  ///< Of whatever tells it from the path's other versions.
     std::uint32_t revision = 0;
   };
@@ -78,7 +78,7 @@ class StoreSource final : public Source {
   const store::Location& location_;
   OnWatch on_watch_;
   bool verifies_;
-  std::unordered_map<std::string, Version> versions_;  ///< By path, for everything that has been listed.
+  std::unordered_map<std::string, Revision> versions_;  ///< By path, for everything that has been listed.
   Instant looked_at_;
   Instant news_at_;
   bool is_denied_ = false;  ///< The last look was forbidden, which is how B2 says that an allowance has run out.
@@ -89,7 +89,7 @@ class StoreSource final : public Source {
   SharedReads reads_;
   // These three describe survey_, and the last two point into it.
   std::shared_ptr<const Listing> listing_;
-  std::vector<Catalog::Place> places_;
+  std::vector<Catalog::Storage> places_;
   std::unordered_map<EntryIndex, ObjectCheck> checks_;
 };
 
@@ -210,7 +210,7 @@ void StoreSource::publish(Catalog catalog) {
   const bool wants_best = session_.options().best || (on_watch_ == OnWatch::look_once && !verifies_);
   if (wants_best || session_.options().latest) {
     store::read_missing_rows(store_, catalog.entries, wants_best ? 1 : 0, [&](EntryIndex index) {
-      const Catalog::Place& place = catalog.places[index];
+      const Catalog::Storage& place = catalog.places[index];
       const bool is_plain = place.object != nullptr && (place.root == nullptr || !place.root->seal);
       return is_plain ? std::optional(*place.object) : std::nullopt;
     });
@@ -219,19 +219,19 @@ void StoreSource::publish(Catalog catalog) {
   checks_.clear();
   reads_.clear();
   for (EntryIndex index = 0; index < places_.size(); ++index) {
-    const Catalog::Place& place = places_[index];
+    const Catalog::Storage& place = places_[index];
     if (place.object != nullptr && place.file == nullptr) checks_.try_emplace(index, store_, *place.object);
     Entry& entry = catalog.entries[index];
     const Hash fingerprint = place.file != nullptr ? place.file->content->fingerprint : Hash();
     const Hash mark = hash_of(bytes_of(cat(text_of(fingerprint), place.object != nullptr ? place.object->version : "",
                                            ' ', entry.target(), entry.problem().text)));
-    Version& version = versions_.try_emplace(entry.path, Version{mark}).first->second;
+    Revision& version = versions_.try_emplace(entry.path, Revision{mark}).first->second;
     if (version.mark != mark) version = {mark, version.revision + 1};
     entry.revision = version.revision;
   }
   // A store keeps what a new sender replaces, so all of them count as one run until the prefix is emptied.
   Bytes ids;
-  for (const store::Root* root : survey_.holdings().roots) append(ids, root->id);
+  for (const store::StoredRoot* root : survey_.holdings().roots) append(ids, root->id);
   const ListingHeader header{hash_of(ids), catalog.chunk_size, catalog.phase};
   const bool same = listing_ && listing_->header() == header && listing_->problems() == catalog.problems &&
                     std::equal(catalog.entries.begin(), catalog.entries.end(), listing_->entries().begin(),

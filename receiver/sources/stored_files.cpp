@@ -12,7 +12,7 @@ namespace ptx::receiver {
 namespace {
 
 /// `count` gets the bytes as they are found to be right.
-Problem find_problem(store::ObjectStore& store, const Entry& entry, const Catalog::Place& place, const Stop& stop,
+Problem find_problem(store::ObjectStore& store, const Entry& entry, const Catalog::Storage& place, const Stop& stop,
                      const std::function<void(std::size_t)>& count) {
   if (entry.kind == EntryKind::skipped) return entry.problem();
   if (place.recorded == nullptr)
@@ -38,7 +38,7 @@ Problem find_problem(store::ObjectStore& store, const Entry& entry, const Catalo
 /// What is wrong with the records of the selected files, though they can still be read.
 std::set<std::string> find_flaws(StoredFiles& files) {
   std::set<std::string> flaws;
-  for (const Catalog::Place& place : files.catalog().places) {
+  for (const Catalog::Storage& place : files.catalog().places) {
     const store::Known* save = files.commit_of(place);
     if (save == nullptr) continue;
     for (const store::KnownPtr& commit : save->parts.empty() ? std::vector{save->shared_from_this()} : save->parts) {
@@ -62,7 +62,7 @@ StoredFiles::StoredFiles(store::ObjectStore& store, bool may_be_empty)
   const auto note = [&](const store::Known& commit) {
     for (const store::StoredFile& file : commit.files) commits_[&file] = &commit;
   };
-  for (const store::Root* root : holdings().roots) {
+  for (const store::StoredRoot* root : holdings().roots) {
     for (const auto& [id, record] : root->view.records()) note(*record);
     for (const auto& [folder, run] : root->view.runs()) {
       for (const store::Known* save : run) note(*save);
@@ -70,7 +70,7 @@ StoredFiles::StoredFiles(store::ObjectStore& store, bool may_be_empty)
   }
 }
 
-const store::Known* StoredFiles::commit_of(const Catalog::Place& place) const {
+const store::Known* StoredFiles::commit_of(const Catalog::Storage& place) const {
   return place.recorded == nullptr ? nullptr : commits_.at(place.recorded);
 }
 
@@ -79,7 +79,7 @@ void StoredFiles::select() {
   std::vector<Entry>& entries = catalog_.entries;
   if (!options.checkpoints.empty()) checkpoint::find_saves(entries, {.checkpoints = options.checkpoints});
   store::read_missing_rows(store_, entries, SIZE_MAX, [&](EntryIndex index) {
-    const Catalog::Place& place = catalog_.places[index];
+    const Catalog::Storage& place = catalog_.places[index];
     const bool is_plain = place.object != nullptr && (place.root == nullptr || !place.root->seal);
     return is_plain ? std::optional(*place.object) : std::nullopt;
   });
@@ -90,7 +90,7 @@ void StoredFiles::select() {
   checkpoint::fit_rows_to(entries, selected);
   const bool had_files = Tally::of(entries).files != 0;
   std::vector<Entry> kept;
-  std::vector<Catalog::Place> places;
+  std::vector<Catalog::Storage> places;
   for (std::size_t index = 0; index < entries.size(); ++index) {
     if (!selected[index]) continue;
     kept.push_back(std::move(entries[index]));

@@ -18,7 +18,7 @@ class StoredFiles {
   [[nodiscard]] const store::Holdings& holdings() const { return survey_.holdings(); }
   [[nodiscard]] Catalog& catalog() { return catalog_; }
   /// Null if nothing records the file.
-  [[nodiscard]] const store::Known* commit_of(const Catalog::Place& place) const;
+  [[nodiscard]] const store::Known* commit_of(const Catalog::Storage& place) const;
 
  private:
   store::ObjectStore& store_;

@@ -18,7 +18,7 @@ constexpr std::uint64_t kShortestPairing = 512;
 checkpoint::Tensors table_of(const SourceFile& file) {
   try {
     const std::shared_ptr<const fs::File> open = file.open();
-    checkpoint::Contents contents = checkpoint::contents_of(*open);
+    checkpoint::ByteSource contents = checkpoint::contents_of(*open);
     contents.size = file.listed().size;
     return checkpoint::tensors_of(contents);
   } catch (const fs::SystemError&) {

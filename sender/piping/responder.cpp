@@ -109,7 +109,7 @@ void Responder::withdraw(const wire::ListingId& id) {
 void Responder::answer(const wire::Request& request, Outlet& outlet, const Stop& stop) {
   if (const auto* body = std::get_if<wire::List>(&request.body)) return list(*body, outlet, stop);
   const std::optional<wire::ListingId> id = listing_named_by(request);
-  if (!id) return outlet.send(wire::Refusal{});
+  if (!id) return outlet.send(wire::VersionNotice{});
   const std::shared_ptr<const Offer>& base = base_maps_.shared();
   const bool is_about_base = base && base->id == *id && std::holds_alternative<wire::GetHashes>(request.body);
   const std::shared_ptr<const Offer> offer = is_about_base ? base : find_offer(*id);

@@ -20,8 +20,8 @@ TarStream::TarStream(StreamFiles& files)
       gnu_(open_writer(archive_write_set_format_gnutar)),
       pax_(open_writer(archive_write_set_format_pax_restricted)) {}
 
-TarStream::Writer TarStream::open_writer(int (*set_format)(archive*)) {
-  Writer writer(archive_write_new(), archive_write_free);
+TarStream::Archive TarStream::open_writer(int (*set_format)(archive*)) {
+  Archive writer(archive_write_new(), archive_write_free);
   if (!writer) throw std::bad_alloc();
   archive_ = writer.get();
   check(set_format(archive_) == ARCHIVE_OK);

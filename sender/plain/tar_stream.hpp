@@ -22,9 +22,9 @@ class TarStream final : public Stream {
   bool next(Piece& piece) override;
 
  private:
-  using Writer = std::unique_ptr<archive, int (*)(archive*)>;
+  using Archive = std::unique_ptr<archive, int (*)(archive*)>;
 
-  Writer open_writer(int (*set_format)(archive*));
+  Archive open_writer(int (*set_format)(archive*));
   void advance();
   void write_header(const Entry& entry);
   void check(bool succeeded) const;
@@ -33,8 +33,8 @@ class TarStream final : public Stream {
   Piece pending_;
   bool abandoned_ = false;
   archive* archive_ = nullptr;  ///< The one of these two that wrote the last header.
-  Writer gnu_;
-  Writer pax_;
+  Archive gnu_;
+  Archive pax_;
   EntryIndex next_entry_ = 0;
   bool in_file_ = false;
   bool ended_ = false;

@@ -32,7 +32,8 @@ void RelayLog::add(std::string_view more) {
   if (text.size() > kKept) text.erase(0, text.size() - kKept);
 }
 
-PlainUpload::Offer::Offer(http::Client& client, const http::Request& request) : call(client, logging_to(log, request)) {
+PlainUpload::Posting::Posting(http::Client& client, const http::Request& request)
+    : call(client, logging_to(log, request)) {
   if (request.streamed_size == 0U) call.end_body();
 }
 
@@ -46,7 +47,7 @@ PlainUpload::PlainUpload(plain::RelayPath& path, http::Headers headers, std::opt
                .streamed = true,
                .streamed_size = size,
                .stall_timeout = plain::stream_patience(session)},
-      offer_(std::make_unique<Offer>(path.client(), request_)) {}
+      offer_(std::make_unique<Posting>(path.client(), request_)) {}
 
 void PlainUpload::check_response() {
   auto& [log, call] = *offer_;
@@ -64,7 +65,7 @@ void PlainUpload::check_response() {
 /// Nor does libcurl tell when the server closes such a call. Hanging up to call again could catch a receiver on its way
 /// in, so a second offer asks instead: the relay refuses it for as long as it holds the first.
 void PlainUpload::renew_if_lost() {
-  auto second = std::make_unique<Offer>(path_.client(), request_);
+  auto second = std::make_unique<Posting>(path_.client(), request_);
   while (second->call.response().status == 0 && !offer_->log.receiver_came) {
     if (second->call.finished() || second->call.silence() > plain::stream_patience(session_)) {
       throw Error(ErrorKind::link, "the relay has stopped answering");

@@ -41,8 +41,8 @@ class PlainUpload {
 
  private:
   /// A request, and what the relay has said to it.
-  struct Offer {
-    Offer(http::Client& client, const http::Request& request);
+  struct Posting {
+    Posting(http::Client& client, const http::Request& request);
 
     RelayLog log;
     http::Call call;
@@ -54,7 +54,7 @@ class PlainUpload {
   plain::RelayPath& path_;
   Session& session_;
   http::Request request_;
-  std::unique_ptr<Offer> offer_;
+  std::unique_ptr<Posting> offer_;
   std::uint64_t written_ = 0;
 };
 

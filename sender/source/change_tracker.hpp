@@ -23,7 +23,7 @@ class ChangeTracker {
     once    ///< All goes in the end, file by file. A save that is unfinished only gets some time to go on.
   };
 
-  struct Rules {
+  struct Setup {
     Duration settle{};
     RunId witness{};
     Policy policy = Policy::watch;
@@ -47,7 +47,7 @@ class ChangeTracker {
     std::vector<Notice> warnings;
   };
 
-  explicit ChangeTracker(Rules rules) : rules_(rules), finishing_(!is_watch()) {}
+  explicit ChangeTracker(Setup rules) : rules_(rules), finishing_(!is_watch()) {}
 
   /// Starts from a scan that is on offer already, with no verdicts.
   void adopt(Scan scan, const Moment& moment);
@@ -116,7 +116,7 @@ class ChangeTracker {
   [[nodiscard]] Instant quiet_at(const Unit& unit) const;
   Unit* unit_to_change(std::string_view path);
 
-  const Rules rules_;
+  const Setup rules_;
   Units units_;
   News news_;
   std::deque<std::string> open_checkpoints_;

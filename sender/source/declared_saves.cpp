@@ -23,23 +23,23 @@ bool lies_at(std::string_view path, std::string_view top) { return path == top |
 
 }  // namespace
 
-bool DeclaredSaves::Version::covers(std::string_view path) const {
+bool DeclaredSaves::Declaration::covers(std::string_view path) const {
   return std::any_of(paths.begin(), paths.end(), [&](const std::string& top) { return lies_at(path, top); });
 }
 
-bool DeclaredSaves::Version::overlaps(const Version& other) const {
+bool DeclaredSaves::Declaration::overlaps(const Declaration& other) const {
   return std::any_of(paths.begin(), paths.end(), [&](const std::string& top) { return other.covers(top); }) ||
          std::any_of(other.paths.begin(), other.paths.end(), [&](const std::string& top) { return covers(top); });
 }
 
-bool DeclaredSaves::Version::has_unit(const ChangeTracker& tracker, bool (Unit::*test)() const) const {
+bool DeclaredSaves::Declaration::has_unit(const ChangeTracker& tracker, bool (Unit::*test)() const) const {
   return std::any_of(members.entries.begin(), members.entries.end(), [&](const Entry& entry) {
     const Unit* unit = tracker.unit_with(entry.path);
     return unit != nullptr && covers(unit->top().path) && (unit->*test)();
   });
 }
 
-void DeclaredSaves::Version::let_go() {
+void DeclaredSaves::Declaration::let_go() {
   stage = Stage::on_disk;
   for (const std::shared_ptr<SourceFile>& file : members.files) {
     if (file) file->let_go();
@@ -65,7 +65,7 @@ void DeclaredSaves::add(Saved saved, const Scan& walked, const Stop& stop) {
   checkpoint::check_declaration(saved);
   const std::string named = saved.paths.front();
   if (saved.part.count > 1 && !has_store_) refuse(named, "only a store can join parts. Send to one");
-  Version version{.declared_at = std::chrono::system_clock::now()};
+  Declaration version{.declared_at = std::chrono::system_clock::now()};
   bool needs_copy = false;
   for (const std::string& given : saved.paths) {
     const std::string path = entry_path_of(given);
@@ -93,7 +93,7 @@ void DeclaredSaves::add(Saved saved, const Scan& walked, const Stop& stop) {
   if (!version.row.best.empty()) best = version.row.best;
   version.row.best = best;
   in_parts_ = in_parts_ || saved.part.count > 1;
-  versions_.remove_if([&](const Version& other) {
+  versions_.remove_if([&](const Declaration& other) {
     if (other.stage != Stage::queued || !other.overlaps(version)) return false;
     note_overtaken(other);
     version.declared_at = other.declared_at;  // Whoever waits for that one now waits for this.
@@ -102,7 +102,7 @@ void DeclaredSaves::add(Saved saved, const Scan& walked, const Stop& stop) {
   versions_.push_back(std::move(version));
 }
 
-void DeclaredSaves::keep(const Version& version, bool needs_copy, const Stop& stop) {
+void DeclaredSaves::keep(const Declaration& version, bool needs_copy, const Stop& stop) {
   const auto warn = [&](std::string_view why) {
     session_.notice_once(Severity::warning, NoticeCode::no_scratch_space,
                          cat(quote(version.row.path()), " may be lost to the trainer's next write, since ", why));
@@ -128,7 +128,7 @@ void DeclaredSaves::keep(const Version& version, bool needs_copy, const Stop& st
                   : cat("ptx cannot keep it open: ", fault));
 }
 
-void DeclaredSaves::note_overtaken(const Version& version) {
+void DeclaredSaves::note_overtaken(const Declaration& version) {
   session_.notice(Severity::note, NoticeCode::save_missed,
                   cat(quote(version.row.path()), version.row.step ? cat(" of step ", *version.row.step) : "",
                       " was written again before it could be sent"));
@@ -149,7 +149,7 @@ void DeclaredSaves::advance(const ChangeTracker& tracker) {
   for (auto version = versions_.begin(); version != versions_.end(); ++version) {
     if (version->stage != Stage::queued || version->has_unit(tracker, &Unit::is_in_flight)) continue;
     version->stage = Stage::kept;
-    versions_.remove_if([&](const Version& other) {
+    versions_.remove_if([&](const Declaration& other) {
       if (&other == &*version || !other.overlaps(*version)) return false;
       if (other.has_unit(tracker, &Unit::is_owed)) note_overtaken(other);
       return true;
@@ -158,7 +158,7 @@ void DeclaredSaves::advance(const ChangeTracker& tracker) {
 }
 
 /// Returns false, and changes nothing, if the disk no longer has all of it.
-bool DeclaredSaves::give_row(const Version& version, Scan& walked, const Places& places) {
+bool DeclaredSaves::give_row(const Declaration& version, Scan& walked, const IndexByPath& places) {
   const Scan& members = version.members;
   std::vector<std::size_t> found;
   for (std::size_t index = 0; index < members.entries.size(); ++index) {
@@ -182,20 +182,20 @@ bool DeclaredSaves::give_row(const Version& version, Scan& walked, const Places&
 void DeclaredSaves::lay_over(Scan& walked, const ChangeTracker& tracker) {
   if (versions_.empty()) return;
   advance(tracker);
-  Places places;
+  IndexByPath places;
   for (std::size_t index = 0; index < walked.entries.size(); ++index) places[walked.entries[index].path] = index;
   const auto has_parent = [&](const std::string& path) {
     const auto parent = places.find(fs::parent_of(path));
     return fs::parent_of(path).empty() || (parent != places.end() && walked.entries[parent->second].is_folder());
   };
-  std::vector<const Version*> kept;
-  for (Version& version : versions_) {
+  std::vector<const Declaration*> kept;
+  for (Declaration& version : versions_) {
     // It comes after all that the tracker has seen when it is declared.
     if (version.row.seen_at == 0) version.row.seen_at = tracker.scans() + 1;
     if (version.stage == Stage::kept && std::all_of(version.paths.begin(), version.paths.end(), has_parent))
       kept.push_back(&version);
   }
-  versions_.remove_if([&](const Version& version) {
+  versions_.remove_if([&](const Declaration& version) {
     if (version.stage != Stage::on_disk || give_row(version, walked, places)) return false;
     // The tracker names one that has been deleted.
     if (places.contains(version.paths.front()) && version.has_unit(tracker, &Unit::is_owed)) note_overtaken(version);
@@ -205,10 +205,10 @@ void DeclaredSaves::lay_over(Scan& walked, const ChangeTracker& tracker) {
 
   std::vector<EntryIndex> order;
   for (EntryIndex index = 0; index < walked.entries.size(); ++index) {
-    const auto covers = [&](const Version* version) { return version->covers(walked.entries[index].path); };
+    const auto covers = [&](const Declaration* version) { return version->covers(walked.entries[index].path); };
     if (std::none_of(kept.begin(), kept.end(), covers)) order.push_back(index);
   }
-  for (const Version* version : kept) {
+  for (const Declaration* version : kept) {
     const SharedSave row(version->row);
     for (std::size_t index = 0; index < version->members.entries.size(); ++index) {
       order.push_back(static_cast<EntryIndex>(walked.entries.size()));
@@ -233,7 +233,7 @@ void DeclaredSaves::doubt_the_rest(Scan& scan) const {
 
 std::optional<WallTime> DeclaredSaves::queued_since() const {
   const auto first = std::find_if(versions_.begin(), versions_.end(),
-                                  [](const Version& version) { return version.stage == Stage::queued; });
+                                  [](const Declaration& version) { return version.stage == Stage::queued; });
   return first == versions_.end() ? std::nullopt : std::optional(first->declared_at);
 }
 

@@ -30,7 +30,7 @@ class DeclaredSaves {
     on_disk,  ///< It only gives its row to the disk's files, while those stay as they were.
   };
 
-  struct Version {
+  struct Declaration {
     std::vector<std::string> paths;
     Save row;
     Scan members;
@@ -38,23 +38,23 @@ class DeclaredSaves {
     Stage stage = Stage::queued;
 
     [[nodiscard]] bool covers(std::string_view path) const;
-    [[nodiscard]] bool overlaps(const Version& other) const;
+    [[nodiscard]] bool overlaps(const Declaration& other) const;
     [[nodiscard]] bool has_unit(const ChangeTracker& tracker, bool (Unit::*test)() const) const;
     void let_go();
   };
-  using Places = std::map<std::string_view, std::size_t>;
+  using IndexByPath = std::map<std::string_view, std::size_t>;
 
   [[nodiscard]] std::string entry_path_of(const std::string& path) const;
-  void keep(const Version& version, bool needs_copy, const Stop& stop);
+  void keep(const Declaration& version, bool needs_copy, const Stop& stop);
   void advance(const ChangeTracker& tracker);
-  void note_overtaken(const Version& version);
-  static bool give_row(const Version& version, Scan& walked, const Places& places);
+  void note_overtaken(const Declaration& version);
+  static bool give_row(const Declaration& version, Scan& walked, const IndexByPath& places);
 
   const std::vector<Root>& roots_;
   Session& session_;
   const bool has_store_;
   bool in_parts_;
-  std::list<Version> versions_;                                ///< From the oldest.
+  std::list<Declaration> versions_;                            ///< From the oldest.
   std::map<std::string, std::optional<std::uint64_t>> steps_;  ///< The first that each name was declared with.
   std::map<std::string, std::vector<std::string>> best_;       ///< By run.
 };

@@ -129,7 +129,7 @@ bool FixedSource::has_moved(const Stop& stop) const {
 
 ChangeTracker& FixedSource::tracker() {
   if (tracker_) return *tracker_;
-  tracker_.emplace(ChangeTracker::Rules{.settle = kQuietTime, .policy = ChangeTracker::Policy::once});
+  tracker_.emplace(ChangeTracker::Setup{.settle = kQuietTime, .policy = ChangeTracker::Policy::once});
   tracker_->adopt({{first_->listing.entries().begin(), first_->listing.entries().end()}, first_->files},
                   {session_.clock().now(), std::chrono::system_clock::now()});
   return *tracker_;

@@ -230,8 +230,9 @@ class Scanner {
     } else if (status->kind == fs::Kind::directory) {
       skip(path, {Reason::never_sent, "it is a link to a folder outside what is being sent; send that folder too"});
     } else if (is_strangers) {
-      skip(path, {Reason::never_sent, "it is another user's link to a file outside what is being sent, which is not "
-                                      "theirs; make the link yourself if that file should go"});
+      skip(path, {Reason::never_sent,
+                  "it is another user's link to a file outside what is being sent, which is not "
+                  "theirs; make the link yourself if that file should go"});
     } else {
       if (status->kind == fs::Kind::file && filter_.wants(path)) {
         session_.notice_once(Severity::note, NoticeCode::link_followed,

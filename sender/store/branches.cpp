@@ -22,13 +22,13 @@ Record without_files(const Record& commit) {
 }  // namespace
 
 void Branches::begin_round(const checkpoint::Table& table) {
-  Places places;
+  Ranks places;
   for (const checkpoint::Run& run : table.runs) {
     std::size_t older = run.saves.size();
     for (const checkpoint::RankedSave& save : run.saves)
       places[{run.folder, save.row->key}] = {--older, save.is_superseded};
   }
-  places_ = std::make_shared<const Places>(std::move(places));
+  places_ = std::make_shared<const Ranks>(std::move(places));
 }
 
 bool Branches::ends_in(const Record& last) const {
@@ -46,7 +46,7 @@ void Branches::go_on_from(const Record& commit, const Save& row) {
   tip.commit.row = SharedSave(std::move(held));
 }
 
-const Branches::Place* Branches::place_of(const Save& row) const {
+const Branches::Rank* Branches::place_of(const Save& row) const {
   const auto found = places_->find({row.run, row.key});
   return found == places_->end() ? nullptr : &found->second;
 }
@@ -66,7 +66,7 @@ bool Branches::is_saved_again(const Known& old, const store::View& view) const {
 std::optional<std::size_t> Branches::distance_behind(const Tip& tip, const Save& row) const {
   const Save& newest = *tip.commit.row;
   if (row.seen_at > newest.seen_at) return std::nullopt;
-  const Place* ahead = place_of(newest);
+  const Rank* ahead = place_of(newest);
   if (ahead == nullptr) return row.counters < newest.counters ? std::optional<std::size_t>(1) : std::nullopt;
   const std::size_t older = place_of(row)->older;
   return older < ahead->older ? std::optional(ahead->older - older) : std::nullopt;

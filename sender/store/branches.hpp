@@ -30,11 +30,11 @@ class Branches {
   void place(store::Record& commit, const store::View& view);
 
  private:
-  struct Place {
+  struct Rank {
     std::size_t older = 0;  ///< How many saves of its run come after it in the table.
     bool is_superseded = false;
   };
-  using Places = std::map<std::pair<std::string, std::string>, Place>;  ///< By run and key.
+  using Ranks = std::map<std::pair<std::string, std::string>, Rank>;  ///< By run and key.
 
   /// The newest save of a run. Its commit has no files.
   struct Tip {
@@ -42,12 +42,12 @@ class Branches {
     bool is_own = false;
   };
 
-  [[nodiscard]] const Place* place_of(const Save& row) const;
+  [[nodiscard]] const Rank* place_of(const Save& row) const;
   [[nodiscard]] std::optional<std::size_t> distance_behind(const Tip& tip, const Save& row) const;
   [[nodiscard]] const Tip* parent_for(const store::Record& commit, std::span<const store::Known* const> run) const;
 
   std::uint64_t started_;
-  std::shared_ptr<const Places> places_;
+  std::shared_ptr<const Ranks> places_;
   std::map<std::string, Tip> tips_;  ///< By run.
   std::set<std::string> left_;       ///< By path.
 };

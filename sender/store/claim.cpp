@@ -27,9 +27,9 @@ Claim::Claim(store::Journal& journal, std::span<const Record> commits, const std
 
 bool Claim::covers(std::span<const Record> commits) const {
   const auto is_claimed = [&](const StoredFile& file) {
-    const std::vector<store::Use> uses =
-        file.content ? journal_.view().with_id(file.content->id) : std::vector<store::Use>();
-    return !file.content || std::any_of(uses.begin(), uses.end(), [&](const store::Use& use) {
+    const std::vector<store::RecordedFile> uses =
+        file.content ? journal_.view().with_id(file.content->id) : std::vector<store::RecordedFile>();
+    return !file.content || std::any_of(uses.begin(), uses.end(), [&](const store::RecordedFile& use) {
       return use.record == record_.get() && use.file->content->is_hidden == file.content->is_hidden;
     });
   };

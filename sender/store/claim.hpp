@@ -25,7 +25,7 @@ class Claim {
         const Stop& stop);
 
   [[nodiscard]] const store::KnownPtr& record() const { return record_; }
-  [[nodiscard]] bool is_live() const { return record_->standing == store::Standing::live; }
+  [[nodiscard]] bool is_live() const { return record_->standing == store::Validity::live; }
   [[nodiscard]] bool covers(std::span<const store::Record> commits) const;
   /// Whether each of these commits, whose objects it names, has been there all the time since step 1.
   bool can_build_on(const store::KnownSet& commits, const Stop& stop);

@@ -14,8 +14,8 @@ constexpr int kMostReadings = 3;
 
 }  // namespace
 
-CopiedFile::CopiedFile(store::ObjectStore& store, const store::Object& object, const store::Root* root,
-                       store::Use recorded, const Entry& entry, std::uint32_t chunk_size)
+CopiedFile::CopiedFile(store::ObjectStore& store, const store::Object& object, const store::StoredRoot* root,
+                       store::RecordedFile recorded, const Entry& entry, std::uint32_t chunk_size)
     : SourceFile(entry.path, {.size = entry.size, .mtime_ns = entry.mtime_ns, .mode = entry.mode}),
       store_(store),
       object_(object),

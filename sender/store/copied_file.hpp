@@ -11,8 +11,8 @@ namespace ptx::sender {
 class CopiedFile final : public SourceFile {
  public:
   /// `recorded` is empty, and `root` means nothing, for another tool's object. All must outlive this.
-  CopiedFile(store::ObjectStore& store, const store::Object& object, const store::Root* root, store::Use recorded,
-             const Entry& entry, std::uint32_t chunk_size);
+  CopiedFile(store::ObjectStore& store, const store::Object& object, const store::StoredRoot* root,
+             store::RecordedFile recorded, const Entry& entry, std::uint32_t chunk_size);
 
   /// Null for a file on a disk.
   static CopiedFile* of(const std::shared_ptr<SourceFile>& file) { return dynamic_cast<CopiedFile*>(file.get()); }
@@ -22,7 +22,7 @@ class CopiedFile final : public SourceFile {
 
   /// Null if nothing records it.
   [[nodiscard]] const store::Record* commit() const { return recorded_.record; }
-  [[nodiscard]] const store::Root& root() const { return *root_; }
+  [[nodiscard]] const store::StoredRoot& root() const { return *root_; }
   /// Learns its hashes, from its record if possible, and returns the content of a plain object with its bytes. If the
   /// source is sealed, only the fingerprint is of use. Throws Unreadable.
   store::Content measure(const Stop& stop);
@@ -33,8 +33,8 @@ class CopiedFile final : public SourceFile {
 
   store::ObjectStore& store_;
   const store::Object& object_;
-  const store::Root* root_;
-  store::Use recorded_;
+  const store::StoredRoot* root_;
+  store::RecordedFile recorded_;
   std::uint32_t chunk_size_;
 };
 

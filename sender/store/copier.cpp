@@ -7,12 +7,12 @@
 namespace ptx::sender {
 namespace {
 
+using store::Entitlement;
 using store::Known;
 using store::KnownPtr;
-using store::Naming;
+using store::RecordedFile;
 using store::RecordKind;
 using store::StoredFile;
-using store::Use;
 
 /// Up to this size a copy may pass through this machine in the middle of a watch.
 constexpr std::uint64_t kLargestQuickCopy = 16 * kMiB;
@@ -28,22 +28,22 @@ void Copier::make_copies(std::set<std::string>& paths, bool is_last) {
   });
 }
 
-std::vector<Copier::Unit> Copier::find_units(std::set<std::string>& paths, bool is_last) const {
+std::vector<Copier::FileSet> Copier::find_units(std::set<std::string>& paths, bool is_last) const {
   const store::View& view = journal_.view();
-  std::vector<Unit> units;
+  std::vector<FileSet> units;
   std::set<const Known*> saves;
   std::erase_if(paths, [&](const std::string& path) {
-    const std::vector<Use> versions = view.versions_of(path);
+    const std::vector<RecordedFile> versions = view.versions_of(path);
     if (versions.empty() || !versions.front().file->content || has_plain_home(versions.front())) return true;
-    const Use& current = versions.front();
+    const RecordedFile& current = versions.front();
     if (!current.record->parts.empty()) return true;
     if (current.record->row && !saves.insert(current.record).second) return false;
-    if (view.naming_of(current) != Naming::own) return true;
-    Unit unit{current};
+    if (view.naming_of(current) != Entitlement::own) return true;
+    FileSet unit{current};
     for (const StoredFile& file : current.record->row ? std::span(current.record->files) : std::span<StoredFile>()) {
       if (file.content && file.content->is_hidden && &file != current.file) unit.push_back({current.record, &file});
     }
-    const bool is_slow = !journal_.store().copies_by_itself() && std::ranges::any_of(unit, [](const Use& use) {
+    const bool is_slow = !journal_.store().copies_by_itself() && std::ranges::any_of(unit, [](const RecordedFile& use) {
       return use.file->entry.size > kLargestQuickCopy;
     });
     if ((is_last || !is_slow) && !is_claimed(unit)) units.push_back(std::move(unit));
@@ -53,18 +53,18 @@ std::vector<Copier::Unit> Copier::find_units(std::set<std::string>& paths, bool 
 }
 
 /// Whether somebody may be writing another version to one of its plain names.
-bool Copier::is_claimed(const Unit& unit) const {
-  return std::ranges::any_of(unit, [&](const Use& mine) {
-    const std::vector<Use> uses = journal_.view().at(mine.file->entry.path);
-    return std::ranges::any_of(uses, [&](const Use& use) {
+bool Copier::is_claimed(const FileSet& unit) const {
+  return std::ranges::any_of(unit, [&](const RecordedFile& mine) {
+    const std::vector<RecordedFile> uses = journal_.view().at(mine.file->entry.path);
+    return std::ranges::any_of(uses, [&](const RecordedFile& use) {
       const Known& rival = *use.record;
       if (rival.is(RecordKind::claim))
         return rival.protects() && has_plain_home(use) && !use.file->has_data_of(*mine.file);
       // A drop for copies names each committed version that its writer knew of, and the newest is the one to copy.
-      const auto is_named = [&](const Use& named) {
+      const auto is_named = [&](const RecordedFile& named) {
         return named.record == &rival && !named.file->content->version.empty();
       };
-      const auto outdoes_it = [&](const Use& named) {
+      const auto outdoes_it = [&](const RecordedFile& named) {
         return is_named(named) && named.file->has_data_of(*mine.file) && named.file->age >= use.file->age;
       };
       return rival.is(RecordKind::drop) && rival.targets.empty() && rival.seat != journal_.writer().seat &&
@@ -75,31 +75,32 @@ bool Copier::is_claimed(const Unit& unit) const {
 }
 
 /// The commits that have lost one of its names.
-store::KnownSet Copier::find_in_the_way(const Unit& unit) const {
+store::KnownSet Copier::find_in_the_way(const FileSet& unit) const {
   store::KnownSet others;
   const Known& commit = *unit.front().record;
   for (const StoredFile& file : commit.row ? std::span(commit.files) : std::span(unit.front().file, 1)) {
-    for (const Use& use : journal_.view().versions_of(file.entry.path)) {
-      if (journal_.view().naming_of(use) == Naming::displaced) others.insert(use.record->shared_from_this());
+    for (const RecordedFile& use : journal_.view().versions_of(file.entry.path)) {
+      if (journal_.view().naming_of(use) == Entitlement::displaced) others.insert(use.record->shared_from_this());
     }
   }
   return others;
 }
 
 /// The files of other saves, whatever became of those, that would pass for members of this one.
-std::vector<const StoredFile*> Copier::find_strays(const Unit& unit) const {
+std::vector<const StoredFile*> Copier::find_strays(const FileSet& unit) const {
   const store::View& view = journal_.view();
   const SharedSave& row = unit.front().record->row;
   std::vector<const StoredFile*> strays;
-  for (const Use& use : row ? view.beneath(row->path(), SIZE_MAX) : std::vector<Use>()) strays.push_back(use.file);
+  for (const RecordedFile& use : row ? view.beneath(row->path(), SIZE_MAX) : std::vector<RecordedFile>())
+    strays.push_back(use.file);
   for (const KnownPtr& other : find_in_the_way(unit)) {
     for (const StoredFile& file : other->row ? std::span(other->files) : std::span<StoredFile>())
       strays.push_back(&file);
   }
   std::erase_if(strays, [&](const StoredFile* file) {
-    const std::vector<Use> versions = view.versions_of(file->entry.path);
+    const std::vector<RecordedFile> versions = view.versions_of(file->entry.path);
     return !file->content || file->content->version == kUsersVersion ||
-           (!versions.empty() && view.naming_of(versions.front()) == Naming::own);
+           (!versions.empty() && view.naming_of(versions.front()) == Entitlement::own);
   });
   return strays;
 }
@@ -108,13 +109,13 @@ std::vector<const StoredFile*> Copier::find_strays(const Unit& unit) const {
 void Copier::move_aside(std::set<std::string>& paths, bool is_last) {
   const store::View& view = journal_.view();
   store::KnownSet others;
-  for (const Unit& unit : find_units(paths, is_last)) others.merge(find_in_the_way(unit));
+  for (const FileSet& unit : find_units(paths, is_last)) others.merge(find_in_the_way(unit));
   for (const KnownPtr& other : others) {
     std::vector<StoredFile> files = other->files;
     bool moves = false;
     for (std::size_t i = 0; i < files.size(); ++i) {
-      const Use use{other.get(), &other->files[i]};
-      if (!has_plain_home(use) || view.naming_of(use) != Naming::displaced) continue;
+      const RecordedFile use{other.get(), &other->files[i]};
+      if (!has_plain_home(use) || view.naming_of(use) != Entitlement::displaced) continue;
       moves = files[i].content->is_hidden = true;
     }
     if (moves && other->is_firm() && sweeper_.rewrite(other, std::move(files))) sweeper_.drop({});
@@ -126,12 +127,12 @@ void Copier::copy_out(std::set<std::string>& paths, bool is_last) {
   std::vector<Sweeper::Doomed> doomed;
   std::set<std::string> replaceable;
   std::set<std::string> announced;
-  for (const Unit& unit : find_units(paths, is_last)) {
-    for (const Use& use : unit) {
+  for (const FileSet& unit : find_units(paths, is_last)) {
+    for (const RecordedFile& use : unit) {
       announced.insert(use.file->entry.path);
       paths.erase(use.file->entry.path);
       // Any version that ptx knows of may have been copied there.
-      for (const Use& version : view.at(use.file->entry.path)) {
+      for (const RecordedFile& version : view.at(use.file->entry.path)) {
         if (version.file->content) doomed.push_back({*version.file, true});
       }
     }
@@ -146,16 +147,17 @@ void Copier::copy_out(std::set<std::string>& paths, bool is_last) {
 /// finished with one before its copy landed.
 bool Copier::copy_announced(const std::set<std::string>& announced, bool is_last) {
   std::set<std::string> still_current = announced;
-  std::vector<Unit> units = find_units(still_current, is_last);
-  std::erase_if(units, [&](const Unit& unit) {
-    return std::ranges::any_of(unit, [&](const Use& use) { return !announced.contains(use.file->entry.path); });
+  std::vector<FileSet> units = find_units(still_current, is_last);
+  std::erase_if(units, [&](const FileSet& unit) {
+    return std::ranges::any_of(unit,
+                               [&](const RecordedFile& use) { return !announced.contains(use.file->entry.path); });
   });
-  std::stable_sort(units.begin(), units.end(), [](const Unit& a, const Unit& b) {
+  std::stable_sort(units.begin(), units.end(), [](const FileSet& a, const FileSet& b) {
     return (rank_of(a.front().file->entry) * (a.size() == 1 ? 1 : 0)) <
            (rank_of(b.front().file->entry) * (b.size() == 1 ? 1 : 0));
   });
   store::KnownSet commits;
-  for (const Unit& unit : units) {
+  for (const FileSet& unit : units) {
     commits.insert(unit.front().record->shared_from_this());
     copy_unit(unit);
   }
@@ -164,11 +166,11 @@ bool Copier::copy_announced(const std::set<std::string>& announced, bool is_last
       commits, [&](const KnownPtr& commit) { return commit->is_visible() && journal_.recheck(*commit, stop_); });
 }
 
-void Copier::copy_unit(const Unit& unit) {
-  const store::Root& root = journal_.root();
+void Copier::copy_unit(const FileSet& unit) {
+  const store::StoredRoot& root = journal_.root();
   const std::vector<const StoredFile*> strays = find_strays(unit);
   std::vector<std::string> names;
-  for (const Use& use : unit)
+  for (const RecordedFile& use : unit)
     names.insert(names.end(), {root.home_of(*use.file), root.layout.plain_name(use.file->entry.path)});
   for (const StoredFile* file : strays) names.push_back(root.layout.plain_name(file->entry.path));
   const store::Objects objects = journal_.find(std::move(names), stop_);
@@ -204,7 +206,7 @@ void Copier::copy_unit(const Unit& unit) {
     });
     if (!is_whole) return;
   }
-  for (const Use& use : unit) copied_.insert(use.file->entry.path);
+  for (const RecordedFile& use : unit) copied_.insert(use.file->entry.path);
 }
 
 /// Makes the copies the homes, so that a send that has ended takes no more room than its files.
@@ -212,9 +214,9 @@ void Copier::move_home(const std::set<std::string>& paths) {
   const store::View& view = journal_.view();
   std::map<KnownPtr, std::set<const StoredFile*>, store::ById> moving;
   for (const std::string& path : paths) {
-    const std::vector<Use> versions = view.versions_of(path);
+    const std::vector<RecordedFile> versions = view.versions_of(path);
     const bool is_at_stake =
-        std::ranges::any_of(view.at(path), [](const Use& use) { return !use.record->is(RecordKind::commit); });
+        std::ranges::any_of(view.at(path), [](const RecordedFile& use) { return !use.record->is(RecordKind::commit); });
     if (!versions.empty() && !is_at_stake && versions.front().file->content && !has_plain_home(versions.front()))
       moving[versions.front().record->shared_from_this()].insert(versions.front().file);
   }

@@ -17,16 +17,16 @@ class Copier {
   void make_copies(std::set<std::string>& paths, bool is_last);
 
  private:
-  using Unit = std::vector<store::Use>;  ///< The files of a save, or one other file.
+  using FileSet = std::vector<store::RecordedFile>;  ///< The files of a save, or one other file.
 
-  [[nodiscard]] std::vector<Unit> find_units(std::set<std::string>& paths, bool is_last) const;
-  [[nodiscard]] store::KnownSet find_in_the_way(const Unit& unit) const;
-  [[nodiscard]] std::vector<const store::StoredFile*> find_strays(const Unit& unit) const;
-  [[nodiscard]] bool is_claimed(const Unit& unit) const;
+  [[nodiscard]] std::vector<FileSet> find_units(std::set<std::string>& paths, bool is_last) const;
+  [[nodiscard]] store::KnownSet find_in_the_way(const FileSet& unit) const;
+  [[nodiscard]] std::vector<const store::StoredFile*> find_strays(const FileSet& unit) const;
+  [[nodiscard]] bool is_claimed(const FileSet& unit) const;
   void move_aside(std::set<std::string>& paths, bool is_last);
   void copy_out(std::set<std::string>& paths, bool is_last);
   bool copy_announced(const std::set<std::string>& announced, bool is_last);
-  void copy_unit(const Unit& unit);
+  void copy_unit(const FileSet& unit);
   void move_home(const std::set<std::string>& paths);
 
   store::Journal& journal_;

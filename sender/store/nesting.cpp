@@ -8,7 +8,7 @@
 namespace ptx::sender {
 namespace {
 
-using store::Layout;
+using store::RootNames;
 
 /// Access may have been granted to a part of the store, and a sealed root has no plain objects.
 void unless_shut_out(const std::function<void()>& work) {
@@ -21,22 +21,22 @@ void unless_shut_out(const std::function<void()>& work) {
   }
 }
 
-std::string name_of(const Layout& layout) { return fs::join(layout.prefix, layout.stem); }
+std::string name_of(const RootNames& layout) { return fs::join(layout.prefix, layout.stem); }
 
-bool has_files_at(const store::Root& root, const std::string& name) {
+bool has_files_at(const store::StoredRoot& root, const std::string& name) {
   const std::string_view path = root.layout.path_of(name);
-  std::vector<store::Use> uses = root.view.beneath(path, SIZE_MAX);
+  std::vector<store::RecordedFile> uses = root.view.beneath(path, SIZE_MAX);
   std::ranges::copy(root.view.at(path), std::back_inserter(uses));
-  return std::ranges::any_of(uses,
-                             [](const store::Use& use) { return use.record->protects() && use.file->has_data(); });
+  return std::ranges::any_of(
+      uses, [](const store::RecordedFile& use) { return use.record->protects() && use.file->has_data(); });
 }
 
 }  // namespace
 
-std::vector<Layout> find_nested_roots(store::ObjectStore& store, const std::string& prefix, const Listing& listing) {
+std::vector<RootNames> find_nested_roots(store::ObjectStore& store, const std::string& prefix, const Listing& listing) {
   store::Location place = store.location();
   place.name = prefix;
-  const std::vector<Layout> above = Layout::above(place);
+  const std::vector<RootNames> above = RootNames::above(place);
   std::set<std::string> names;
   std::vector<std::string> folders;
   for (const Entry& entry : listing.entries()) {
@@ -46,14 +46,14 @@ std::vector<Layout> find_nested_roots(store::ObjectStore& store, const std::stri
     if (entry.is_folder() && !entry.is_in_save_folder()) folders.push_back(fs::join(prefix, entry.path));
   }
 
-  std::vector<Layout> found;
+  std::vector<RootNames> found;
   std::mutex mutex;
-  const auto add = [&](const Layout& layout) {
+  const auto add = [&](const RootNames& layout) {
     const std::lock_guard lock(mutex);
     found.push_back(layout);
   };
   const auto add_if_listed = [&](const store::Object& object) {
-    const std::optional<Layout> layout = Layout::of_own_name(place.kind, object.name);
+    const std::optional<RootNames> layout = RootNames::of_own_name(place.kind, object.name);
     if (layout && layout->head() == object.name && names.contains(name_of(*layout))) add(*layout);
   };
   store::run_in_lanes(store.session(), store.session().stop(), folders.size() + above.size(),
@@ -61,7 +61,7 @@ std::vector<Layout> find_nested_roots(store::ObjectStore& store, const std::stri
                         unless_shut_out([&] {
                           if (i < folders.size())
                             return store.list({fs::join(folders[i], store::kOwnFolder), true}, add_if_listed, lane);
-                          if (const Layout& layout = above[i - folders.size()]; store.stat(layout.head(), lane))
+                          if (const RootNames& layout = above[i - folders.size()]; store.stat(layout.head(), lane))
                             add(layout);
                         });
                       });
@@ -69,10 +69,10 @@ std::vector<Layout> find_nested_roots(store::ObjectStore& store, const std::stri
   return found;
 }
 
-void refuse_taken_places(store::ObjectStore& store, const store::Root& own, std::span<const Layout> others) {
+void refuse_taken_places(store::ObjectStore& store, const store::StoredRoot& own, std::span<const RootNames> others) {
   const Stop& stop = store.session().stop();
   const auto url_of = [&](const std::string& name) { return quote(store.location().url_of(name)); };
-  for (const Layout& other : others) {
+  for (const RootNames& other : others) {
     const bool is_inside = fs::is_beneath(name_of(other), name_of(own.layout));
     const std::string shared = name_of(is_inside ? other : own.layout);
     if (own.seal || !store::is_in_scope(shared, name_of(other)) || has_files_at(own, shared)) continue;

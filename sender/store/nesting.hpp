@@ -6,9 +6,10 @@
 namespace ptx::sender {
 
 /// The roots that lie above `prefix`, or at an entry inside the listing's own. Its requests go side by side.
-std::vector<store::Layout> find_nested_roots(store::ObjectStore& store, const std::string& prefix,
-                                             const Listing& listing);
+std::vector<store::RootNames> find_nested_roots(store::ObjectStore& store, const std::string& prefix,
+                                                const Listing& listing);
 /// Throws ErrorKind::usage if `own` would gain a place that one of the `others` has. Whoever came first keeps it.
-void refuse_taken_places(store::ObjectStore& store, const store::Root& own, std::span<const store::Layout> others);
+void refuse_taken_places(store::ObjectStore& store, const store::StoredRoot& own,
+                         std::span<const store::RootNames> others);
 
 }  // namespace ptx::sender

@@ -28,7 +28,7 @@ enum class Occupant : std::uint8_t {
 };
 
 /// A member of a parcel: one entry, and what has been found out about it.
-struct Item {
+struct Outgoing {
   EntryIndex index = 0;
   store::StoredFile stored;  ///< A file has content, without an ID, once it is measured.
   std::shared_ptr<SourceFile> file;
@@ -43,8 +43,8 @@ struct Item {
   Hash coded{};                ///< Stands for the bytes that its object is made from.
   std::optional<Hash> old_id;  ///< Under which an earlier release has left it.
   Occupant occupant = Occupant::none;
-  bool is_users = false;  ///< Another tool had put the same bytes under its name.
-  store::Use reusable;    ///< A firm commit has its bytes in a sound object. It lasts until the next look.
+  bool is_users = false;         ///< Another tool had put the same bytes under its name.
+  store::RecordedFile reusable;  ///< A firm commit has its bytes in a sound object. It lasts until the next look.
   std::map<std::string, store::Object> proven;  ///< Objects that are known to be right, by name.
   store::Object uploaded;                       ///< The last that it made.
 
@@ -73,7 +73,7 @@ struct Item {
 /// One save, which is accepted or refused whole, or some other entries, which each have their own fate.
 struct Parcel {
   SharedSave row;
-  std::vector<Item> members;
+  std::vector<Outgoing> members;
 };
 
 /// What goes up under one claim.

@@ -12,9 +12,9 @@ namespace {
 
 using store::Known;
 using store::Record;
+using store::RecordedFile;
 using store::RecordKind;
 using store::StoredFile;
-using store::Use;
 
 /// A new commit of other files takes in this sender's earlier ones that have no more entries than this.
 constexpr std::size_t kMostTakenIn = 32;
@@ -46,7 +46,7 @@ struct Overlap {
 /// What a new save means for the stored versions of its files.
 struct Succession {
   std::vector<store::Tag> replaced;  ///< Saves.
-  std::vector<Use> shed;             ///< Files that belong to no save.
+  std::vector<RecordedFile> shed;    ///< Files that belong to no save.
   std::vector<std::string> kept;
   const Known* continued = nullptr;
   bool is_contested = false;
@@ -65,16 +65,16 @@ bool says_as_much(const Save& stored, const Save& fresh) {
 
 /// A file of it that belongs to a save in the store from which it is being copied, if any.
 const CopiedFile* original_of(const Parcel& parcel) {
-  for (const Item& member : parcel.members) {
+  for (const Outgoing& member : parcel.members) {
     const CopiedFile* copied = CopiedFile::of(member.file);
     if (copied != nullptr && copied->commit() != nullptr && copied->commit()->row) return copied;
   }
   return nullptr;
 }
 
-class Planner {
+class PlanMaker {
  public:
-  Planner(Batch& batch, store::Journal& journal, const Branches& branches, const OwnVersions& own)
+  PlanMaker(Batch& batch, store::Journal& journal, const Branches& branches, const OwnVersions& own)
       : batch_(batch),
         journal_(journal),
         view_(journal.view()),
@@ -84,15 +84,15 @@ class Planner {
 
   Plan run() && {
     for (Parcel& parcel : batch_.parcels) {
-      for (Item& member : parcel.members) members_[member.index] = &member;
-      for (Item& member : parcel.members) member.outcome = first_outcome(member);
+      for (Outgoing& member : parcel.members) members_[member.index] = &member;
+      for (Outgoing& member : parcel.members) member.outcome = first_outcome(member);
     }
     for (Parcel& parcel : batch_.parcels) {
       if (parcel.row) plan_save(parcel);
     }
     others_ = start_commit();
     for (Parcel& parcel : batch_.parcels) {
-      for (Item& member : parcel.row ? std::span<Item>() : parcel.members) plan_other(member);
+      for (Outgoing& member : parcel.row ? std::span<Outgoing>() : parcel.members) plan_other(member);
     }
     finish_others();
     return std::move(plan_);
@@ -100,29 +100,30 @@ class Planner {
 
  private:
   [[nodiscard]] bool is_watch() const { return batch_.phase == store::Phase::watching; }
-  [[nodiscard]] Outcome first_outcome(const Item& member) const;
-  [[nodiscard]] bool is_ours(const StoredFile& stored, const Item* member) const;
-  [[nodiscard]] bool is_blocked(const Item& member) const;
-  [[nodiscard]] bool is_free(const Item& member) const;
-  [[nodiscard]] Fate fate_of(const Use& old, const Item& member) const;
+  [[nodiscard]] Outcome first_outcome(const Outgoing& member) const;
+  [[nodiscard]] bool is_ours(const StoredFile& stored, const Outgoing* member) const;
+  [[nodiscard]] bool is_blocked(const Outgoing& member) const;
+  [[nodiscard]] bool is_free(const Outgoing& member) const;
+  [[nodiscard]] Fate fate_of(const RecordedFile& old, const Outgoing& member) const;
   [[nodiscard]] Fate fate_of(const Known& old, const Overlap& overlap, bool is_whole) const;
-  [[nodiscard]] Hash choose_id(const Item& member) const;
+  [[nodiscard]] Hash choose_id(const Outgoing& member) const;
   [[nodiscard]] Record start_commit();
-  void hold_back_if_early(Item& member) const;
-  void add(Item& member, Record& commit, bool is_contested);
+  void hold_back_if_early(Outgoing& member) const;
+  void add(Outgoing& member, Record& commit, bool is_contested);
 
   [[nodiscard]] std::map<const Known*, Overlap, store::ById> find_rivals(const Parcel& parcel) const;
   [[nodiscard]] bool succeeds_saves(const std::map<const Known*, Overlap, store::ById>& rivals, bool is_whole,
                                     Succession& succession) const;
-  [[nodiscard]] bool succeeds_others(const Item& member, Succession& succession) const;
+  [[nodiscard]] bool succeeds_others(const Outgoing& member, Succession& succession) const;
   void plan_save(Parcel& parcel);
   void plan_part(Parcel& parcel, Record commit, bool is_whole);
   void confirm_save(Parcel& parcel, const Known& stored, const Overlap& overlap);
   void refuse_save(Parcel& parcel, const Outcome& outcome) const;
   [[nodiscard]] std::vector<const Record*> neighbours_of(const Record& commit) const;
   void commit_save(Parcel& parcel, Record commit, const Known* continued, bool is_contested);
-  [[nodiscard]] bool needs_record(Item& member, std::span<const Use> versions, const Use* current) const;
-  void plan_other(Item& member);
+  [[nodiscard]] bool needs_record(Outgoing& member, std::span<const RecordedFile> versions,
+                                  const RecordedFile* current) const;
+  void plan_other(Outgoing& member);
   [[nodiscard]] std::vector<const Known*> find_small_commits() const;
   void finish_others();
 
@@ -131,7 +132,7 @@ class Planner {
   const store::View& view_;
   const Options& options_;
   const OwnVersions& own_;
-  std::map<EntryIndex, const Item*> members_;
+  std::map<EntryIndex, const Outgoing*> members_;
   Plan plan_;
   Record others_;
   std::map<const Known*, std::set<const StoredFile*>, store::ById>
@@ -139,41 +140,42 @@ class Planner {
 };
 
 /// Until it is planned, only what stands in its way whatever the records' contents.
-Outcome Planner::first_outcome(const Item& member) const {
+Outcome PlanMaker::first_outcome(const Outgoing& member) const {
   const Entry& entry = member.entry();
   if (member.failure) return *member.failure;
   if (entry.kind == EntryKind::skipped) return {FileStatus::undelivered, entry.problem()};
-  const std::vector<Use> beneath = entry.is_folder() ? std::vector<Use>() : view_.beneath(entry.path, kMostTakenIn);
+  const std::vector<RecordedFile> beneath =
+      entry.is_folder() ? std::vector<RecordedFile>() : view_.beneath(entry.path, kMostTakenIn);
   const bool holds_more =
-      std::any_of(beneath.begin(), beneath.end(), [](const Use& use) { return use.record->is_visible(); });
+      std::any_of(beneath.begin(), beneath.end(), [](const RecordedFile& use) { return use.record->is_visible(); });
   if (holds_more || (entry.kind != EntryKind::file && member.occupant != Occupant::none)) return kObstructed;
   return {options_.dry_run ? FileStatus::missing : FileStatus::delivered};
 }
 
-bool Planner::is_ours(const StoredFile& stored, const Item* member) const {
+bool PlanMaker::is_ours(const StoredFile& stored, const Outgoing* member) const {
   return own_.has(stored) ||
          (member != nullptr && stored.content && member->first_version == stored.content->fingerprint);
 }
 
 /// Another tool's object is replaced only on request.
-bool Planner::is_blocked(const Item& member) const {
+bool PlanMaker::is_blocked(const Outgoing& member) const {
   return member.entry().kind == EntryKind::file && member.occupant == Occupant::foreign && !options_.overwrite &&
          member.reusable.file == nullptr && !member.failure;
 }
 
 /// Whether its plain name can be its home: no request that may still land could put anything else there.
-bool Planner::is_free(const Item& member) const {
+bool PlanMaker::is_free(const Outgoing& member) const {
   if (member.entry().kind != EntryKind::file || member.failure) return true;
   if (member.is_contested || member.occupant > Occupant::same || journal_.store().lists_lag()) return false;
-  const std::vector<Use> uses = view_.at(member.entry().path);
-  return std::none_of(uses.begin(), uses.end(), [&](const Use& use) {
+  const std::vector<RecordedFile> uses = view_.at(member.entry().path);
+  return std::none_of(uses.begin(), uses.end(), [&](const RecordedFile& use) {
     const bool is_rival = use.file->content && !use.file->content->is_hidden && !member.is_same_as(*use.file);
     return use.record->is(RecordKind::drop) ? member.reusable.file == nullptr : is_rival;
   });
 }
 
 /// A watch is never turned away by what ptx has recorded, since its source may not last.
-Fate Planner::fate_of(const Use& old, const Item& member) const {
+Fate PlanMaker::fate_of(const RecordedFile& old, const Outgoing& member) const {
   const bool may_replace = !old.record->row && old.record->is_firm();
   if (member.stored.is_cut && !old.file->is_cut) return is_watch() ? Fate::kept : Fate::refuses;
   // A log that has only grown loses nothing by being replaced, and a link holds no data.
@@ -184,7 +186,7 @@ Fate Planner::fate_of(const Use& old, const Item& member) const {
   return is_watch() ? Fate::kept : Fate::refuses;
 }
 
-Fate Planner::fate_of(const Known& old, const Overlap& overlap, bool is_whole) const {
+Fate PlanMaker::fate_of(const Known& old, const Overlap& overlap, bool is_whole) const {
   if (!is_whole && old.is_whole()) return is_watch() ? Fate::kept : Fate::refuses;
   const bool is_filtered = !options_.include.empty() || !options_.exclude.empty() || options_.weights_only;
   if (options_.overwrite) return is_filtered && overlap.extra > 0 ? Fate::kept : Fate::replaced;
@@ -196,7 +198,7 @@ Fate Planner::fate_of(const Known& old, const Overlap& overlap, bool is_whole) c
 }
 
 /// The same on every machine, so that an upload can be taken up. One that a deleter may be after is passed over.
-Hash Planner::choose_id(const Item& member) const {
+Hash PlanMaker::choose_id(const Outgoing& member) const {
   for (unsigned attempt = 0;; ++attempt) {
     const std::string description =
         cat(text_of(member.coded), attempt, member.share.count > 1 ? cat(" of part ", member.share.index) : "", '/',
@@ -204,15 +206,15 @@ Hash Planner::choose_id(const Item& member) const {
     const std::optional<store::Seal>& seal = journal_.root().seal;
     Hash id = seal ? seal->disguise(bytes_of(description)) : hash_of(bytes_of(description));
     if (attempt == 0) id = member.old_id.value_or(id);
-    const std::vector<Use> uses = view_.with_id(id);
-    const auto is_live_claim = [](const Use& use) {
+    const std::vector<RecordedFile> uses = view_.with_id(id);
+    const auto is_live_claim = [](const RecordedFile& use) {
       return use.record->is(RecordKind::claim) && use.record->protects();
     };
     if (std::all_of(uses.begin(), uses.end(), is_live_claim)) return id;
   }
 }
 
-Record Planner::start_commit() {
+Record PlanMaker::start_commit() {
   Record commit = journal_.start(RecordKind::commit);
   commit.label.number += plan_.commits.size() + 1;
   commit.label.phase = batch_.phase;
@@ -220,10 +222,10 @@ Record Planner::start_commit() {
 }
 
 /// Trainers read a store without its records, and take a marker for proof.
-void Planner::hold_back_if_early(Item& member) const {
+void PlanMaker::hold_back_if_early(Outgoing& member) const {
   for (const EntryIndex index : member.outcome.problem ? std::span<const EntryIndex>() : member.vouches_for) {
     const auto found = members_.find(index);
-    const Item* file = found == members_.end() ? nullptr : found->second;
+    const Outgoing* file = found == members_.end() ? nullptr : found->second;
     if (file == nullptr ? batch_.is_settled(index)
                         : !file->outcome.problem || file->entry().reason() == Reason::never_sent)
       continue;
@@ -237,7 +239,7 @@ void Planner::hold_back_if_early(Item& member) const {
 }
 
 /// Adds it to what will be the next of the plan's commits.
-void Planner::add(Item& member, Record& commit, bool is_contested) {
+void PlanMaker::add(Outgoing& member, Record& commit, bool is_contested) {
   StoredFile& file = commit.files.emplace_back(member.stored);
   file.age = commit.label.number;
   if (member.outcome.problem && member.entry().kind != EntryKind::skipped) {
@@ -261,12 +263,12 @@ void Planner::add(Item& member, Record& commit, bool is_contested) {
   if (!member.unsent && !is_contested) member.outcome.status = FileStatus::identical;
 }
 
-std::map<const Known*, Overlap, store::ById> Planner::find_rivals(const Parcel& parcel) const {
-  std::map<std::string_view, const Item*> by_path;
+std::map<const Known*, Overlap, store::ById> PlanMaker::find_rivals(const Parcel& parcel) const {
+  std::map<std::string_view, const Outgoing*> by_path;
   std::map<const Known*, Overlap, store::ById> rivals;
-  for (const Item& member : parcel.members) {
+  for (const Outgoing& member : parcel.members) {
     if (!member.outcome.problem) by_path[member.entry().path] = &member;
-    for (const Use& use : view_.versions_of(member.entry().path)) {
+    for (const RecordedFile& use : view_.versions_of(member.entry().path)) {
       if (use.record->row) rivals.try_emplace(use.record);
     }
   }
@@ -274,7 +276,7 @@ std::map<const Known*, Overlap, store::ById> Planner::find_rivals(const Parcel& 
     for (const StoredFile& file : rival->files) {
       if (!file.has_data()) continue;
       const auto found = by_path.find(file.entry.path);
-      const Item* member = found == by_path.end() ? nullptr : found->second;
+      const Outgoing* member = found == by_path.end() ? nullptr : found->second;
       const bool is_same = member != nullptr && member->is_same_as(file);
       ++(is_same ? overlap.same : member != nullptr ? overlap.other : overlap.extra);
       overlap.is_ours = overlap.is_ours && (is_same || is_ours(file, member));
@@ -284,11 +286,11 @@ std::map<const Known*, Overlap, store::ById> Planner::find_rivals(const Parcel& 
 }
 
 /// Returns false if one of them refuses the new save, as does the next.
-bool Planner::succeeds_saves(const std::map<const Known*, Overlap, store::ById>& rivals, bool is_whole,
-                             Succession& succession) const {
+bool PlanMaker::succeeds_saves(const std::map<const Known*, Overlap, store::ById>& rivals, bool is_whole,
+                               Succession& succession) const {
   for (const auto& [rival, overlap] : rivals) {
     const bool is_contained = overlap.other == 0 && overlap.extra == 0;
-    const bool is_current = view_.naming_of(*rival) != store::Naming::displaced;
+    const bool is_current = view_.naming_of(*rival) != store::Entitlement::displaced;
     if (!is_contained && !is_current && !overlap.is_ours) continue;
     const Fate fate =
         is_contained && (is_whole || !rival->is_whole()) ? Fate::replaced : fate_of(*rival, overlap, is_whole);
@@ -302,10 +304,10 @@ bool Planner::succeeds_saves(const std::map<const Known*, Overlap, store::ById>&
 }
 
 /// For what was stored before it had a save to belong to.
-bool Planner::succeeds_others(const Item& member, Succession& succession) const {
-  for (const Use& use : view_.versions_of(member.entry().path)) {
+bool PlanMaker::succeeds_others(const Outgoing& member, Succession& succession) const {
+  for (const RecordedFile& use : view_.versions_of(member.entry().path)) {
     const bool differs = use.file->has_data() && !member.is_same_as(*use.file);
-    if (use.record->row || (differs && view_.naming_of(use) != store::Naming::own)) continue;
+    if (use.record->row || (differs && view_.naming_of(use) != store::Entitlement::own)) continue;
     const Fate fate = differs ? fate_of(use, member) : Fate::replaced;
     if (fate == Fate::refuses) return false;
     if (fate == Fate::replaced && use.record->is_firm()) succession.shed.push_back(use);
@@ -315,12 +317,12 @@ bool Planner::succeeds_others(const Item& member, Succession& succession) const 
   return true;
 }
 
-void Planner::plan_save(Parcel& parcel) {
+void PlanMaker::plan_save(Parcel& parcel) {
   std::size_t files = 0;
   bool is_contested = false;
   Record commit = start_commit();
   commit.row = parcel.row;
-  for (Item& member : parcel.members) {
+  for (Outgoing& member : parcel.members) {
     if (member.outcome.relist) {
       return refuse_save(parcel, {FileStatus::undelivered, checkpoint::explain_held_back(member.entry().path), true});
     }
@@ -337,31 +339,31 @@ void Planner::plan_save(Parcel& parcel) {
   std::map<const Known*, Overlap, store::ById> rivals = find_rivals(parcel);
   for (const auto& [rival, overlap] : rivals) {
     if (overlap.same == files && overlap.other == 0 && rival->is_firm() &&
-        view_.naming_of(*rival) == store::Naming::own)
+        view_.naming_of(*rival) == store::Entitlement::own)
       return confirm_save(parcel, *rival, overlap);
   }
   // The source of a copy may be pruned or saved again, and then nothing would complete a fragment.
-  const auto is_copied = [](const Item& member) { return CopiedFile::of(member.file) != nullptr; };
+  const auto is_copied = [](const Outgoing& member) { return CopiedFile::of(member.file) != nullptr; };
   const auto lacking = std::ranges::find_if(
-      parcel.members, [](const Item& member) { return member.failure || member.entry().lacks_data(); });
+      parcel.members, [](const Outgoing& member) { return member.failure || member.entry().lacks_data(); });
   if (lacking != parcel.members.end() && std::ranges::any_of(parcel.members, is_copied))
     return refuse_save(parcel, {FileStatus::undelivered, checkpoint::explain_held_back(lacking->entry().path)});
   std::erase_if(rivals, [](const auto& named) { return !named.first->parts.empty(); });  // Those only lose the name.
 
   Succession succession;
-  const auto succeeds = [&](const Item& member) {
+  const auto succeeds = [&](const Outgoing& member) {
     return member.outcome.problem || succeeds_others(member, succession);
   };
   if (!succeeds_saves(rivals, is_whole, succession) || !std::ranges::all_of(parcel.members, succeeds))
     return refuse_save(parcel, options_.overwrite ? kNotWhole : kSaveDiffers);
   commit.targets = std::move(succession.replaced);
-  for (const Use& use : succession.shed) shed_[use.record].insert(use.file);
+  for (const RecordedFile& use : succession.shed) shed_[use.record].insert(use.file);
   plan_.kept.insert(plan_.kept.end(), succession.kept.begin(), succession.kept.end());
   commit_save(parcel, std::move(commit), succession.continued, is_contested || succession.is_contested);
 }
 
 /// It takes no plain name, since others would take it for the whole, and it replaces only itself.
-void Planner::plan_part(Parcel& parcel, Record commit, bool is_whole) {
+void PlanMaker::plan_part(Parcel& parcel, Record commit, bool is_whole) {
   store::Share& share = commit.label.share = store::Share::of(*parcel.row);
   share.is_short = !is_whole;
   for (const auto& [id, record] : view_.records()) {
@@ -374,13 +376,13 @@ void Planner::plan_part(Parcel& parcel, Record commit, bool is_whole) {
 }
 
 /// The store has all that the source has of it. It is committed again if an object is lost or there is more to say.
-void Planner::confirm_save(Parcel& parcel, const Known& stored, const Overlap& overlap) {
+void PlanMaker::confirm_save(Parcel& parcel, const Known& stored, const Overlap& overlap) {
   std::map<std::string_view, const StoredFile*> rest;
   for (const StoredFile& file : stored.files) rest[file.entry.path] = &file;
   const bool lacks_a_copy = !stored.fault.empty() || (journal_.root().seal && stored.objects.size() == 1);
   bool is_as_stored = !lacks_a_copy && (overlap.extra > 0 || says_as_much(*stored.row, *parcel.row));
   bool is_contested = false;
-  for (const Item& member : parcel.members) {
+  for (const Outgoing& member : parcel.members) {
     if (member.outcome.problem) continue;
     const auto file = rest.extract(member.entry().path);
     const bool is_lost = member.file && member.reusable.file == nullptr;
@@ -389,7 +391,7 @@ void Planner::confirm_save(Parcel& parcel, const Known& stored, const Overlap& o
     is_contested = is_contested || (is_lost && !is_free(member));
   }
   if (is_as_stored || !stored.parts.empty()) {
-    for (Item& member : parcel.members) {
+    for (Outgoing& member : parcel.members) {
       if (!member.outcome.problem) member.outcome.status = FileStatus::identical;
     }
     return;
@@ -406,8 +408,8 @@ void Planner::confirm_save(Parcel& parcel, const Known& stored, const Overlap& o
   commit_save(parcel, std::move(commit), &stored, is_contested);
 }
 
-void Planner::refuse_save(Parcel& parcel, const Outcome& outcome) const {
-  for (Item& member : parcel.members) {
+void PlanMaker::refuse_save(Parcel& parcel, const Outcome& outcome) const {
+  for (Outgoing& member : parcel.members) {
     if (member.outcome.problem) continue;
     const bool is_there = member.entry().is_folder() || member.reusable.file != nullptr;
     member.outcome = is_there && !outcome.relist ? Outcome{FileStatus::identical} : outcome;
@@ -415,7 +417,7 @@ void Planner::refuse_save(Parcel& parcel, const Outcome& outcome) const {
 }
 
 /// The saves that its run has or is about to get, apart from those that it replaces.
-std::vector<const Record*> Planner::neighbours_of(const Record& commit) const {
+std::vector<const Record*> PlanMaker::neighbours_of(const Record& commit) const {
   const std::vector<const Known*> stored = view_.runs()[commit.row->run];
   std::vector<const Record*> saves(stored.begin(), stored.end());
   std::erase_if(saves, [&](const Record* save) { return std::ranges::count(commit.targets, save->id()) != 0; });
@@ -426,10 +428,10 @@ std::vector<const Record*> Planner::neighbours_of(const Record& commit) const {
 }
 
 /// A commit that only mends or adds to `continued` takes its place in its branch.
-void Planner::commit_save(Parcel& parcel, Record commit, const Known* continued, bool is_contested) {
+void PlanMaker::commit_save(Parcel& parcel, Record commit, const Known* continued, bool is_contested) {
   std::set<std::string> carried;
   for (const StoredFile& file : commit.files) carried.insert(file.entry.path);
-  for (Item& member : parcel.members) {
+  for (Outgoing& member : parcel.members) {
     if (member.reusable.file == nullptr) hold_back_if_early(member);
     if (!carried.contains(member.entry().path)) add(member, commit, is_contested);
   }
@@ -451,7 +453,8 @@ void Planner::commit_save(Parcel& parcel, Record commit, const Known* continued,
 }
 
 /// Gives the member its outcome, as far as that is known. `current` is the version that has its name, if any.
-bool Planner::needs_record(Item& member, std::span<const Use> versions, const Use* current) const {
+bool PlanMaker::needs_record(Outgoing& member, std::span<const RecordedFile> versions,
+                             const RecordedFile* current) const {
   const Entry& entry = member.entry();
   const bool is_same = current != nullptr && member.is_same_as(*current->file) && current->record->is_firm();
   if (is_same && !member.outcome.problem && (!member.file || member.reusable.file != nullptr)) {
@@ -468,11 +471,11 @@ bool Planner::needs_record(Item& member, std::span<const Use> versions, const Us
   return !member.outcome.problem || (!is_named && !member.outcome.relist);
 }
 
-void Planner::plan_other(Item& member) {
+void PlanMaker::plan_other(Outgoing& member) {
   if (member.outcome.relist || member.outcome.status == FileStatus::different) return;
   const Entry& entry = member.entry();
-  const std::vector<Use> versions = view_.versions_of(entry.path);
-  const Use* current =
+  const std::vector<RecordedFile> versions = view_.versions_of(entry.path);
+  const RecordedFile* current =
       versions.empty() || versions.front().file->entry.kind == EntryKind::skipped ? nullptr : &versions.front();
   if (!needs_record(member, versions, current)) return;
   const bool differs = current != nullptr && !member.is_same_as(*current->file);
@@ -482,7 +485,7 @@ void Planner::plan_other(Item& member) {
     return;
   }
   if (fate == Fate::kept && !member.stored.is_cut) plan_.kept.push_back(entry.path);
-  for (const Use& use : versions) {
+  for (const RecordedFile& use : versions) {
     // Many senders have a folder in common, and need not rewrite each other's commits for it.
     if (use.record->row || !use.record->is_firm() ||
         (entry.is_folder() && use.file->entry.is_folder() && use.record->fault.empty()))
@@ -494,7 +497,7 @@ void Planner::plan_other(Item& member) {
   add(member, others_, differs || !is_free(member));
 }
 
-std::vector<const Known*> Planner::find_small_commits() const {
+std::vector<const Known*> PlanMaker::find_small_commits() const {
   std::vector<const Known*> small;
   for (const auto& [id, record] : view_.records()) {
     if (record->row || !record->is_firm() || !record->is_read || record->files.size() > kMostTakenIn) continue;
@@ -505,7 +508,7 @@ std::vector<const Known*> Planner::find_small_commits() const {
 }
 
 /// A commit is replaced whole, so the new one carries on whatever else the old ones held.
-void Planner::finish_others() {
+void PlanMaker::finish_others() {
   for (const auto& [id, record] : view_.records()) {
     if (!batch_.is_obsolete || record->row || !record->is_firm() || !record->is_read) continue;
     for (const StoredFile& file : record->files) {
@@ -523,7 +526,7 @@ void Planner::finish_others() {
     plan_.builds_on.insert(commit->shared_from_this());
     for (const StoredFile& file : commit->files) {
       const bool is_outdated = file.entry.is_folder() && (folders.contains(file.entry.path) ||
-                                                          view_.naming_of({commit, &file}) != store::Naming::own);
+                                                          view_.naming_of({commit, &file}) != store::Entitlement::own);
       if (!shed.contains(&file) && !is_outdated) others_.files.push_back(file);
     }
   }
@@ -539,7 +542,7 @@ Hash OwnVersions::mark_of(const StoredFile& file) {
 }
 
 Plan make_plan(Batch& batch, store::Journal& journal, const Branches& branches, const OwnVersions& own) {
-  return Planner(batch, journal, branches, own).run();
+  return PlanMaker(batch, journal, branches, own).run();
 }
 
 }  // namespace ptx::sender

@@ -22,7 +22,7 @@ class OwnVersions {
 struct Plan {
   /// A file of a commit, whose object or table may not be there yet.
   struct Upload {
-    Item* member = nullptr;
+    Outgoing* member = nullptr;
     std::size_t commit = 0;
     std::size_t file = 0;
   };

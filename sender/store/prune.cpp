@@ -19,8 +19,8 @@ namespace {
 using checkpoint::RankedSave;
 using store::Known;
 using store::KnownPtr;
+using store::RecordedFile;
 using store::StoredFile;
-using store::Use;
 using Proof = store::Journal::Proof;
 
 /// So that the drop fits into the room that a full store's reserve makes.
@@ -48,10 +48,10 @@ class Pruner {
   [[nodiscard]] const DoomedFiles& files() const { return files_; }
 
  private:
-  struct Line {
+  struct Lineage {
     std::vector<Entry> entries;
-    std::vector<Use> uses;          ///< Beside those.
-    std::set<const Known*> guests;  ///< Saves of other lines, which it needs.
+    std::vector<RecordedFile> uses;  ///< Beside those.
+    std::set<const Known*> guests;   ///< Saves of other lines, which it needs.
     bool is_foreign =
         false;  ///< It is another experiment's, and only says which of the saves that it shares must stay.
   };
@@ -59,13 +59,13 @@ class Pruner {
   using Runs = std::map<std::string_view, std::vector<const Known*>>;
   using Rows = std::map<const Known*, Save>;
 
-  [[nodiscard]] Line find_others() const;
-  static void add_descent(const Known& tip, const Runs& runs, std::string_view folder, const Rows& rows, Line& line);
-  static void add_save(const Known& save, const Save& row, Line& line);
-  void judge(Line line, std::optional<std::string_view> folder);
-  std::vector<checkpoint::Keep> decide(const checkpoint::Run& run, const Line& line);
-  bool is_confirmed(const RankedSave& save, const Line& line, Proof proof = Proof::version);
-  void require_a_model(const checkpoint::Run& run, const Line& line);
+  [[nodiscard]] Lineage find_others() const;
+  static void add_descent(const Known& tip, const Runs& runs, std::string_view folder, const Rows& rows, Lineage& line);
+  static void add_save(const Known& save, const Save& row, Lineage& line);
+  void judge(Lineage line, std::optional<std::string_view> folder);
+  std::vector<checkpoint::Keep> decide(const checkpoint::Run& run, const Lineage& line);
+  bool is_confirmed(const RankedSave& save, const Lineage& line, Proof proof = Proof::version);
+  void require_a_model(const checkpoint::Run& run, const Lineage& line);
 
   store::Journal& journal_;
   const store::View& view_;
@@ -73,18 +73,18 @@ class Pruner {
   unsigned keep_last_;
   const Branches* own_;
   std::map<const StoredFile*, bool> confirmed_;  ///< By each save's first file, as are the candidates.
-  std::map<const StoredFile*, std::pair<Checkpoint, std::vector<Use>>> candidates_;
+  std::map<const StoredFile*, std::pair<Checkpoint, std::vector<RecordedFile>>> candidates_;
   std::set<const StoredFile*> kept_;
   DoomedFiles files_;
 };
 
 /// The files that belong to no save.
-Pruner::Line Pruner::find_others() const {
-  Line others;
+Pruner::Lineage Pruner::find_others() const {
+  Lineage others;
   for (const auto& [id, record] : view_.records()) {
     for (const StoredFile& file :
          record->is_visible() && !record->row ? std::span(record->files) : std::span<StoredFile>()) {
-      if (view_.naming_of({record.get(), &file}) != store::Naming::own) continue;
+      if (view_.naming_of({record.get(), &file}) != store::Entitlement::own) continue;
       others.entries.push_back(file.entry);
       others.uses.push_back({record.get(), &file});
     }
@@ -93,9 +93,9 @@ Pruner::Line Pruner::find_others() const {
 }
 
 std::vector<Checkpoint> Pruner::choose() {
-  Line others = find_others();
+  Lineage others = find_others();
   judge(others, std::nullopt);
-  std::erase_if(others.uses, [](const Use& use) { return use.file->entry.target().empty(); });
+  std::erase_if(others.uses, [](const RecordedFile& use) { return use.file->entry.target().empty(); });
   std::erase_if(others.entries, [](const Entry& entry) { return entry.target().empty(); });
 
   const auto runs = view_.runs();
@@ -109,7 +109,7 @@ std::vector<Checkpoint> Pruner::choose() {
     }
     const Rows rows = store::order_rows(run);
     for (const Known* tip : store::find_tips(run)) {
-      Line line = others;
+      Lineage line = others;
       line.is_foreign = own_ != nullptr && !own_->ends_in(*tip);
       add_descent(*tip, runs, folder, rows, line);
       judge(std::move(line), folder);
@@ -120,9 +120,9 @@ std::vector<Checkpoint> Pruner::choose() {
   for (const auto& [first, candidate] : candidates_) {
     if (kept_.contains(first)) continue;
     Checkpoint& save = gone.emplace_back(candidate.first);
-    if (view_.naming_of(candidate.second.front()) != store::Naming::own)
+    if (view_.naming_of(candidate.second.front()) != store::Entitlement::own)
       save.path = replaced_name(save.path, save.time);
-    for (const Use& use : candidate.second) files_[use.record->shared_from_this()].insert(use.file);
+    for (const RecordedFile& use : candidate.second) files_[use.record->shared_from_this()].insert(use.file);
   }
   std::sort(gone.begin(), gone.end(),
             [](const Checkpoint& a, const Checkpoint& b) { return path_less(b.path, a.path); });
@@ -130,7 +130,7 @@ std::vector<Checkpoint> Pruner::choose() {
 }
 
 /// Adds the saves that lead to `tip`, and their best. `rows` are those of the run in `folder`.
-void Pruner::add_descent(const Known& tip, const Runs& runs, std::string_view folder, const Rows& rows, Line& line) {
+void Pruner::add_descent(const Known& tip, const Runs& runs, std::string_view folder, const Rows& rows, Lineage& line) {
   std::set<std::string> names;
   std::set<std::string_view> best;
   std::vector<const Known*> descent = runs.at(folder);
@@ -157,7 +157,7 @@ void Pruner::add_descent(const Known& tip, const Runs& runs, std::string_view fo
   }
 }
 
-void Pruner::add_save(const Known& save, const Save& row, Line& line) {
+void Pruner::add_save(const Known& save, const Save& row, Lineage& line) {
   const SharedSave shared(row);
   for (const StoredFile& file : save.files) {
     line.entries.emplace_back(file.entry).save = shared;
@@ -166,8 +166,8 @@ void Pruner::add_save(const Known& save, const Save& row, Line& line) {
 }
 
 /// Without a folder, the line has only files that were sent as no save, which --checkpoints may now call one.
-void Pruner::judge(Line line, std::optional<std::string_view> folder) {
-  const store::Root& root = journal_.root();
+void Pruner::judge(Lineage line, std::optional<std::string_view> folder) {
+  const store::StoredRoot& root = journal_.root();
   const std::vector<std::string>& declared = session_.options().checkpoints;
   if (!folder && declared.empty()) return;
   if (!declared.empty()) checkpoint::find_saves(line.entries, {.checkpoints = declared});
@@ -187,10 +187,10 @@ void Pruner::judge(Line line, std::optional<std::string_view> folder) {
     if (keep_last_ == 0 && std::ranges::count(answers, checkpoint::Keep::no) != 0) require_a_model(run, line);
     for (std::size_t place = 0; place < answers.size(); ++place) {
       const RankedSave& save = run.saves[place];
-      const Use& first = line.uses[save.members.front()];
+      const RecordedFile& first = line.uses[save.members.front()];
       if (answers[place] != checkpoint::Keep::no) kept_.insert(first.file);
       if (answers[place] != checkpoint::Keep::no || line.is_foreign || line.guests.contains(first.record)) continue;
-      std::vector<Use> uses;
+      std::vector<RecordedFile> uses;
       uses.reserve(save.members.size());
       for (const EntryIndex index : save.members) uses.push_back(line.uses[index]);
       candidates_.try_emplace(first.file, save.summary, std::move(uses));
@@ -200,7 +200,7 @@ void Pruner::judge(Line line, std::optional<std::string_view> folder) {
 
 /// The saves for whose sake others go are read first, since they may have lain there for long. A sender has just
 /// written its own.
-std::vector<checkpoint::Keep> Pruner::decide(const checkpoint::Run& run, const Line& line) {
+std::vector<checkpoint::Keep> Pruner::decide(const checkpoint::Run& run, const Lineage& line) {
   std::vector<checkpoint::Keep> answers = checkpoint::decide_retention(
       run, line.entries, keep_last_, [&](const RankedSave& save) { return is_confirmed(save, line); });
   if (own_ != nullptr || std::ranges::count(answers, checkpoint::Keep::no) == 0) return answers;
@@ -215,13 +215,13 @@ std::vector<checkpoint::Keep> Pruner::decide(const checkpoint::Run& run, const L
 
 /// A final model must be this line's own, or lie in a folder such as `final` where no other line could claim it. One
 /// from before the newest checkpoint is not what that training came to.
-void Pruner::require_a_model(const checkpoint::Run& run, const Line& line) {
+void Pruner::require_a_model(const checkpoint::Run& run, const Lineage& line) {
   const auto is_best = [&](const RankedSave& save) {
     return save.summary.best && is_confirmed(save, line, Proof::bytes);
   };
   const bool is_only_line = store::find_tips(view_.runs()[run.folder]).size() <= 1;
   const auto is_of_line = [&](const Known& commit) {
-    if (commit.row->run == run.folder) return std::ranges::count(line.uses, &commit, &Use::record) != 0;
+    if (commit.row->run == run.folder) return std::ranges::count(line.uses, &commit, &RecordedFile::record) != 0;
     return is_only_line && fs::is_beneath(commit.row->run, run.folder) &&
            checkpoint::has_word(commit.row->run.substr(run.folder.size()), "final best merged");
   };
@@ -240,7 +240,7 @@ void Pruner::require_a_model(const checkpoint::Run& run, const Line& line) {
               ErrorCode::no_best_checkpoint);
 }
 
-bool Pruner::is_confirmed(const RankedSave& save, const Line& line, Proof proof) {
+bool Pruner::is_confirmed(const RankedSave& save, const Lineage& line, Proof proof) {
   if (line.guests.contains(line.uses[save.members.front()].record)) return false;
   const auto [known, is_new] = confirmed_.try_emplace(line.uses[save.members.front()].file, false);
   if (!is_new && (!known->second || proof == Proof::version)) return known->second;
@@ -325,7 +325,7 @@ NotFound nothing_recorded(const store::Location& location) {
 std::list<store::Journal> open_journals(store::ObjectStore& store, const store::Writer& writer) {
   const Stop& stop = store.session().stop();
   std::list<store::Journal> journals;
-  for (const store::Layout& layout : store::find_roots(store)) {
+  for (const store::RootNames& layout : store::find_roots(store)) {
     journals.emplace_back(store, layout, writer).read_head(stop);
     journals.back().look_closely(store::Journal::Depth::all, stop);
   }

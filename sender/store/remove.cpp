@@ -73,7 +73,7 @@ void Removal::choose(const Known& commit, const FileNames& shown) {
   for (const StoredFile& file : commit.files) {
     // A duplicate is not shown, and would be once its twin had gone.
     const bool goes = takes_all_ || shown.contains(name_of(commit, file)) ||
-                      (covers(file.entry.path) && view_.naming_of({&commit, &file}) == store::Naming::duplicate);
+                      (covers(file.entry.path) && view_.naming_of({&commit, &file}) == store::Entitlement::duplicate);
     if (!goes) continue;
     files.insert(&file);
     is_named = is_named || (commit.row && file.entry.path == commit.row->path());
@@ -139,8 +139,9 @@ bool Removal::is_repeated() const {
   if (takes_all_ || doomed_.size() != 1) return false;
   const bool heeds_drops = !journal_.store().session().options().overwrite;
   return std::ranges::any_of(doomed_.begin()->second, [&](const StoredFile* file) {
-    return covers(file->entry.path) && std::ranges::any_of(view_.at(file->entry.path), [&](const store::Use& use) {
-             const bool is_going = use.record->is(RecordKind::commit) ? use.record->standing == store::Standing::dropped
+    return covers(file->entry.path) &&
+           std::ranges::any_of(view_.at(file->entry.path), [&](const store::RecordedFile& use) {
+             const bool is_going = use.record->is(RecordKind::commit) ? use.record->standing == store::Validity::dropped
                                                                       : use.record->is(RecordKind::drop) && heeds_drops;
              return is_going && use.file->has_data() && !use.file->has_data_of(*file);
            });

@@ -16,9 +16,9 @@ namespace {
 
 using store::Known;
 using store::Phase;
+using store::RecordedFile;
 using store::RecordKind;
 using store::StoredFile;
-using store::Use;
 
 // A batch is read twice, and none of it counts until all of it is up. One save may be larger.
 constexpr std::size_t kMostBatchFiles = 1000;
@@ -29,12 +29,12 @@ store::Journal& after_first_look(store::Journal& journal, std::string_view name,
   return journal;
 }
 
-Item make_member(const RootSender::Round& round, EntryIndex index) {
+Outgoing make_member(const RootSender::Task& round, EntryIndex index) {
   const Entry& listed = round.snapshot.listing[index];
-  Item member{.index = index,
-              .stored = {listed},
-              .file = round.snapshot.files[index],
-              .first_version = listed.extras->first_version};
+  Outgoing member{.index = index,
+                  .stored = {listed},
+                  .file = round.snapshot.files[index],
+                  .first_version = listed.extras->first_version};
   Entry& entry = member.stored.entry;
   entry.save = {};
   entry.revision = 0;
@@ -50,7 +50,7 @@ void note_folder_modes(const Listing& listing, std::span<const EntryIndex> entri
     if (listing[index].is_folder()) modes[listing[index].path] = listing[index].mode;
   }
   for (Parcel& parcel : parcels) {
-    for (Item& member : parcel.members) {
+    for (Outgoing& member : parcel.members) {
       for (auto above = fs::parent_of(member.entry().path); modes.contains(above); above = fs::parent_of(above))
         member.folder_modes.push_back(modes[above]);
     }
@@ -122,7 +122,7 @@ RootSender::RootSender(store::ObjectStore& store, std::string_view prefix, std::
       options_(options),
       uploaded_(uploaded),
       session_(store.session()),
-      journal_(store, store::Layout::of_root(store.location().kind, prefix, name), writer),
+      journal_(store, store::RootNames::of_root(store.location().kind, prefix, name), writer),
       sweeper_(journal_),
       uploader_(after_first_look(journal_, name, stop), sweeper_, options) {
   journal_.require_usable_head();
@@ -143,7 +143,7 @@ Phase RootSender::phase_of(const Listing& listing) const {
 }
 
 /// In the listing's order, which has the useful bytes first.
-std::vector<Parcel> RootSender::make_parcels(const Round& round, std::span<const EntryIndex> entries) const {
+std::vector<Parcel> RootSender::make_parcels(const Task& round, std::span<const EntryIndex> entries) const {
   const Listing& listing = round.snapshot.listing;
   const bool is_watching = listing.header().phase == WatchPhase::watching;
   std::map<EntryIndex, Parcel> parcels;  // By their last entry.
@@ -164,7 +164,7 @@ std::vector<Parcel> RootSender::make_parcels(const Round& round, std::span<const
         continue;
       Parcel& parcel = parcels[save.members.back()] = {save.row};
       for (const EntryIndex index : save.members) parcel.members.push_back(make_member(round, index));
-      for (Item& member : parcel.members) {
+      for (Outgoing& member : parcel.members) {
         member.is_in_save = true;
         member.share = store::Share::of(*save.row);
       }
@@ -182,7 +182,7 @@ std::vector<Parcel> RootSender::make_parcels(const Round& round, std::span<const
 }
 
 /// A listing also lacks a save while that is being written again, so the disk has to say whether it has gone.
-void RootSender::note_departures(const Round& round) {
+void RootSender::note_departures(const Task& round) {
   std::map<std::string, std::pair<SharedSave, std::string>> listed;
   for (const checkpoint::Run& run : round.table.runs) {
     for (const checkpoint::RankedSave& save : run.saves) {
@@ -207,7 +207,7 @@ void RootSender::note_departures(const Round& round) {
   counted_ = std::move(listed);
 }
 
-bool RootSender::is_in_commit(const Round& round, std::vector<EntryIndex> members, const Known& commit) const {
+bool RootSender::is_in_commit(const Task& round, std::vector<EntryIndex> members, const Known& commit) const {
   const Listing& listing = round.snapshot.listing;
   // Another experiment usually gives itself away in a small file.
   std::sort(members.begin(), members.end(),
@@ -215,9 +215,9 @@ bool RootSender::is_in_commit(const Round& round, std::vector<EntryIndex> member
   return std::all_of(members.begin(), members.end(), [&](EntryIndex index) {
     const Entry& entry = listing[index];
     if (checkpoint::is_set_aside(entry.path)) return true;
-    const std::vector<Use> uses = journal_.view().versions_of(entry.path);
-    const auto stored = std::find_if(uses.begin(), uses.end(),
-                                     [&](const Use& use) { return use.record == &commit && use.file->content; });
+    const std::vector<RecordedFile> uses = journal_.view().versions_of(entry.path);
+    const auto stored = std::find_if(
+        uses.begin(), uses.end(), [&](const RecordedFile& use) { return use.record == &commit && use.file->content; });
     if (!round.snapshot.files[index] || stored == uses.end()) return !round.snapshot.files[index];
     const store::Content& content = *stored->file->content;
     try {
@@ -233,13 +233,13 @@ bool RootSender::is_in_commit(const Round& round, std::vector<EntryIndex> member
 }
 
 /// Of each run, the newest stored save that the source holds too.
-void RootSender::find_parents(const Round& round) {
+void RootSender::find_parents(const Task& round) {
   const Listing& listing = round.snapshot.listing;
   Branches& branches = uploader_.branches();
   for (const checkpoint::Run& run : round.table.runs) {
     for (const checkpoint::RankedSave& save : run.saves) {
       if (branches.has_tip(run.folder) || !save.is_checkpoint()) continue;
-      for (const Use& use : journal_.view().versions_of(listing[save.members.back()].path)) {
+      for (const RecordedFile& use : journal_.view().versions_of(listing[save.members.back()].path)) {
         if (!use.record->row || !is_in_commit(round, save.members, *use.record)) continue;
         branches.go_on_from(*use.record, *save.row);
         break;
@@ -250,7 +250,7 @@ void RootSender::find_parents(const Round& round) {
 }
 
 /// One that was declared may have a name by which the source does not know it for a save.
-void RootSender::find_declared_parents(const Round& round) {
+void RootSender::find_declared_parents(const Task& round) {
   const Listing& listing = round.snapshot.listing;
   std::map<std::string_view, EntryIndex> listed;
   for (auto& [folder, run] : journal_.view().runs()) {
@@ -279,7 +279,7 @@ bool RootSender::awaits_other_parts(const Save& row) const {
   return save != run.end() && !store::is_passed(**save, run);
 }
 
-void RootSender::begin_round(const Round& round, std::span<const EntryIndex> entries) {
+void RootSender::begin_round(const Task& round, std::span<const EntryIndex> entries) {
   const Listing& listing = round.snapshot.listing;
   batches_.assign(1, {});
   Tally tally;
@@ -290,7 +290,7 @@ void RootSender::begin_round(const Round& round, std::span<const EntryIndex> ent
     ends_batch = ends_batch || (parcel.row && parcel.row->part.count > 1 && !batches_.back().parcels.empty());
     if (ends_batch) batches_.emplace_back();
     if (ends_batch) tally = {};
-    for (const Item& member : parcel.members) tally.add(member.entry());
+    for (const Outgoing& member : parcel.members) tally.add(member.entry());
     // Each of a watch's saves is recorded before the next begins, and so is the first of any other send.
     ends_batch = tally.files >= kMostBatchFiles || tally.bytes >= kMostBatchBytes ||
                  (parcel.row && (options_.watch || !has_had_save));
@@ -319,9 +319,9 @@ void RootSender::announce() {
     for (const Parcel& parcel : batch.parcels) {
       std::vector<StoredFile> due;
       bool clashes = false;
-      for (const Item& member : parcel.members) {
-        const std::vector<Use> versions = journal_.view().versions_of(member.entry().path);
-        const auto seems_stored = [&](const Use& use) {
+      for (const Outgoing& member : parcel.members) {
+        const std::vector<RecordedFile> versions = journal_.view().versions_of(member.entry().path);
+        const auto seems_stored = [&](const RecordedFile& use) {
           return use.file->entry.size == member.entry().size && use.file->entry.mtime_ns == member.entry().mtime_ns;
         };
         if (!member.file || std::any_of(versions.begin(), versions.end(), seems_stored)) continue;
@@ -335,7 +335,7 @@ void RootSender::announce() {
   if (!claim.files.empty()) journal_.write(std::move(claim), session_.stop());
 }
 
-bool RootSender::send_round(const Round& round) {
+bool RootSender::send_round(const Task& round) {
   uploader_.branches().begin_round(round.table);
   if (options_.watch) note_departures(round);
   find_parents(round);  // By the time of its next save, a trainer may have deleted the one that it restored.
@@ -357,7 +357,7 @@ bool RootSender::is_predecessors(const Known& claim) const {
   return earlier_claims_.contains(claim.id()) && (claim.seat == journal_.writer().seat || claim.seat == store::Tag());
 }
 
-void RootSender::note_stored(Item& member, const SharedSave& row) {
+void RootSender::note_stored(Outgoing& member, const SharedSave& row) {
   member.outcome.bytes_reused = member.unsent.value_or(member.entry().size);
   pruned_.erase(member.entry().path);
   if (member.occupant == Occupant::damaged) sweeper_.note_damaged(member.entry().path);
@@ -367,14 +367,14 @@ void RootSender::note_stored(Item& member, const SharedSave& row) {
   is_separate_ = is_separate_ || is_sealed() || (row && row->kind >= Save::Kind::numbered && member.is_new);
 }
 
-void RootSender::send_batch(Batch& batch, const Round& round) {
+void RootSender::send_batch(Batch& batch, const Task& round) {
   for (const Parcel& parcel : batch.parcels) {
     if (parcel.row && parcel.row->part.count > 1) journal_.keep_to(store::Share::of(*parcel.row));
   }
   uploader_.send(batch, round.uploads);
   bool may_free = false;
   for (Parcel& parcel : batch.parcels) {
-    for (Item& member : parcel.members) {
+    for (Outgoing& member : parcel.members) {
       if (!member.is_counted) round.uploads.progress.move(0, member.entry().size);
       // A link or a pointer that moves lets go of a save.
       may_free = may_free || parcel.row || !member.entry().target().empty();
@@ -418,7 +418,7 @@ std::vector<EntryIndex> RootSender::find_lost(const Listing& listing, std::span<
     // What this run has pruned is gone as the user asked.
     if (listing[index].kind != EntryKind::file || pruned_.contains(listing[index].path)) continue;
     files.push_back(index);
-    const Use held = uploader_.find_held(listing[index].path);
+    const RecordedFile held = uploader_.find_held(listing[index].path);
     if (held.file == nullptr) continue;
     stored.push_back(*held.file);
     commits.insert(held.record->shared_from_this());
@@ -430,7 +430,7 @@ std::vector<EntryIndex> RootSender::find_lost(const Listing& listing, std::span<
   return files;
 }
 
-std::vector<std::string> RootSender::finish(const Round& round) {
+std::vector<std::string> RootSender::finish(const Task& round) {
   const Listing& listing = round.snapshot.listing;
   Losses losses(round.snapshot, options_, uploaded_, journal_);
   const std::set<std::string>& given_up = losses.given_up();

@@ -10,7 +10,7 @@ namespace ptx::sender {
 /// All that one run of a sender does to one root of a store. One thread at a time.
 class RootSender {
  public:
-  struct Round {
+  struct Task {
     const Snapshot& snapshot;
     const checkpoint::Table& table;
     const std::map<EntryIndex, std::vector<EntryIndex>>& vouched_by;  ///< For each marker.
@@ -25,30 +25,29 @@ class RootSender {
              const SendOptions& options, const UploadedFiles& uploaded, const Stop& stop);
 
   /// Divides what is new among `entries` into batches, and says in the store that more is to come.
-  void begin_round(const Round& round, std::span<const EntryIndex> entries);
+  void begin_round(const Task& round, std::span<const EntryIndex> entries);
   /// Returns whether there was a batch.
-  bool send_round(const Round& round);
+  bool send_round(const Task& round);
   /// Whether training could go on neither from this save nor from a later one, for want of another machine's part.
   [[nodiscard]] bool awaits_other_parts(const Save& row) const;
-  [[nodiscard]] const store::Root& root() const { return journal_.root(); }
+  [[nodiscard]] const store::StoredRoot& root() const { return journal_.root(); }
   [[nodiscard]] bool is_sealed() const { return journal_.root().seal.has_value(); }
   /// The files of a save that counts as held, which the store no longer has as this run left them.
   std::vector<EntryIndex> find_lost(const Listing& listing, std::span<const EntryIndex> members);
   /// Whether the source is known to be no view of this very store, since a save went up to names that were empty.
   [[nodiscard]] bool is_separate() const { return is_separate_; }
   /// Records that the send has ended, and clears up. Returns the paths that earlier uploads left unfinished.
-  std::vector<std::string> finish(const Round& round);
+  std::vector<std::string> finish(const Task& round);
 
  private:
-  [[nodiscard]] std::vector<Parcel> make_parcels(const Round& round, std::span<const EntryIndex> entries) const;
-  void note_departures(const Round& round);
-  void find_parents(const Round& round);
-  void find_declared_parents(const Round& round);
-  [[nodiscard]] bool is_in_commit(const Round& round, std::vector<EntryIndex> members,
-                                  const store::Known& commit) const;
+  [[nodiscard]] std::vector<Parcel> make_parcels(const Task& round, std::span<const EntryIndex> entries) const;
+  void note_departures(const Task& round);
+  void find_parents(const Task& round);
+  void find_declared_parents(const Task& round);
+  [[nodiscard]] bool is_in_commit(const Task& round, std::vector<EntryIndex> members, const store::Known& commit) const;
   void announce();
-  void note_stored(Item& member, const SharedSave& row);
-  void send_batch(Batch& batch, const Round& round);
+  void note_stored(Outgoing& member, const SharedSave& row);
+  void send_batch(Batch& batch, const Task& round);
   void prune();
   [[nodiscard]] store::Phase phase_of(const Listing& listing) const;
   [[nodiscard]] bool is_overtaken(const store::Known& claim) const;

@@ -37,7 +37,7 @@ class StoreSender {
   void note_outcome(const Entry& entry, const Outcome& outcome);
   void acknowledge(const Snapshot& snapshot, const checkpoint::Table& table);
   [[nodiscard]] bool may_remove(const Snapshot& snapshot, const checkpoint::RankedSave& save);
-  void finish(const RootSender::Round& round);
+  void finish(const RootSender::Task& round);
 
   SnapshotSource& source_;
   store::ObjectStore& store_;
@@ -108,7 +108,7 @@ void StoreSender::open_roots(const Listing& listing, bool is_first) {
       roots_.at(name).emplace(store_, prefix, name, store::Writer{seat_, listing.header().run}, options_, uploaded_,
                               stop);
   };
-  std::vector<store::Layout> nested;
+  std::vector<store::RootNames> nested;
   const auto find_nested = [&](const Stop& /*lane*/) {
     if (is_first && !options_.seal) nested = find_nested_roots(store_, prefix, listing);
   };
@@ -154,11 +154,11 @@ bool StoreSender::send_round(const Snapshot& snapshot, bool may_relist) {
   RoundProgress progress(session_.meter(), overview_->bytes - to_do.bytes, overview_->bytes);
   const auto on_done = [&](const Batch& batch) {
     for (const Parcel& parcel : batch.parcels) {
-      for (const Item& member : parcel.members) note_outcome(listing[member.index], member.outcome);
+      for (const Outgoing& member : parcel.members) note_outcome(listing[member.index], member.outcome);
     }
     if (options_.watch) acknowledge(snapshot, table);
   };
-  const RootSender::Round round{
+  const RootSender::Task round{
       snapshot,   table,
       vouched_by, {listing.chunk_size(), progress, [&](EntryIndex index) { source_.will_send(snapshot, index); }},
       may_relist, on_done};
@@ -260,7 +260,7 @@ bool StoreSender::may_remove(const Snapshot& snapshot, const checkpoint::RankedS
   return false;
 }
 
-void StoreSender::finish(const RootSender::Round& round) {
+void StoreSender::finish(const RootSender::Task& round) {
   for (const Entry& entry : round.snapshot.listing.entries()) {
     if (!is_undeclared(entry) || entry.save->seen_at == 0) continue;
     session_.notice_once(Severity::warning, NoticeCode::checkpoint_unfinished,

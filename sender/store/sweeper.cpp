@@ -10,14 +10,14 @@
 namespace ptx::sender {
 namespace {
 
+using store::Entitlement;
 using store::Known;
 using store::KnownPtr;
-using store::Naming;
 using store::Record;
+using store::RecordedFile;
 using store::RecordKind;
-using store::Standing;
 using store::StoredFile;
-using store::Use;
+using store::Validity;
 
 /// The one assumption about time: no request lands, and no process wakes up, so long after its look.
 constexpr std::chrono::hours kDropLifetime{30 * 24};
@@ -32,10 +32,11 @@ bool owns_plain_name(const store::View& view, const Known& record, const StoredF
   if (record.is(RecordKind::commit)) return true;
   if (file.content->version == kUsersVersion) return false;
   if (record.is(RecordKind::claim)) return !file.content->is_hidden;
-  const auto has_it = [&](const Use& use) { return use.file->has_data_of(file); };
+  const auto has_it = [&](const RecordedFile& use) { return use.file->has_data_of(file); };
   if (std::ranges::any_of(view.versions_of(file.entry.path), has_it)) return false;
   for (std::string_view above = fs::parent_of(file.entry.path); !above.empty(); above = fs::parent_of(above)) {
-    if (std::ranges::any_of(view.versions_of(above), [](const Use& use) { return bool(use.record->row); })) return true;
+    if (std::ranges::any_of(view.versions_of(above), [](const RecordedFile& use) { return bool(use.record->row); }))
+      return true;
   }
   return record.targets.empty();
 }
@@ -85,7 +86,7 @@ std::vector<KnownPtr> Sweeper::find_garbage(const GivesUp& gives_up) const {
   std::vector<KnownPtr> garbage;
   for (const auto& [id, record] : journal_.view().records()) {
     bool goes =
-        record->standing == Standing::dropped || (record->standing == Standing::replaced && !unsure.contains(id));
+        record->standing == Validity::dropped || (record->standing == Validity::replaced && !unsure.contains(id));
     if (record->is(RecordKind::claim) && !goes) {
       const bool is_old =
           has_content(*record) && journal_.age_of(*record) > kClaimLifetime && !journal_.store().lists_lag();
@@ -99,7 +100,7 @@ std::vector<KnownPtr> Sweeper::find_garbage(const GivesUp& gives_up) const {
       goes = !std::ranges::any_of(record->targets,
                                   [&](const store::Tag& target) { return journal_.view().records().contains(target); });
     // One that has all its objects may have been confirmed, just before its claim was dropped.
-    if (record->standing == Standing::doubtful && record->parts.empty())
+    if (record->standing == Validity::doubtful && record->parts.empty())
       goes = !journal_.has_objects_of(record->files, stop_);
     if (goes && (record->is_read || record->is(RecordKind::claim))) garbage.push_back(record);
   }
@@ -112,14 +113,14 @@ void Sweeper::add_settled_claims(std::vector<KnownPtr>& targets) const {
   store::KnownSet claims;
   for (const KnownPtr& target : targets) {
     for (const StoredFile& file : target->is(RecordKind::commit) ? std::span(target->files) : std::span<StoredFile>()) {
-      for (const Use& use : view.at(file.entry.path)) {
+      for (const RecordedFile& use : view.at(file.entry.path)) {
         if (use.record->is(RecordKind::claim) && use.file->content && use.file->has_data_of(file))
           claims.insert(use.record->shared_from_this());
       }
     }
   }
   const auto is_uncommitted = [&](const StoredFile& file) {
-    return !std::ranges::any_of(view.at(file.entry.path), [&](const Use& use) {
+    return !std::ranges::any_of(view.at(file.entry.path), [&](const RecordedFile& use) {
       return use.record->is(RecordKind::commit) && use.file->has_data_of(file);
     });
   };
@@ -162,7 +163,7 @@ std::vector<Sweeper::Doomed> Sweeper::find_doomed(std::span<const KnownPtr> targ
     const std::size_t before = doomed.size();
     std::vector<Doomed> markers;
     for (const StoredFile& file : target->files) {
-      const auto carries_it_on = [&](const Use& use) {
+      const auto carries_it_on = [&](const RecordedFile& use) {
         const std::vector<store::Tag>& replaced = use.record->targets;
         return use.record->is_firm() && use.file->content->is_hidden == file.content->is_hidden &&
                std::find(replaced.begin(), replaced.end(), target->id()) != replaced.end();
@@ -191,7 +192,7 @@ KnownPtr Sweeper::announce(std::span<const KnownPtr> targets, std::span<const Do
   if (!targets.empty() && !std::ranges::any_of(targets, is_unlike)) drop.label.share = targets.front()->label.share;
   for (const auto& [id, record] : journal_.view().records()) {
     const bool is_under = std::find(drop.targets.begin(), drop.targets.end(), record->claim) != drop.targets.end();
-    if (is_under && record->standing != Standing::doubtful) drop.spares.push_back(id);
+    if (is_under && record->standing != Validity::doubtful) drop.spares.push_back(id);
   }
   for (const Doomed& one : doomed) drop.files.push_back(one.file);
   KnownPtr written;
@@ -227,9 +228,9 @@ void Sweeper::sweep(std::span<const KnownPtr> targets) {
     for (const StoredFile& file : target->is(RecordKind::claim) ? std::span(target->files) : std::span<StoredFile>()) {
       // Only on a disk does a small upload leave anything.
       if (!file.content || (file.content->size <= kMiB && journal_.root().layout.kind != store::Kind::folder)) continue;
-      const std::vector<Use> uses =
+      const std::vector<RecordedFile> uses =
           file.content->is_hidden ? journal_.view().with_id(file.content->id) : journal_.view().at(file.entry.path);
-      const auto is_claimed = [](const Use& use) {
+      const auto is_claimed = [](const RecordedFile& use) {
         return use.record->is(RecordKind::claim) && use.record->protects() && use.file->content;
       };
       if (std::ranges::none_of(uses, is_claimed))
@@ -242,10 +243,10 @@ void Sweeper::sweep(std::span<const KnownPtr> targets) {
 }
 
 /// Sets `is_claimed` if it is only for a claim, which may never be committed.
-bool Sweeper::is_spared(const std::vector<Use>& users, bool& is_claimed) {
+bool Sweeper::is_spared(const std::vector<RecordedFile>& users, bool& is_claimed) {
   std::vector<KnownPtr> commits;
   bool has_claim = false;
-  for (const Use& use : users) {
+  for (const RecordedFile& use : users) {
     if (!use.record->protects()) continue;
     has_claim = has_claim || use.record->is(RecordKind::claim);
     if (use.record->is(RecordKind::commit)) commits.push_back(use.record->shared_from_this());
@@ -260,13 +261,13 @@ bool Sweeper::is_spared(const std::vector<Use>& users, bool& is_claimed) {
 /// A plain name goes only if it has the recorded bytes, or its path is `replaceable`. Returns false if a claim has kept
 /// something from going.
 bool Sweeper::delete_objects(std::span<const Doomed> doomed, const std::set<std::string>& replaceable) {
-  const store::Root& root = journal_.root();
+  const store::StoredRoot& root = journal_.root();
   std::multimap<std::string, const StoredFile*> plain;
   std::vector<std::string> names;
   bool is_claimed = false;
   const std::size_t records = root.view.records().size();
   for (const auto& [file, has_plain_name] : doomed) {
-    std::vector<Use> users = root.view.with_id(file.content->id);
+    std::vector<RecordedFile> users = root.view.with_id(file.content->id);
     if (file.has_table_apart() && !is_spared(users, is_claimed)) {
       for (std::string& name : root.tables_of(file)) names.push_back(std::move(name));
     }
@@ -274,10 +275,10 @@ bool Sweeper::delete_objects(std::span<const Doomed> doomed, const std::set<std:
     std::erase_if(users, has_plain_home);
     if (file.content->is_hidden && !is_spared(users, is_claimed)) names.push_back(root.home_of(file));
     users = root.view.at(file.entry.path);
-    std::erase_if(users, [&, &old = file](const Use& use) {
+    std::erase_if(users, [&, &old = file](const RecordedFile& use) {
       // A copy stays for as long as a commit that has the name wants those bytes there, unless it is a marker.
       const bool is_its_copy = use.record->is_visible() && use.file->has_data_of(old) && rank_of(old.entry) != 1 &&
-                               root.view.naming_of(use) == Naming::own && !replaceable.contains(old.entry.path);
+                               root.view.naming_of(use) == Entitlement::own && !replaceable.contains(old.entry.path);
       return !has_plain_home(use) && !is_its_copy;
     });
     if (!has_plain_name || is_spared(users, is_claimed)) continue;
@@ -307,7 +308,7 @@ bool Sweeper::delete_objects(std::span<const Doomed> doomed, const std::set<std:
 }
 
 bool Sweeper::rewrite(const KnownPtr& old, std::vector<StoredFile> files) {
-  const store::Root& root = journal_.root();
+  const store::StoredRoot& root = journal_.root();
   Record commit = *old;
   commit.files = std::move(files);
   commit.targets = {old->id()};
@@ -324,7 +325,7 @@ bool Sweeper::rewrite(const KnownPtr& old, std::vector<StoredFile> files) {
       return file.content && one.content && one.content->id == file.content->id;
     });
     if (was == old->files.end() || was->content->is_hidden == file.content->is_hidden) return true;
-    const auto is_risky = [&](const Use& use) {
+    const auto is_risky = [&](const RecordedFile& use) {
       if (file.content->is_hidden) return use.record->is(RecordKind::drop) && use.file->content->is_hidden;
       return use.record->is(RecordKind::drop) || (has_plain_home(use) && !use.file->has_data_of(file));
     };

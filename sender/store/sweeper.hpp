@@ -13,7 +13,9 @@ inline constexpr std::chrono::hours kClaimLifetime{24};
 /// Markers (1) are deleted before other files (0) and copied after them, and pointers (2) likewise with markers.
 int rank_of(const Entry& entry);
 
-inline bool has_plain_home(const store::Use& use) { return use.file->content && !use.file->content->is_hidden; }
+inline bool has_plain_home(const store::RecordedFile& use) {
+  return use.file->content && !use.file->content->is_hidden;
+}
 
 /// Everything here happens under a drop:
 ///
@@ -65,7 +67,7 @@ class Sweeper {
   store::KnownPtr announce(std::span<const store::KnownPtr> targets, std::span<const Doomed> doomed);
   void sweep(std::span<const store::KnownPtr> targets);
   bool delete_objects(std::span<const Doomed> doomed, const std::set<std::string>& replaceable);
-  [[nodiscard]] bool is_spared(const std::vector<store::Use>& users, bool& is_claimed);
+  [[nodiscard]] bool is_spared(const std::vector<store::RecordedFile>& users, bool& is_claimed);
 
   store::Journal& journal_;
   const Stop& stop_;

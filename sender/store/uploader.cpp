@@ -13,15 +13,15 @@
 namespace ptx::sender {
 namespace {
 
+using store::RecordedFile;
 using store::RecordKind;
 using store::StoredFile;
-using store::Use;
 
 /// Each race with another sender or a deleter takes a plan or two.
 constexpr int kMostPlans = 16;
 constexpr std::uint64_t kSmallestEarlyStart = 16 * kMiB;
 
-bool is_cut(const Item& member) {
+bool is_cut(const Outgoing& member) {
   try {
     return member.file->wholeness(fs::name_of(member.entry().path)) == checkpoint::Wholeness::cut;
   } catch (const fs::SystemError&) {
@@ -30,7 +30,7 @@ bool is_cut(const Item& member) {
 }
 
 /// Turns what concerns one file into its failure.
-void catch_failure(Item& member, bool may_relist, const std::function<void()>& work) {
+void catch_failure(Outgoing& member, bool may_relist, const std::function<void()>& work) {
   try {
     if (const std::optional<Trouble> trouble = member.file->trouble()) throw Unreadable(*trouble);
     work();
@@ -42,20 +42,20 @@ void catch_failure(Item& member, bool may_relist, const std::function<void()>& w
   }
 }
 
-std::vector<Item*> members_of(Batch& batch) {
-  std::vector<Item*> members;
+std::vector<Outgoing*> members_of(Batch& batch) {
+  std::vector<Outgoing*> members;
   for (Parcel& parcel : batch.parcels) {
-    for (Item& member : parcel.members) members.push_back(&member);
+    for (Outgoing& member : parcel.members) members.push_back(&member);
   }
   return members;
 }
 
 /// With this machine's parts in place of the saves that they join, where another's version of a file may win.
-std::vector<Use> own_versions_of(const store::Journal& journal, std::string_view path) {
-  std::vector<Use> uses = journal.view().versions_of(path);
+std::vector<RecordedFile> own_versions_of(const store::Journal& journal, std::string_view path) {
+  std::vector<RecordedFile> uses = journal.view().versions_of(path);
   if (!journal.sends_parts()) return uses;
-  std::erase_if(uses, [](const Use& use) { return !use.record->parts.empty(); });
-  for (const Use& use : journal.view().at(path)) {
+  std::erase_if(uses, [](const RecordedFile& use) { return !use.record->parts.empty(); });
+  for (const RecordedFile& use : journal.view().at(path)) {
     if (use.record->is_part() && use.record->is_visible() && !journal.is_anothers(*use.record)) uses.push_back(use);
   }
   return uses;
@@ -64,7 +64,7 @@ std::vector<Use> own_versions_of(const store::Journal& journal, std::string_view
 void give_up_as_disturbed(Batch& batch) {
   const Problem problem{Reason::disturbed,
                         "something else keeps changing its place in the store; stop that, and send it again"};
-  for (Item* member : members_of(batch)) {
+  for (Outgoing* member : members_of(batch)) {
     if (is_held(member->outcome.status)) member->outcome = {FileStatus::undelivered, problem, batch.may_relist};
   }
 }
@@ -72,7 +72,7 @@ void give_up_as_disturbed(Batch& batch) {
 /// Those at which another tool had put the right bytes.
 std::set<std::string_view> find_users_paths(Batch& batch) {
   std::set<std::string_view> paths;
-  for (const Item* member : members_of(batch)) {
+  for (const Outgoing* member : members_of(batch)) {
     if (member->is_users) paths.insert(member->entry().path);
   }
   return paths;
@@ -87,7 +87,7 @@ void warn_of_kept(Session& session, std::span<const std::string> paths) {
 }
 
 /// Whether a record explains the object that has the member's plain name.
-bool accounts_for(const Use& use, const store::Object& object, const Item& member) {
+bool accounts_for(const RecordedFile& use, const store::Object& object, const Outgoing& member) {
   if (use.record->is(RecordKind::commit) || use.record->is_own)
     return use.file->content && use.file->content->may_fit(object) && !member.is_same_as(*use.file);
   return use.file->entry.size == object.size && (use.file->content || use.record->seat == store::Tag());
@@ -112,8 +112,8 @@ void Uploader::send(Batch& batch, const Round& round) {
   for (int plans = 1;; ++plans) {
     const bool has_objects = inspect(batch, round);
     // What seems to be another tool's object may be that of a sender whose claim has not been seen yet.
-    const std::vector<Item*> members = members_of(batch);
-    const auto is_foreign = [](const Item* member) { return member->occupant == Occupant::foreign; };
+    const std::vector<Outgoing*> members = members_of(batch);
+    const auto is_foreign = [](const Outgoing* member) { return member->occupant == Occupant::foreign; };
     if (plans < kMostPlans && std::any_of(members.begin(), members.end(), is_foreign) &&
         journal_.look_closely(store::Journal::Depth::news, stop))
       continue;
@@ -144,20 +144,20 @@ void Uploader::send(Batch& batch, const Round& round) {
       break;
     }
     sweeper_.close(*std::exchange(claim, nullptr));
-    for (Item* member : members) member->uploaded = {};
+    for (Outgoing* member : members) member->uploaded = {};
   }
   if (claim) sweeper_.close(*claim);
   note_held(batch);
 }
 
 bool Uploader::inspect(Batch& batch, const Round& round) {
-  const store::Root& root = journal_.root();
-  const std::vector<Item*> members = members_of(batch);
+  const store::StoredRoot& root = journal_.root();
+  const std::vector<Outgoing*> members = members_of(batch);
   std::vector<std::string> names;
-  for (const Item* member : members) {
+  for (const Outgoing* member : members) {
     const Entry& entry = member->entry();
     bool is_recorded = false;
-    for (const Use& use : root.view.versions_of(entry.path)) {
+    for (const RecordedFile& use : root.view.versions_of(entry.path)) {
       is_recorded = is_recorded || (!member->file && member->is_same_as(*use.file));
       if (use.file->content && use.file->entry.size == entry.size) names.push_back(root.home_of(*use.file));
     }
@@ -167,7 +167,7 @@ bool Uploader::inspect(Batch& batch, const Round& round) {
   }
   const store::Objects objects = journal_.find(std::move(names), session_.stop());
   store::run_in_lanes(session_, session_.stop(), members.size(), [&](std::size_t i, const Stop& stop) {
-    Item& member = *members[i];
+    Outgoing& member = *members[i];
     member.reusable = {};
     member.occupant = Occupant::none;
     if (member.file && !member.failure) {
@@ -181,7 +181,7 @@ bool Uploader::inspect(Batch& batch, const Round& round) {
 }
 
 /// A claim says what it is for, so a file is read through before it goes up.
-void Uploader::measure(Item& member, FileBody& body, const Round& round) const {
+void Uploader::measure(Outgoing& member, FileBody& body, const Round& round) const {
   store::Content content{.chunk_size = round.chunk_size, .size = body.size()};
   store::ChunkTable table;
   if (journal_.root().seal) {
@@ -199,7 +199,7 @@ void Uploader::measure(Item& member, FileBody& body, const Round& round) const {
   member.stored.content = std::move(content);
 }
 
-void Uploader::read_first(Item& member, FileBody& body, bool may_be_stored, const Round& round, const Stop& stop) {
+void Uploader::read_first(Outgoing& member, FileBody& body, bool may_be_stored, const Round& round, const Stop& stop) {
   const bool is_sealed = journal_.root().seal.has_value();
   const std::pair whole(member.entry().size, round.chunk_size);
   session_.meter().set_file(member.entry().path);
@@ -217,11 +217,11 @@ void Uploader::read_first(Item& member, FileBody& body, bool may_be_stored, cons
   }
 }
 
-void Uploader::inspect_file(Item& member, const store::Objects& objects, const Round& round, const Stop& stop) {
-  const store::Root& root = journal_.root();
+void Uploader::inspect_file(Outgoing& member, const store::Objects& objects, const Round& round, const Stop& stop) {
+  const store::StoredRoot& root = journal_.root();
   const Entry& entry = member.entry();
-  const std::vector<Use> uses = root.view.at(entry.path);
-  const auto has_its_size = [&](const Use& use) {
+  const std::vector<RecordedFile> uses = root.view.at(entry.path);
+  const auto has_its_size = [&](const RecordedFile& use) {
     return use.record->is_visible() && use.file->content && use.file->entry.size == entry.size;
   };
   const bool is_first = member.fingerprints.empty();
@@ -230,7 +230,7 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
   member.is_counted = member.is_counted || may_be_stored;
   FileBody body(member.file, round.chunk_size, session_.clock(), stop, round.progress, may_be_stored);
   if (is_first) read_first(member, body, may_be_stored, round, stop);
-  for (const Use& use : uses) {
+  for (const RecordedFile& use : uses) {
     const std::uint64_t size = use.file->entry.size;
     if (!use.file->content || size > entry.size || (size < entry.size && !member.file->is_log())) continue;
     const std::pair key(size, use.file->content->chunk_size);
@@ -243,7 +243,7 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
     FileBody again(member.file, round.chunk_size, session_.clock(), stop, round.progress, false);
     measure(member, again, round);
   }
-  const auto is_converted_claim = [](const Use& use) {
+  const auto is_converted_claim = [](const RecordedFile& use) {
     return use.record->is(RecordKind::claim) && use.record->seat == store::Tag();
   };
   if (root.seal && is_first && member.stored.content && std::any_of(uses.begin(), uses.end(), is_converted_claim))
@@ -253,14 +253,14 @@ void Uploader::inspect_file(Item& member, const store::Objects& objects, const R
   if (root.seal || found == objects.end()) return;
   judge_occupant(member, found->second, body, stop);
   if (is_first && member.occupant == Occupant::same)
-    member.is_users = std::none_of(uses.begin(), uses.end(), [](const Use& use) { return use.file->content; });
+    member.is_users = std::none_of(uses.begin(), uses.end(), [](const RecordedFile& use) { return use.file->content; });
 }
 
-void Uploader::judge_occupant(Item& member, const store::Object& object, FileBody& body, const Stop& stop) {
-  const std::vector<Use> uses = journal_.view().at(member.entry().path);
-  const auto is_its_record = [&](const Use& use) { return accounts_for(use, object, member); };
+void Uploader::judge_occupant(Outgoing& member, const store::Object& object, FileBody& body, const Stop& stop) {
+  const std::vector<RecordedFile> uses = journal_.view().at(member.entry().path);
+  const auto is_its_record = [&](const RecordedFile& use) { return accounts_for(use, object, member); };
   member.occupant = std::ranges::any_of(uses, is_its_record) ? Occupant::known : Occupant::foreign;
-  const auto is_its_home = [&](const Use& use) {
+  const auto is_its_home = [&](const RecordedFile& use) {
     return use.record->is_firm() && member.is_same_as(*use.file) && !use.file->content->is_hidden &&
            use.file->content->version == object.version;
   };
@@ -271,7 +271,7 @@ void Uploader::judge_occupant(Item& member, const store::Object& object, FileBod
 
 /// Whether a plain object has the member's bytes. A checksum cannot tell: all files that end in their own have the
 /// same.
-bool Uploader::holds(Item& member, const store::Object& object, FileBody& body, const Stop& stop) {
+bool Uploader::holds(Outgoing& member, const store::Object& object, FileBody& body, const Stop& stop) {
   const auto known = member.proven.find(object.name);
   if (known != member.proven.end() && known->second.version == object.version) return true;
   try {
@@ -292,7 +292,7 @@ bool Uploader::holds(Item& member, const store::Object& object, FileBody& body, 
   return true;
 }
 
-bool Uploader::is_sound(Item& member, const StoredFile& stored, FileBody& body, const store::Objects& objects,
+bool Uploader::is_sound(Outgoing& member, const StoredFile& stored, FileBody& body, const store::Objects& objects,
                         const Stop& stop) {
   const auto found = objects.find(journal_.root().home_of(stored));
   if (found == objects.end() || !stored.content->may_fit(found->second)) return false;
@@ -317,7 +317,7 @@ bool Uploader::is_sound(Item& member, const StoredFile& stored, FileBody& body, 
 }
 
 void Uploader::note_earlier_uploads(const Plan& plan) const {
-  const auto is_anothers = [](const Use& use) { return !use.record->is_own; };
+  const auto is_anothers = [](const RecordedFile& use) { return !use.record->is_own; };
   for (const auto& [member, commit, index] : plan.uploads) {
     const StoredFile& file = plan.commits[commit].files[index];
     member->may_be_begun =
@@ -366,7 +366,7 @@ bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round
     });
     std::atomic<bool> is_done = true;
     store::run_in_lanes(session_, parent, later - rest.begin(), [&](std::size_t i, const Stop& stop) {
-      Item& member = *rest[i].member;
+      Outgoing& member = *rest[i].member;
       bool is_up = false;
       const auto await_look = [&] {
         while (looked != nullptr && !looked->wait_for(50ms)) stop.check();
@@ -386,9 +386,9 @@ bool Uploader::upload(Batch& batch, Plan& plan, Claim& claim, const Round& round
 }
 
 /// Completes the file's content. Returns false if something else has taken its plain name.
-bool Uploader::upload_file(Item& member, StoredFile& file, Claim& claim, const Round& round,
+bool Uploader::upload_file(Outgoing& member, StoredFile& file, Claim& claim, const Round& round,
                            const std::function<void()>& await_look, const Stop& stop) {
-  const store::Root& root = journal_.root();
+  const store::StoredRoot& root = journal_.root();
   store::Content& content = *file.content;
   const std::string name = root.home_of(file);
   bool has_table = false;
@@ -435,9 +435,9 @@ bool Uploader::upload_file(Item& member, StoredFile& file, Claim& claim, const R
 
 void Uploader::note_held(const Batch& batch) {
   for (const Parcel& parcel : batch.parcels) {
-    for (const Item& member : parcel.members) {
-      for (const Use& use :
-           is_held(member.outcome.status) ? own_versions_of(journal_, member.entry().path) : std::vector<Use>()) {
+    for (const Outgoing& member : parcel.members) {
+      for (const RecordedFile& use : is_held(member.outcome.status) ? own_versions_of(journal_, member.entry().path)
+                                                                    : std::vector<RecordedFile>()) {
         if (!use.file->has_data() || !member.is_same_as(*use.file)) continue;
         own_.add(*use.file);
         if (parcel.row && use.file->content) held_[member.entry().path] = use.file->content->fingerprint;
@@ -447,9 +447,9 @@ void Uploader::note_held(const Batch& batch) {
   }
 }
 
-Use Uploader::find_held(const std::string& path) const {
+RecordedFile Uploader::find_held(const std::string& path) const {
   const auto held = held_.find(path);
-  for (const Use& use : held == held_.end() ? std::vector<Use>() : own_versions_of(journal_, path)) {
+  for (const RecordedFile& use : held == held_.end() ? std::vector<RecordedFile>() : own_versions_of(journal_, path)) {
     if (use.file->content && use.file->content->fingerprint == held->second) return use;
   }
   return {};

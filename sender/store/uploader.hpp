@@ -23,24 +23,24 @@ class Uploader {
   /// Gives each member its outcome. What that calls held is confirmed.
   void send(Batch& batch, const Round& round);
   /// The commit that has the bytes that this run last held at that path, if there still is one.
-  [[nodiscard]] store::Use find_held(const std::string& path) const;
+  [[nodiscard]] store::RecordedFile find_held(const std::string& path) const;
 
  private:
   /// Returns whether it found any object.
   bool inspect(Batch& batch, const Round& round);
-  void measure(Item& member, FileBody& body, const Round& round) const;
-  void read_first(Item& member, FileBody& body, bool may_be_stored, const Round& round, const Stop& stop);
-  void inspect_file(Item& member, const store::Objects& objects, const Round& round, const Stop& stop);
-  void judge_occupant(Item& member, const store::Object& object, FileBody& body, const Stop& stop);
-  [[nodiscard]] bool is_sound(Item& member, const store::StoredFile& stored, FileBody& body,
+  void measure(Outgoing& member, FileBody& body, const Round& round) const;
+  void read_first(Outgoing& member, FileBody& body, bool may_be_stored, const Round& round, const Stop& stop);
+  void inspect_file(Outgoing& member, const store::Objects& objects, const Round& round, const Stop& stop);
+  void judge_occupant(Outgoing& member, const store::Object& object, FileBody& body, const Stop& stop);
+  [[nodiscard]] bool is_sound(Outgoing& member, const store::StoredFile& stored, FileBody& body,
                               const store::Objects& objects, const Stop& stop);
-  [[nodiscard]] bool holds(Item& member, const store::Object& object, FileBody& body, const Stop& stop);
+  [[nodiscard]] bool holds(Outgoing& member, const store::Object& object, FileBody& body, const Stop& stop);
   void note_earlier_uploads(const Plan& plan) const;
   [[nodiscard]] bool upload_unless_news(Batch& batch, Plan& plan, Claim& claim, const Round& round);
   /// Until `looked` is requested, if there is one, it completes no object and keeps off the journal's view.
   [[nodiscard]] bool upload(Batch& batch, Plan& plan, Claim& claim, const Round& round, const Stop* looked,
                             const Stop& parent);
-  [[nodiscard]] bool upload_file(Item& member, store::StoredFile& file, Claim& claim, const Round& round,
+  [[nodiscard]] bool upload_file(Outgoing& member, store::StoredFile& file, Claim& claim, const Round& round,
                                  const std::function<void()>& await_look, const Stop& stop);
   void note_held(const Batch& batch);
 

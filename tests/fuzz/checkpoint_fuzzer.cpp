@@ -10,10 +10,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace ptx::checkpoint;
   const ptx::ByteView input(data, size);
   const auto first = [&](std::uint64_t length) {
-    return Contents{length, [input, length](std::uint64_t offset, ptx::MutableByteView into) {
-                      ptx::fuzz::require(offset + into.size() <= length, "a read stays within the file");
-                      std::copy_n(&input[offset], into.size(), into.begin());
-                    }};
+    return ByteSource{length, [input, length](std::uint64_t offset, ptx::MutableByteView into) {
+                        ptx::fuzz::require(offset + into.size() <= length, "a read stays within the file");
+                        std::copy_n(&input[offset], into.size(), into.begin());
+                      }};
   };
   if (wholeness_of("model.safetensors", first(size)) == Wholeness::whole) {
     ptx::fuzz::require(wholeness_of("model.safetensors", first(size - 1)) != Wholeness::whole,

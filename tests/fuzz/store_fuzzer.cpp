@@ -32,19 +32,19 @@ void unless_malformed(const std::function<void()>& decode) {
 }
 
 /// As ptx would write it at this place.
-Bytes protect(ByteView input, std::string_view purpose, std::string_view place, const store::Root& root) {
+Bytes protect(ByteView input, std::string_view purpose, std::string_view place, const store::StoredRoot& root) {
   if (root.seal) return sealed(input, purpose, bytes_of(place));
   Bytes bytes(input.begin(), input.end());
   append(bytes, hash_of(bytes_of(cat(text_of(hash_of(input)), place))));
   return bytes;
 }
 
-void add(store::Record record, store::Root& root) {
+void add(store::Record record, store::StoredRoot& root) {
   std::erase_if(record.files, [](const store::StoredFile& file) { return file.entry.size >= kGiB; });
   root.view.fill(std::move(record));
 }
 
-void read_record(ByteView input, const store::Label& label, store::Root& root) {
+void read_record(ByteView input, const store::Label& label, store::StoredRoot& root) {
   Bytes bytes = protect(input, "record", store::encode_label(label, {}), root);
   store::Record record = store::decode_record(bytes, label, root.seal);
   const Bytes written = store::encode_record(record, root.seal);
@@ -54,7 +54,7 @@ void read_record(ByteView input, const store::Label& label, store::Root& root) {
   add(std::move(record), root);
 }
 
-void read_old_formats(ByteView input, store::Root& root) {
+void read_old_formats(ByteView input, store::StoredRoot& root) {
   store::migrate::OldState state;
   Bytes part = protect(input, "part", "name", root);
   unless_malformed([&] { store::migrate::read_part(part, "name", {}, root.seal, state); });
@@ -74,7 +74,7 @@ void read_frame(ByteView input) {
   }
 }
 
-void require_safe_listing(const store::Root& root, const std::vector<store::Object>& objects) {
+void require_safe_listing(const store::StoredRoot& root, const std::vector<store::Object>& objects) {
   store::Holdings holdings{{&root}};
   for (const store::Object& object : objects) {
     if (object.size < kGiB && !object.version.empty())
@@ -90,7 +90,7 @@ void require_safe_listing(const store::Root& root, const std::vector<store::Obje
         receiver::make_catalog({store::Kind::gcs, "bkt", scope}, holdings, receiver::OnWatch::follow, {});
     const Listing listing({.chunk_size = catalog.chunk_size}, std::move(catalog.entries), std::move(catalog.problems));
     for (EntryIndex entry = 0; entry < listing.size(); ++entry) {
-      const receiver::Catalog::Place& place = catalog.places[entry];
+      const receiver::Catalog::Storage& place = catalog.places[entry];
       fuzz::require((place.object != nullptr) == (listing[entry].kind == EntryKind::file),
                     "files, and only they, have objects");
       if (place.file != nullptr && place.file->has_chunks_of(listing.chunk_size()))
@@ -104,11 +104,11 @@ void require_safe_listing(const store::Root& root, const std::vector<store::Obje
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const ByteView input(data, size);
-  const store::Layout layout = store::Layout::of_root(store::Kind::gcs, "", "run");
+  const store::RootNames layout = store::RootNames::of_root(store::Kind::gcs, "", "run");
   std::vector<store::Object> objects = store::gcs::parse_page(text_of(input)).value_or(store::gcs::Page()).objects;
   if (objects.empty()) objects = store::s3::parse_objects(text_of(input)).value_or(store::s3::ObjectPage()).objects;
   for (const std::optional<store::Seal>& key : {std::optional<store::Seal>(), std::optional(seal())}) {
-    store::Root root{layout, key};
+    store::StoredRoot root{layout, key};
     // Two commits of the same files are rivals for their names.
     unless_malformed([&] { read_record(input, {store::RecordKind::commit, 1, {}, {1}}, root); });
     unless_malformed([&] { read_record(input, {store::RecordKind::commit, 2, {}, {2}}, root); });

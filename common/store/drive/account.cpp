@@ -10,8 +10,8 @@ namespace {
 constexpr const char* kTokenVariable = "PTX_DRIVE_TOKEN";
 
 /// Credentials that the user has named are the only ones tried.
-std::vector<google::Origin> origins() {
-  using enum google::Origin;
+std::vector<google::TokenSource> origins() {
+  using enum google::TokenSource;
   if (!environment(kTokenVariable).empty()) return {variable};
   if (!environment("GOOGLE_APPLICATION_CREDENTIALS").empty()) return {key_file};
   return {gcloud, key_file, metadata_server};

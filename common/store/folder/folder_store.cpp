@@ -74,7 +74,7 @@ void refuse_if_unmounted(const Location& location) {
 }
 
 bool is_hidden(const NewObject& object) {
-  return Layout::of_own_name(Kind::folder, object.name) || is_substitute_name(object.name);
+  return RootNames::of_own_name(Kind::folder, object.name) || is_substitute_name(object.name);
 }
 
 /// A file under .ptx must be no easier to reach than in its own folders.
@@ -147,7 +147,7 @@ void FolderStore::on_disk(const Stop& stop, const std::function<void()>& work) c
 
 /// The location's is made only by greet(), so nothing is written in the place of a disk that has since been unmounted.
 fs::Directory FolderStore::own_folder_for(std::string_view name) const {
-  const std::optional<Layout> layout = Layout::of_own_name(Kind::folder, name);
+  const std::optional<RootNames> layout = RootNames::of_own_name(Kind::folder, name);
   const std::string own = path_of(fs::join(layout ? layout->prefix : location().name, kOwnFolder));
   // A copy has roots further down.
   const bool may_make = layout && fs::is_beneath(layout->prefix, location().name) &&

@@ -15,10 +15,10 @@ std::string find_origin() {
 }
 
 google::SignIn sign_in() {
-  using enum google::Origin;
-  return {
-      environment(kEmulatorVariable).empty() ? std::vector{key_file, metadata_server} : std::vector<google::Origin>(),
-      "https://www.googleapis.com/auth/devstorage.read_write", kSignInAdvice};
+  using enum google::TokenSource;
+  return {environment(kEmulatorVariable).empty() ? std::vector{key_file, metadata_server}
+                                                 : std::vector<google::TokenSource>(),
+          "https://www.googleapis.com/auth/devstorage.read_write", kSignInAdvice};
 }
 
 }  // namespace

@@ -112,10 +112,11 @@ void Credentials::turn_to(std::size_t origin) {
 
 std::string Credentials::identity() const {
   const std::lock_guard lock(mutex_);
-  const Origin origin = origin_ < sign_in_.origins.size() ? sign_in_.origins[origin_] : Origin::metadata_server;
-  if (origin == Origin::variable) return cat("the account in ", sign_in_.variable);
-  if (origin == Origin::gcloud) return "gcloud's account";
-  if (origin == Origin::metadata_server) return "this machine's Google account";
+  const TokenSource origin =
+      origin_ < sign_in_.origins.size() ? sign_in_.origins[origin_] : TokenSource::metadata_server;
+  if (origin == TokenSource::variable) return cat("the account in ", sign_in_.variable);
+  if (origin == TokenSource::gcloud) return "gcloud's account";
+  if (origin == TokenSource::metadata_server) return "this machine's Google account";
   return key_.client_email.empty() ? cat("the account in ", quote(key_path_)) : quote(key_.client_email);
 }
 
@@ -125,10 +126,10 @@ std::string Credentials::quota_project() const {
 }
 
 /// Nothing if there are no credentials of that origin.
-std::optional<Token> Credentials::fetch(Origin origin, http::Client& client, const Stop& stop) {
-  if (origin == Origin::variable) return token_of(environment(sign_in_.variable));
-  if (origin == Origin::gcloud) return run_gcloud("gcloud auth print-access-token", stop);
-  if (origin == Origin::metadata_server) return ask_metadata_server(client, stop);
+std::optional<Token> Credentials::fetch(TokenSource origin, http::Client& client, const Stop& stop) {
+  if (origin == TokenSource::variable) return token_of(environment(sign_in_.variable));
+  if (origin == TokenSource::gcloud) return run_gcloud("gcloud auth print-access-token", stop);
+  if (origin == TokenSource::metadata_server) return ask_metadata_server(client, stop);
   if (!has_worked_) key_path_ = find_key_file();
   return key_path_.empty() ? std::nullopt : std::optional(use_key_file(client, stop));
 }

@@ -7,7 +7,7 @@
 
 namespace ptx::store::google {
 
-enum class Origin : std::uint8_t {
+enum class TokenSource : std::uint8_t {
   variable,         ///< The token itself is in the environment.
   gcloud,           ///< The account that gcloud is signed in to.
   key_file,         ///< The file of find_key_file().
@@ -16,9 +16,9 @@ enum class Origin : std::uint8_t {
 
 /// How to get tokens for one service.
 struct SignIn {
-  std::vector<Origin> origins;  ///< In the order in which they are tried.
-  std::string_view scope;       ///< What a service account asks for.
-  std::string_view advice;      ///< How to get credentials, for the end of an error.
+  std::vector<TokenSource> origins;  ///< In the order in which they are tried.
+  std::string_view scope;            ///< What a service account asks for.
+  std::string_view advice;           ///< How to get credentials, for the end of an error.
   const char* variable = "";
 };
 
@@ -48,7 +48,7 @@ class Credentials {
 
  private:
   void turn_to(std::size_t origin);
-  std::optional<Token> fetch(Origin origin, http::Client& client, const Stop& stop);
+  std::optional<Token> fetch(TokenSource origin, http::Client& client, const Stop& stop);
   std::optional<Token> ask_metadata_server(http::Client& client, const Stop& stop) const;
   Token use_key_file(http::Client& client, const Stop& stop);
   void read_key_file();

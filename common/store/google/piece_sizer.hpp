@@ -20,18 +20,18 @@ inline constexpr std::uint64_t kGranule = 256 * kKiB;
 class PieceSizer {
  public:
   /// Counts an upload as under way for as long as it lasts.
-  class Place {
+  class UnderWay {
    public:
-    explicit Place(PieceSizer& sizer) : sizer_(sizer) { ++sizer_.uploads_; }
-    ~Place() { --sizer_.uploads_; }
-    Place(const Place&) = delete;
-    Place& operator=(const Place&) = delete;
+    explicit UnderWay(PieceSizer& sizer) : sizer_(sizer) { ++sizer_.uploads_; }
+    ~UnderWay() { --sizer_.uploads_; }
+    UnderWay(const UnderWay&) = delete;
+    UnderWay& operator=(const UnderWay&) = delete;
 
    private:
     PieceSizer& sizer_;
   };
 
-  /// For an upload that has a Place.
+  /// For an upload that is UnderWay.
   [[nodiscard]] std::uint64_t size(Duration round_trip) const {
     // The further the server, the more it costs to start small.
     const auto milliseconds = static_cast<std::uint64_t>(round_trip / 1ms);

@@ -62,7 +62,7 @@ class Upload {
 };
 
 void Upload::run() {
-  std::optional<PieceSizer::Place> place;
+  std::optional<PieceSizer::UnderWay> place;
   if (!is_small()) {
     place.emplace(task_.sizer);
     upload_ = saved_.emplace(session_, task_.place, task_.version).upload();

@@ -18,7 +18,7 @@ namespace {
 /// Of each run, so many of the newest saves are asked which is the best, if their sender made no note of it.
 constexpr std::size_t kNewestAsked = 3;
 
-struct Part {
+struct IndexObject {
   Object object;
   OldLabel label;
   std::optional<Bytes> bytes;
@@ -29,8 +29,8 @@ void note_fault(OldIndex& index, const Object& part, const Malformed& error) {
 }
 
 /// In the order of their names, which is that of their writing.
-std::vector<Part> list_parts(ObjectStore& store, const Layout& layout, std::optional<Seal>& seal, OldIndex& index,
-                             const Stop& stop) {
+std::vector<IndexObject> list_parts(ObjectStore& store, const RootNames& layout, std::optional<Seal>& seal,
+                                    OldIndex& index, const Stop& stop) {
   std::map<std::string, Object> objects;
   std::vector<LabelledName> names;
   store.list({layout.old_index_folder(), true}, [&](const Object& object) { objects[object.name] = object; }, stop);
@@ -38,7 +38,7 @@ std::vector<Part> list_parts(ObjectStore& store, const Layout& layout, std::opti
   names.reserve(objects.size());
   for (const auto& [name, object] : objects) names.push_back(LabelledName::parse(fs::name_of(name)).value());
   choose_seal(store, layout, names, seal);
-  std::vector<Part> parts;
+  std::vector<IndexObject> parts;
   auto name = names.begin();
   for (const auto& [ignored, object] : objects) {
     try {
@@ -50,13 +50,15 @@ std::vector<Part> list_parts(ObjectStore& store, const Layout& layout, std::opti
   return parts;
 }
 
-OldState read_parts(ObjectStore& store, std::vector<Part> parts, const std::optional<Seal>& seal, OldIndex& index,
-                    const Stop& stop) {
-  std::map<Tag, const Part*> starts;  // Of each group, the first part that counts.
-  for (const Part& part : parts) {
+OldState read_parts(ObjectStore& store, std::vector<IndexObject> parts, const std::optional<Seal>& seal,
+                    OldIndex& index, const Stop& stop) {
+  std::map<Tag, const IndexObject*> starts;  // Of each group, the first part that counts.
+  for (const IndexObject& part : parts) {
     if (part.label.ends_group || !starts.contains(part.label.group)) starts[part.label.group] = &part;
   }
-  const auto counts = [&](const Part& part) { return &part >= starts.at(part.label.group) && !part.label.ends_group; };
+  const auto counts = [&](const IndexObject& part) {
+    return &part >= starts.at(part.label.group) && !part.label.ends_group;
+  };
   run_in_lanes(store.session(), stop, parts.size(), [&](std::size_t i, const Stop& lane) {
     const auto keep = [&](Bytes& bytes) {
       parts[i].bytes = bytes;
@@ -69,7 +71,7 @@ OldState read_parts(ObjectStore& store, std::vector<Part> parts, const std::opti
     }
   });
   OldState state;
-  for (Part& part : parts) {
+  for (IndexObject& part : parts) {
     try {
       if (part.bytes) read_part(*part.bytes, fs::name_of(part.object.name), part.label.group, seal, state);
       if (counts(part)) state.paths.try_emplace(part.label.group, 1);  // One that has gone leaves its group short.
@@ -89,7 +91,7 @@ OldState read_parts(ObjectStore& store, std::vector<Part> parts, const std::opti
 /// Turns each run into one branch of commits.
 class Converter {
  public:
-  Converter(ObjectStore& store, const Layout& layout, const std::optional<Seal>& seal, OldState state)
+  Converter(ObjectStore& store, const RootNames& layout, const std::optional<Seal>& seal, OldState state)
       : store_(store), layout_(layout), seal_(seal), state_(std::move(state)) {}
 
   std::vector<Record> run() && {
@@ -190,7 +192,7 @@ class Converter {
   }
 
   ObjectStore& store_;
-  const Layout& layout_;
+  const RootNames& layout_;
   const std::optional<Seal>& seal_;
   const OldState state_;
   std::vector<const OldFile*> files_;
@@ -206,11 +208,11 @@ bool is_old_head(ByteView head) {
   return text_of(head).starts_with("PTXM\x01") || text_of(head) == "PTXM\x02 see .index\n";
 }
 
-OldIndex read_old_index(ObjectStore& store, const Layout& layout, ByteView head, std::optional<Seal>& seal,
+OldIndex read_old_index(ObjectStore& store, const RootNames& layout, ByteView head, std::optional<Seal>& seal,
                         const Stop& stop) {
   const bool is_manifest = text_of(head).starts_with("PTXM\x01");
   OldIndex index;
-  std::vector<Part> parts;
+  std::vector<IndexObject> parts;
   try {
     parts = list_parts(store, layout, seal, index, stop);
   } catch (const Refusal& refusal) {

@@ -18,7 +18,7 @@ struct OldIndex {
 
 bool is_old_head(ByteView head);
 /// Sets `seal` as choose_seal() does. Throws Malformed if the head is damaged.
-OldIndex read_old_index(ObjectStore& store, const Layout& layout, ByteView head, std::optional<Seal>& seal,
+OldIndex read_old_index(ObjectStore& store, const RootNames& layout, ByteView head, std::optional<Seal>& seal,
                         const Stop& stop);
 /// Where deleting is not allowed, they stay and do no harm.
 void remove_parts(ObjectStore& store, std::span<const Object> parts, const Stop& stop);

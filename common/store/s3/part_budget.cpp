@@ -10,7 +10,7 @@ bool PartBudget::has_room_for(std::uint64_t size) const {
          (under_way_ == 0 || under_way_ + size <= window_.bytes(clock_.now()));
 }
 
-PartBudget::Share::Share(PartBudget& budget, std::uint64_t size, const Stop& stop)
+PartBudget::Room::Room(PartBudget& budget, std::uint64_t size, const Stop& stop)
     : budget_(budget), size_(size), in_memory_(size) {
   const Stop::Waker waker(stop, [&] {
     const std::lock_guard lock(budget.mutex_);
@@ -29,7 +29,7 @@ PartBudget::Share::Share(PartBudget& budget, std::uint64_t size, const Stop& sto
   budget.in_memory_ += size;
 }
 
-PartBudget::Share::~Share() {
+PartBudget::Room::~Room() {
   const std::lock_guard lock(budget_.mutex_);
   budget_.in_memory_ -= in_memory_;
   budget_.under_way_ -= size_;
@@ -37,7 +37,7 @@ PartBudget::Share::~Share() {
   budget_.changed_.notify_all();
 }
 
-void PartBudget::Share::free_bytes() {
+void PartBudget::Room::free_bytes() {
   const std::lock_guard lock(budget_.mutex_);
   budget_.spare_.push_back(std::move(bytes_));
   budget_.in_memory_ -= std::exchange(in_memory_, 0);

@@ -12,12 +12,12 @@ namespace ptx::store::s3 {
 class PartBudget {
  public:
   /// Room for one attempt to send a part. One part always has room, however large.
-  class Share {
+  class Room {
    public:
-    Share(PartBudget& budget, std::uint64_t size, const Stop& stop);
-    ~Share();
-    Share(const Share&) = delete;
-    Share& operator=(const Share&) = delete;
+    Room(PartBudget& budget, std::uint64_t size, const Stop& stop);
+    ~Room();
+    Room(const Room&) = delete;
+    Room& operator=(const Room&) = delete;
 
     /// Empty at first.
     [[nodiscard]] Bytes& bytes() { return bytes_; }

@@ -62,7 +62,7 @@ class S3Store final : public ObjectStore {
                        const std::string& after, const Stop& stop);
 
   Endpoint endpoint_;
-  Uploader uploader_;
+  ObjectWriter uploader_;
 };
 
 void S3Store::probe() {

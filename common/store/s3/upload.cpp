@@ -47,9 +47,9 @@ void discard_uploads(Endpoint& endpoint, const UnfinishedUpload& known, SavedUpl
 }  // namespace
 
 /// One object's way into the bucket.
-class Uploader::Upload {
+class ObjectWriter::Upload {
  public:
-  Upload(Uploader& uploader, const NewObject& object, Body& body, const Stop& stop)
+  Upload(ObjectWriter& uploader, const NewObject& object, Body& body, const Stop& stop)
       : uploader_(uploader),
         endpoint_(uploader.endpoint_),
         budget_(uploader.budget_),
@@ -66,7 +66,7 @@ class Uploader::Upload {
     std::uint64_t offset = 0;
     std::uint64_t size = 0;
     std::array<std::uint8_t, 16> md5{};
-    std::optional<PartBudget::Share> share;  ///< With its bytes, for the next attempt.
+    std::optional<PartBudget::Room> share;  ///< With its bytes, for the next attempt.
   };
 
   std::optional<Object> send_whole();
@@ -91,7 +91,7 @@ class Uploader::Upload {
     return {.name = object_.name, .version = std::move(version), .size = body_.size()};
   }
 
-  Uploader& uploader_;
+  ObjectWriter& uploader_;
   Endpoint& endpoint_;
   PartBudget& budget_;
   Session& session_;
@@ -118,7 +118,7 @@ class Uploader::Upload {
   std::uint64_t position_ = 0;
 };
 
-http::Headers Uploader::Upload::description() const {
+http::Headers ObjectWriter::Upload::description() const {
   http::Headers headers{{"Content-Type", "application/octet-stream"}};
   if (const std::optional<std::int64_t> mtime = object_.attributes.mtime_ns; mtime > 0) {
     constexpr std::int64_t kPerSecond = 1'000'000'000;
@@ -129,7 +129,7 @@ http::Headers Uploader::Upload::description() const {
   return headers;
 }
 
-Command Uploader::Upload::with_condition(Command command) const {
+Command ObjectWriter::Upload::with_condition(Command command) const {
   if (!uploader_.takes_conditions_) return command;
   command.headers.emplace_back(object_.replaces.empty() ? "If-None-Match" : "If-Match",
                                object_.replaces.empty() ? "*" : cat('"', object_.replaces, '"'));
@@ -137,31 +137,31 @@ Command Uploader::Upload::with_condition(Command command) const {
 }
 
 /// Whether the request should be made again, without its condition.
-bool Uploader::Upload::learns_of_no_conditions(const http::Response& response, const Command& command) {
+bool ObjectWriter::Upload::learns_of_no_conditions(const http::Response& response, const Command& command) {
   const bool had_one = !command.headers.empty() && command.headers.back().first.starts_with("If-");
   if (!had_one || (response.status != 501 && fault_code_of(response) != "NotImplemented")) return false;
   uploader_.takes_conditions_ = false;
   return true;
 }
 
-bool Uploader::Upload::is_unchanged(const Stop& stop) {
+bool ObjectWriter::Upload::is_unchanged(const Stop& stop) {
   return endpoint_.stat(object_.name, stop).value_or(Object()).version == object_.replaces;
 }
 
-void Uploader::Upload::move_position(std::uint64_t forward, std::uint64_t back) {
+void ObjectWriter::Upload::move_position(std::uint64_t forward, std::uint64_t back) {
   const std::lock_guard lock(mutex_);
   position_ = position_ + forward - back;
   body_.continue_at(position_);
 }
 
-void Uploader::Upload::load(Piece& piece, const Stop& stop) {
+void ObjectWriter::Upload::load(Piece& piece, const Stop& stop) {
   piece.share.emplace(budget_, std::min(part_size_, body_.size()), stop);
   const std::lock_guard lock(mutex_);
   body_.copy(piece.offset, piece.size, piece.share->bytes());
 }
 
-http::Response Uploader::Upload::send_once(Command command, Piece& piece, int patience, std::uint64_t& sent,
-                                           const Stop& stop) {
+http::Response ObjectWriter::Upload::send_once(Command command, Piece& piece, int patience, std::uint64_t& sent,
+                                               const Stop& stop) {
   command.headers.emplace_back("Content-MD5", crypto::to_base64(piece.md5));
   http::Request request = endpoint_.request(std::move(command), piece.size);
   request.stall_timeout = patience * session_.patience().usual();
@@ -196,7 +196,7 @@ http::Response Uploader::Upload::send_once(Command command, Piece& piece, int pa
 }
 
 /// Returns the answer once it is a success with an ETag, or 404 or 412.
-http::Response Uploader::Upload::send(const Command& command, Piece& piece, bool commits, const Stop& stop) {
+http::Response ObjectWriter::Upload::send(const Command& command, Piece& piece, bool commits, const Stop& stop) {
   Retrier retrier(session_, stop);
   http::Response response;
   int damaged = 0;
@@ -232,7 +232,7 @@ http::Response Uploader::Upload::send(const Command& command, Piece& piece, bool
   return response;
 }
 
-std::optional<Object> Uploader::Upload::send_whole() {
+std::optional<Object> ObjectWriter::Upload::send_whole() {
   Piece piece{.size = body_.size()};
   load(piece, stop_);
   piece.md5 = crypto::Md5::of(piece.share->bytes());
@@ -241,7 +241,7 @@ std::optional<Object> Uploader::Upload::send_whole() {
   return response.status >= 300 ? std::nullopt : std::optional(stored_as(version_in(*response.header("etag"))));
 }
 
-std::optional<Object> Uploader::Upload::send_in_parts() {
+std::optional<Object> ObjectWriter::Upload::send_in_parts() {
   SavedUpload saved = saved_upload_for(endpoint_, object_.name);
   find_earlier_parts(id_in(saved));
   const auto clean_up = [&] { discard_uploads(endpoint_, {object_.name, id_}, saved, stop_); };
@@ -266,7 +266,7 @@ std::optional<Object> Uploader::Upload::send_in_parts() {
   }
 }
 
-void Uploader::Upload::find_earlier_parts(const std::string& saved_id) {
+void ObjectWriter::Upload::find_earlier_parts(const std::string& saved_id) {
   const auto take_up = [&](const UnfinishedUpload& upload) {
     auto parts = find_parts(endpoint_, upload, stop_);
     if (!parts) return false;
@@ -286,7 +286,7 @@ void Uploader::Upload::find_earlier_parts(const std::string& saved_id) {
   if (!found.empty()) take_up(found.back());
 }
 
-void Uploader::Upload::start() {
+void ObjectWriter::Upload::start() {
   earlier_parts_.clear();
   int attempts = 0;
   Retrier(session_, stop_).persist([&] {
@@ -299,7 +299,7 @@ void Uploader::Upload::start() {
   });
 }
 
-void Uploader::Upload::send_parts() {
+void ObjectWriter::Upload::send_parts() {
   etags_.assign((body_.size() - 1) / part_size_ + 1, "");
   parts_taken_ = next_part_ = lane_count_ = 0;
   move_position(0, position_);
@@ -312,7 +312,7 @@ void Uploader::Upload::send_parts() {
 }
 
 /// Lanes stay once they are there. It is the budget that holds them back.
-void Uploader::Upload::add_lanes() {
+void ObjectWriter::Upload::add_lanes() {
   std::uint64_t wanted = session_.options().streams;
   if (wanted == 0)
     wanted = budget_.with_window([&](PartWindow& window) { return window.lanes(session_.clock().now(), part_size_); });
@@ -324,7 +324,7 @@ void Uploader::Upload::add_lanes() {
   }
 }
 
-void Uploader::Upload::check_name_early() {
+void ObjectWriter::Upload::check_name_early() {
   const std::lock_guard lock(mutex_);
   if (position_ != body_.size() || session_.options().streams == 1 || std::exchange(has_sent_all_, true)) return;
   lanes_->spawn([this] {
@@ -332,7 +332,7 @@ void Uploader::Upload::check_name_early() {
   });
 }
 
-void Uploader::Upload::send_next_part(const Stop& stop) {
+void ObjectWriter::Upload::send_next_part(const Stop& stop) {
   Piece piece;
   piece.share.emplace(budget_, part_size_, stop);
   std::size_t index = 0;
@@ -358,7 +358,7 @@ void Uploader::Upload::send_next_part(const Stop& stop) {
   etags_[index] = version_in(*response.header("etag"));
 }
 
-std::optional<Object> Uploader::Upload::complete() {
+std::optional<Object> ObjectWriter::Upload::complete() {
   const std::string parts = describe_parts(etags_);
   std::optional<Object> object;
   Retrier(session_, stop_).persist([&] {
@@ -390,11 +390,11 @@ std::optional<Object> Uploader::Upload::complete() {
   return object;
 }
 
-std::optional<Object> Uploader::put(const NewObject& object, Body& body, const Stop& stop) {
+std::optional<Object> ObjectWriter::put(const NewObject& object, Body& body, const Stop& stop) {
   return Upload(*this, object, body, stop).run();
 }
 
-void Uploader::discard_unfinished(const std::string& name, const Stop& stop) {
+void ObjectWriter::discard_unfinished(const std::string& name, const Stop& stop) {
   SavedUpload saved = saved_upload_for(endpoint_, name);
   discard_uploads(endpoint_, {name, id_in(saved)}, saved, stop);
 }

@@ -6,9 +6,9 @@
 namespace ptx::store::s3 {
 
 /// Writes the objects of one bucket. Thread-safe.
-class Uploader {
+class ObjectWriter {
  public:
-  explicit Uploader(Endpoint& endpoint) : endpoint_(endpoint), budget_(endpoint.session().clock()) {}
+  explicit ObjectWriter(Endpoint& endpoint) : endpoint_(endpoint), budget_(endpoint.session().clock()) {}
 
   /// ObjectStore::put(). Every request that carries data has its MD5.
   std::optional<Object> put(const NewObject& object, Body& body, const Stop& stop);

@@ -179,7 +179,7 @@ class StoreWorld {
       }
       receiver::StoredFiles there(store, true);
       sender::FileNames shown;
-      for (const receiver::Catalog::Place& place : there.catalog().places) {
+      for (const receiver::Catalog::Storage& place : there.catalog().places) {
         if (place.recorded != nullptr) shown.insert(sender::name_of(*there.commit_of(place), *place.recorded));
       }
       sender::remove_from_store(store, shown, writer);

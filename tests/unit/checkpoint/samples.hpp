@@ -17,7 +17,7 @@ inline std::string little(std::uint64_t value, std::size_t width) {
   return bytes;
 }
 
-inline checkpoint::Contents contents_of(const std::string& bytes) {
+inline checkpoint::ByteSource contents_of(const std::string& bytes) {
   return {bytes.size(), [&bytes](std::uint64_t offset, MutableByteView into) {
             std::copy_n(bytes.begin() + static_cast<std::ptrdiff_t>(offset), into.size(), into.begin());
           }};

@@ -62,7 +62,7 @@ TEST(Wholeness, OnlyAHeadOrATailIsRead) {
   for (const auto& [name, bytes] : std::vector<std::pair<std::string, std::string>>{
            {"a.safetensors", safetensors(kMiB)}, {"a.pt", zip(std::string(kMiB, 'w'))}, {"a.gguf", gguf(0, kMiB)}}) {
     std::size_t read = 0;
-    checkpoint::Contents counted = contents_of(bytes);
+    checkpoint::ByteSource counted = contents_of(bytes);
     counted.read = [&read, inner = counted.read](std::uint64_t offset, MutableByteView into) {
       read += into.size();
       inner(offset, into);

@@ -161,7 +161,7 @@ TEST(Problem, FromAPeerIsPrintableAndWithinItsLimit) {
 TEST_F(Golden, Frames) {
   const std::array<Hash, 1> hashes{hash_of(hello.bytes)};
   const std::vector<std::pair<std::string, wire::Frame>> frames{
-      {"refusal", wire::Refusal{}},
+      {"refusal", wire::VersionNotice{}},
       {"end", wire::End{}},
       {"keep_alive", wire::KeepAlive{}},
       {"stale", wire::Stale{}},

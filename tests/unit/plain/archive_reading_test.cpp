@@ -66,9 +66,9 @@ class ArchiveReaderTest : public PlainTest {
       Files found;
       JoinedFile file(root, names);
       ArchiveReader reader(file, session);
-      while (const std::optional<Member> member = reader.next_member()) {
+      while (const std::optional<MemberHeader> member = reader.next_member()) {
         std::string& content = found[member->entry.path];
-        while (const std::optional<Extent> extent = reader.next_extent()) content += text_of(extent->bytes);
+        while (const std::optional<MemberBytes> extent = reader.next_extent()) content += text_of(extent->bytes);
       }
       return found;
     } catch (const Malformed&) {

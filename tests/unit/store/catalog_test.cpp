@@ -63,7 +63,7 @@ class CatalogTest : public testing::Test {
     add_claim("run/checkpoint-11/model.bin");
   }
 
-  store::Root root{store::Layout::of_root(store::Kind::gcs, "p", "run")};
+  store::StoredRoot root{store::RootNames::of_root(store::Kind::gcs, "p", "run")};
   store::Phase phase = store::Phase::single;
   store::Holdings holdings;
   Paths exclude;

@@ -68,7 +68,7 @@ class Commits : public testing::Test {
     test::MemoryStore store(bucket, scope, session);
     receiver::StoredFiles there(store, true);
     sender::FileNames shown;
-    for (const receiver::Catalog::Place& place : there.catalog().places) {
+    for (const receiver::Catalog::Storage& place : there.catalog().places) {
       if (place.recorded != nullptr) shown.insert(sender::name_of(*there.commit_of(place), *place.recorded));
     }
     try {

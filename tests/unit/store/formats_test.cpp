@@ -33,7 +33,7 @@ TEST(Names, AUrlIsTakenLiterally) {
 }
 
 TEST(Names, TheLayoutIsFixed) {
-  const Layout layout = Layout::of_root(Kind::gcs, "p", "run");
+  const RootNames layout = RootNames::of_root(Kind::gcs, "p", "run");
   EXPECT_EQ(layout.plain_name("run/a b"), "p/run/a b");
   EXPECT_EQ(layout.plain_name("run/a\nb"), "p/.ptx/6e839db5c287a66dfb324990868173ac.data");
   EXPECT_EQ(layout.head(), "p/.ptx/run.manifest");
@@ -42,16 +42,16 @@ TEST(Names, TheLayoutIsFixed) {
   EXPECT_EQ(layout.hidden_name({}, false), "p/.ptx/run.chunks/00000000000000000000000000000000.plain");
   EXPECT_EQ(layout.hidden_name({}, true), "p/.ptx/run.chunks/00000000000000000000000000000000.sealed");
   EXPECT_EQ(layout.table_name({}), "p/.ptx/run.chunks/00000000000000000000000000000000.table");
-  EXPECT_EQ(Layout::of_root(Kind::gcs, "", "a\nb").head(), ".ptx/dfee833252d71d99c60f8ba575c1ad36.manifest");
+  EXPECT_EQ(RootNames::of_root(Kind::gcs, "", "a\nb").head(), ".ptx/dfee833252d71d99c60f8ba575c1ad36.manifest");
   for (const std::string& name : {layout.head(), layout.commit_folder() + "/x", layout.table_name({})})
-    EXPECT_EQ(Layout::of_own_name(Kind::gcs, name).value().head(), layout.head());
-  EXPECT_FALSE(Layout::of_own_name(Kind::gcs, "p/x.ptx/run.manifest"));
-  EXPECT_FALSE(Layout::of_own_name(Kind::gcs, "p/.ptx/._run.manifest"));
+    EXPECT_EQ(RootNames::of_own_name(Kind::gcs, name).value().head(), layout.head());
+  EXPECT_FALSE(RootNames::of_own_name(Kind::gcs, "p/x.ptx/run.manifest"));
+  EXPECT_FALSE(RootNames::of_own_name(Kind::gcs, "p/.ptx/._run.manifest"));
 }
 
 TEST(Names, WhatAStoreCannotHoldGetsASubstitute) {
   const auto needs_one = [](Kind kind, const std::string& path) {
-    return is_substitute_name(Layout{kind, "p"}.plain_name(path));
+    return is_substitute_name(RootNames{kind, "p"}.plain_name(path));
   };
   EXPECT_FALSE(needs_one(Kind::gcs, std::string(1022, 'x')));
   EXPECT_FALSE(needs_one(Kind::folder, "\xff\n"));

@@ -42,12 +42,12 @@ TEST(Json, DescribesANewObject) {
 
 TEST(PieceSizer, GrowsWithWhatIsStoredAndIsSharedOut) {
   PieceSizer sizer;
-  const PieceSizer::Place first(sizer);
+  const PieceSizer::UnderWay first(sizer);
   EXPECT_EQ(sizer.size(1ms), 8 * kMiB);
   EXPECT_EQ(sizer.size(300ms), 64 * kMiB);
   sizer.note_stored(400 * kMiB);
   {
-    const PieceSizer::Place second(sizer);
+    const PieceSizer::UnderWay second(sizer);
     EXPECT_EQ(sizer.size(1ms), 50 * kMiB);
   }
   sizer.note_stored(100 * kGiB);
@@ -56,7 +56,7 @@ TEST(PieceSizer, GrowsWithWhatIsStoredAndIsSharedOut) {
 
 TEST(PieceSizer, ShrinksOnlyWhereTheServerForgets) {
   PieceSizer sizer;
-  const PieceSizer::Place place(sizer);
+  const PieceSizer::UnderWay place(sizer);
   sizer.note_stored(96 * kMiB);
   sizer.note_cut(16 * kMiB, 4 * kMiB);
   sizer.note_cut(0, kGranule);
@@ -70,7 +70,7 @@ TEST(PieceSizer, ShrinksOnlyWhereTheServerForgets) {
 TEST(PieceSizer, LosesLittleToAServerThatKeepsNothingOfACutRequest) {
   for (std::uint64_t between_cuts = 30 * kMiB; between_cuts < 200 * kMiB; between_cuts += kMiB + 1) {
     PieceSizer sizer;
-    const PieceSizer::Place place(sizer);
+    const PieceSizer::UnderWay place(sizer);
     std::uint64_t sent = 0;
     std::uint64_t stored = 0;
     while (stored < 400 * kMiB) {

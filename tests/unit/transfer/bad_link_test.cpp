@@ -214,7 +214,7 @@ TEST_F(BadLink, SenderRefusesAnotherVersionAndServesTheNextReceiver) {
   EditingOutlet outlet([&](const wire::Frame& frame) { frames.push_back(frame); });
   answering_with(sender.responder)({.body = wire::OtherVersion{1}}, outlet, Stop());
   ASSERT_EQ(frames.size(), 1U);
-  EXPECT_EQ(std::get<wire::Refusal>(frames[0]).version, 2);
+  EXPECT_EQ(std::get<wire::VersionNotice>(frames[0]).version, 2);
   EXPECT_EQ(codes, std::vector{NoticeCode::other_version});
   EXPECT_TRUE(arrived(receive_over(sender.transport, options)));
 }

@@ -191,7 +191,7 @@ TEST_F(HostileSender, LaterVersions) {
   Bytes listing = unchecked_listing({});
   listing[0] = 3;
   EXPECT_TRUE(refuses(listing, "has format 3"));
-  on_list = [](sender::Outlet& outlet) { outlet.send(wire::Refusal{3}); };
+  on_list = [](sender::Outlet& outlet) { outlet.send(wire::VersionNotice{3}); };
   EXPECT_TRUE(refuses({}, "protocol version 3"));
 }
 
