@@ -21,7 +21,7 @@ void unless_shut_out(const std::function<void()>& work) {
   }
 }
 
-std::string name_of(const RootNames& layout) { return fs::join(layout.prefix, layout.stem); }
+std::string top_name_of(const RootNames& layout) { return fs::join(layout.prefix, layout.stem); }
 
 bool has_files_at(const store::StoredRoot& root, const std::string& name) {
   const std::string_view path = root.layout.path_of(name);
@@ -54,7 +54,7 @@ std::vector<RootNames> find_nested_roots(store::ObjectStore& store, const std::s
   };
   const auto add_if_listed = [&](const store::Object& object) {
     const std::optional<RootNames> layout = RootNames::of_own_name(place.kind, object.name);
-    if (layout && layout->head() == object.name && names.contains(name_of(*layout))) add(*layout);
+    if (layout && layout->head() == object.name && names.contains(top_name_of(*layout))) add(*layout);
   };
   store::run_in_lanes(store.session(), store.session().stop(), folders.size() + above.size(),
                       [&](std::size_t i, const Stop& lane) {
@@ -65,7 +65,7 @@ std::vector<RootNames> find_nested_roots(store::ObjectStore& store, const std::s
                             add(layout);
                         });
                       });
-  std::ranges::sort(found, {}, name_of);
+  std::ranges::sort(found, {}, top_name_of);
   return found;
 }
 
@@ -73,9 +73,9 @@ void refuse_taken_places(store::ObjectStore& store, const store::StoredRoot& own
   const Stop& stop = store.session().stop();
   const auto url_of = [&](const std::string& name) { return quote(store.location().url_of(name)); };
   for (const RootNames& other : others) {
-    const bool is_inside = fs::is_beneath(name_of(other), name_of(own.layout));
-    const std::string shared = name_of(is_inside ? other : own.layout);
-    if (own.seal || !store::is_in_scope(shared, name_of(other)) || has_files_at(own, shared)) continue;
+    const bool is_inside = fs::is_beneath(top_name_of(other), top_name_of(own.layout));
+    const std::string shared = top_name_of(is_inside ? other : own.layout);
+    if (own.seal || !store::is_in_scope(shared, top_name_of(other)) || has_files_at(own, shared)) continue;
     store::Journal journal(store, other);
     unless_shut_out([&] {
       journal.read_head(stop);
