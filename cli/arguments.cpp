@@ -325,9 +325,9 @@ class Parser {
         ->needs(watch);
     app->add_flag("--in-parts", watch_.in_parts, "Other machines hold the rest of each save; only declared ones count")
         ->needs(watch);
-    app->add_flag("--commands", arguments_.takes_commands, "Hear of finished saves on stdin, and finish at its end")
-        ->needs(watch)
-        ->needs("--json");
+    // CLI11 lists several needs in the order of their addresses, so finish_send() checks for --json.
+    app->add_flag("--commands", arguments_.takes_commands, "With --json, hear of saves on stdin, and finish at its end")
+        ->needs(watch);
   }
 
   void declare_copy(CLI::App* app) {
@@ -370,6 +370,7 @@ class Parser {
   }
 
   void finish_send() {
+    if (arguments_.takes_commands && !arguments_.json) refuse("--commands requires --json");
     SendOptions& send = arguments_.send;
     std::vector<std::string>& paths = arguments_.paths;
     paths = expanded(paths);
