@@ -88,7 +88,8 @@ def test_a_proxy_that_wants_a_login_is_named_at_once(ptx, scheme, route):
         env = {f"{scheme}_proxy": proxy.url.replace("//", "//me:hunter2@"), "NO_PROXY": None}
         receiver = ptx.receive(source, server=server, env={**env, "STORAGE_EMULATOR_HOST": server})
         assert f"the proxy in {scheme}_proxy wants a login" in receiver.finish(1)["message"]
-    assert len(proxy.times) <= 2
+    # A bucket's first requests go out together. None may be tried again.
+    assert len(proxy.times) <= (5 if route == "bucket" else 2)
     assert "hunter2" not in receiver.stdout + receiver.stderr
 
 

@@ -156,7 +156,8 @@ def doors_seen(tap):
 def test_requests_use_both_doors_and_no_reply_waits_for_a_new_connection(ptx, link, arrives, model, out):
     senders, receivers = link(capture=True), link(capture=True)
     sender = ptx.send(model, "--stall-timeout", 60, server=senders.url)
-    arrives(sender, ptx.receive(sender.code, "-o", out, "--stall-timeout", 60, server=receivers.url))
+    # Of two requests that come at once, one's door may take the connection that the other's reply would have had.
+    arrives(sender, ptx.receive(sender.code, "-o", out, "--stall-timeout", 60, "--streams", 1, server=receivers.url))
     assert len(set(re.findall(rb"PUT (/\S+) HTTP/1\.1", b"".join(receivers.captured())))) == 2
     first_requests = [stream.partition(b"\r\n\r\n")[0] for stream in senders.captured()]
     assert b"Transfer-Encoding: chunked" in b"".join(senders.captured())

@@ -17,7 +17,9 @@ Intercept = Callable[[Request], Response | None]
 
 def has_a_record(names: Iterable[str]) -> bool:
     """Whether a receiver would find an upload among the objects that have these names."""
-    return any(".pending/claim-" in name or ".commits/" in name for name in list(names))
+    names = list(names)
+    has_head = any(name.endswith(".manifest") for name in names)
+    return has_head and any(".pending/claim-" in name or ".commits/" in name for name in names)
 
 
 def writes_commit(request: Request) -> bool:
