@@ -24,22 +24,22 @@ class Retention {
   std::vector<Keep> decide() {
     std::vector<Keep> answers;
     std::vector<std::string> best;
+    bool is_best_known = false;
     const Keep doubt = find_doubt();
     for (const RankedSave& save : run_.saves) {
-      answers.push_back(!save.row->is_deletable ? Keep::undeclared
-                        : !save.is_finished()   ? Keep::unfinished
-                        : doubt != Keep::no     ? doubt
-                        : is_recent(save)       ? Keep::recent
-                                                : Keep::no);
+      answers.push_back(judge_by_order(save, doubt));
       // Training may go on from any that stays, and will then look for the best that it records.
-      if (answers.back() == Keep::recent || save.summary.latest)
+      const bool may_go_on = answers.back() == Keep::recent || save.summary.latest;
+      is_best_known = is_best_known || (may_go_on && !save.row->best.empty());
+      // The latest may be an old save that arrived late, so it overrules only those that it supersedes.
+      if (may_go_on || (save.is_finished() && !save.is_superseded))
         best.insert(best.end(), save.row->best.begin(), save.row->best.end());
     }
     for (std::size_t place = 0; place < run_.saves.size(); ++place) {
       const RankedSave& save = run_.saves[place];
       if (answers[place] != Keep::no) continue;
       const auto names_it = [&](const std::string& path) { return is_named_by(save, entries_, path); };
-      if (best.empty() ? has_extreme_metric(save) : std::any_of(best.begin(), best.end(), names_it)) {
+      if (std::ranges::any_of(best, names_it) || (!is_best_known && has_extreme_metric(save))) {
         answers[place] = Keep::best;
       } else if (save.is_pointed_to || save.is_linked_to) {
         answers[place] = Keep::pointed_to;
@@ -51,6 +51,13 @@ class Retention {
   }
 
  private:
+  Keep judge_by_order(const RankedSave& save, Keep doubt) {
+    if (!save.row->is_deletable) return Keep::undeclared;
+    if (!save.is_finished()) return Keep::unfinished;
+    if (doubt != Keep::no) return doubt;
+    return is_recent(save) ? Keep::recent : Keep::no;
+  }
+
   [[nodiscard]] Keep find_doubt() const {
     const auto is_deletable = [&](std::size_t place) { return run_.saves[place].row->is_deletable; };
     if (std::count_if(run_.rivals.begin(), run_.rivals.end(), is_deletable) > 1) return Keep::order_unclear;

@@ -55,6 +55,16 @@ TEST(Retention, ARunThatBeganAgainLosesNothingUnlessThatWasWitnessed) {
   EXPECT_EQ(run.deleted(1), steps({100, 800}));
 }
 
+TEST(Retention, AnOldSaveThatArrivesLastDoesNotOverruleALaterBest) {
+  Written run = trainer_run({1, 2, 3, 4});
+  run.revise = [](Save& row) {
+    row.witness[0] = 1;
+    row.seen_at = row.step == 1U ? 9 : *row.step;
+    row.best = {cat("run/checkpoint-", std::min<std::uint64_t>(*row.step, 3))};
+  };
+  EXPECT_EQ(run.deleted(0), steps({2, 4}));
+}
+
 TEST(Retention, TheLastOneThatCanBeResumedFromStays) {
   Written run = trainer_run({1, 2});
   run.save(trainer_save(3, {"model.safetensors", "trainer_state.json"}));
