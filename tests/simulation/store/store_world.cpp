@@ -255,7 +255,8 @@ class StoreWorld {
     for (const auto& [folder, files] : folders) {
       const Version* version = history_.find(fs::name_of(folder), files);
       const std::string name(folder);
-      const bool may_lack = senders_ > 1 ||
+      // `rm` takes an upload for dead, whose sender learns of that only after its marker.
+      const bool may_lack = senders_ > 1 || (has_owner_ && cloud_.is_cut_off[name]) ||
                             (cloud_.last_copier.contains(name) && cloud_.had_rival(cloud_.last_copier[name], name)) ||
                             (version != nullptr && version->is_given_up && cloud_.had_rival("the owner", name));
       require(!files.contains("/trainer_state.json") || (version != nullptr && (version->files == files || may_lack)),
