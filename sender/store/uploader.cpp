@@ -69,11 +69,11 @@ void give_up_as_disturbed(Batch& batch) {
   }
 }
 
-/// Those at which another tool had put the right bytes.
+/// Those at which another tool had put the right bytes. Once those have gone, what takes their place is an upload.
 std::set<std::string_view> find_users_paths(Batch& batch) {
   std::set<std::string_view> paths;
   for (const Outgoing* member : members_of(batch)) {
-    if (member->is_users) paths.insert(member->entry().path);
+    if (member->is_users && member->occupant == Occupant::same) paths.insert(member->entry().path);
   }
   return paths;
 }
