@@ -99,8 +99,11 @@ std::vector<Number> numbers_in(std::string_view stem) {
 double value_in(std::string_view stem, const Number& number) {
   auto value = static_cast<double>(number.value);
   double unit = 1;
-  for (std::size_t at = stem.find_first_not_of(kDigits, number.begin); at < number.end && ++at < number.end;)
-    value += (stem[at] - '0') * (unit /= 10);
+  const std::size_t point = std::min(stem.find('.', number.begin), number.end);
+  for (std::size_t at = point + 1; at < number.end; ++at) {
+    unit /= 10;
+    value += (stem[at] - '0') * unit;
+  }
   return stem.substr(0, number.begin).ends_with('-') ? -value : value;
 }
 
