@@ -135,17 +135,18 @@ void StagedTree::hold_back_files_of(const checkpoint::Marker& marker) {
 }
 
 /// Takes an old marker off its name. One that has the right bytes waits on the stage.
-void StagedTree::withdraw(EntryIndex marker) {
-  const std::string& path = listing_[marker].path;
-  if (outcomes_[marker].status == FileStatus::delivered) {
+void StagedTree::withdraw(const checkpoint::Marker& marker) {
+  const std::string& path = listing_[marker.entry].path;
+  if (outcomes_[marker.entry].status == FileStatus::delivered) {
     // If it has changed, placing the new one meets the same refusal.
-    std::ignore = committer_.vacate(path, places_[marker].occupant.value(), Replacement::replace);
+    std::ignore = committer_.vacate(path, places_[marker.entry].occupant.value(), Replacement::replace);
+    if (!marker.is_pointer) set_aside_strays(marker);
     return;
   }
   const std::string_view folder = fs::parent_of(path);
   tree_.open(folder).rename(fs::name_of(path), stage_.open(folder), fs::name_of(path), fs::IfPresent::replace);
   committer_.note_name(path);
-  outcomes_[marker].status = FileStatus::delivered;
+  outcomes_[marker.entry].status = FileStatus::delivered;
 }
 
 /// What is later than the old marker may be of the new save, from another of the archives that hold it.
@@ -196,12 +197,7 @@ void StagedTree::place_all() {
   });
   for (const EntryIndex marker : withdrawn) {
     if (find_failure(*marker_at.at(marker))) continue;  // Nothing could take its place.
-    guarded(marker, [&] {
-      const bool is_another_save =
-          outcomes_[marker].status == FileStatus::delivered && !marker_at.at(marker)->is_pointer;
-      withdraw(marker);
-      if (is_another_save) set_aside_strays(*marker_at.at(marker));
-    });
+    guarded(marker, [&] { withdraw(*marker_at.at(marker)); });
     committer_.sync_names();
   }
   for (const EntryIndex index : order) {

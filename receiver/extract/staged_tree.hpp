@@ -41,7 +41,7 @@ class StagedTree {
   void stage_link(EntryIndex index);
   void place(EntryIndex index);
   void hold_back_files_of(const checkpoint::Marker& marker);
-  void withdraw(EntryIndex marker);
+  void withdraw(const checkpoint::Marker& marker);
   void set_aside_strays(const checkpoint::Marker& marker);
   [[nodiscard]] std::optional<EntryIndex> find_failure(const checkpoint::Marker& marker) const;
   void place_last(const checkpoint::Marker& marker);
