@@ -12,11 +12,12 @@ import pytest
 
 from tests.e2e.fixtures import SMALL_CHUNKS, relay  # noqa: F401
 from tests.golden import recording
-from tests.golden.recording import restore_store, restore_tree
+from tests.golden.recording import hash_of, restore_store, restore_tree
+from tests.support.file_server import FileServer
 from tests.support.gcs_mock import error_response
 from tests.support.models import trainer_checkpoint
 from tests.support.stores import FolderStore, GcsStore, open_store
-from tests.support.trees import KIB, assert_same, make_tree, snapshot
+from tests.support.trees import KIB, MIB, assert_same, make_tree, snapshot
 from tests.support.watching import SETTLE, finish
 
 SERIES = ["--checkpoints", "snap_*"]
@@ -305,3 +306,23 @@ def test_a_download_resumes_by_code(ptx, golden, run, out):
     finish(sender) if watches else sender.finish()
     assert receiver.finish()["bytes_moved"] <= missing + REPLY_OVERHEAD
     assert_resumed(run, out)
+
+
+def test_a_download_resumes_under_its_pin(ptx, tmp_path, out):
+    served = make_tree(tmp_path / "www", {"model.pt": 2 * MIB})
+    with FileServer(served) as server:
+        server.headers = {"ETag": '"7"'}
+        pin = hash_of(f'{server.url.removeprefix("http://")}/model.pt?id=1 {2 * MIB} "7"')
+        name, start = hash_of("model.pt"), (served / "model.pt").read_bytes()[:MIB]
+        make_tree(out / ".ptx-partial", {f"{name}.data1": start, f"{name}.pin1": pin.encode()})
+        assert ptx.receive(f"{server.url}/model.pt?id=1", "-o", out).finish()["bytes_reused"] == MIB
+    assert_same(served, out)
+
+
+def test_a_download_resumes_at_its_bookmark(ptx, hub, tmp_path, out):
+    earlier = make_tree(tmp_path / "earlier", {"config.json": b"{}"})
+    commit = hub.commit("acme/bert", earlier)
+    hub.commit("acme/bert", make_tree(tmp_path / "later", {"config.json": b"[]"}))
+    make_tree(out / ".ptx-partial", {f"{hash_of('hf://acme/bert')}.bookmark1": f"{commit} main\n".encode()})
+    ptx.receive("hf://acme/bert", "-o", out, env={"HF_ENDPOINT": hub.url}).finish()
+    assert_same(earlier, out / "bert")

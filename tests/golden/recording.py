@@ -139,7 +139,7 @@ class _Hash(ctypes.Structure):
     _fields_ = (("low", ctypes.c_uint64), ("high", ctypes.c_uint64))
 
 
-def _hash(text: str) -> str:
+def hash_of(text: str) -> str:
     """XXH3-128, from the library that ptx is built with."""
     folder = subprocess.check_output(["pkg-config", "--variable=libdir", "libxxhash"], text=True).strip()
     xxh3 = ctypes.CDLL(f"{folder}/libxxhash.{'dylib' if sys.platform == 'darwin' else 'so'}").XXH3_128bits
@@ -150,11 +150,11 @@ def _hash(text: str) -> str:
 
 def upload_state_file(home: Path, store: Store, name: str) -> Path:
     """Where a sender notes its upload of the object `name`. It depends on the mock's port, so it is not recorded."""
-    return home / UPLOAD_STATE / _hash(f"{store.server_url}/{gcs_store.BUCKET}/{name}")
+    return home / UPLOAD_STATE / hash_of(f"{store.server_url}/{gcs_store.BUCKET}/{name}")
 
 
 def _rename_unfinished_file(folder: Path) -> None:
     """Names the start of CUT_FILE as it would be named in this folder: by hashes of absolute paths."""
     for file in [file for file in folder.glob(".ptx/*.unfinished") if file.stat().st_size > MIB]:
-        hashes = [_hash(str(path).removeprefix("/"))[:16] for path in ((folder / CUT_FILE).parent, folder / CUT_FILE)]
+        hashes = [hash_of(str(path).removeprefix("/"))[:16] for path in ((folder / CUT_FILE).parent, folder / CUT_FILE)]
         file.rename(file.with_name("-".join([*hashes, file.name.rpartition("-")[2]])))
