@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.conftest import link, out, owner, ptx, store  # noqa: F401
+from tests.e2e.conftest import hub, link, out, owner, ptx, store  # noqa: F401
 from tests.e2e.fixtures import relay  # noqa: F401
 from tests.support.wine import WindowsPtx, running_wine
 

@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from tests.e2e.test_terminal import Cell
+from tests.support.file_server import FileServer
 from tests.support.models import trainer_checkpoint
 from tests.support.ptx_relay import PtxRelay
 from tests.support.stores import FolderStore
@@ -37,6 +38,13 @@ def run(tmp_path):
     return make_tree(tmp_path / "r\u00fcn", {**entries, "/".join(["a long folder name"] * 20): KB})
 
 
+def connect(machine, store):
+    """Gives the machine the store's settings, and returns the store's address there."""
+    machine.env.update(store.environment())
+    has_drive = isinstance(store, FolderStore) and "WINEPREFIX" in machine.env
+    return f"file://{windows_path(store.folder)}" if has_drive else store.url
+
+
 def test_a_run_arrives_through_resets_flipped_bits_and_kills(ends, link, run, out):
     here, there = ends
     code = here.new_code()
@@ -60,11 +68,7 @@ def test_a_run_arrives_through_resets_flipped_bits_and_kills(ends, link, run, ou
 def test_a_store_is_filled_listed_read_and_verified(ends, store, run, out, sealed):
     here, there = ends
     flags = ["--seal", "--code", here.new_code()] if sealed else []
-    urls = {}
-    for machine in ends:
-        machine.env.update(store.environment())
-        has_drive = isinstance(store, FolderStore) and "WINEPREFIX" in machine.env
-        urls[machine] = f"file://{windows_path(store.folder)}" if has_drive else store.url
+    urls = {machine: connect(machine, store) for machine in ends}
     here.send(run, urls[here], *flags).finish()
     source = f"{urls[there]}/{run.name}"
     assert there.run("ls", source, "--json", *flags).finish()["files"] == 5
@@ -72,6 +76,39 @@ def test_a_store_is_filled_listed_read_and_verified(ends, store, run, out, seale
     there.verify(source, "-o", out, *flags).finish()
     assert_same(run, out / run.name)
     assert here.send(run, urls[here], *flags).finish()["bytes_moved"] == 0
+
+
+def test_a_run_is_copied_checked_pruned_and_deleted(ptx, windows, store, tmp_path, out):
+    run = tmp_path / "run"
+    for step in 1, 2, 3:
+        make_tree(run, trainer_checkpoint(step, KB, best_model_checkpoint="run/checkpoint-1"))
+    ptx.send(run, connect(ptx, store)).finish()
+    usb = FolderStore(tmp_path / "usb")
+    original, copy = (f"{connect(windows, place)}/run" for place in (store, usb))
+    windows.run("copy", "--json", original, connect(windows, usb)).finish()
+    windows.run("check", "--json", copy).finish()
+    ptx.receive(f"{usb.url}/run", "-o", out).finish()
+    assert_same(run, out / "run")
+
+    usb.write("run/checkpoint-2/config.json", b"[]")
+    (problem,) = windows.run("check", "--json", copy).finish(4)["problems"]
+    assert problem["path"] == "run/checkpoint-2/config.json"
+
+    windows.run("prune", "--json", original, "--keep-last", 0).finish()
+    assert {name.split("/")[1] for name in store.users_names()} == {"checkpoint-1"}
+    windows.run("rm", "--json", original).finish()
+    assert store.users_names() == []
+
+
+def test_a_model_comes_from_the_hub_and_from_a_url(windows, hub, tmp_path, out):
+    model = make_tree(tmp_path / "bert", {"config.json": b"{}", "onnx/model.bin": 2 * MB})
+    hub.commit("acme/bert", model)
+    windows.receive("hf://acme/bert", "-o", out, env={"HF_ENDPOINT": hub.url}).finish()
+    assert_same(model, out / "bert")
+    with FileServer(model) as server:
+        server.cut_at = MB
+        windows.receive(f"{server.url}/onnx/model.bin", "-o", out / "url").finish()
+    assert_same(model / "onnx", out / "url")
 
 
 def test_a_watch_delivers_checkpoints_and_finishes_on_ctrl_c(ends, tmp_path, out):
