@@ -86,6 +86,19 @@ const Branches::Tip* Branches::parent_for(const Record& commit, std::span<const 
   return std::none_of(run.begin(), run.end(), is_ahead) ? &tip : nullptr;
 }
 
+/// It leaves room below itself for its backlog. But it is no new work if the source has gone past it to a save of which
+/// the store has another version, as when that one was refused.
+std::uint64_t Branches::sequence_for(const Record& commit, std::span<const Known* const> run) const {
+  const Rank& own = *place_of(*commit.row);
+  std::uint64_t sequence = commit.label.number + own.older;
+  for (const Known* save : run) {
+    const Rank* rank = own.is_superseded ? place_of(*save->row) : nullptr;
+    if (rank != nullptr && rank->older > own.older && store::share_a_series(*save->row, *commit.row))
+      sequence = std::min(sequence, std::max<std::uint64_t>(save->label.sequence, 1) - 1);
+  }
+  return sequence;
+}
+
 void Branches::place(Record& commit, const store::View& view) {
   Save row = *commit.row;
   commit.started = started_;
@@ -113,8 +126,7 @@ void Branches::place(Record& commit, const store::View& view) {
   std::erase_if(commit.ancestors, [&](const store::Ancestor& ancestor) {
     return std::none_of(run.begin(), run.end(), [&](const Known* save) { return save->branch == ancestor.branch; });
   });
-  // It leaves room below itself for its backlog.
-  commit.label.sequence = commit.label.number + place_of(row)->older;
+  commit.label.sequence = sequence_for(commit, run);
   if (tip != tips_.end())
     commit.label.sequence = std::max(commit.label.sequence, tip->second.commit.label.sequence + 1);
   commit.label.series = store::series_of(commit);

@@ -45,6 +45,7 @@ class Branches {
   [[nodiscard]] const Rank* place_of(const Save& row) const;
   [[nodiscard]] std::optional<std::size_t> distance_behind(const Tip& tip, const Save& row) const;
   [[nodiscard]] const Tip* parent_for(const store::Record& commit, std::span<const store::Known* const> run) const;
+  [[nodiscard]] std::uint64_t sequence_for(const store::Record& commit, std::span<const store::Known* const> run) const;
 
   std::uint64_t started_;
   std::shared_ptr<const Ranks> places_;

@@ -206,6 +206,16 @@ def test_a_save_is_refused_whole_and_replaced_whole(owner, store, tmp_path, out)
         assert store.users_names() == sorted(f"run/checkpoint-1/{name}" for name in os.listdir(stored))
 
 
+def test_an_older_save_does_not_become_the_latest_when_the_newest_is_refused(owner, store, tmp_path, out):
+    run = make_tree(tmp_path / "run", trainer_checkpoint(200, KB))
+    owner.send(run, store.url).finish()
+    make_tree(run, {**trainer_checkpoint(100, KB), **trainer_checkpoint(200, KB, "again")})
+    owner.send(run, store.url).finish(4)
+    owner.receive(f"{store.url}/run", "--latest", "-o", out).finish()
+    assert os.listdir(out / "run") == ["checkpoint-200"]
+    assert "checkpoint-100" in listed(owner, f"{store.url}/run")
+
+
 def test_a_save_that_was_never_committed_makes_way_for_the_next_machines(user, gcs, tmp_path, out):
     def orbax(name):
         return make_tree(tmp_path / name / "run", {f"5/d/{name * 32}": 100, "5/commit_success.txt": name.encode()})
