@@ -68,12 +68,21 @@ Removal::Removal(store::Journal& journal, const FileNames& shown)
 }
 
 void Removal::choose(const Known& commit, const FileNames& shown) {
+  const auto has_shown_twin = [&](const StoredFile& file) {
+    return std::ranges::any_of(view_.versions_of(file.entry.path), [&](const store::RecordedFile& use) {
+      return shown.contains(name_of(*use.record, *use.file)) && (!file.has_data() || file.has_data_of(*use.file));
+    });
+  };
+  const bool is_another_save = commit.row && std::ranges::any_of(commit.files, [&](const StoredFile& file) {
+                                 return file.has_data() && !has_shown_twin(file);
+                               });
   std::set<const StoredFile*> files;
   bool is_named = false;
   for (const StoredFile& file : commit.files) {
     // A duplicate is not shown, and would be once its twin had gone.
     const bool goes = takes_all_ || shown.contains(name_of(commit, file)) ||
-                      (covers(file.entry.path) && view_.naming_of({&commit, &file}) == store::Entitlement::duplicate);
+                      (!is_another_save && has_shown_twin(file) &&
+                       view_.naming_of({&commit, &file}) == store::Entitlement::duplicate);
     if (!goes) continue;
     files.insert(&file);
     is_named = is_named || (commit.row && file.entry.path == commit.row->path());

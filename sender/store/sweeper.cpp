@@ -67,8 +67,15 @@ void Sweeper::erase(const Known& record) {
 }
 
 void Sweeper::close(const Claim& claim) {
-  if (!claim.is_live()) {
-    // Its dropper may not have seen all that was uploaded. The commits stay, since another sender may rely on them.
+  const auto is_left_to_it = [&](const StoredFile& file) {
+    const std::vector<RecordedFile> uses = journal_.view().with_id(file.content ? file.content->id : Hash());
+    const auto is_dropping = [](const RecordedFile& use) { return use.record->is(RecordKind::drop); };
+    const auto is_keeping = [](const RecordedFile& use) { return use.record->is_visible(); };
+    return file.content && std::ranges::any_of(uses, is_dropping) && std::ranges::none_of(uses, is_keeping);
+  };
+  if (!claim.is_live() || (claim.is_spent() && std::ranges::any_of(claim.record()->files, is_left_to_it))) {
+    // Its dropper may not have seen all that was uploaded, and any other deleter has spared what it names. The commits
+    // stay, since another sender may rely on them.
     unless_refused([&] { sweep({&claim.record(), 1}); });
   } else if (claim.is_quiet() && claim.is_spent()) {
     erase(*claim.record());

@@ -83,11 +83,9 @@ class Cloud final : public Clock {
       stored.crc32c = store::crc32c(bytes);
     }
     bucket.objects[object.name] = {stored, bytes};
-    if (fs::name_of(object.name).starts_with("claim-")) deleters_since_claim_.clear();
-    if (fs::name_of(object.name) == "trainer_state.json") {
-      const std::string folder(fs::parent_of(object.name));
-      is_cut_off[folder] = deleters_since_claim_[folder].size() > deleters_since_claim_[folder].count(who);
-    }
+    if (who == "the owner" || fs::name_of(object.name).starts_with("claim-")) owner_has_cut_in_ = who == "the owner";
+    if (fs::name_of(object.name) == "trainer_state.json")
+      is_cut_off[std::string(fs::parent_of(object.name))] = owner_has_cut_in_;
     on_change();
     return stored;
   }
@@ -98,7 +96,7 @@ class Cloud final : public Clock {
     if (provider == Provider::generations && old->second.first.version != object.version) return;
     if (is_traced_) trace(who, " deletes ", describe(object.name, old->second.second));
     deleters[std::string(fs::parent_of(object.name))].insert(who);
-    deleters_since_claim_[std::string(fs::parent_of(object.name))].insert(who);
+    owner_has_cut_in_ = owner_has_cut_in_ || who == "the owner";
     bucket.objects.erase(old);
     on_change();
   }
@@ -153,7 +151,7 @@ class Cloud final : public Clock {
   unsigned pauses_ = draw_odds(30);
   unsigned patience_ = 20 + dice_.below(150);  ///< About how many requests overtake one that has stalled.
   std::vector<std::function<void()>> stalled_;
-  std::map<std::string, std::set<std::string>> deleters_since_claim_;  ///< By folder.
+  bool owner_has_cut_in_ = false;  ///< Since the last claim.
 
  public:
   const Provider provider = static_cast<Provider>(dice_.below(3));
@@ -163,7 +161,7 @@ class Cloud final : public Clock {
   std::function<void()> on_change;
   std::map<std::string, std::set<std::string>> deleters;  ///< By folder, as are the next two.
   std::map<std::string, std::string> last_copier;
-  std::map<std::string, bool> is_cut_off;  ///< Whether a rival deleted there between a claim and the marker.
+  std::map<std::string, bool> is_cut_off;  ///< Whether the owner wrote between a claim and the marker there.
   bool may_be_late = false;                ///< Whether a request may have been, or may yet be, overtaken by a day.
   bool is_over = false;                    ///< Everyone dies at the next request.
 };
