@@ -5,11 +5,11 @@
 
 namespace ptx::sender {
 
-/// Stands for a file of a commit, which may hold several versions of one path.
-using FileName = std::tuple<store::Tag, std::string, std::uint64_t>;
+/// Stands for a file of a commit, which may hold several versions of one path, even of one age.
+using FileName = std::tuple<store::Tag, std::string, std::uint64_t, Hash>;
 using FileNames = std::set<FileName>;
 inline FileName name_of(const store::Record& commit, const store::StoredFile& file) {
-  return {commit.id(), file.entry.path, file.age};
+  return {commit.id(), file.entry.path, file.age, file.content ? file.content->fingerprint : Hash()};
 }
 
 /// Deletes what ptx has recorded at the store's location, and finishes what an earlier call left undone. `shown` is

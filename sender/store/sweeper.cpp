@@ -67,11 +67,13 @@ void Sweeper::erase(const Known& record) {
 }
 
 void Sweeper::close(const Claim& claim) {
+  // A hidden object goes at the latest when its drop expires, but a plain one would then pass for another tool's.
   const auto is_left_to_it = [&](const StoredFile& file) {
-    const std::vector<RecordedFile> uses = journal_.view().with_id(file.content ? file.content->id : Hash());
+    if (!file.content || file.content->is_hidden) return false;
+    const std::vector<RecordedFile> uses = journal_.view().with_id(file.content->id);
     const auto is_dropping = [](const RecordedFile& use) { return use.record->is(RecordKind::drop); };
     const auto is_keeping = [](const RecordedFile& use) { return use.record->is_visible(); };
-    return file.content && std::ranges::any_of(uses, is_dropping) && std::ranges::none_of(uses, is_keeping);
+    return std::ranges::any_of(uses, is_dropping) && std::ranges::none_of(uses, is_keeping);
   };
   if (!claim.is_live() || (claim.is_spent() && std::ranges::any_of(claim.record()->files, is_left_to_it))) {
     // Its dropper may not have seen all that was uploaded, and any other deleter has spared what it names. The commits

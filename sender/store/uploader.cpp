@@ -138,8 +138,9 @@ void Uploader::send(Batch& batch, const Round& round) {
       is_up = upload_unless_news(batch, plan, *claim, round);
     }
     if (!is_up) continue;
-    if (claim->commit(std::move(plan.commits), depth, stop)) {
-      branches_ = std::move(plan.branches);
+    const bool is_confirmed = claim->commit(std::move(plan.commits), depth, stop);
+    branches_ = std::move(plan.branches);  // A commit that is not confirmed may stand all the same.
+    if (is_confirmed) {
       warn_of_kept(session_, plan.kept);
       break;
     }

@@ -300,11 +300,15 @@ class StoreWorld {
     Session session(options, cloud_);
     MemoryStore store(cloud_.bucket, "p/run", session);
     std::size_t latest = 0;
-    for (const auto& [top, version] : judge(Reader(store).fetch(), "--latest")) {
+    const Shown fetched = judge(Reader(store).fetch(), "--latest");
+    for (const auto& [top, version] : fetched) {
       if (version->step != 0) latest = std::max(latest, version->number);
     }
+    const Version* rolling = fetched.contains("last.pt") ? fetched.at("last.pt") : nullptr;
     const Version::Set may_be_absent = history_.with_excused({});
     for (const Version& version : history_.versions()) {
+      // Training has gone back to before it, and has saved only `last.pt` since.
+      if (rolling != nullptr && rolling->number > version.number && !rolling->earlier.contains(&version)) continue;
       require(
           !version.is_confirmed || version.step == 0 || may_be_absent.contains(&version) || version.number <= latest,
           [&] { return cat("--latest gives version ", latest, ", which came before ", version.number); });
