@@ -41,6 +41,22 @@ bool owns_plain_name(const store::View& view, const Known& record, const StoredF
   return record.targets.empty();
 }
 
+/// What deleters may have left under plain names for the sake of a claim. It goes with the claim, since it would pass
+/// for another tool's file once its drop had expired.
+std::vector<const StoredFile*> find_spared_for(const store::View& view, const Known& claim) {
+  const auto is_committed = [](const RecordedFile& use) { return use.record->is_visible() && has_plain_home(use); };
+  std::vector<const StoredFile*> spared;
+  for (const StoredFile& claimed : claim.files) {
+    const std::vector<RecordedFile> uses = view.at(claimed.entry.path);
+    if (!has_plain_home({&claim, &claimed}) || std::ranges::any_of(uses, is_committed)) continue;
+    for (const auto& [record, file] : uses) {
+      if (record->is(RecordKind::drop) && !record->targets.empty() && file->content->version != kUsersVersion)
+        spared.push_back(file);
+    }
+  }
+  return spared;
+}
+
 }  // namespace
 
 int rank_of(const Entry& entry) {
@@ -67,17 +83,8 @@ void Sweeper::erase(const Known& record) {
 }
 
 void Sweeper::close(const Claim& claim) {
-  // A hidden object goes at the latest when its drop expires, but a plain one would then pass for another tool's.
-  const auto is_left_to_it = [&](const StoredFile& file) {
-    if (!file.content || file.content->is_hidden) return false;
-    const std::vector<RecordedFile> uses = journal_.view().with_id(file.content->id);
-    const auto is_dropping = [](const RecordedFile& use) { return use.record->is(RecordKind::drop); };
-    const auto is_keeping = [](const RecordedFile& use) { return use.record->is_visible(); };
-    return std::ranges::any_of(uses, is_dropping) && std::ranges::none_of(uses, is_keeping);
-  };
-  if (!claim.is_live() || (claim.is_spent() && std::ranges::any_of(claim.record()->files, is_left_to_it))) {
-    // Its dropper may not have seen all that was uploaded, and any other deleter has spared what it names. The commits
-    // stay, since another sender may rely on them.
+  if (!claim.is_live() || (claim.is_spent() && !find_spared_for(journal_.view(), *claim.record()).empty())) {
+    // Its dropper may not have seen all that was uploaded. The commits stay, since another sender may rely on them.
     unless_refused([&] { sweep({&claim.record(), 1}); });
   } else if (claim.is_quiet() && claim.is_spent()) {
     erase(*claim.record());
@@ -186,6 +193,8 @@ std::vector<Sweeper::Doomed> Sweeper::find_doomed(std::span<const KnownPtr> targ
     }
     // The copy of a marker must not outlast those of its files.
     if (doomed.size() > before) doomed.insert(doomed.end(), markers.begin(), markers.end());
+    if (!target->is(RecordKind::claim)) continue;
+    for (const StoredFile* file : find_spared_for(journal_.view(), *target)) doomed.push_back({*file, true});
   }
   return doomed;
 }
