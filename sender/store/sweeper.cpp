@@ -212,7 +212,14 @@ KnownPtr Sweeper::announce(std::span<const KnownPtr> targets, std::span<const Do
     const bool is_under = std::find(drop.targets.begin(), drop.targets.end(), record->claim) != drop.targets.end();
     if (is_under && record->standing != Validity::doubtful) drop.spares.push_back(id);
   }
-  for (const Doomed& one : doomed) drop.files.push_back(one.file);
+  // A drop takes in what earlier ones name, so with repeats each would be as large as all of those together.
+  std::set<std::tuple<std::string_view, Hash, Hash, bool, std::string_view, std::uint64_t>> named;
+  for (const auto& [file, has_plain_name] : doomed) {
+    const store::Content& content = *file.content;
+    if (named.emplace(file.entry.path, content.fingerprint, content.id, content.is_hidden, content.version, file.age)
+            .second)
+      drop.files.push_back(file);
+  }
   KnownPtr written;
   try {
     written = journal_.write(drop, stop_);

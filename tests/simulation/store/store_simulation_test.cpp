@@ -34,7 +34,7 @@ TEST(StoreSimulation, TheSeedsThatHaveFoundFaultsFindNone) {
        {1230, 2065, 2177, 4067, 9649, 10684, 12193, 12965, 32577, 43823, 50045, 60361, 89485})
     EXPECT_EQ(simulate_store(seed, Cast::usual, counts), "") << seed;
   for (const std::uint64_t seed :
-       {7828, 22338, 24910, 32438, 46024, 50742, 70050, 70056, 73578, 75436, 105986, 109444, 111862})
+       {6642, 7828, 21742, 22338, 24910, 32438, 46024, 50742, 70050, 70056, 73578, 75436, 105986, 109444, 111862})
     EXPECT_EQ(simulate_store(seed, Cast::with_owner, counts), "") << seed;
 }
 
