@@ -85,7 +85,7 @@ ArchiveReader::ArchiveReader(JoinedFile& file, Session& session)
       input_(
           is_zip_
               ? "its zip data is corrupt, or needs another tool: 7-Zip for Windows' Deflate64, or `ditto -xk` for a "
-                "zip of over 4 GiB from macOS"
+                "zip from macOS that holds over 4 GiB"
               : "it is cut short, corrupt or no tar archive",
           [this] { return read_more(); },
           is_zip_ ? [this](std::int64_t offset, int whence) { return seek(offset, whence); }

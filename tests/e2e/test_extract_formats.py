@@ -183,8 +183,8 @@ def test_the_files_that_drive_leaves_beside_its_zips_are_named(by_code, out):
     assert sorted(os.listdir(out / "run")) == ["1.json", "3.json"]
 
 
-def test_a_member_over_4_gib_in_a_zip_without_zip64_keeps_its_size(by_code, out):
-    """As macOS writes it: each size is the low 32 bits of the true one."""
+def test_a_member_over_4_gib_in_a_zip_without_zip64_is_never_cut_to_its_listed_size(ptx, tmp_path, out):
+    """As macOS writes it: each size is the low 32 bits of the true one. libarchive 3.8.9 refuses that."""
     piece, packer, checksum = bytes(2**24), zlib.compressobj(wbits=-15), 0
     data = (packer.compress(piece) + packer.flush(zlib.Z_FULL_FLUSH)) * 257 + packer.flush()
     for _ in range(257):
@@ -193,9 +193,16 @@ def test_a_member_over_4_gib_in_a_zip_without_zip64_keeps_its_size(by_code, out)
     common = struct.pack("<5H", 20, 8, 8, 0, 33)
     member = b"PK\3\4" + common + bytes(12) + b"\3\0\0\0big" + data + b"PK\7\x08" + sizes
     listed = b"PK\1\2\x15\3" + common + sizes + struct.pack("<5H2I", 3, 0, 0, 0, 0, 0o100644 << 16, 0) + b"big"
-    by_code({"a.zip": member + listed + struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, 1, 1, len(listed), len(member), 0)})
-    assert (out / "big").stat().st_size == 257 * len(piece)
-    (out / "big").unlink()
+    end = struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, 1, 1, len(listed), len(member), 0)
+    sender = ptx.send(make_tree(tmp_path / "sent", {"a.zip": member + listed + end}) / "a.zip")
+    receiver = ptx.receive(sender.code, "-o", out, "--extract")
+    if receiver.wait(timeout=300) == 0:
+        assert (out / "big").stat().st_size == 257 * len(piece)
+        (out / "big").unlink()
+    else:
+        assert "ditto -xk" in only_reason(receiver)
+        assert "larger than the declared entry size" in only_reason(receiver)
+        assert not (out / "big").exists()
 
 
 SOUND_ZIP = zip_of({"first": b"1" * 100, "model.pt": TORCH, "last": b"3"})

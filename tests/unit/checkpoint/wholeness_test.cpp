@@ -89,7 +89,8 @@ TEST(Wholeness, ATrainersMetricsAreTheLastThatItLoggedUpToTheSave) {
                     {"grad_norm": -Infinity, "loss": 1.5, "step": 3}, {"loss": 1, "step": 4}],
     "stateful_callbacks": {"a": {"loss": 0}}})";
   const checkpoint::Recorded recorded = recorded_in("trainer_state.json", contents_of(state));
-  const std::vector<Metric> expected{{"eval_accuracy", 0.5}, {"eval_loss", NAN}, {"grad_norm", NAN}, {"loss", 1.5}};
+  const std::vector<Metric> expected{
+      {"eval_accuracy", 0.5}, {"eval_loss", std::nan("")}, {"grad_norm", std::nan("")}, {"loss", 1.5}};
   EXPECT_EQ(recorded.metrics, expected);
   EXPECT_EQ(recorded.main_metric, "eval_accuracy");
   EXPECT_EQ(recorded.best, Paths{"NaN\"/checkpoint-1"});
