@@ -42,6 +42,7 @@ BENCHMARKS = [
     "plain",
     "sources",
 ]
+CHARTED = ["compression", "speed"]
 RESULTS = ROOT / "build/bench"
 DOCUMENT = ROOT / "docs/internals/performance.md"
 
@@ -68,17 +69,17 @@ def measure(name: str) -> bool:
 
 
 def write_docs() -> None:
-    """Rewrites the region of each benchmark that has saved results. The chart is redrawn once all have."""
+    """Rewrites the region of each benchmark that has saved results. The chart is redrawn once those in it have."""
     document = DOCUMENT.read_text()
     saved = {name: report.load(path) for name in BENCHMARKS if (path := RESULTS / f"{name}.json").exists()}
     for name, (rows, machine) in saved.items():
         text = f"{report.table(rows, with_targets=False)}\nBy `bench/run.sh {name}`; {machine}.\n"
         document = report.replace_region(document, name, text)
     DOCUMENT.write_text(document)
-    if unmeasured := [name for name in BENCHMARKS if name not in saved]:
+    if unmeasured := [name for name in CHARTED if name not in saved]:
         print(f"The chart is unchanged, for lack of results from: {' '.join(unmeasured)}", file=sys.stderr)
         return
-    bars = [bar for rows, _ in saved.values() for row in rows for bar in row.bars]
+    bars = [bar for name in CHARTED for row in saved[name][0] for bar in row.bars]
     DOCUMENT.with_suffix(".svg").write_text(chart.draw(bars))
 
 
