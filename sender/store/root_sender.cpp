@@ -57,6 +57,15 @@ void note_folder_modes(const Listing& listing, std::span<const EntryIndex> entri
   }
 }
 
+/// In doubt it has, so that both versions are kept.
+bool has_left(const std::string& disk_path) {
+  try {
+    return !fs::status_of(disk_path);
+  } catch (const fs::SystemError&) {
+    return true;
+  }
+}
+
 /// Decides, at the end of a send, which of the files that never arrived are no longer waited for.
 class Losses {
  public:
@@ -195,14 +204,11 @@ void RootSender::note_departures(const Task& round) {
   }
   for (auto& [path, known] : counted_) {
     if (listed.contains(path)) continue;
-    try {
-      if (fs::status_of(known.second)) {
-        listed.emplace(path, std::move(known));
-        continue;
-      }
-    } catch (const fs::SystemError&) {  // NOLINT(bugprone-empty-catch): in doubt, both versions are kept.
+    if (has_left(known.second)) {
+      uploader_.branches().note_left(*known.first);
+    } else {
+      listed.emplace(path, std::move(known));
     }
-    uploader_.branches().note_left(*known.first);
   }
   counted_ = std::move(listed);
 }
@@ -374,6 +380,9 @@ void RootSender::send_batch(Batch& batch, const Task& round) {
   uploader_.send(batch, round.uploads);
   bool may_free = false;
   for (Parcel& parcel : batch.parcels) {
+    // One that was deleted while it went up may have a namesake by the next round.
+    const auto counted = parcel.row ? counted_.find(parcel.row->path()) : counted_.end();
+    if (counted != counted_.end() && has_left(counted->second.second)) uploader_.branches().note_left(*parcel.row);
     for (Outgoing& member : parcel.members) {
       if (!member.is_counted) round.uploads.progress.move(0, member.entry().size);
       // A link or a pointer that moves lets go of a save.

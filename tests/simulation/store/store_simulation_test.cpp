@@ -31,7 +31,7 @@ TEST(StoreSimulation, NothingConfirmedIsLostAndNothingIsMixed) {
 TEST(StoreSimulation, TheSeedsThatHaveFoundFaultsFindNone) {
   Counts counts;
   for (const std::uint64_t seed :
-       {1230, 2065, 2177, 4067, 9649, 10684, 12193, 12965, 32577, 43823, 50045, 60361, 89485})
+       {1230, 2065, 2177, 2595, 4067, 9649, 10684, 12193, 12965, 32577, 43823, 50045, 60361, 89485})
     EXPECT_EQ(simulate_store(seed, Cast::usual, counts), "") << seed;
   for (const std::uint64_t seed :
        {6642, 7828, 21742, 22338, 24910, 32438, 46024, 50742, 70050, 70056, 73578, 75436, 105986, 109444, 111862})
