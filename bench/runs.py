@@ -72,7 +72,7 @@ def survival_row(framework: str, machines: int, scratch: Path) -> Row:
     same = broken.weights == train(framework, scratch, deaths=0, machines=machines).weights
     _, second, third = broken.resumed_from
     return Row(
-        f"Weights from {TRAININGS[framework, machines]} after two deaths, against an unbroken run's",
+        f"Weights from {TRAININGS[framework, machines]} after two deaths",
         f"{'identical' if same else 'different'}; resumed at steps {second} and {third}",
         target="identical",
         met=same and 0 < second < third,
