@@ -96,7 +96,9 @@ def test_only_the_newest_three_outlast_their_rotation_and_the_rest_are_named(run
     arrived = {path.name for path in (out / "run").iterdir()}
     named = {os.path.basename(problem.path) for problem in failure.value.problems}
     assert arrived >= {"step_4.pt", "step_5.pt", "step_6.pt"}
-    assert named == {f"step_{step}.pt" for step in range(1, 7)} - arrived
+    # One that the sender lets go of before its confirmation is named, though it may have arrived.
+    assert named <= {"step_1.pt", "step_2.pt", "step_3.pt"}
+    assert named | arrived == {f"step_{step}.pt" for step in range(1, 7)}
     assert "step_1.pt" in named
 
 
