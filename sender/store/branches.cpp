@@ -91,8 +91,9 @@ const Branches::Tip* Branches::parent_for(const Record& commit, std::span<const 
 std::uint64_t Branches::sequence_for(const Record& commit, std::span<const Known* const> run) const {
   const Rank& own = *place_of(*commit.row);
   std::uint64_t sequence = commit.label.number + own.older;
+  if (!own.is_superseded) return sequence;
   for (const Known* save : run) {
-    const Rank* rank = own.is_superseded ? place_of(*save->row) : nullptr;
+    const Rank* rank = place_of(*save->row);
     if (rank != nullptr && rank->older > own.older && store::share_a_series(*save->row, *commit.row))
       sequence = std::min(sequence, std::max<std::uint64_t>(save->label.sequence, 1) - 1);
   }
